@@ -3,7 +3,7 @@
 //
 // Redis has no require, and runs a script from its first line on every call. So a build has three steps:
 //
-//   - link.go puts an entry point together with the modules that it needs;
+//   - link.go puts an entry point together with the modules that it needs, less the functions that members.go finds unused;
 //   - inline.go writes the bodies of small functions in place of the calls to them, since building a script's
 //     functions anew for each call takes Redis longer than the commands of a small batch do;
 //   - prune.go drops what nothing uses.

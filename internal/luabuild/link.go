@@ -30,7 +30,7 @@ type member struct {
 
 // link returns the script as one block.
 func link(sources fs.FS, entry, scriptName string) *node {
-	modules := loadModules(sources, entry)
+	modules := dropUnused(loadModules(sources, entry))
 	for {
 		l := &linker{scriptName: scriptName, modules: modules, globals: map[string]*variable{}, lazy: &variable{name: "lazy"}}
 		if program := l.program(); !l.isStale {

@@ -1,16 +1,17 @@
 package luabuild
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// A printer writes source, in which it gives every local variable a name of its own.
+// A printer writes source, in which no local variable has the name of another that is in scope.
 type printer struct {
 	source strings.Builder
 	names  map[*variable]string
-	// taken counts the variables that have had each name.
+	// taken counts, for each name, the variables that have it and are in scope.
 	taken map[string]int
 	// at is where the line that is being written came from, and noted the last such place that has been written down.
 	at, noted string
@@ -49,10 +50,12 @@ func (p *printer) print(n *node) {
 	case n.kind == reference:
 		p.write(p.name(n.variable))
 	case n.kind == block:
+		outer := maps.Clone(p.taken)
 		for _, statement := range n.parts {
 			p.print(statement)
 			p.write(";\n")
 		}
+		p.taken = outer
 	case n.kind == list:
 		for i, item := range n.parts {
 			if i > 0 {
@@ -84,7 +87,8 @@ func (p *printer) printForm(form string, parts ...*node) {
 	p.write(form)
 }
 
-// name numbers the variables of each name apart, so that a change to the sources renames few others.
+// name numbers the variables of each name apart, so that a change to the sources renames few others. It uses a number
+// again in the next block, since Redis keeps every distinct name in the table through which all strings of all calls go.
 func (p *printer) name(v *variable) string {
 	if v.global || v.name == varargs {
 		return v.name

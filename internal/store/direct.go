@@ -2,24 +2,15 @@ package store
 
 import (
 	"context"
-	"os"
-	"strconv"
 
 	"github.com/yoke/yoke/internal/wire"
 )
 
 // A direct read pays for its round trip once a claim's jobs have this much data each, and this much together.
-var (
-	largeJob   = envInt("LJ", 1<<10)
-	largeClaim = envInt("LC", 16<<10)
+const (
+	largeJob   = 1 << 10
+	largeClaim = 16 << 10
 )
-
-func envInt(n string, d int) int {
-	if v, err := strconv.Atoi(os.Getenv(n)); err == nil {
-		return v
-	}
-	return d
-}
 
 // A directRead gets the jobs of a claim with plain commands, after the script has locked them and named their ids.
 // Lua copies and hashes every byte that passes through it, which for large jobs costs Redis several times as much.

@@ -1,7 +1,9 @@
 -- The completed and failed sets.
 local clock = require('clock')
+local hashes = require('hashes')
 local notices = require('notices')
 local queue = require('queue')
+local retention = require('retention')
 local finished = {}
 
 -- Writes what enter has gathered: a run of jobs that share one ending.
@@ -17,7 +19,7 @@ function finished.flush(q)
   else
     queue.each('ZADD', q.base .. ending.to, run.values)
     if ending.keep then
-      require('retention').trim(q, ending.to, ending.keep, run.count)
+      retention.trim(q, ending.to, ending.keep, run.count)
     end
   end
   if ending.metrics then
@@ -105,7 +107,7 @@ function finished.enter(q, id, key, prev, asked, value)
     values[n + 3], values[n + 4] = key .. ':processed', key .. ':failed'
   else
     values[n + 1] = key
-    require('hashes').deleteParts(key)
+    hashes.deleteParts(key)
   end
   queue.emit(q, ending.to, 'jobId', id, field, value, 'prev', prev)
   if ending.exhausted then

@@ -61,7 +61,7 @@ function retention.trim(q, state, keep, added)
   if last < skip then
     return false
   end
-  local ids = redis.call('ZRANGE', key, skip, last)
+  local ids = redis.call('ZRANGE', key, string.format('%d', skip), string.format('%d', last))
   local going, keys = sparedKey and withoutSpared(q, ids) or ids, {}
   for i = 1, #going do
     keys[i] = q.base .. going[i]

@@ -4,7 +4,6 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
 local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
@@ -24,33 +23,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,30 +58,15 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local cursor_1 = 2;
 local newjobs_count_1 = nil;
 do
-local value_4 = nil;
+local value_1 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-value_4 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+value_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-newjobs_count_1 = (value_4 + 0); -- lib/newjobs.lua:9
+newjobs_count_1 = (value_1 + 0); -- lib/newjobs.lua:9
 end;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
@@ -100,20 +75,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_2 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -124,23 +99,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_6 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -152,41 +127,41 @@ do
 end;
 end;
 do
-local value_7 = q_2.paused; -- lib/ready.lua:82
-if not value_7 then
-local value_8 = q_2.concurrency;
-if value_8 then
-local value_9 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_10 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_10;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_9 = nil;
+value_3 = nil;
 break;
 end;
-value_9 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_11 = value_9;
-if not value_11 then
-value_11 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_8 = (value_11 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_7 = value_8;
+value_1 = value_2;
 end;
-if (not value_7) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_12 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_12;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -242,9 +217,9 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_6 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -253,19 +228,19 @@ q_4.readyList = list_1; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_9 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_7 = redis_pcall_1('ZCARD', key_9); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_9 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_10 = (q_4.base .. 'pc'); -- lib/ready.lua:54
-local reply_8 = redis_pcall_1('STRLEN', key_10); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_10 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -284,92 +259,92 @@ end;
 local name_1 = job_1.name; -- lib/jobs.lua:75
 local opts_1 = job_1.opts;
 local delay_1 = job_1.delay;
-local priority_2 = job_1.priority;
+local priority_1 = job_1.priority;
 local history_1 = job_1.history;
 local timestamp_1 = job_1.timestamp; -- lib/jobs.lua:76
 local due_1 = job_1.due;
 local hasChildren_1 = job_1.hasChildren;
 if ((not timestamp_1) and (delay_1 or job_1.age)) then -- lib/jobs.lua:77
 do
-local value_13, value_14 = lazy_1.delayed.times(job_1.age, delay_1); -- lib/jobs.lua:78
-timestamp_1, due_1 = value_13, value_14;
+local value_1, value_2 = lazy_1.delayed.times(job_1.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_15 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
-timestamp_1 = value_15;
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
 end;
 local base_1 = q_4.base; -- lib/jobs.lua:81
 local data_1 = job_1.data;
-local rank_1 = ((priority_2 and tonumber(priority_2)) or 0); -- lib/jobs.lua:82
-local front_1 = (job_1.lifo and (not priority_2));
-for i_5 = 0, ((run_1 and (run_1.size - 1)) or 0) do -- lib/jobs.lua:83
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_1.lifo and (not priority_1));
+for i_1 = 0, ((run_1 and (run_1.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_1 then -- lib/jobs.lua:84
 do
-local value_16, value_17, value_18 = string.format('%d', (run_1.counter + i_5)), ARGV[(run_1.dataAt + i_5)], i_5; -- lib/jobs.lua:85
-id_1, data_1, run_1.stored = value_16, value_17, value_18;
+local value_1, value_2, value_3 = string.format('%d', (run_1.counter + i_1)), ARGV[(run_1.dataAt + i_1)], i_1; -- lib/jobs.lua:85
+id_1, data_1, run_1.stored = value_1, value_2, value_3;
 end;
 end;
 do
-local value_19 = (base_1 .. id_1); -- lib/jobs.lua:87
-local value_20 = data_1;
-local value_21 = timestamp_1;
-local value_22 = (delay_1 or '0'); -- lib/jobs.lua:88
-local value_23 = (priority_2 or '0');
+local value_1 = (base_1 .. id_1); -- lib/jobs.lua:87
+local value_2 = data_1;
+local value_3 = timestamp_1;
+local value_4 = (delay_1 or '0'); -- lib/jobs.lua:88
+local value_5 = (priority_1 or '0');
 repeat
 if job_1.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_19, 'name', name_1, 'data', value_20, 'opts', opts_1, 'timestamp', value_21, 'delay', value_22, 'priority', value_23, 'deid', job_1.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_1, 'name', name_1, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'deid', job_1.deid); -- lib/jobs.lua:87
 break;
 else
 if job_1.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_19, 'name', name_1, 'data', value_20, 'opts', opts_1, 'timestamp', value_21, 'delay', value_22, 'priority', value_23, 'parentKey', job_1.parentKey, 'parent', job_1.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_1, 'name', name_1, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'parentKey', job_1.parentKey, 'parent', job_1.parent); -- lib/jobs.lua:87
 break;
 else
 if job_1.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_19, 'name', name_1, 'data', value_20, 'opts', opts_1, 'timestamp', value_21, 'delay', value_22, 'priority', value_23, 'rjk', job_1.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_1, 'name', name_1, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'rjk', job_1.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_19, 'name', name_1, 'data', value_20, 'opts', opts_1, 'timestamp', value_21, 'delay', value_22, 'priority', value_23);
+redis_call_1('HSET', value_1, 'name', name_1, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5);
 break;
 until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_11 = (base_1 .. id_1); -- lib/jobs.lua:90
+local key_2 = (base_1 .. id_1); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
-local values_3 = (history_2.fields or {  }); -- lib/jobs.lua:39
-local sum_4 = 0;
-local n_4 = (#values_3); -- lib/queue.lua:164
-for i_6 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_6 + 999) < n_4) and (i_6 + 999)) or n_4); -- lib/queue.lua:166
-if key_11 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('HSET', key_11, unpack(values_3, i_6, last_4))); -- lib/queue.lua:168
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('HSET', unpack(values_3, i_6, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_24 = sum_4;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_12 = (key_11 .. ':logs'); -- lib/jobs.lua:40
-local values_4 = (history_2.log or {  });
-local sum_5 = 0;
-local n_5 = (#values_4); -- lib/queue.lua:164
-for i_7 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_7 + 999) < n_5) and (i_7 + 999)) or n_5); -- lib/queue.lua:166
-if key_12 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('RPUSH', key_12, unpack(values_4, i_7, last_5))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_3, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('RPUSH', unpack(values_4, i_7, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_25 = sum_5;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -377,7 +352,7 @@ end;
 end;
 end;
 do
-local value_26 = id_1;
+local value_1 = id_1;
 if (not q_4.events) then -- lib/queue.lua:154
 q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
@@ -391,12 +366,12 @@ end;
 end;
 end;
 repeat
-local key_13 = q_4.events; -- lib/queue.lua:158
-local reply_9 = redis_pcall_1('XADD', key_13, '*', 'event', 'added', 'jobId', value_26, 'name', name_1); -- lib/notices.lua:25
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/notices.lua:26
+local key_2 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'added', 'jobId', value_1, 'name', name_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_27 = (firstFault_1 or (key_13 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
-firstFault_1 = value_27;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -418,51 +393,51 @@ local id_2 = id_1;
 do
 do
 if ((rank_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
+local list_1 = nil;
 repeat
-local wait_2 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
 if (not q_4.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
+list_1 = wait_1;
 break;
 end;
-local paused_2 = (q_4.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_2 = paused_2;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_10 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.readyList = list_2; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
 if ((rank_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_14 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_11 = redis_pcall_1('ZCARD', key_14); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_14 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_15 = (q_4.base .. 'pc'); -- lib/ready.lua:54
-local reply_12 = redis_pcall_1('STRLEN', key_15); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -479,16 +454,16 @@ else
 if (rank_1 == 0) then -- lib/ready.lua:102
 local ids_1 = nil;
 do
-local value_28 = q_4.unlisted; -- lib/ready.lua:103
-if not value_28 then
+local value_1 = q_4.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_28 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_1 = value_28;
+ids_1 = value_1;
 end;
 ids_1[((#ids_1) + 1)] = id_2; -- lib/ready.lua:104
 q_4.unlisted = ids_1; -- lib/ready.lua:105
@@ -496,10 +471,10 @@ else
 if front_1 then -- lib/ready.lua:106
 redis_call_1('ZADD', (q_4.base .. 'prioritized'), (rank_1 * 4294967296), id_2); -- lib/ready.lua:107
 else
-local entries_2 = (q_4.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = rank_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_2; -- lib/ready.lua:111
-q_4.unranked = entries_2; -- lib/ready.lua:112
+local entries_1 = (q_4.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_2; -- lib/ready.lua:111
+q_4.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
@@ -533,12 +508,12 @@ end;
 end;
 end;
 repeat
-local key_16 = q_4.events; -- lib/queue.lua:158
-local reply_13 = redis_pcall_1('XADD', key_16, '*', 'event', 'waiting', 'jobId', id_2); -- lib/notices.lua:25
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/notices.lua:26
+local key_2 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting', 'jobId', id_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_29 = (firstFault_1 or (key_16 .. (': ' .. reply_13.err))); -- lib/notices.lua:27
-firstFault_1 = value_29;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -559,84 +534,84 @@ do
 return ;
 end;
 end;
-setmetatable(lazy_1, lazy_1).__index = function(table_1, name_2)
-if (name_2 == 'admission') then
-table_1[name_2] = (function()
+setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
+if (name_1 == 'admission') then
+table_1[name_1] = (function()
 local admission_1 = {  }; -- lib/admission.lua:4
 local known_1 = {  }; -- lib/admission.lua:7
 admission_1.hasParent = function(job_2) -- lib/admission.lua:10
-local key_17 = job_2.parentKey; -- lib/admission.lua:11
+local key_2 = job_2.parentKey; -- lib/admission.lua:11
 do
-local value_30 = (not known_1[key_17]); -- lib/admission.lua:12
-if value_30 then
+local value_1 = (not known_1[key_2]); -- lib/admission.lua:12
+if value_1 then
 do
-local value_31 = ((redis_pcall_1('HEXISTS', key_17, 'data') == 1) and (redis_call_1('HEXISTS', key_17, 'timestamp') == 1)); -- lib/queue.lua:103
-value_30 = value_31;
+local value_2 = ((redis_pcall_1('HEXISTS', key_2, 'data') == 1) and (redis_call_1('HEXISTS', key_2, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1 = value_2;
 end;
 end;
-if value_30 then -- lib/admission.lua:12
+if value_1 then -- lib/admission.lua:12
 local parent_1 = cjson.decode(job_2.parent); -- lib/admission.lua:13
 do
-local key_18 = (key_17 .. ':dependencies'); -- lib/admission.lua:14
-local reply_14 = redis_pcall_1('SCARD', key_18); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':dependencies'); -- lib/admission.lua:14
+local reply_1 = redis_pcall_1('SCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_19 = (key_17 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_15 = redis_pcall_1('ZCARD', key_19); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':unsuccessful'); -- lib/admission.lua:15
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_20 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
-local reply_16 = redis_pcall_1('ZCARD', key_20); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
+local key_3 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-known_1[key_17] = 'stored'; -- lib/admission.lua:17
+known_1[key_2] = 'stored'; -- lib/admission.lua:17
 else
-if (not known_1[key_17]) then -- lib/admission.lua:18
+if (not known_1[key_2]) then -- lib/admission.lua:18
 do
-local reply_17 = redis_pcall_1('EXISTS', key_17); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-end;
+local reply_1 = redis_pcall_1('EXISTS', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return known_1[key_17]; -- lib/admission.lua:22
 end;
 end;
-local function attach_1(q_5, id_3, parentKey_1)
+end;
+end;
+end;
+do
+return known_1[key_2]; -- lib/admission.lua:22
+end;
+end;
+local function attach_1(q_5, id_2, parentKey_1)
 if (known_1[parentKey_1] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_1 .. ':dependencies'), (q_5.base .. id_3)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_1 .. ':dependencies'), (q_5.base .. id_2)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_5, (q_5.base .. id_3), parentKey_1); -- lib/admission.lua:29
+lazy_1.children.attach(q_5, (q_5.base .. id_2), parentKey_1); -- lib/admission.lua:29
 end;
 do
 return ;
 end;
 end;
 local function add_1(q_6, expected_1, job_3)
-local id_4 = job_3.id; -- lib/admission.lua:35
+local id_3 = job_3.id; -- lib/admission.lua:35
 local parentKey_2 = job_3.parentKey;
 if (parentKey_2 and (not admission_1.hasParent(job_3))) then -- lib/admission.lua:36
 do
-return (id_4 or ''), nil, 'orphan', parentKey_2; -- lib/admission.lua:37
+return (id_3 or ''), nil, 'orphan', parentKey_2; -- lib/admission.lua:37
 end;
 end;
 do
@@ -647,53 +622,53 @@ if (job_3.due or (job_3.delay and (not job_3.timestamp))) then -- lib/jobs.lua:5
 lazy_1.delayed.check(q_6); -- lib/jobs.lua:59
 else
 do
-local priority_3 = ((job_3.priority and tonumber(job_3.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_3 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
+local priority_1 = ((job_3.priority and tonumber(job_3.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_3 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
 if (not q_6.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
+list_1 = wait_1;
 break;
 end;
-local paused_3 = (q_6.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_3 = paused_3;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_18 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_6.readyList = list_3; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_3 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_21 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_19 = redis_pcall_1('ZCARD', key_21); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_22 = (q_6.base .. 'pc'); -- lib/ready.lua:54
-local reply_20 = redis_pcall_1('STRLEN', key_22); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_22 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -713,13 +688,13 @@ local counter_1 = nil;
 do
 if (q_6.lastId == q_6.lastReserved) then -- lib/jobs.lua:16
 do
-local key_23 = (q_6.base .. 'id'); -- lib/jobs.lua:17
-local value_32 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_21 = redis_pcall_1('INCRBY', key_23, value_32); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_1 = redis_pcall_1('INCRBY', key_2, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_6.lastReserved = reply_21; -- lib/jobs.lua:17
+q_6.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
 q_6.lastId = (q_6.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -734,28 +709,28 @@ end;
 end;
 end;
 end;
-local last_6 = q_6.lastId; -- lib/jobs.lua:23
-q_6.lastId = (last_6 + 1); -- lib/jobs.lua:24
-counter_1 = (last_6 + 1); -- lib/jobs.lua:25
+local last_1 = q_6.lastId; -- lib/jobs.lua:23
+q_6.lastId = (last_1 + 1); -- lib/jobs.lua:24
+counter_1 = (last_1 + 1); -- lib/jobs.lua:25
 end;
 local outcome_1 = nil;
 local detail_1 = nil;
 local replaced_1 = nil;
-if (not id_4) then -- lib/admission.lua:42
-id_4 = string.format('%d', counter_1); -- lib/admission.lua:43
+if (not id_3) then -- lib/admission.lua:42
+id_3 = string.format('%d', counter_1); -- lib/admission.lua:43
 else
-if (redis_call_1('EXISTS', (q_6.base .. id_4)) == 1) then -- lib/admission.lua:44
+if (redis_call_1('EXISTS', (q_6.base .. id_3)) == 1) then -- lib/admission.lua:44
 local duplicates_1 = lazy_1.duplicates;
 do
-local value_33, value_34 = duplicates_1.judge(q_6, id_4, job_3); -- lib/admission.lua:46
-outcome_1, detail_1 = value_33, value_34;
+local value_1, value_2 = duplicates_1.judge(q_6, id_3, job_3); -- lib/admission.lua:46
+outcome_1, detail_1 = value_1, value_2;
 end;
 if (outcome_1 ~= 'replaced') then -- lib/admission.lua:47
-if duplicates_1.keep(q_6, id_4, job_3, outcome_1) then -- lib/admission.lua:48
-attach_1(q_6, id_4, parentKey_2); -- lib/admission.lua:49
+if duplicates_1.keep(q_6, id_3, job_3, outcome_1) then -- lib/admission.lua:48
+attach_1(q_6, id_3, parentKey_2); -- lib/admission.lua:49
 end;
 do
-return id_4, counter_1, outcome_1, detail_1; -- lib/admission.lua:51
+return id_3, counter_1, outcome_1, detail_1; -- lib/admission.lua:51
 end;
 end;
 replaced_1 = detail_1;
@@ -767,22 +742,22 @@ local verdict_1 = nil;
 local other_1 = nil;
 local parkedId_1 = nil;
 do
-local value_35, value_36, value_37, value_38 = lazy_1.deduplication.admit(q_6, id_4, job_3); -- lib/admission.lua:58
-admitted_1, verdict_1, other_1, parkedId_1 = value_35, value_36, value_37, value_38;
+local value_1, value_2, value_3, value_4 = lazy_1.deduplication.admit(q_6, id_3, job_3); -- lib/admission.lua:58
+admitted_1, verdict_1, other_1, parkedId_1 = value_1, value_2, value_3, value_4;
 end;
 if verdict_1 then -- lib/admission.lua:59
 do
-local value_39, value_40, value_41 = (parkedId_1 or id_4), verdict_1, other_1; -- lib/admission.lua:60
-id_4, outcome_1, detail_1 = value_39, value_40, value_41;
+local value_1, value_2, value_3 = (parkedId_1 or id_3), verdict_1, other_1; -- lib/admission.lua:60
+id_3, outcome_1, detail_1 = value_1, value_2, value_3;
 end;
 end;
 end;
 if (replaced_1 and (admitted_1 or (outcome_1 == 'parked'))) then -- lib/admission.lua:64
-lazy_1.duplicates.replace(q_6, id_4, job_3, replaced_1); -- lib/admission.lua:65
+lazy_1.duplicates.replace(q_6, id_3, job_3, replaced_1); -- lib/admission.lua:65
 end;
 if admitted_1 then -- lib/admission.lua:67
 do
-local id_5 = id_4;
+local id_4 = id_3;
 do
 if job_3.hasChildren then -- lib/jobs.lua:56
 lazy_1.parents.check(q_6); -- lib/jobs.lua:57
@@ -791,53 +766,53 @@ if (job_3.due or (job_3.delay and (not job_3.timestamp))) then -- lib/jobs.lua:5
 lazy_1.delayed.check(q_6); -- lib/jobs.lua:59
 else
 do
-local priority_4 = ((job_3.priority and tonumber(job_3.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_4 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+local priority_1 = ((job_3.priority and tonumber(job_3.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_4 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
 if (not q_6.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_6.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_22 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_6.readyList = list_4; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_24 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_23 = redis_pcall_1('ZCARD', key_24); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_25 = (q_6.base .. 'pc'); -- lib/ready.lua:54
-local reply_24 = redis_pcall_1('STRLEN', key_25); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -853,91 +828,91 @@ end;
 do
 end;
 end;
-local name_3 = job_3.name; -- lib/jobs.lua:75
-local opts_2 = job_3.opts;
-local delay_2 = job_3.delay;
-local priority_5 = job_3.priority;
-local history_3 = job_3.history;
-local timestamp_2 = job_3.timestamp; -- lib/jobs.lua:76
-local due_2 = job_3.due;
-local hasChildren_2 = job_3.hasChildren;
-if ((not timestamp_2) and (delay_2 or job_3.age)) then -- lib/jobs.lua:77
+local name_2 = job_3.name; -- lib/jobs.lua:75
+local opts_1 = job_3.opts;
+local delay_1 = job_3.delay;
+local priority_1 = job_3.priority;
+local history_1 = job_3.history;
+local timestamp_1 = job_3.timestamp; -- lib/jobs.lua:76
+local due_1 = job_3.due;
+local hasChildren_1 = job_3.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_3.age)) then -- lib/jobs.lua:77
 do
-local value_42, value_43 = lazy_1.delayed.times(job_3.age, delay_2); -- lib/jobs.lua:78
-timestamp_2, due_2 = value_42, value_43;
+local value_1, value_2 = lazy_1.delayed.times(job_3.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_44 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_44;
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
 end;
-local base_2 = q_6.base; -- lib/jobs.lua:81
-local data_2 = job_3.data;
-local rank_2 = ((priority_5 and tonumber(priority_5)) or 0); -- lib/jobs.lua:82
-local front_2 = (job_3.lifo and (not priority_5));
-for i_8 = 0, 0 do -- lib/jobs.lua:83
+local base_1 = q_6.base; -- lib/jobs.lua:81
+local data_1 = job_3.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_3.lifo and (not priority_1));
+for i_1 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_45 = (base_2 .. id_5); -- lib/jobs.lua:87
-local value_46 = data_2;
-local value_47 = timestamp_2;
-local value_48 = (delay_2 or '0'); -- lib/jobs.lua:88
-local value_49 = (priority_5 or '0');
+local value_1 = (base_1 .. id_4); -- lib/jobs.lua:87
+local value_2 = data_1;
+local value_3 = timestamp_1;
+local value_4 = (delay_1 or '0'); -- lib/jobs.lua:88
+local value_5 = (priority_1 or '0');
 repeat
 if job_3.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_45, 'name', name_3, 'data', value_46, 'opts', opts_2, 'timestamp', value_47, 'delay', value_48, 'priority', value_49, 'deid', job_3.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_1, 'name', name_2, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'deid', job_3.deid); -- lib/jobs.lua:87
 break;
 else
 if job_3.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_45, 'name', name_3, 'data', value_46, 'opts', opts_2, 'timestamp', value_47, 'delay', value_48, 'priority', value_49, 'parentKey', job_3.parentKey, 'parent', job_3.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_1, 'name', name_2, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'parentKey', job_3.parentKey, 'parent', job_3.parent); -- lib/jobs.lua:87
 break;
 else
 if job_3.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_45, 'name', name_3, 'data', value_46, 'opts', opts_2, 'timestamp', value_47, 'delay', value_48, 'priority', value_49, 'rjk', job_3.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_1, 'name', name_2, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'rjk', job_3.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_45, 'name', name_3, 'data', value_46, 'opts', opts_2, 'timestamp', value_47, 'delay', value_48, 'priority', value_49);
+redis_call_1('HSET', value_1, 'name', name_2, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5);
 break;
 until true;
 end;
-if history_3 then -- lib/jobs.lua:89
+if history_1 then -- lib/jobs.lua:89
 do
-local key_26 = (base_2 .. id_5); -- lib/jobs.lua:90
-local history_4 = cjson.decode(history_3);
+local key_2 = (base_1 .. id_4); -- lib/jobs.lua:90
+local history_2 = cjson.decode(history_1);
 do
-local values_5 = (history_4.fields or {  }); -- lib/jobs.lua:39
-local sum_6 = 0;
-local n_6 = (#values_5); -- lib/queue.lua:164
-for i_9 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_9 + 999) < n_6) and (i_9 + 999)) or n_6); -- lib/queue.lua:166
-if key_26 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('HSET', key_26, unpack(values_5, i_9, last_7))); -- lib/queue.lua:168
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('HSET', unpack(values_5, i_9, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_50 = sum_6;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_27 = (key_26 .. ':logs'); -- lib/jobs.lua:40
-local values_6 = (history_4.log or {  });
-local sum_7 = 0;
-local n_7 = (#values_6); -- lib/queue.lua:164
-for i_10 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_10 + 999) < n_7) and (i_10 + 999)) or n_7); -- lib/queue.lua:166
-if key_27 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('RPUSH', key_27, unpack(values_6, i_10, last_8))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_3, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('RPUSH', unpack(values_6, i_10, last_8))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_51 = sum_7;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -945,7 +920,7 @@ end;
 end;
 end;
 do
-local value_52 = id_5;
+local value_1 = id_4;
 if (not q_6.events) then -- lib/queue.lua:154
 q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
@@ -959,12 +934,12 @@ end;
 end;
 end;
 repeat
-local key_28 = q_6.events; -- lib/queue.lua:158
-local reply_25 = redis_pcall_1('XADD', key_28, '*', 'event', 'added', 'jobId', value_52, 'name', name_3); -- lib/notices.lua:25
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'added', 'jobId', value_1, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_53 = (firstFault_1 or (key_28 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_53;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -975,62 +950,62 @@ end;
 break;
 until true;
 end;
-if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_6, id_5, timestamp_2); -- lib/jobs.lua:94
+if hasChildren_1 then -- lib/jobs.lua:93
+lazy_1.parents.enter(q_6, id_4, timestamp_1); -- lib/jobs.lua:94
 else
-if due_2 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_6, id_5, (due_2 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_6, id_4, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_6 = id_5;
+local id_5 = id_4;
 do
 do
-if ((rank_2 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((rank_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_5 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
 if (not q_6.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_6.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_26 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_6.readyList = list_5; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_2 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_29 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_27 = redis_pcall_1('ZCARD', key_29); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_30 = (q_6.base .. 'pc'); -- lib/ready.lua:54
-local reply_28 = redis_pcall_1('STRLEN', key_30); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1041,33 +1016,33 @@ end;
 do
 end;
 end;
-if ((rank_2 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_6.readyList, id_6); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_6.readyList, id_5); -- lib/ready.lua:101
 else
-if (rank_2 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_54 = q_6.unlisted; -- lib/ready.lua:103
-if not value_54 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_54 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_2 = value_54;
+ids_1 = value_1;
 end;
-ids_2[((#ids_2) + 1)] = id_6; -- lib/ready.lua:104
-q_6.unlisted = ids_2; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_5; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_6.base .. 'prioritized'), (rank_2 * 4294967296), id_6); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (rank_1 * 4294967296), id_5); -- lib/ready.lua:107
 else
-local entries_3 = (q_6.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = rank_2; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_6; -- lib/ready.lua:111
-q_6.unranked = entries_3; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_5; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
@@ -1101,12 +1076,12 @@ end;
 end;
 end;
 repeat
-local key_31 = q_6.events; -- lib/queue.lua:158
-local reply_29 = redis_pcall_1('XADD', key_31, '*', 'event', 'waiting', 'jobId', id_6); -- lib/notices.lua:25
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting', 'jobId', id_5); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_55 = (firstFault_1 or (key_31 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
-firstFault_1 = value_55;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1127,14 +1102,14 @@ do
 end;
 end;
 if job_3.hasChildren then -- lib/admission.lua:69
-known_1[(q_6.base .. id_4)] = 'fresh'; -- lib/admission.lua:70
+known_1[(q_6.base .. id_3)] = 'fresh'; -- lib/admission.lua:70
 end;
 if parentKey_2 then -- lib/admission.lua:72
-attach_1(q_6, id_4, parentKey_2); -- lib/admission.lua:73
+attach_1(q_6, id_3, parentKey_2); -- lib/admission.lua:73
 end;
 end;
 do
-return id_4, counter_1, outcome_1, detail_1; -- lib/admission.lua:76
+return id_3, counter_1, outcome_1, detail_1; -- lib/admission.lua:76
 end;
 end;
 local REFUSALS_1 = { ['duplicate'] = true, ['adopted'] = true, ['awaited'] = true, ['unusable'] = true, ['orphan'] = true,  }; -- lib/admission.lua:79
@@ -1146,24 +1121,24 @@ end;
 end;
 local delivered_1 = nil;
 do
-local key_32 = job_4.once; -- lib/admission.lua:86
-local reply_30 = redis_pcall_1('GET', key_32); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_32 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
+local key_2 = job_4.once; -- lib/admission.lua:86
+local reply_1 = redis_pcall_1('GET', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-delivered_1 = reply_30;
+delivered_1 = reply_1;
 end;
 if delivered_1 then -- lib/admission.lua:87
 do
 return delivered_1, nil, 'repeated'; -- lib/admission.lua:88
 end;
 end;
-local id_7, counter_2, outcome_2, detail_2 = add_1(q_7, expected_2, job_4); -- lib/admission.lua:90
-if (not (outcome_2 and (job_4.onceIfStored or REFUSALS_1[outcome_2]))) then -- lib/admission.lua:91
-redis_call_1('SET', job_4.once, id_7, 'PX', job_4.onceMs); -- lib/admission.lua:92
+local id_3, counter_1, outcome_1, detail_1 = add_1(q_7, expected_2, job_4); -- lib/admission.lua:90
+if (not (outcome_1 and (job_4.onceIfStored or REFUSALS_1[outcome_1]))) then -- lib/admission.lua:91
+redis_call_1('SET', job_4.once, id_3, 'PX', job_4.onceMs); -- lib/admission.lua:92
 end;
 do
-return id_7, counter_2, outcome_2, detail_2; -- lib/admission.lua:94
+return id_3, counter_1, outcome_1, detail_1; -- lib/admission.lua:94
 end;
 end;
 do
@@ -1171,15 +1146,15 @@ return admission_1; -- lib/admission.lua:97
 end;
 end)();
 end;
-if (name_2 == 'runs') then
-table_1[name_2] = (function()
+if (name_1 == 'runs') then
+table_1[name_1] = (function()
 local runs_1 = {  }; -- lib/runs.lua:5
-runs_1.recover = function(q_8, reply_31, position_1, job_5, run_2, fault_1) -- lib/runs.lua:9
+runs_1.recover = function(q_5, reply_1, position_1, job_2, run_2, fault_1) -- lib/runs.lua:9
 if (not run_2) then -- lib/runs.lua:10
 do
-local values_7 = { position_1, 'error', (job_5.id or ''), fault_1 }; -- lib/runs.lua:11
-for i_11 = 1, (#values_7) do -- lib/call.lua:36
-reply_31[((#reply_31) + 1)] = values_7[i_11]; -- lib/call.lua:37
+local values_1 = { position_1, 'error', (job_2.id or ''), fault_1 }; -- lib/runs.lua:11
+for i_1 = 1, (#values_1) do -- lib/call.lua:36
+reply_1[((#reply_1) + 1)] = values_1[i_1]; -- lib/call.lua:37
 end;
 do
 end;
@@ -1188,36 +1163,36 @@ do
 return ; -- lib/runs.lua:12
 end;
 end;
-for i_12 = 0, (run_2.size - 1) do -- lib/runs.lua:14
-local id_8 = (run_2.counter and string.format('%d', (run_2.counter + i_12))); -- lib/runs.lua:15
-local done_1 = (i_12 < run_2.stored); -- lib/runs.lua:16
+for i_1 = 0, (run_2.size - 1) do -- lib/runs.lua:14
+local id_2 = (run_2.counter and string.format('%d', (run_2.counter + i_1))); -- lib/runs.lua:15
+local done_1 = (i_1 < run_2.stored); -- lib/runs.lua:16
 local raised_1 = fault_1;
-if (id_8 and (i_12 > run_2.stored)) then -- lib/runs.lua:17
-job_5.data = ARGV[(run_2.dataAt + i_12)]; -- lib/runs.lua:18
+if (id_2 and (i_1 > run_2.stored)) then -- lib/runs.lua:17
+job_2.data = ARGV[(run_2.dataAt + i_1)]; -- lib/runs.lua:18
 do
-local value_56, value_57 = pcall_1(jobs_create_1, q_8, id_8, job_5); -- lib/runs.lua:19
-done_1, raised_1 = value_56, value_57;
+local value_1, value_2 = pcall_1(jobs_create_1, q_5, id_2, job_2); -- lib/runs.lua:19
+done_1, raised_1 = value_1, value_2;
 end;
 end;
 do
-local values_8 = nil;
+local values_1 = nil;
 do
-local value_58 = (position_1 + i_12); -- lib/runs.lua:21
-local value_59 = ((done_1 and 'added') or 'error');
-local value_60 = (id_8 or '');
-local value_61 = (done_1 and '');
-if not value_61 then
+local value_1 = (position_1 + i_1); -- lib/runs.lua:21
+local value_2 = ((done_1 and 'added') or 'error');
+local value_3 = (id_2 or '');
+local value_4 = (done_1 and '');
+if not value_4 then
 do
 local raised_2 = raised_1;
 local text_1 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
-value_61 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
+value_4 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-values_8 = { value_58, value_59, value_60, value_61 }; -- lib/runs.lua:21
+values_1 = { value_1, value_2, value_3, value_4 }; -- lib/runs.lua:21
 end;
-for i_13 = 1, (#values_8) do -- lib/call.lua:36
-reply_31[((#reply_31) + 1)] = values_8[i_13]; -- lib/call.lua:37
+for i_2 = 1, (#values_1) do -- lib/call.lua:36
+reply_1[((#reply_1) + 1)] = values_1[i_2]; -- lib/call.lua:37
 end;
 do
 end;
@@ -1232,40 +1207,40 @@ return runs_1; -- lib/runs.lua:25
 end;
 end)();
 end;
-if (name_2 == 'contracts') then
-table_1[name_2] = (function()
+if (name_1 == 'contracts') then
+table_1[name_1] = (function()
 local contracts_1 = {  }; -- lib/contracts.lua:4
-contracts_1.list = function(key_33) -- lib/contracts.lua:9
+contracts_1.list = function(key_2) -- lib/contracts.lua:9
 do
-return redis_call_1('ZRANGEBYSCORE', key_33, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
+return redis_call_1('ZRANGEBYSCORE', key_2, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
 end;
 end;
-contracts_1.record = function(key_34, defaults_1) -- lib/contracts.lua:13
+contracts_1.record = function(key_3, defaults_1) -- lib/contracts.lua:13
 do
-local value_62 = nil;
+local value_1 = nil;
 repeat
-local reply_32 = redis_pcall_1('ZADD', key_34, clock_text_1, defaults_1); -- lib/notices.lua:25
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('ZADD', key_3, clock_text_1, defaults_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_63 = (firstFault_1 or (key_34 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
-firstFault_1 = value_63;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_62 = nil;
+value_1 = nil;
 break;
 end;
-value_62 = reply_32;
+value_1 = reply_1;
 break;
 until true;
-if (not value_62) then -- lib/contracts.lua:14
+if (not value_1) then -- lib/contracts.lua:14
 do
 return {  }; -- lib/contracts.lua:15
 end;
 end;
 end;
-redis_call_1('ZREMRANGEBYRANK', key_34, '0', ((-16) - 1)); -- lib/contracts.lua:17
-redis_call_1('PEXPIRE', key_34, 900000); -- lib/contracts.lua:18
+redis_call_1('ZREMRANGEBYRANK', key_3, '0', ((-16) - 1)); -- lib/contracts.lua:17
+redis_call_1('PEXPIRE', key_3, 900000); -- lib/contracts.lua:18
 do
-return contracts_1.list(key_34); -- lib/contracts.lua:19
+return contracts_1.list(key_3); -- lib/contracts.lua:19
 end;
 end;
 do
@@ -1273,60 +1248,60 @@ return contracts_1; -- lib/contracts.lua:22
 end;
 end)();
 end;
-if (name_2 == 'parents') then
-table_1[name_2] = (function()
+if (name_1 == 'parents') then
+table_1[name_1] = (function()
 local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_9) -- lib/parents.lua:11
-if (not q_9.canWait) then -- lib/parents.lua:12
+parents_1.check = function(q_5) -- lib/parents.lua:11
+if (not q_5.canWait) then -- lib/parents.lua:12
 do
-local key_35 = (q_9.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_33 = redis_pcall_1('ZCARD', key_35); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_9.canWait = true; -- lib/parents.lua:14
+q_5.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_1.enter = function(q_10, id_9, since_1, prev_1) -- lib/parents.lua:18
-if (q_10.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_10, id_9); -- lib/parents.lua:21
+parents_1.enter = function(q_6, id_2, since_1, prev_1) -- lib/parents.lua:18
+if (q_6.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_6, id_2); -- lib/parents.lua:21
 end;
 do
-local key_36 = (q_10.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_34 = redis_pcall_1('ZADD', key_36, since_1, id_9); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_2, since_1, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_10.events) then -- lib/queue.lua:154
-q_10.events = (q_10.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_10[trimEvents_1]) then -- lib/queue.lua:120
-q_10[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_37 = q_10.events; -- lib/queue.lua:158
-local reply_35 = redis_pcall_1('XADD', key_37, '*', 'event', 'waiting-children', 'jobId', id_9, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_2, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_64 = (firstFault_1 or (key_37 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_64;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1339,25 +1314,25 @@ until true;
 end;
 else
 do
-if (not q_10.events) then -- lib/queue.lua:154
-q_10.events = (q_10.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_10[trimEvents_1]) then -- lib/queue.lua:120
-q_10[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_38 = q_10.events; -- lib/queue.lua:158
-local reply_36 = redis_pcall_1('XADD', key_38, '*', 'event', 'waiting-children', 'jobId', id_9); -- lib/notices.lua:25
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_65 = (firstFault_1 or (key_38 .. (': ' .. reply_36.err))); -- lib/notices.lua:27
-firstFault_1 = value_65;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1373,233 +1348,233 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_39) -- lib/parents.lua:32
-local base_3, id_10 = string.match(key_39, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_39, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_3 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+parents_1.locate = function(key_2) -- lib/parents.lua:32
+local base_1, id_3 = string.match(key_2, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_2, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_3 or ''), (id_10 or key_39); -- lib/parents.lua:38
+return (base_1 or ''), (id_3 or key_2); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_40 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_66 = link_1.id;
-local reply_37 = redis_pcall_1('ZSCORE', key_40, value_66); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+local key_3 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_37; -- lib/parents.lua:42
+return reply_1; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_1.isUnfinished = function(key_41) -- lib/parents.lua:46
+parents_1.isUnfinished = function(key_3) -- lib/parents.lua:46
 local stored_1 = nil;
 do
-local reply_38 = redis_pcall_1('HMGET', key_41, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_3, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_1 = reply_38;
+stored_1 = reply_1;
 end;
 do
 return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_11, id_11, from_1) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_11.base .. from_1), id_11); -- lib/parents.lua:53
-if q_11.moved then -- lib/parents.lua:54
-q_11.moved[id_11] = true; -- lib/parents.lua:55
+parents_1.leave = function(q_7, id_3, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_7.base .. from_1), id_3); -- lib/parents.lua:53
+if q_7.moved then -- lib/parents.lua:54
+q_7.moved[id_3] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
 parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
-local q_12 = nil;
+local q_8 = nil;
 do
-local base_4 = link_2.base; -- lib/parents.lua:62
-local q_13, fault_2 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_9, fault_1 = nil;
 repeat
-local q_14 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_14) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local q_10 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_10) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_1.err then -- lib/queue.lua:74
 do
-local value_67, value_68 = nil, (base_4 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_13, fault_2 = value_67, value_68;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_69 = meta_1[1]; -- lib/queue.lua:30
-local value_70 = meta_1[2]; -- lib/queue.lua:31
-local value_71 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_2 = meta_1[3]; -- lib/queue.lua:32
-local n_8 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_72 = ((n_8 and (n_8 == n_8)) and math.ceil(n_8)); -- lib/queue.lua:19
-value_71 = value_72;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_73 = nil;
+local value_4 = nil;
 do
-local text_3 = meta_1[4]; -- lib/queue.lua:33
-local n_9 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_74 = ((n_9 and (n_9 == n_9)) and math.ceil(n_9)); -- lib/queue.lua:19
-value_73 = value_74;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_75 = meta_1[5]; -- lib/queue.lua:34
-local value_76 = meta_1[6]; -- lib/queue.lua:35
-q_14 = { ['base'] = base_4, ['paused'] = value_69, ['eventCap'] = value_70, ['concurrency'] = value_71, ['rateMax'] = value_73, ['awaitedFrom'] = value_75, ['groups'] = value_76, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_10 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_14; -- lib/queue.lua:78
+opened_1[base_1] = q_10; -- lib/queue.lua:78
 end;
 do
-local value_77, value_78 = q_14;
-q_13, fault_2 = value_77, value_78;
+local value_1, value_2 = q_10;
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_13) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
+if (not q_9) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_12 = q_13;
+q_8 = q_9;
 end;
-local stored_2 = nil;
+local stored_1 = nil;
 do
-local key_42 = link_2.key; -- lib/parents.lua:63
-local reply_39 = redis_pcall_1('HMGET', key_42, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local key_4 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_4, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_2 = reply_39;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_2[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_2[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_6 = nil;
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_1 = nil;
 do
-local value_79 = (first_1 and 0); -- lib/parents.lua:66
-if not value_79 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_3 = stored_2[2];
-if (stored_3 == '0') then -- lib/ready.lua:137
-value_79 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_7 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_80 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_79 = value_80;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_6 = value_79;
+priority_1 = value_1;
 end;
-local front_3 = ((priority_6 == 0) and (not q_12.groups)); -- lib/parents.lua:68
-if (delay_3 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_12); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_12, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
+local front_1 = ((priority_1 == 0) and (not q_8.groups)); -- lib/parents.lua:68
+if (delay_1 > 0) then -- lib/parents.lua:69
+lazy_1.delayed.check(q_8); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_8, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
 else
-if (not stored_2[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_12 = link_2.id; -- lib/parents.lua:74
+local id_4 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_12.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
+if ((0 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_6 = (q_12.base .. 'wait'); -- lib/ready.lua:33
-if (not q_12.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_6 = (q_12.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_12.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_6 = paused_6;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_40 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.readyList = list_6; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_12.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_43 = (q_12.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_41 = redis_pcall_1('ZCARD', key_43); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_44 = (q_12.base .. 'pc'); -- lib/ready.lua:54
-local reply_42 = redis_pcall_1('STRLEN', key_44); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_12.readyList, id_12); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_8.readyList, id_4); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
+local ids_1 = nil;
 do
-local value_81 = q_12.unlisted; -- lib/ready.lua:103
-if not value_81 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_81 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_3 = value_81;
+ids_1 = value_1;
 end;
-ids_3[((#ids_3) + 1)] = id_12; -- lib/ready.lua:104
-q_12.unlisted = ids_3; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_8.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_12.base .. 'prioritized'), (0 * 4294967296), id_12); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_8.base .. 'prioritized'), (0 * 4294967296), id_4); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_12[flushAndSignal_1]) then -- lib/queue.lua:120
-q_12[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1611,25 +1586,25 @@ do
 end;
 end;
 do
-if (not q_12.events) then -- lib/queue.lua:154
-q_12.events = (q_12.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_12[trimEvents_1]) then -- lib/queue.lua:120
-q_12[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_45 = q_12.events; -- lib/queue.lua:158
-local reply_43 = redis_pcall_1('XADD', key_45, '*', 'event', 'waiting', 'jobId', id_12, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/notices.lua:26
+local key_4 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_82 = (firstFault_1 or (key_45 .. (': ' .. reply_43.err))); -- lib/notices.lua:27
-firstFault_1 = value_82;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1646,160 +1621,160 @@ end;
 else
 if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_13 = link_2.id; -- lib/parents.lua:76
+local id_4 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_6 == 0) and (not q_12.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_12.base .. 'wait'); -- lib/ready.lua:33
-if (not q_12.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_7 = (q_12.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_12.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_7 = paused_7;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_44 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.readyList = list_7; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_6 ~= 0) and (not q_12.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_46 = (q_12.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_45 = redis_pcall_1('ZCARD', key_46); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_47 = (q_12.base .. 'pc'); -- lib/ready.lua:54
-local reply_46 = redis_pcall_1('STRLEN', key_47); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_12.base .. id_13), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_8.base .. id_4), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_6 == 0) and (not q_12.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_8 = (q_12.base .. 'wait'); -- lib/ready.lua:33
-if (not q_12.paused) then -- lib/ready.lua:34
-list_8 = wait_8;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_8 = (q_12.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_12.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_8;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_8 = paused_8;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_47 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.readyList = list_8; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_6 ~= 0) and (not q_12.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_48 = (q_12.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_48 = redis_pcall_1('ZCARD', key_48); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_49 = (q_12.base .. 'pc'); -- lib/ready.lua:54
-local reply_49 = redis_pcall_1('STRLEN', key_49); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_6 == 0) and front_3) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_12.readyList, id_13); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_8.readyList, id_4); -- lib/ready.lua:101
 else
-if (priority_6 == 0) then -- lib/ready.lua:102
-local ids_4 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_83 = q_12.unlisted; -- lib/ready.lua:103
-if not value_83 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_83 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_4 = value_83;
+ids_1 = value_1;
 end;
-ids_4[((#ids_4) + 1)] = id_13; -- lib/ready.lua:104
-q_12.unlisted = ids_4; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_8.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_3 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_12.base .. 'prioritized'), (priority_6 * 4294967296), id_13); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_8.base .. 'prioritized'), (priority_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_4 = (q_12.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_6; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_13; -- lib/ready.lua:111
-q_12.unranked = entries_4; -- lib/ready.lua:112
+local entries_1 = (q_8.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_8.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_12[flushAndSignal_1]) then -- lib/queue.lua:120
-q_12[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1811,25 +1786,25 @@ do
 end;
 end;
 do
-if (not q_12.events) then -- lib/queue.lua:154
-q_12.events = (q_12.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_12[trimEvents_1]) then -- lib/queue.lua:120
-q_12[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_50 = q_12.events; -- lib/queue.lua:158
-local reply_50 = redis_pcall_1('XADD', key_50, '*', 'event', 'waiting', 'jobId', id_13, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
+local key_4 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_84 = (firstFault_1 or (key_50 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
-firstFault_1 = value_84;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1848,160 +1823,160 @@ end;
 end;
 else
 do
-local id_14 = link_2.id; -- lib/parents.lua:78
+local id_4 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_6 == 0) and (not q_12.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_9 = (q_12.base .. 'wait'); -- lib/ready.lua:33
-if (not q_12.paused) then -- lib/ready.lua:34
-list_9 = wait_9;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_12.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_12.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_9;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_51 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.readyList = list_9; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_6 ~= 0) and (not q_12.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_51 = (q_12.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_52 = redis_pcall_1('ZCARD', key_51); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_52 = (q_12.base .. 'pc'); -- lib/ready.lua:54
-local reply_53 = redis_pcall_1('STRLEN', key_52); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_12.base .. id_14), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_8.base .. id_4), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_6 == 0) and (not q_12.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_10 = (q_12.base .. 'wait'); -- lib/ready.lua:33
-if (not q_12.paused) then -- lib/ready.lua:34
-list_10 = wait_10;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_12.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_12.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_54 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.readyList = list_10; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_6 ~= 0) and (not q_12.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_53 = (q_12.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_55 = redis_pcall_1('ZCARD', key_53); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_54 = (q_12.base .. 'pc'); -- lib/ready.lua:54
-local reply_56 = redis_pcall_1('STRLEN', key_54); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_12.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_6 == 0) and front_3) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_12.readyList, id_14); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_8.readyList, id_4); -- lib/ready.lua:101
 else
-if (priority_6 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_85 = q_12.unlisted; -- lib/ready.lua:103
-if not value_85 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_85 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_5 = value_85;
+ids_1 = value_1;
 end;
-ids_5[((#ids_5) + 1)] = id_14; -- lib/ready.lua:104
-q_12.unlisted = ids_5; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_8.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_3 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_12.base .. 'prioritized'), (priority_6 * 4294967296), id_14); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_8.base .. 'prioritized'), (priority_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_5 = (q_12.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_6; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_14; -- lib/ready.lua:111
-q_12.unranked = entries_5; -- lib/ready.lua:112
+local entries_1 = (q_8.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_8.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_12[flushAndSignal_1]) then -- lib/queue.lua:120
-q_12[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2013,25 +1988,25 @@ do
 end;
 end;
 do
-if (not q_12.events) then -- lib/queue.lua:154
-q_12.events = (q_12.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_12[trimEvents_1]) then -- lib/queue.lua:120
-q_12[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_55 = q_12.events; -- lib/queue.lua:158
-local reply_57 = redis_pcall_1('XADD', key_55, '*', 'event', 'waiting', 'jobId', id_14, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
+local key_4 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_86 = (firstFault_1 or (key_55 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
-firstFault_1 = value_86;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2051,7 +2026,7 @@ end;
 end;
 end;
 end;
-parents_1.leave(q_12, link_2.id, from_2); -- lib/parents.lua:80
+parents_1.leave(q_8, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
@@ -2066,65 +2041,65 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_87 = nil;
+local value_1 = nil;
 do
-local value_88 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_89 = nil;
+local value_2 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_3 = nil;
 do
-local base_5 = link_3.base;
-local q_15, fault_3 = nil;
+local base_1 = link_3.base;
+local q_8, fault_1 = nil;
 repeat
-local q_16 = opened_1[base_5]; -- lib/queue.lua:70
-if (not q_16) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_5 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_90, value_91 = nil, (base_5 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_15, fault_3 = value_90, value_91;
+local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_4, value_5;
 end;
 break;
 end;
 do
-local value_92 = meta_2[1]; -- lib/queue.lua:30
-local value_93 = meta_2[2]; -- lib/queue.lua:31
-local value_94 = nil;
+local value_4 = meta_1[1]; -- lib/queue.lua:30
+local value_5 = meta_1[2]; -- lib/queue.lua:31
+local value_6 = nil;
 do
-local text_4 = meta_2[3]; -- lib/queue.lua:32
-local n_10 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_95 = ((n_10 and (n_10 == n_10)) and math.ceil(n_10)); -- lib/queue.lua:19
-value_94 = value_95;
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
 end;
 end;
-local value_96 = nil;
+local value_7 = nil;
 do
-local text_5 = meta_2[4]; -- lib/queue.lua:33
-local n_11 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_97 = ((n_11 and (n_11 == n_11)) and math.ceil(n_11)); -- lib/queue.lua:19
-value_96 = value_97;
+local value_8 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_7 = value_8;
 end;
 end;
-local value_98 = meta_2[5]; -- lib/queue.lua:34
-local value_99 = meta_2[6]; -- lib/queue.lua:35
-q_16 = { ['base'] = base_5, ['paused'] = value_92, ['eventCap'] = value_93, ['concurrency'] = value_94, ['rateMax'] = value_96, ['awaitedFrom'] = value_98, ['groups'] = value_99, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_8 = meta_1[5]; -- lib/queue.lua:34
+local value_9 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_4, ['eventCap'] = value_5, ['concurrency'] = value_6, ['rateMax'] = value_7, ['awaitedFrom'] = value_8, ['groups'] = value_9, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_5] = q_16; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_100, value_101 = q_16;
-q_15, fault_3 = value_100, value_101;
+local value_4, value_5 = q_9;
+q_8, fault_1 = value_4, value_5;
 end;
 break;
 until true;
-if (not q_15) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-value_89 = q_15;
+value_3 = q_8;
 end;
-value_87 = value_88(value_89, link_3.id); -- lib/parents.lua:89
+value_1 = value_2(value_3, link_3.id); -- lib/parents.lua:89
 end;
-if value_87 then
+if value_1 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -2157,117 +2132,17 @@ do
 return ;
 end;
 end;
-parents_1.holdBack = function(q_17, id_15) -- lib/parents.lua:112
-local key_56 = (q_17.base .. id_15); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_56 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_3 = pcall_1(parents_1.enter, q_17, id_15, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_2) then -- lib/parents.lua:117
-do
-do
-local value_102 = firstFault_1;
-if not value_102 then
-do
-local text_6 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_6 = string.gsub(text_6, '^:', 'user_script:'); -- lib/notices.lua:10
-value_102 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_102;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_17, id_15); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_56, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_57)
-local failed_1 = redis_call_1('ZRANGE', (key_57 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_14 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_14]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_14] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_1.mustWait = function(q_18, key_58) -- lib/parents.lua:141
-local children_1 = nil;
-do
-local value_103 = nil;
-do
-local key_59 = (key_58 .. ':dependencies'); -- lib/parents.lua:142
-local reply_58 = redis_pcall_1('SCARD', key_59); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-value_103 = reply_58;
-end;
-local value_104 = nil;
-do
-local key_60 = (key_58 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_59 = redis_pcall_1('ZCARD', key_60); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-value_104 = reply_59;
-end;
-children_1 = (value_103 + value_104); -- lib/parents.lua:142
-end;
-if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_18); -- lib/parents.lua:144
-checkFailedChildren_1(key_58); -- lib/parents.lua:145
-end;
-do
-return (children_1 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_1.waitAgain = function(q_19, id_16, prev_2) -- lib/parents.lua:151
-local key_61 = (q_19.base .. id_16); -- lib/parents.lua:152
-do
-local key_62 = (key_61 .. ':dependencies'); -- lib/parents.lua:153
-local values_9 = redis_call_1('ZRANGE', (key_61 .. ':unsuccessful'), '0', '-1');
-local sum_8 = 0;
-local n_12 = (#values_9); -- lib/queue.lua:164
-for i_15 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_15 + 999) < n_12) and (i_15 + 999)) or n_12); -- lib/queue.lua:166
-if key_62 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('SADD', key_62, unpack(values_9, i_15, last_9))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('SADD', unpack(values_9, i_15, last_9))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_105 = sum_8;
-end;
-end;
-redis_call_1('UNLINK', (key_61 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_19, id_16, clock_text_1, prev_2); -- lib/parents.lua:155
-do
-return ;
-end;
-end;
 do
 return parents_1; -- lib/parents.lua:158
 end;
 end)();
 end;
-if (name_2 == 'delayed') then
-table_1[name_2] = (function()
+if (name_1 == 'delayed') then
+table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local delayed_1 = {  }; -- lib/delayed.lua:9
-local format_2 = numbers_1.format; -- lib/delayed.lua:12
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
 delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
@@ -2275,102 +2150,52 @@ do
 return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_20) -- lib/delayed.lua:23
-do
-local key_63 = (q_20.base .. 'delayed'); -- lib/delayed.lua:24
-local value_106 = delayed_1.FILED_FROM;
-local reply_60 = redis_pcall_1('ZCOUNT', key_63, value_106, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_60; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_21, count_2) -- lib/delayed.lua:28
-do
-local key_64 = (q_21.base .. 'delayed'); -- lib/delayed.lua:29
-local value_107 = delayed_1.FILED_FROM;
-local reply_61 = redis_pcall_1('ZRANGEBYSCORE', key_64, value_107, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_64 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_61; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_22) -- lib/delayed.lua:33
-do
-local key_65 = (q_22.base .. 'delayed'); -- lib/delayed.lua:34
-local value_108 = delayed_1.BELOW_FILED;
-local reply_62 = redis_pcall_1('ZCOUNT', key_65, '-inf', value_108); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_62; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_23, id_17) -- lib/delayed.lua:38
+delayed_1.holds = function(q_5, id_2) -- lib/delayed.lua:38
 local score_2 = nil;
 do
-local key_66 = (q_23.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_63 = redis_pcall_1('ZSCORE', key_66, id_17); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_2 = reply_63;
+score_2 = reply_1;
 end;
 do
 return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_24)
-local first_2 = nil;
+local function firstScore_1(q_6)
+local first_1 = nil;
 repeat
-local key_67 = (q_24.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_64 = redis_pcall_1('ZRANGE', key_67, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
+local key_2 = (q_6.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_2, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_109 = (firstFault_1 or (key_67 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
-firstFault_1 = value_109;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_2 = nil;
+first_1 = nil;
 break;
 end;
-first_2 = reply_64;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_2 and first_2[2]) and (not delayed_1.isFiled(first_2[2]))) and (first_2[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
+local function settle_1(q_7)
+local score_2 = firstScore_1(q_7); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_25) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_25); -- lib/delayed.lua:55
-do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_26)
-local score_5 = firstScore_1(q_26); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
-do
-local due_3 = (score_5 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_68 = (q_26.base .. 'marker'); -- lib/ready.lua:94
-local reply_65 = redis_pcall_1('ZADD', key_68, due_3, '1'); -- lib/notices.lua:25
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
+local key_2 = (q_7.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_2, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_110 = (firstFault_1 or (key_68 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
-firstFault_1 = value_110;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2382,20 +2207,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_27) -- lib/delayed.lua:67
-do
-if (not q_27[settle_1]) then -- lib/queue.lua:120
-q_27[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_27; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -2404,91 +2215,91 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_1.times = function(age_1, delay_4) -- lib/delayed.lua:74
+delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_111, value_112 = created_1, format_2(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_111, value_112;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
-return lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
+return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_69, lowest_1)
-local from_3 = format_2(lowest_1); -- lib/delayed.lua:84
-local to_1 = format_2(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_69, from_3, to_1) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_2, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_2, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-return lowest_1, from_3; -- lib/delayed.lua:86
+return lowest_1, from_1; -- lib/delayed.lua:86
 end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_69, to_1, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_28) -- lib/delayed.lua:92
-if (not q_28.canDelay) then -- lib/delayed.lua:93
-do
-local key_70 = (q_28.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_66 = redis_pcall_1('ZCARD', key_70); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
 do
+return (redis_call_1('ZREVRANGEBYSCORE', key_2, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-q_28.canDelay = true; -- lib/delayed.lua:95
+delayed_1.check = function(q_8) -- lib/delayed.lua:92
+if (not q_8.canDelay) then -- lib/delayed.lua:93
+do
+local key_3 = (q_8.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_29, id_18, due_4) -- lib/delayed.lua:99
-local key_71 = (q_29.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_4 * 4096);
-local score_6 = q_29.nextScore;
-local text_7 = nil;
-if (q_29.lastDue ~= due_4) then -- lib/delayed.lua:101
+delayed_1.enter = function(q_9, id_3, due_1) -- lib/delayed.lua:99
+local key_3 = (q_9.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_9.nextScore;
+local text_1 = nil;
+if (q_9.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_113, value_114 = freeScore_1(key_71, lowest_2); -- lib/delayed.lua:102
-score_6, text_7 = value_113, value_114;
+local value_1, value_2 = freeScore_1(key_3, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
-q_29.lastDue, q_29.lastDueText = due_4, format_2(due_4); -- lib/delayed.lua:103
+q_9.lastDue, q_9.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 do
-if (not q_29[settle_1]) then -- lib/queue.lua:120
-q_29[settle_1] = true; -- lib/queue.lua:121
+if (not q_9[settle_1]) then -- lib/queue.lua:120
+q_9[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_29; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_71, (text_7 or format_2(math.min(score_6, ((lowest_2 + 4096) - 1)))), id_18); -- lib/delayed.lua:106
-q_29.nextScore = (score_6 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_3, (text_1 or format_1(math.min(score_2, ((lowest_2 + 4096) - 1)))), id_3); -- lib/delayed.lua:106
+q_9.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_115 = q_29.lastDueText; -- lib/delayed.lua:108
-if (not q_29.events) then -- lib/queue.lua:154
-q_29.events = (q_29.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_9.lastDueText; -- lib/delayed.lua:108
+if (not q_9.events) then -- lib/queue.lua:154
+q_9.events = (q_9.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_29[trimEvents_1]) then -- lib/queue.lua:120
-q_29[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_9[trimEvents_1]) then -- lib/queue.lua:120
+q_9[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_29; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_72 = q_29.events; -- lib/queue.lua:158
-local reply_67 = redis_pcall_1('XADD', key_72, '*', 'event', 'delayed', 'jobId', id_18, 'delay', value_115); -- lib/notices.lua:25
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
+local key_4 = q_9.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'delayed', 'jobId', id_3, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_116 = (firstFault_1 or (key_72 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
-firstFault_1 = value_116;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2503,422 +2314,10 @@ do
 return ;
 end;
 end;
-delayed_1.postpone = function(q_30, id_19, delay_5) -- lib/delayed.lua:112
-delayed_1.check(q_30); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_30.base .. id_19), 'delay', delay_5); -- lib/delayed.lua:114
-delayed_1.enter(q_30, id_19, (millis_1.ceiling + delay_5)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_31, id_20) -- lib/delayed.lua:119
-local key_73 = (q_31.base .. id_20); -- lib/delayed.lua:120
-local priority_8, stored_4 = nil;
-do
-local priority_9 = redis_pcall_1('HGET', key_73, 'priority'); -- lib/ready.lua:147
-local stored_5 = (type_1(priority_9) == 'string'); -- lib/ready.lua:148
-local value_117 = nil;
-repeat
-local stored_6 = (stored_5 and priority_9); -- lib/ready.lua:149
-if (stored_6 == '0') then -- lib/ready.lua:137
-value_117 = 0;
-break;
-end;
-local priority_10 = ((stored_6 and tonumber(stored_6)) or 0); -- lib/ready.lua:140
-do
-local value_118 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_117 = value_118;
-end;
-break;
-until true;
-do
-local value_119, value_120 = value_117, stored_5;
-priority_8, stored_4 = value_119, value_120;
-end;
-end;
-if (stored_4 or (redis_pcall_1('HEXISTS', key_73, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_8 == 0) and (not q_31.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
-repeat
-local wait_11 = (q_31.base .. 'wait'); -- lib/ready.lua:33
-if (not q_31.paused) then -- lib/ready.lua:34
-list_11 = wait_11;
-break;
-end;
-local paused_11 = (q_31.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
-break;
-else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_31.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_11;
-break;
-end;
-end;
-list_11 = paused_11;
-break;
-until true;
-do
-local reply_68 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_31.readyList = list_11; -- lib/ready.lua:51
-else
-if ((priority_8 ~= 0) and (not q_31.canRank)) then -- lib/ready.lua:52
-do
-local key_74 = (q_31.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_69 = redis_pcall_1('ZCARD', key_74); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_75 = (q_31.base .. 'pc'); -- lib/ready.lua:54
-local reply_70 = redis_pcall_1('STRLEN', key_75); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_75 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_31.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_31.base .. id_20), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_8 == 0) and (not q_31.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
-repeat
-local wait_12 = (q_31.base .. 'wait'); -- lib/ready.lua:33
-if (not q_31.paused) then -- lib/ready.lua:34
-list_12 = wait_12;
-break;
-end;
-local paused_12 = (q_31.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
-break;
-else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_31.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_12;
-break;
-end;
-end;
-list_12 = paused_12;
-break;
-until true;
-do
-local reply_71 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_31.readyList = list_12; -- lib/ready.lua:51
-else
-if ((priority_8 ~= 0) and (not q_31.canRank)) then -- lib/ready.lua:52
-do
-local key_76 = (q_31.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_72 = redis_pcall_1('ZCARD', key_76); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_77 = (q_31.base .. 'pc'); -- lib/ready.lua:54
-local reply_73 = redis_pcall_1('STRLEN', key_77); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_31.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_8 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_31.readyList, id_20); -- lib/ready.lua:101
-else
-if (priority_8 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
-do
-local value_121 = q_31.unlisted; -- lib/ready.lua:103
-if not value_121 then
-repeat
-do
-end;
-value_121 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_6 = value_121;
-end;
-ids_6[((#ids_6) + 1)] = id_20; -- lib/ready.lua:104
-q_31.unlisted = ids_6; -- lib/ready.lua:105
-else
-do
-local entries_6 = (q_31.unranked or {  }); -- lib/ready.lua:109
-entries_6[((#entries_6) + 1)] = priority_8; -- lib/ready.lua:110
-entries_6[((#entries_6) + 1)] = id_20; -- lib/ready.lua:111
-q_31.unranked = entries_6; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_31[flushAndSignal_1]) then -- lib/queue.lua:120
-q_31[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_31.events) then -- lib/queue.lua:154
-q_31.events = (q_31.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_31[trimEvents_1]) then -- lib/queue.lua:120
-q_31[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_78 = q_31.events; -- lib/queue.lua:158
-local reply_74 = redis_pcall_1('XADD', key_78, '*', 'event', 'waiting', 'jobId', id_20, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
-do
-local value_122 = (firstFault_1 or (key_78 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
-firstFault_1 = value_122;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_8 == 0) and (not q_31.readyList)) then -- lib/ready.lua:48
-local list_13 = nil;
-repeat
-local wait_13 = (q_31.base .. 'wait'); -- lib/ready.lua:33
-if (not q_31.paused) then -- lib/ready.lua:34
-list_13 = wait_13;
-break;
-end;
-local paused_13 = (q_31.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
-list_13 = paused_13;
-break;
-else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_31.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_13 = wait_13;
-break;
-end;
-end;
-list_13 = paused_13;
-break;
-until true;
-do
-local reply_75 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_31.readyList = list_13; -- lib/ready.lua:51
-else
-if ((priority_8 ~= 0) and (not q_31.canRank)) then -- lib/ready.lua:52
-do
-local key_79 = (q_31.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_76 = redis_pcall_1('ZCARD', key_79); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_80 = (q_31.base .. 'pc'); -- lib/ready.lua:54
-local reply_77 = redis_pcall_1('STRLEN', key_80); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_31.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_8 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_31.readyList, id_20); -- lib/ready.lua:101
-else
-if (priority_8 == 0) then -- lib/ready.lua:102
-local ids_7 = nil;
-do
-local value_123 = q_31.unlisted; -- lib/ready.lua:103
-if not value_123 then
-repeat
-do
-end;
-value_123 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_7 = value_123;
-end;
-ids_7[((#ids_7) + 1)] = id_20; -- lib/ready.lua:104
-q_31.unlisted = ids_7; -- lib/ready.lua:105
-else
-do
-local entries_7 = (q_31.unranked or {  }); -- lib/ready.lua:109
-entries_7[((#entries_7) + 1)] = priority_8; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_20; -- lib/ready.lua:111
-q_31.unranked = entries_7; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_31[flushAndSignal_1]) then -- lib/queue.lua:120
-q_31[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_31.events) then -- lib/queue.lua:154
-q_31.events = (q_31.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_31[trimEvents_1]) then -- lib/queue.lua:120
-q_31[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_81 = q_31.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_81, '*', 'event', 'waiting', 'jobId', id_20, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
-do
-local value_124 = (firstFault_1 or (key_81 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
-firstFault_1 = value_124;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_32)
-local key_82 = (q_32.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_8 = nil;
-do
-local value_125 = format_2((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_79 = redis_pcall_1('ZRANGEBYSCORE', key_82, '-inf', value_125, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-ids_8 = reply_79;
-end;
-local __1, fault_4 = lazy_1.sets.moveFirst(q_32, key_82, 0, ids_8, delayed_1.promote); -- lib/delayed.lua:133
-if fault_4 then -- lib/delayed.lua:134
-error(fault_4, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_33) -- lib/delayed.lua:140
-if (not q_33.hasPromoted) then -- lib/delayed.lua:141
-q_33.hasPromoted = true; -- lib/delayed.lua:142
-local done_3, raised_4 = pcall_1(promoteDue_1, q_33); -- lib/delayed.lua:143
-if (not done_3) then -- lib/delayed.lua:144
-q_33.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_126 = firstFault_1;
-if not value_126 then
-do
-local text_8 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_126 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_126;
-end;
-do
-end;
-end;
-end;
-end;
+delayed_1.postpone = function(q_10, id_4, delay_2) -- lib/delayed.lua:112
+delayed_1.check(q_10); -- lib/delayed.lua:113
+redis_call_1('HSET', (q_10.base .. id_4), 'delay', delay_2); -- lib/delayed.lua:114
+delayed_1.enter(q_10, id_4, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
 do
 return ;
 end;
@@ -2928,133 +2327,91 @@ return delayed_1; -- lib/delayed.lua:151
 end;
 end)();
 end;
-if (name_2 == 'children') then
-table_1[name_2] = (function()
+if (name_1 == 'children') then
+table_1[name_1] = (function()
 local json_1 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_83)
-local stored_7 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_83, ['policy'] = stored_7, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_7.id) == 'string') and (type_1(stored_7.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_7.queueKey .. ':'), stored_7.id; -- lib/children.lua:16
+local parents_1 = lazy_1.parents;
+local children_1 = {  }; -- lib/children.lua:9
+local function linkOf_1(childKey_1, key_2)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_2, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_83); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_2); -- lib/children.lua:18
 end;
 do
-return link_5; -- lib/children.lua:20
+return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_34, childKey_2, key_84)
-local id_21 = string.sub(key_84, ((#q_34.base) + 1)); -- lib/children.lua:25
-if (((q_34.base .. id_21) == key_84) and (not string.find(id_21, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_5, childKey_2, key_3)
+local id_2 = string.sub(key_3, ((#q_5.base) + 1)); -- lib/children.lua:25
+if (((q_5.base .. id_2) == key_3) and (not string.find(id_2, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_84, ['base'] = q_34.base, ['id'] = id_21,  }; -- lib/children.lua:27
+return { ['key'] = key_3, ['base'] = q_5.base, ['id'] = id_2,  }; -- lib/children.lua:27
 end;
-end;
-do
-return linkOf_1(childKey_2, key_84); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_3)
-local value_127 = nil;
-do
-local key_85 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
-local reply_80 = redis_pcall_1('SISMEMBER', key_85, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-value_127 = reply_80;
 end;
 do
-return (value_127 == 1); -- lib/children.lua:33
+return linkOf_1(childKey_2, key_3); -- lib/children.lua:29
 end;
 end;
-local function removePending_1(q_35, childKey_4, parentKey_4, first_3)
-local pending_2 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_35, childKey_4, parentKey_4)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_3); -- lib/children.lua:41
+local function isPending_1(childKey_3, parentKey_1)
+local value_1 = nil;
+do
+local key_4 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_4, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_1 = reply_1;
+end;
+do
+return (value_1 == 1); -- lib/children.lua:33
+end;
+end;
+local function removePending_1(q_6, childKey_4, parentKey_2, first_1)
+local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
+local link_1 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_6, childKey_4, parentKey_2)); -- lib/children.lua:39
+if (link_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:40
+parents_1.release(link_1, 'waiting-children', first_1); -- lib/children.lua:41
 end;
 redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
 do
 return ;
 end;
 end;
-local function recordFailure_1(childKey_5, parentKey_5)
-redis_call_1('ZADD', (parentKey_5 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_5 .. ':dependencies'), childKey_5); -- lib/children.lua:49
+local function recordFailure_1(childKey_5, parentKey_3)
+redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_3 .. ':dependencies'), childKey_5); -- lib/children.lua:49
 do
 return ;
 end;
 end;
-children_2.isAwaited = function(childKey_6, parentKey_6) -- lib/children.lua:53
+children_1.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
 do
-return (isPending_1(childKey_6, parentKey_6) and parents_2.isUnfinished(parentKey_6)); -- lib/children.lua:54
+return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
 end;
 end;
-children_2.isKnown = function(childKey_7, parentKey_7) -- lib/children.lua:58
-local value_128 = isPending_1(childKey_7, parentKey_7); -- lib/children.lua:59
-if not value_128 then
-local value_129 = nil;
+children_1.completed = function(q_7, childKey_7, parentKey_5, returnValue_1) -- lib/children.lua:64
+if isPending_1(childKey_7, parentKey_5) then -- lib/children.lua:65
 do
-local key_86 = (parentKey_7 .. ':processed');
-local reply_81 = redis_pcall_1('HEXISTS', key_86, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-value_129 = reply_81;
-end;
-value_128 = (value_129 == 1); -- lib/children.lua:59
-end;
-local value_130 = value_128;
-if not value_130 then
-local value_131 = nil;
-do
-local key_87 = (parentKey_7 .. ':failed'); -- lib/children.lua:60
-local reply_82 = redis_pcall_1('HEXISTS', key_87, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-value_131 = reply_82;
-end;
-value_130 = (value_131 == 1); -- lib/children.lua:60
-end;
-local value_132 = value_130;
-if not value_132 then
-do
-local key_88 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_83 = redis_pcall_1('ZSCORE', key_88, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-value_132 = reply_83;
-end;
-end;
-do
-return value_132; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_36, childKey_8, parentKey_8, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_8) then -- lib/children.lua:65
-do
-local key_89 = (parentKey_8 .. ':processed'); -- lib/children.lua:66
-local reply_84 = redis_pcall_1('HSET', key_89, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_5 .. ':processed'); -- lib/children.lua:66
+local reply_1 = redis_pcall_1('HSET', key_4, childKey_7, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-removePending_1(q_36, childKey_8, parentKey_8); -- lib/children.lua:67
+removePending_1(q_7, childKey_7, parentKey_5); -- lib/children.lua:67
 end;
 do
 return ;
 end;
 end;
-children_2.failed = function(q_37, childKey_9, parentKey_9, reason_2) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_9); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
+children_1.failed = function(q_8, childKey_8, parentKey_6, reason_1) -- lib/children.lua:72
+local link_1 = linkOf_1(childKey_8, parentKey_6); -- lib/children.lua:73
+local policy_1 = link_1.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
 local continue_1 = (policy_1.cpof == true);
 local ignore_1 = (policy_1.idof == true);
@@ -3063,23 +2420,23 @@ do
 return true; -- lib/children.lua:77
 end;
 else
-if (not isPending_1(childKey_9, parentKey_9)) then -- lib/children.lua:78
+if (not isPending_1(childKey_8, parentKey_6)) then -- lib/children.lua:78
 do
 return false; -- lib/children.lua:79
 end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_90 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_85 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_9); -- lib/children.lua:83
+parents_1.deferFailure(link_1, ('child ' .. (childKey_8 .. ' failed'))); -- lib/children.lua:82
+recordFailure_1(childKey_8, parentKey_6); -- lib/children.lua:83
 do
 return false; -- lib/children.lua:84
 end;
@@ -3088,253 +2445,253 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_91 = (parentKey_9 .. ':failed'); -- lib/children.lua:87
-local reply_86 = redis_pcall_1('HSET', key_91, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_6 .. ':failed'); -- lib/children.lua:87
+local reply_1 = redis_pcall_1('HSET', key_4, childKey_8, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
+if (continue_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:89
+parents_1.release(link_1, 'waiting-children'); -- lib/children.lua:90
 else
 if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_9, 'reopened'); -- lib/children.lua:92
+redis_call_1('HDEL', parentKey_6, 'reopened'); -- lib/children.lua:92
 end;
 end;
-removePending_1(q_37, childKey_9, parentKey_9); -- lib/children.lua:94
+removePending_1(q_8, childKey_8, parentKey_6); -- lib/children.lua:94
 do
 return false; -- lib/children.lua:95
 end;
 end;
-local function failParent_1(link_8, reason_3)
-local q_38 = nil;
+local function failParent_1(link_1, reason_2)
+local q_9 = nil;
 do
-local base_6 = link_8.base; -- lib/children.lua:100
-local q_39, fault_5 = nil;
+local base_1 = link_1.base; -- lib/children.lua:100
+local q_10, fault_1 = nil;
 repeat
-local q_40 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_40) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
+local q_11 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_11) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_133, value_134 = nil, (base_6 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_39, fault_5 = value_133, value_134;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_10, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_135 = meta_3[1]; -- lib/queue.lua:30
-local value_136 = meta_3[2]; -- lib/queue.lua:31
-local value_137 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_9 = meta_3[3]; -- lib/queue.lua:32
-local n_13 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_138 = ((n_13 and (n_13 == n_13)) and math.ceil(n_13)); -- lib/queue.lua:19
-value_137 = value_138;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_139 = nil;
+local value_4 = nil;
 do
-local text_10 = meta_3[4]; -- lib/queue.lua:33
-local n_14 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_140 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_139 = value_140;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_141 = meta_3[5]; -- lib/queue.lua:34
-local value_142 = meta_3[6]; -- lib/queue.lua:35
-q_40 = { ['base'] = base_6, ['paused'] = value_135, ['eventCap'] = value_136, ['concurrency'] = value_137, ['rateMax'] = value_139, ['awaitedFrom'] = value_141, ['groups'] = value_142, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_11 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_40; -- lib/queue.lua:78
+opened_1[base_1] = q_11; -- lib/queue.lua:78
 end;
 do
-local value_143, value_144 = q_40;
-q_39, fault_5 = value_143, value_144;
+local value_1, value_2 = q_11;
+q_10, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_39) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
+if (not q_10) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_38 = q_39;
+q_9 = q_10;
 end;
-local keep_1 = json_1.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local keep_1 = json_1.object(redis_call_1('HGET', link_1.key, 'opts')).removeOnFail; -- lib/children.lua:101
 local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_38, link_8.id, 'waiting-children', ending_1, reason_3); -- lib/children.lua:103
-parents_2.leave(q_38, link_8.id, 'waiting-children'); -- lib/children.lua:104
+lazy_1.finished.failUnclaimed(q_9, link_1.id, 'waiting-children', ending_1, reason_2); -- lib/children.lua:103
+parents_1.leave(q_9, link_1.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_2.deleted = function(q_41, childKey_10, parentKey_10) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_10)) then -- lib/children.lua:110
+children_1.deleted = function(q_9, childKey_9, parentKey_7) -- lib/children.lua:109
+if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_92 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_87 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local link_9 = linkOf_1(childKey_10, parentKey_10); -- lib/children.lua:114
-local reason_4 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_41, childKey_10, parentKey_10, 'job was deleted'))) then -- lib/children.lua:115
+local link_2 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:114
+local reason_3 = ('child ' .. (childKey_9 .. ' was deleted'));
+if ((link_2.policy.fpof ~= true) and (not children_1.failed(q_9, childKey_9, parentKey_7, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
 else
-if (parents_2.isUnfinished(parentKey_10) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_4); -- lib/children.lua:118
+if (parents_1.isUnfinished(parentKey_7) and parents_1.isWaiting(link_2)) then -- lib/children.lua:117
+failParent_1(link_2, reason_3); -- lib/children.lua:118
 else
-parents_2.deferFailure(link_9, reason_4); -- lib/children.lua:120
+parents_1.deferFailure(link_2, reason_3); -- lib/children.lua:120
 end;
 end;
-if (redis_call_1('EXISTS', parentKey_10) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_10); -- lib/children.lua:123
+if (redis_call_1('EXISTS', parentKey_7) == 1) then -- lib/children.lua:122
+recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:123
 else
-redis_call_1('SREM', (parentKey_10 .. ':dependencies'), childKey_10); -- lib/children.lua:125
+redis_call_1('SREM', (parentKey_7 .. ':dependencies'), childKey_9); -- lib/children.lua:125
 end;
 do
 return ;
 end;
 end;
-children_2.detach = function(q_42, childKey_11, parentKey_11) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
-local failed_2 = nil;
+children_1.detach = function(q_10, childKey_10, parentKey_8) -- lib/children.lua:130
+local pending_2 = isPending_1(childKey_10, parentKey_8); -- lib/children.lua:131
+local failed_1 = nil;
 do
-local key_93 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_88 = redis_pcall_1('ZSCORE', key_93, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_1 = redis_pcall_1('ZSCORE', key_4, childKey_10); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_88;
+failed_1 = reply_1;
 end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_42, childKey_11, parentKey_11, true); -- lib/children.lua:134
+if pending_2 then -- lib/children.lua:133
+removePending_1(q_10, childKey_10, parentKey_8, true); -- lib/children.lua:134
 end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_43, childKey_12, parentKey_12) -- lib/children.lua:143
-do
-local key_94 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
-local reply_89 = redis_pcall_1('SCARD', key_94); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+if failed_1 then -- lib/children.lua:136
+redis_call_1('ZREM', (parentKey_8 .. ':unsuccessful'), childKey_10); -- lib/children.lua:137
 end;
 do
+return (pending_2 or failed_1); -- lib/children.lua:139
 end;
 end;
+children_1.check = function(q_11, childKey_11, parentKey_9) -- lib/children.lua:143
 do
-local key_95 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
-local reply_90 = redis_pcall_1('HLEN', key_95); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_9 .. ':dependencies'); -- lib/children.lua:144
+local reply_1 = redis_pcall_1('SCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_96 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
-local reply_91 = redis_pcall_1('HLEN', key_96); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_9 .. ':processed'); -- lib/children.lua:145
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_97 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_92 = redis_pcall_1('ZCARD', key_97); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_9 .. ':failed'); -- lib/children.lua:146
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local reply_93 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((parentKey_12 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_2.isWaiting(placeOf_1(q_43, childKey_12, parentKey_12)); -- lib/children.lua:149
+do
+local reply_1 = redis_pcall_1('HLEN', parentKey_9); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((parentKey_9 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+parents_1.isWaiting(placeOf_1(q_11, childKey_11, parentKey_9)); -- lib/children.lua:149
 do
 return ;
 end;
 end;
-children_2.reopen = function(q_44, childKey_13, parentKey_13) -- lib/children.lua:153
-children_2.check(q_44, childKey_13, parentKey_13); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_13 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_13 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
+children_1.reopen = function(q_12, childKey_12, parentKey_10) -- lib/children.lua:153
+children_1.check(q_12, childKey_12, parentKey_10); -- lib/children.lua:154
+local records_1 = ((redis_call_1('HDEL', (parentKey_10 .. ':processed'), childKey_12) + redis_call_1('HDEL', (parentKey_10 .. ':failed'), childKey_12)) + redis_call_1('ZREM', (parentKey_10 .. ':unsuccessful'), childKey_12)); -- lib/children.lua:155
 if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_44, childKey_13, parentKey_13)); -- lib/children.lua:160
+redis_call_1('SADD', (parentKey_10 .. ':dependencies'), childKey_12); -- lib/children.lua:159
+parents_1.reopen(placeOf_1(q_12, childKey_12, parentKey_10)); -- lib/children.lua:160
 end;
 do
 return ;
 end;
 end;
-children_2.attach = function(q_45, childKey_14, parentKey_14) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_14 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_45, childKey_14, parentKey_14)); -- lib/children.lua:170
+children_1.attach = function(q_13, childKey_13, parentKey_11) -- lib/children.lua:165
+redis_call_1('SADD', (parentKey_11 .. ':dependencies'), childKey_13); -- lib/children.lua:166
+redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_13); -- lib/children.lua:168
+if (redis_call_1('EXISTS', (parentKey_11 .. ':lock')) == 0) then -- lib/children.lua:169
+parents_1.reopen(placeOf_1(q_13, childKey_13, parentKey_11)); -- lib/children.lua:170
 end;
 do
 return ;
 end;
 end;
 do
-return children_2; -- lib/children.lua:174
+return children_1; -- lib/children.lua:174
 end;
 end)();
 end;
-if (name_2 == 'duplicates') then
-table_1[name_2] = (function()
+if (name_1 == 'duplicates') then
+table_1[name_1] = (function()
 local state_1 = lazy_1.state;
-local duplicates_2 = {  }; -- lib/duplicates.lua:4
-duplicates_2.judge = function(q_46, id_22, job_6) -- lib/duplicates.lua:8
-local key_98 = (q_46.base .. id_22); -- lib/duplicates.lua:9
-local container_1 = state_1.presume(q_46, id_22);
-local policy_2 = job_6.onDuplicate;
+local duplicates_1 = {  }; -- lib/duplicates.lua:4
+duplicates_1.judge = function(q_5, id_2, job_2) -- lib/duplicates.lua:8
+local key_2 = (q_5.base .. id_2); -- lib/duplicates.lua:9
+local container_1 = state_1.presume(q_5, id_2);
+local policy_1 = job_2.onDuplicate;
 local isFinished_1 = ((container_1 == 'completed') or (container_1 == 'failed')); -- lib/duplicates.lua:10
-if (((not policy_2) or (container_1 == 'unknown')) or (isFinished_1 and (policy_2 ~= 'replace'))) then -- lib/duplicates.lua:11
+if (((not policy_1) or (container_1 == 'unknown')) or (isFinished_1 and (policy_1 ~= 'replace'))) then -- lib/duplicates.lua:11
 do
 return 'duplicate', container_1; -- lib/duplicates.lua:12
 end;
 end;
 local current_1 = nil;
 do
-local value_145 = (job_6.parentKey or isFinished_1); -- lib/duplicates.lua:14
-if value_145 then
+local value_1 = (job_2.parentKey or isFinished_1); -- lib/duplicates.lua:14
+if value_1 then
 do
-local reply_94 = redis_pcall_1('HGET', key_98, 'parentKey'); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HGET', key_2, 'parentKey'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_145 = reply_94;
+value_1 = reply_1;
 end;
 end;
-current_1 = value_145;
+current_1 = value_1;
 end;
-if (current_1 and (current_1 ~= job_6.parentKey)) then -- lib/duplicates.lua:15
-if (isFinished_1 and lazy_1.children.isAwaited(key_98, current_1)) then -- lib/duplicates.lua:16
+if (current_1 and (current_1 ~= job_2.parentKey)) then -- lib/duplicates.lua:15
+if (isFinished_1 and lazy_1.children.isAwaited(key_2, current_1)) then -- lib/duplicates.lua:16
 do
 return 'awaited', current_1; -- lib/duplicates.lua:17
 end;
@@ -3347,38 +2704,38 @@ end;
 end;
 end;
 if (current_1 and isFinished_1) then -- lib/duplicates.lua:22
-lazy_1.children.check(q_46, key_98, current_1); -- lib/duplicates.lua:23
+lazy_1.children.check(q_5, key_2, current_1); -- lib/duplicates.lua:23
 end;
 do
 return ((isFinished_1 and 'replaced') or 'skipped'), container_1; -- lib/duplicates.lua:25
 end;
 end;
-duplicates_2.keep = function(q_47, id_23, job_7, verdict_2) -- lib/duplicates.lua:29
-local adopts_1 = ((verdict_2 == 'skipped') and job_7.parentKey); -- lib/duplicates.lua:30
+duplicates_1.keep = function(q_6, id_3, job_3, verdict_1) -- lib/duplicates.lua:29
+local adopts_1 = ((verdict_1 == 'skipped') and job_3.parentKey); -- lib/duplicates.lua:30
 if adopts_1 then -- lib/duplicates.lua:31
-redis_call_1('HSET', (q_47.base .. id_23), 'parentKey', job_7.parentKey, 'parent', job_7.parent); -- lib/duplicates.lua:32
+redis_call_1('HSET', (q_6.base .. id_3), 'parentKey', job_3.parentKey, 'parent', job_3.parent); -- lib/duplicates.lua:32
 end;
-if ((verdict_2 ~= 'adopted') and (verdict_2 ~= 'awaited')) then -- lib/duplicates.lua:34
+if ((verdict_1 ~= 'adopted') and (verdict_1 ~= 'awaited')) then -- lib/duplicates.lua:34
 do
-if (not q_47.events) then -- lib/queue.lua:154
-q_47.events = (q_47.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_47[trimEvents_1]) then -- lib/queue.lua:120
-q_47[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_47; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_99 = q_47.events; -- lib/queue.lua:158
-local reply_95 = redis_pcall_1('XADD', key_99, '*', 'event', 'duplicated', 'jobId', id_23); -- lib/notices.lua:25
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'duplicated', 'jobId', id_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_146 = (firstFault_1 or (key_99 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_146;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3394,64 +2751,64 @@ do
 return adopts_1; -- lib/duplicates.lua:37
 end;
 end;
-duplicates_2.replace = function(q_48, id_24, job_8, container_2) -- lib/duplicates.lua:41
+duplicates_1.replace = function(q_7, id_4, job_4, container_1) -- lib/duplicates.lua:41
 local removal_1 = lazy_1.removal;
-local key_100 = (q_48.base .. id_24); -- lib/duplicates.lua:43
-local sameParent_1 = (job_8.parentKey and (redis_call_1('HGET', key_100, 'parentKey') == job_8.parentKey)); -- lib/duplicates.lua:44
+local key_2 = (q_7.base .. id_4); -- lib/duplicates.lua:43
+local sameParent_1 = (job_4.parentKey and (redis_call_1('HGET', key_2, 'parentKey') == job_4.parentKey)); -- lib/duplicates.lua:44
 if sameParent_1 then -- lib/duplicates.lua:45
-lazy_1.children.reopen(q_48, key_100, job_8.parentKey); -- lib/duplicates.lua:46
+lazy_1.children.reopen(q_7, key_2, job_4.parentKey); -- lib/duplicates.lua:46
 end;
-if (job_8.deid and (redis_call_1('HGET', key_100, 'deid') == job_8.deid)) then -- lib/duplicates.lua:49
-redis_call_1('HDEL', key_100, 'deid'); -- lib/duplicates.lua:50
+if (job_4.deid and (redis_call_1('HGET', key_2, 'deid') == job_4.deid)) then -- lib/duplicates.lua:49
+redis_call_1('HDEL', key_2, 'deid'); -- lib/duplicates.lua:50
 end;
-removal_1.unlink(q_48, id_24, ((sameParent_1 and 'tree') or 'bulk')); -- lib/duplicates.lua:52
-state_1.leave(q_48, id_24, container_2); -- lib/duplicates.lua:53
-removal_1.delete(key_100); -- lib/duplicates.lua:54
-removal_1.announce(q_48, id_24, container_2); -- lib/duplicates.lua:55
+removal_1.unlink(q_7, id_4, ((sameParent_1 and 'tree') or 'bulk')); -- lib/duplicates.lua:52
+state_1.leave(q_7, id_4, container_1); -- lib/duplicates.lua:53
+removal_1.delete(key_2); -- lib/duplicates.lua:54
+removal_1.announce(q_7, id_4, container_1); -- lib/duplicates.lua:55
 do
 return ;
 end;
 end;
 do
-return duplicates_2; -- lib/duplicates.lua:58
+return duplicates_1; -- lib/duplicates.lua:58
 end;
 end)();
 end;
-if (name_2 == 'deduplication') then
-table_1[name_2] = (function()
+if (name_1 == 'deduplication') then
+table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_101, id_25, job_9)
-if (job_9.ttl and (not job_9.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_101, id_25, 'PX', job_9.ttl); -- lib/deduplication.lua:7
+local function own_1(key_2, id_2, job_2)
+if (job_2.ttl and (not job_2.keepLastIfActive)) then -- lib/deduplication.lua:6
+redis_call_1('SET', key_2, id_2, 'PX', job_2.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_101, id_25); -- lib/deduplication.lua:9
+redis_call_1('SET', key_2, id_2); -- lib/deduplication.lua:9
 end;
 do
 return ;
 end;
 end;
-local function announce_1(q_49, kept_1, job_10, dropped_1)
+local function announce_1(q_5, kept_1, job_3, dropped_1)
 do
-local value_147 = job_10.deid; -- lib/deduplication.lua:14
-if (not q_49.events) then -- lib/queue.lua:154
-q_49.events = (q_49.base .. 'events'); -- lib/queue.lua:155
+local value_1 = job_3.deid; -- lib/deduplication.lua:14
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_49[trimEvents_1]) then -- lib/queue.lua:120
-q_49[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_49; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_102 = q_49.events; -- lib/queue.lua:158
-local reply_96 = redis_pcall_1('XADD', key_102, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_147, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_1, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_148 = (firstFault_1 or (key_102 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_148;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -3466,60 +2823,60 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_50, key_103, owner_1, id_26, job_11)
-local ownerKey_1 = (q_50.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_50, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_50.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = redis_call_1('UNLINK', (q_50.base .. ('dn:' .. job_11.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_50, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_50, id_26, job_11, owner_1); -- lib/deduplication.lua:24
-if ((job_11.ttl and (not job_11.extend)) and (not job_11.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_103, id_26, 'KEEPTTL'); -- lib/deduplication.lua:26
+local function supersede_1(q_6, key_3, owner_1, id_3, job_4)
+local ownerKey_1 = (q_6.base .. owner_1); -- lib/deduplication.lua:19
+lazy_1.removal.ungroup(q_6, owner_1); -- lib/deduplication.lua:20
+redis_call_1('ZREM', (q_6.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
+local deleted_1 = redis_call_1('UNLINK', (q_6.base .. ('dn:' .. job_4.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
+lazy_1.removal.announce(q_6, owner_1, 'delayed'); -- lib/deduplication.lua:23
+announce_1(q_6, id_3, job_4, owner_1); -- lib/deduplication.lua:24
+if ((job_4.ttl and (not job_4.extend)) and (not job_4.keepLastIfActive)) then -- lib/deduplication.lua:25
+redis_call_1('SET', key_3, id_3, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_103, id_26, job_11); -- lib/deduplication.lua:28
+own_1(key_3, id_3, job_4); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_51, key_104, owner_2, id_27, job_12)
-local parked_1 = (q_51.base .. ('dn:' .. job_12.deid)); -- lib/deduplication.lua:36
+local function park_1(q_7, key_4, owner_2, id_4, job_5)
+local parked_1 = (q_7.base .. ('dn:' .. job_5.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_97 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_97;
+displaced_1 = reply_1;
 end;
-local parkedId_2 = (((not job_12.id) and displaced_1) or id_27); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_5.id) and displaced_1) or id_4); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_12.name, 'data', job_12.data, 'opts', job_12.opts, 'jid', parkedId_2); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_104); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_51, parkedId_2, job_12.deid); -- lib/deduplication.lua:42
-if job_12.id then -- lib/deduplication.lua:43
+redis_call_1('HSET', parked_1, 'name', job_5.name, 'data', job_5.data, 'opts', job_5.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
+redis_call_1('PERSIST', key_4); -- lib/deduplication.lua:41
+lazy_1.parking.remember(q_7, parkedId_1, job_5.deid); -- lib/deduplication.lua:42
+if job_5.id then -- lib/deduplication.lua:43
 do
-local value_149 = job_12.deid; -- lib/deduplication.lua:45
-local value_150 = (((displaced_1 ~= id_27) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_51.events) then -- lib/queue.lua:154
-q_51.events = (q_51.base .. 'events'); -- lib/queue.lua:155
+local value_1 = job_5.deid; -- lib/deduplication.lua:45
+local value_2 = (((displaced_1 ~= id_4) and displaced_1) or ''); -- lib/deduplication.lua:46
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_51[trimEvents_1]) then -- lib/queue.lua:120
-q_51[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_51; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_105 = q_51.events; -- lib/queue.lua:158
-local reply_98 = redis_pcall_1('XADD', key_105, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_149, 'deduplicatedJobId', id_27, 'displacedJobId', value_150); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
+local key_5 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_1, 'deduplicatedJobId', id_4, 'displacedJobId', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_151 = (firstFault_1 or (key_105 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_151;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -3531,298 +2888,298 @@ break;
 until true;
 end;
 else
-announce_1(q_51, owner_2, job_12, id_27); -- lib/deduplication.lua:48
+announce_1(q_7, owner_2, job_5, id_4); -- lib/deduplication.lua:48
 end;
 do
-return parkedId_2; -- lib/deduplication.lua:50
+return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_52, id_28)
+local function isRunning_1(q_8, id_5)
 do
-return (redis_call_1('EXISTS', (q_52.base .. (id_28 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_8.base .. (id_5 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_53, id_29, job_13) -- lib/deduplication.lua:60
-local key_106 = (q_53.base .. ('de:' .. job_13.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_106); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_9, id_6, job_6) -- lib/deduplication.lua:60
+local key_5 = (q_9.base .. ('de:' .. job_6.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_5); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_106; -- lib/deduplication.lua:64
+return false, 'unusable', key_5; -- lib/deduplication.lua:64
 end;
 end;
-if ((not job_13.id) and ((not owner_3) or job_13.replace)) then -- lib/deduplication.lua:66
+if ((not job_6.id) and ((not owner_3) or job_6.replace)) then -- lib/deduplication.lua:66
 do
-local key_107 = (q_53.base .. id_29); -- lib/deduplication.lua:68
-local reply_99 = redis_pcall_1('HLEN', key_107); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_9.base .. id_6); -- lib/deduplication.lua:68
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if ((owner_3 and job_13.replace) and lazy_1.delayed.holds(q_53, owner_3)) then -- lib/deduplication.lua:70
+if ((owner_3 and job_6.replace) and lazy_1.delayed.holds(q_9, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_53, key_106, owner_3, id_29, job_13) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_9, key_5, owner_3, id_6, job_6) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_53.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_106) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_53.base .. ('dn:' .. job_13.deid))); -- lib/deduplication.lua:75
+if ((owner_3 and (redis_call_1('EXISTS', (q_9.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_5) == (-1))) then -- lib/deduplication.lua:74
+redis_call_1('DEL', (q_9.base .. ('dn:' .. job_6.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_106, id_29, job_13); -- lib/deduplication.lua:79
+own_1(key_5, id_6, job_6); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
-if (job_13.keepLastIfActive and isRunning_1(q_53, owner_3)) then -- lib/deduplication.lua:81
+if (job_6.keepLastIfActive and isRunning_1(q_9, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_53, key_106, owner_3, id_29, job_13); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_9, key_5, owner_3, id_6, job_6); -- lib/deduplication.lua:82
 end;
 else
-if job_13.replace then -- lib/deduplication.lua:83
+if job_6.replace then -- lib/deduplication.lua:83
 do
 return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
 end;
 end;
 end;
 end;
-announce_1(q_53, owner_3, job_13, id_29); -- lib/deduplication.lua:87
-local outcome_3 = 'deduplicated';
-if ((job_13.extend and job_13.ttl) and (not job_13.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_106, job_13.ttl); -- lib/deduplication.lua:90
-outcome_3 = 'extended';
+announce_1(q_9, owner_3, job_6, id_6); -- lib/deduplication.lua:87
+local outcome_1 = 'deduplicated';
+if ((job_6.extend and job_6.ttl) and (not job_6.keepLastIfActive)) then -- lib/deduplication.lua:89
+redis_call_1('PEXPIRE', key_5, job_6.ttl); -- lib/deduplication.lua:90
+outcome_1 = 'extended';
 end;
-if (job_13.reschedule and lazy_1.delayed.holds(q_53, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_53, owner_3, (job_13.delay or '0')); -- lib/deduplication.lua:94
-outcome_3 = 'rescheduled';
+if (job_6.reschedule and lazy_1.delayed.holds(q_9, owner_3)) then -- lib/deduplication.lua:93
+lazy_1.delayed.postpone(q_9, owner_3, (job_6.delay or '0')); -- lib/deduplication.lua:94
+outcome_1 = 'rescheduled';
 end;
 do
-return false, outcome_3, owner_3; -- lib/deduplication.lua:97
+return false, outcome_1, owner_3; -- lib/deduplication.lua:97
 end;
 end;
-local function addParked_1(q_54, deid_1, parked_2)
-local json_2 = lazy_1.json;
-local numbers_2 = lazy_1.numbers;
-local id_30, name_4, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_3 = nil;
+local function addParked_1(q_10, deid_1, parked_1)
+local json_1 = lazy_1.json;
+local numbers_1 = lazy_1.numbers;
+local id_7, name_2, data_1, opts_1 = unpack(parked_1); -- lib/deduplication.lua:104
+local counter_1 = nil;
 do
-local value_152 = string.format; -- lib/deduplication.lua:105
+local value_1 = string.format; -- lib/deduplication.lua:105
 do
-if (q_54.lastId == q_54.lastReserved) then -- lib/jobs.lua:16
+if (q_10.lastId == q_10.lastReserved) then -- lib/jobs.lua:16
 do
-local key_108 = (q_54.base .. 'id'); -- lib/jobs.lua:17
-local value_153 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_100 = redis_pcall_1('INCRBY', key_108, value_153); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_10.base .. 'id'); -- lib/jobs.lua:17
+local value_2 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_1 = redis_pcall_1('INCRBY', key_5, value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_54.lastReserved = reply_100; -- lib/jobs.lua:17
+q_10.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_54.lastId = (q_54.lastReserved - 1); -- lib/jobs.lua:18
+q_10.lastId = (q_10.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_54[returnSpareIds_1]) then -- lib/queue.lua:120
-q_54[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_10[returnSpareIds_1]) then -- lib/queue.lua:120
+q_10[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_10 = q_54.lastId; -- lib/jobs.lua:23
-q_54.lastId = (last_10 + 1); -- lib/jobs.lua:24
-counter_3 = value_152('%d', (last_10 + 1)); -- lib/deduplication.lua:105
+local last_1 = q_10.lastId; -- lib/jobs.lua:23
+q_10.lastId = (last_1 + 1); -- lib/jobs.lua:24
+counter_1 = value_1('%d', (last_1 + 1)); -- lib/deduplication.lua:105
 end;
 end;
 do
-local value_154 = (not id_30); -- lib/deduplication.lua:106
-if not value_154 then
-local value_155 = nil;
+local value_1 = (not id_7); -- lib/deduplication.lua:106
+if not value_1 then
+local value_2 = nil;
 repeat
-local key_109 = (q_54.base .. id_30);
-local reply_101 = redis_pcall_1('HLEN', key_109); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
+local key_5 = (q_10.base .. id_7);
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_156 = (firstFault_1 or (key_109 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_156;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_155 = nil;
+value_2 = nil;
 break;
 end;
-value_155 = reply_101;
+value_2 = reply_1;
 break;
 until true;
-value_154 = (value_155 ~= 0); -- lib/deduplication.lua:106
+value_1 = (value_2 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_154 then
-id_30 = counter_3;
+if value_1 then
+id_7 = counter_1;
 end;
 end;
-local given_1 = json_2.object(opts_3); -- lib/deduplication.lua:109
-local delay_6 = json_2.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_11 = json_2.number(given_1.priority);
+local given_1 = json_1.object(opts_1); -- lib/deduplication.lua:109
+local delay_1 = json_1.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_1 = json_1.number(given_1.priority);
 do
-local id_31 = id_30;
-local job_14 = { ['name'] = (name_4 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_6 >= 1) and numbers_2.format(delay_6)), ['priority'] = ((priority_11 ~= 0) and numbers_2.format(priority_11)),  }; -- lib/deduplication.lua:111
+local id_8 = id_7;
+local job_7 = { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }; -- lib/deduplication.lua:111
 do
-if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_54); -- lib/jobs.lua:57
+if job_7.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_10); -- lib/jobs.lua:57
 else
-if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_54); -- lib/jobs.lua:59
+if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_10); -- lib/jobs.lua:59
 else
 do
-local priority_12 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_12 == 0) and (not q_54.readyList)) then -- lib/ready.lua:48
-local list_14 = nil;
+local priority_2 = ((job_7.priority and tonumber(job_7.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_2 == 0) and (not q_10.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_14 = (q_54.base .. 'wait'); -- lib/ready.lua:33
-if (not q_54.paused) then -- lib/ready.lua:34
-list_14 = wait_14;
+local wait_1 = (q_10.base .. 'wait'); -- lib/ready.lua:33
+if (not q_10.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_14 = (q_54.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
-list_14 = paused_14;
+local paused_1 = (q_10.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_54.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_14 = wait_14;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_10.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_14 = paused_14;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_102 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_54.readyList = list_14; -- lib/ready.lua:51
+q_10.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_54.canRank)) then -- lib/ready.lua:52
+if ((priority_2 ~= 0) and (not q_10.canRank)) then -- lib/ready.lua:52
 do
-local key_110 = (q_54.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_103 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_111 = (q_54.base .. 'pc'); -- lib/ready.lua:54
-local reply_104 = redis_pcall_1('STRLEN', key_111); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_10.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_54.canRank = true; -- lib/ready.lua:55
-end;
+do
+local key_5 = (q_10.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_10.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-local name_5 = job_14.name; -- lib/jobs.lua:75
-local opts_4 = job_14.opts;
-local delay_7 = job_14.delay;
-local priority_13 = job_14.priority;
-local history_5 = job_14.history;
-local timestamp_3 = job_14.timestamp; -- lib/jobs.lua:76
-local due_5 = job_14.due;
-local hasChildren_3 = job_14.hasChildren;
-if ((not timestamp_3) and (delay_7 or job_14.age)) then -- lib/jobs.lua:77
-do
-local value_157, value_158 = lazy_1.delayed.times(job_14.age, delay_7); -- lib/jobs.lua:78
-timestamp_3, due_5 = value_157, value_158;
 end;
 end;
 do
-local value_159 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
-timestamp_3 = value_159;
 end;
-local base_7 = q_54.base; -- lib/jobs.lua:81
-local data_4 = job_14.data;
-local rank_3 = ((priority_13 and tonumber(priority_13)) or 0); -- lib/jobs.lua:82
-local front_4 = (job_14.lifo and (not priority_13));
-for i_16 = 0, 0 do -- lib/jobs.lua:83
+end;
+local name_3 = job_7.name; -- lib/jobs.lua:75
+local opts_2 = job_7.opts;
+local delay_2 = job_7.delay;
+local priority_2 = job_7.priority;
+local history_1 = job_7.history;
+local timestamp_1 = job_7.timestamp; -- lib/jobs.lua:76
+local due_1 = job_7.due;
+local hasChildren_1 = job_7.hasChildren;
+if ((not timestamp_1) and (delay_2 or job_7.age)) then -- lib/jobs.lua:77
+do
+local value_1, value_2 = lazy_1.delayed.times(job_7.age, delay_2); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
+end;
+end;
+do
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
+end;
+local base_1 = q_10.base; -- lib/jobs.lua:81
+local data_2 = job_7.data;
+local rank_1 = ((priority_2 and tonumber(priority_2)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_7.lifo and (not priority_2));
+for i_1 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_160 = (base_7 .. id_31); -- lib/jobs.lua:87
-local value_161 = data_4;
-local value_162 = timestamp_3;
-local value_163 = (delay_7 or '0'); -- lib/jobs.lua:88
-local value_164 = (priority_13 or '0');
+local value_1 = (base_1 .. id_8); -- lib/jobs.lua:87
+local value_2 = data_2;
+local value_3 = timestamp_1;
+local value_4 = (delay_2 or '0'); -- lib/jobs.lua:88
+local value_5 = (priority_2 or '0');
 repeat
-if job_14.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_160, 'name', name_5, 'data', value_161, 'opts', opts_4, 'timestamp', value_162, 'delay', value_163, 'priority', value_164, 'deid', job_14.deid); -- lib/jobs.lua:87
+if job_7.deid then -- lib/jobs.lua:45
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_2, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'deid', job_7.deid); -- lib/jobs.lua:87
 break;
 else
-if job_14.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_160, 'name', name_5, 'data', value_161, 'opts', opts_4, 'timestamp', value_162, 'delay', value_163, 'priority', value_164, 'parentKey', job_14.parentKey, 'parent', job_14.parent); -- lib/jobs.lua:87
+if job_7.parentKey then -- lib/jobs.lua:47
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_2, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'parentKey', job_7.parentKey, 'parent', job_7.parent); -- lib/jobs.lua:87
 break;
 else
-if job_14.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_160, 'name', name_5, 'data', value_161, 'opts', opts_4, 'timestamp', value_162, 'delay', value_163, 'priority', value_164, 'rjk', job_14.scheduler); -- lib/jobs.lua:87
+if job_7.scheduler then -- lib/jobs.lua:49
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_2, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'rjk', job_7.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_160, 'name', name_5, 'data', value_161, 'opts', opts_4, 'timestamp', value_162, 'delay', value_163, 'priority', value_164);
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_2, 'timestamp', value_3, 'delay', value_4, 'priority', value_5);
 break;
 until true;
 end;
-if history_5 then -- lib/jobs.lua:89
+if history_1 then -- lib/jobs.lua:89
 do
-local key_112 = (base_7 .. id_31); -- lib/jobs.lua:90
-local history_6 = cjson.decode(history_5);
+local key_5 = (base_1 .. id_8); -- lib/jobs.lua:90
+local history_2 = cjson.decode(history_1);
 do
-local values_10 = (history_6.fields or {  }); -- lib/jobs.lua:39
-local sum_9 = 0;
-local n_15 = (#values_10); -- lib/queue.lua:164
-for i_17 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_17 + 999) < n_15) and (i_17 + 999)) or n_15); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('HSET', key_112, unpack(values_10, i_17, last_11))); -- lib/queue.lua:168
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_5, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_9 = (sum_9 + redis_call_1('HSET', unpack(values_10, i_17, last_11))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_165 = sum_9;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_113 = (key_112 .. ':logs'); -- lib/jobs.lua:40
-local values_11 = (history_6.log or {  });
-local sum_10 = 0;
-local n_16 = (#values_11); -- lib/queue.lua:164
-for i_18 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_18 + 999) < n_16) and (i_18 + 999)) or n_16); -- lib/queue.lua:166
-if key_113 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('RPUSH', key_113, unpack(values_11, i_18, last_12))); -- lib/queue.lua:168
+local key_6 = (key_5 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_6, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_10 = (sum_10 + redis_call_1('RPUSH', unpack(values_11, i_18, last_12))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_166 = sum_10;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -3830,26 +3187,26 @@ end;
 end;
 end;
 do
-local value_167 = id_31;
-if (not q_54.events) then -- lib/queue.lua:154
-q_54.events = (q_54.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_8;
+if (not q_10.events) then -- lib/queue.lua:154
+q_10.events = (q_10.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_54[trimEvents_1]) then -- lib/queue.lua:120
-q_54[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_10[trimEvents_1]) then -- lib/queue.lua:120
+q_10[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_114 = q_54.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_114, '*', 'event', 'added', 'jobId', value_167, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local key_5 = q_10.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'added', 'jobId', value_1, 'name', name_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_168 = (firstFault_1 or (key_114 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_168;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -3860,108 +3217,108 @@ end;
 break;
 until true;
 end;
-if hasChildren_3 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_54, id_31, timestamp_3); -- lib/jobs.lua:94
+if hasChildren_1 then -- lib/jobs.lua:93
+lazy_1.parents.enter(q_10, id_8, timestamp_1); -- lib/jobs.lua:94
 else
-if due_5 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_54, id_31, (due_5 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_10, id_8, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_32 = id_31;
+local id_9 = id_8;
 do
 do
-if ((rank_3 == 0) and (not q_54.readyList)) then -- lib/ready.lua:48
-local list_15 = nil;
+if ((rank_1 == 0) and (not q_10.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_15 = (q_54.base .. 'wait'); -- lib/ready.lua:33
-if (not q_54.paused) then -- lib/ready.lua:34
-list_15 = wait_15;
+local wait_1 = (q_10.base .. 'wait'); -- lib/ready.lua:33
+if (not q_10.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_15 = (q_54.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_15) == 1) then -- lib/ready.lua:38
-list_15 = paused_15;
+local paused_1 = (q_10.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_54.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_15 = wait_15;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_10.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_15 = paused_15;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_106 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((list_15 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_54.readyList = list_15; -- lib/ready.lua:51
+q_10.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_3 ~= 0) and (not q_54.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_10.canRank)) then -- lib/ready.lua:52
 do
-local key_115 = (q_54.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_107 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_116 = (q_54.base .. 'pc'); -- lib/ready.lua:54
-local reply_108 = redis_pcall_1('STRLEN', key_116); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_10.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_54.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_10.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_10.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_3 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_54.readyList, id_32); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_10.readyList, id_9); -- lib/ready.lua:101
 else
-if (rank_3 == 0) then -- lib/ready.lua:102
-local ids_9 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_169 = q_54.unlisted; -- lib/ready.lua:103
-if not value_169 then
+local value_1 = q_10.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_169 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_9 = value_169;
+ids_1 = value_1;
 end;
-ids_9[((#ids_9) + 1)] = id_32; -- lib/ready.lua:104
-q_54.unlisted = ids_9; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_9; -- lib/ready.lua:104
+q_10.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_54.base .. 'prioritized'), (rank_3 * 4294967296), id_32); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_10.base .. 'prioritized'), (rank_1 * 4294967296), id_9); -- lib/ready.lua:107
 else
-local entries_8 = (q_54.unranked or {  }); -- lib/ready.lua:109
-entries_8[((#entries_8) + 1)] = rank_3; -- lib/ready.lua:110
-entries_8[((#entries_8) + 1)] = id_32; -- lib/ready.lua:111
-q_54.unranked = entries_8; -- lib/ready.lua:112
+local entries_1 = (q_10.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_9; -- lib/ready.lua:111
+q_10.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_54[flushAndSignal_1]) then -- lib/queue.lua:120
-q_54[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_10[flushAndSignal_1]) then -- lib/queue.lua:120
+q_10[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3973,25 +3330,25 @@ do
 end;
 end;
 do
-if (not q_54.events) then -- lib/queue.lua:154
-q_54.events = (q_54.base .. 'events'); -- lib/queue.lua:155
+if (not q_10.events) then -- lib/queue.lua:154
+q_10.events = (q_10.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_54[trimEvents_1]) then -- lib/queue.lua:120
-q_54[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_10[trimEvents_1]) then -- lib/queue.lua:120
+q_10[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_117 = q_54.events; -- lib/queue.lua:158
-local reply_109 = redis_pcall_1('XADD', key_117, '*', 'event', 'waiting', 'jobId', id_32); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
+local key_5 = q_10.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_9); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_170 = (firstFault_1 or (key_117 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_170;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4011,54 +3368,54 @@ end;
 do
 end;
 end;
-redis_call_1('SET', (q_54.base .. ('de:' .. deid_1)), id_30); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_54.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
+redis_call_1('SET', (q_10.base .. ('de:' .. deid_1)), id_7); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_10.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_55, id_33, deid_2) -- lib/deduplication.lua:120
-local key_118 = (q_55.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
-local parked_3 = (q_55.base .. ('dn:' .. deid_2));
+deduplication_1.release = function(q_11, id_7, deid_2) -- lib/deduplication.lua:120
+local key_5 = (q_11.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+local parked_2 = (q_11.base .. ('dn:' .. deid_2));
 do
-local value_171 = nil;
+local value_1 = nil;
 repeat
-local reply_110 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HEXISTS', parked_2, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_172 = (firstFault_1 or (parked_3 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_172;
+local value_2 = (firstFault_1 or (parked_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_171 = nil;
+value_1 = nil;
 break;
 end;
-value_171 = reply_110;
+value_1 = reply_1;
 break;
 until true;
-if (value_171 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_55, deid_2, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_1 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_11, deid_2, redis_call_1('HMGET', parked_2, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_173 = nil;
+local value_2 = nil;
 repeat
-local reply_111 = redis_pcall_1('GET', key_118); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', key_5); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_174 = (firstFault_1 or (key_118 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_174;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_173 = nil;
+value_2 = nil;
 break;
 end;
-value_173 = reply_111;
+value_2 = reply_1;
 break;
 until true;
-local value_175 = (value_173 == id_33); -- lib/deduplication.lua:124
-if value_175 then
-value_175 = (redis_call_1('PTTL', key_118) == (-1));
+local value_3 = (value_2 == id_7); -- lib/deduplication.lua:124
+if value_3 then
+value_3 = (redis_call_1('PTTL', key_5) == (-1));
 end;
-if value_175 then
-redis_call_1('DEL', key_118); -- lib/deduplication.lua:125
+if value_3 then
+redis_call_1('DEL', key_5); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -4067,9 +3424,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_56, id_34, deid_3) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_56.base .. ('de:' .. deid_3))) == id_34) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_56.base .. ('de:' .. deid_3)), (q_56.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_12, id_8, deid_3) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_12.base .. ('de:' .. deid_3))) == id_8) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_12.base .. ('de:' .. deid_3)), (q_12.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -4080,75 +3437,54 @@ return deduplication_1; -- lib/deduplication.lua:136
 end;
 end)();
 end;
-if (name_2 == 'millis') then
-table_1[name_2] = (function()
-local millis_2 = {  }; -- lib/millis.lua:3
-millis_2.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_2.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_2.ceiling = (((millis_2.fraction > 0) and (millis_2.now + 1)) or millis_2.now); -- lib/millis.lua:9
+if (name_1 == 'millis') then
+table_1[name_1] = (function()
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_2; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
-if (name_2 == 'followers') then
-table_1[name_2] = (function()
-local millis_3 = lazy_1.millis;
-local numbers_3 = lazy_1.numbers;
+if (name_1 == 'followers') then
+table_1[name_1] = (function()
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_57, key_119, follower_1, time_2) -- lib/followers.lua:12
-local meta_4 = (q_57.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_119, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_119, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_119, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_119, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_119, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_4, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_57.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_4, 'awaitedFrom', numbers_3.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_58, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_58.awaitedFrom) or 0) <= (millis_3.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_58.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_5, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_5.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_5.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_176 = nil;
+local value_1 = nil;
 repeat
-local key_120 = q_58.events; -- lib/followers.lua:35
-local reply_112 = redis_pcall_1('XLEN', key_120); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_177 = (firstFault_1 or (key_120 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_177;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_176 = nil;
+value_1 = nil;
 break;
 end;
-value_176 = reply_112;
+value_1 = reply_1;
 break;
 until true;
-local value_178 = value_176;
-if not value_178 then
-value_178 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_178 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_58.events, 'MINID', '~', q_58.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_5.events, 'MINID', '~', q_5.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -4159,34 +3495,34 @@ return followers_1; -- lib/followers.lua:43
 end;
 end)();
 end;
-if (name_2 == 'numbers') then
-table_1[name_2] = (function()
-local numbers_4 = {  }; -- lib/numbers.lua:2
+if (name_1 == 'numbers') then
+table_1[name_1] = (function()
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_4.format = function(n_17) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_17) and (n_17 < LONG_1)) and '%d') or '%.0f'), n_17); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_4; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
-if (name_2 == 'slots') then
-table_1[name_2] = (function()
+if (name_1 == 'slots') then
+table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
 local slots_1 = {  }; -- lib/slots.lua:8
-local function flush_1(q_59)
-local all_1 = q_59.grouping; -- lib/slots.lua:11
+local function flush_1(q_5)
+local all_1 = q_5.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __2, id_35 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_35] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_35; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_35]; -- lib/slots.lua:15
+for __1, id_2 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_2] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_2; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_2]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_35; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_2; -- lib/slots.lua:17
 end;
 end;
 groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -4194,15 +3530,15 @@ do
 return ;
 end;
 end;
-local function assign_1(q_60, id_36, key_121)
-local all_2 = q_60.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_36] = key_121; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_36; -- lib/slots.lua:26
+local function assign_1(q_6, id_2, key_2)
+local all_1 = q_6.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_2] = key_2; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_2; -- lib/slots.lua:26
 do
-if (not q_60[flush_1]) then -- lib/queue.lua:120
-q_60[flush_1] = true; -- lib/queue.lua:121
+if (not q_6[flush_1]) then -- lib/queue.lua:120
+q_6[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4211,51 +3547,43 @@ do
 return ;
 end;
 end;
-slots_1.load = function(q_61, ids_10) -- lib/slots.lua:31
-local all_3 = groups_1.open(q_61); -- lib/slots.lua:32
+slots_1.load = function(q_7, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_7); -- lib/slots.lua:32
 local keys_1 = {  };
-local stored_8 = (ids_10[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_10))); -- lib/slots.lua:33
-for i_19, id_37 in ipairs(ids_10) do -- lib/slots.lua:34
-if (all_3.slotOf[id_37] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_37] = stored_8[i_19]; -- lib/slots.lua:36
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_3 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_3] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_3] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_37] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_3] or nil); -- lib/slots.lua:38
 end;
-groups_1.load(q_61, keys_1); -- lib/slots.lua:40
+groups_1.load(q_7, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_1.groupOf = function(q_62, id_38) -- lib/slots.lua:44
-local slotOf_1 = (q_62.grouping or groups_1.open(q_62)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_38] == nil) then -- lib/slots.lua:46
-slots_1.load(q_62, { id_38 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_8, id_3) -- lib/slots.lua:44
+local slotOf_1 = (q_8.grouping or groups_1.open(q_8)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_3] == nil) then -- lib/slots.lua:46
+slots_1.load(q_8, { id_3 }); -- lib/slots.lua:47
 end;
-local key_122 = slotOf_1[id_38]; -- lib/slots.lua:49
+local key_3 = slotOf_1[id_3]; -- lib/slots.lua:49
 do
-return (key_122 and (q_62.grouping.byKey[key_122] or groups_1.get(q_62, key_122))); -- lib/slots.lua:50
+return (key_3 and (q_8.grouping.byKey[key_3] or groups_1.get(q_8, key_3))); -- lib/slots.lua:50
 end;
 end;
-slots_1.take = function(q_63, group_1, id_39) -- lib/slots.lua:53
-group_1.state.active = (group_1.state.active + 1); -- lib/slots.lua:54
-groups_1.countStart(q_63.grouping.rules, group_1.state); -- lib/slots.lua:55
-assign_1(q_63, id_39, group_1.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_1.setHalted = function(q_64, group_2, id_40) -- lib/slots.lua:60
-if (group_2.state.halted ~= id_40) then -- lib/slots.lua:61
-group_2.state.halted = id_40; -- lib/slots.lua:62
+slots_1.setHalted = function(q_9, group_1, id_4) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_4) then -- lib/slots.lua:61
+group_1.state.halted = id_4; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_40 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_123 = (q_64.grouping.keys.stem .. ':halted');
-local value_179 = group_2.key;
-local reply_113 = redis_pcall_1(command_4, key_123, value_179); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local command_2 = ((id_4 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_3 = (q_9.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_2, key_3, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_180 = (firstFault_1 or (key_123 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_180;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -4270,30 +3598,30 @@ do
 return ;
 end;
 end;
-slots_1.release = function(q_65, id_41) -- lib/slots.lua:68
-local group_3 = slots_1.groupOf(q_65, id_41); -- lib/slots.lua:69
-if (not group_3) then -- lib/slots.lua:70
+slots_1.release = function(q_10, id_5) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_10, id_5); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_3.state.active = math.max((group_3.state.active - 1), 0); -- lib/slots.lua:73
-if (group_3.state.halted == id_41) then -- lib/slots.lua:74
-slots_1.setHalted(q_65, group_3, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_5) then -- lib/slots.lua:74
+slots_1.setHalted(q_10, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_65, id_41, false); -- lib/slots.lua:77
+assign_1(q_10, id_5, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_1.halts = function(q_66, id_42) -- lib/slots.lua:82
-local rules_1 = groups_1.open(q_66).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_11, id_6) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_11).rules; -- lib/slots.lua:83
 do
-return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_66, id_42)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_11, id_6)); -- lib/slots.lua:84
 end;
 end;
-slots_1.endingFor = function(q_67, id_43, asked_1) -- lib/slots.lua:88
-if (((slots_1.groupOf(q_67, id_43) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_67, id_43)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_12, id_7, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_12, id_7) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_12, id_7)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
 end;
@@ -4302,24 +3630,12 @@ do
 return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_1.finish = function(q_68, id_44, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_1.halts(q_68, id_44)); -- lib/slots.lua:97
+slots_1.finish = function(q_13, id_8, to_1) -- lib/slots.lua:96
+local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_13, id_8)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_1.setHalted(q_68, halted_1, id_44); -- lib/slots.lua:99
+slots_1.setHalted(q_13, halted_1, id_8); -- lib/slots.lua:99
 else
-slots_1.release(q_68, id_44); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_1.requeue = function(q_69, id_45, ending_2) -- lib/slots.lua:106
-local group_4 = slots_1.groupOf(q_69, id_45); -- lib/slots.lua:107
-if (group_4 and ending_2.rest) then -- lib/slots.lua:108
-group_4.state.restEnd = math.max((group_4.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
-end;
-if ((not q_69.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
-slots_1.release(q_69, id_45); -- lib/slots.lua:112
+slots_1.release(q_13, id_8); -- lib/slots.lua:101
 end;
 do
 return ;
@@ -4330,320 +3646,45 @@ return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
-if (name_2 == 'active') then
-table_1[name_2] = (function()
+if (name_1 == 'active') then
+table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_70) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_70.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_71, id_46, key_124, claim_1, starts_1)
-local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_124 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_124, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_124, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_71.groups then -- lib/active.lua:25
-do
-if (not q_71.events) then -- lib/queue.lua:154
-q_71.events = (q_71.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_71[trimEvents_1]) then -- lib/queue.lua:120
-q_71[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_71; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_125 = q_71.events; -- lib/queue.lua:158
-local reply_114 = redis_pcall_1('XADD', key_125, '*', 'event', 'active', 'jobId', id_46, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
-do
-local value_181 = (firstFault_1 or (key_125 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
-firstFault_1 = value_181;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_71.events) then -- lib/queue.lua:154
-q_71.events = (q_71.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_71[trimEvents_1]) then -- lib/queue.lua:120
-q_71[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_71; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_126 = q_71.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_126, '*', 'event', 'active', 'jobId', id_46, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
-do
-local value_182 = (firstFault_1 or (key_126 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
-firstFault_1 = value_182;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_116, id_47, key_127)
-local stored_9 = redis_pcall_1('HMGET', key_127, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_116[((#reply_116) + 1)] = id_47; -- lib/active.lua:37
-reply_116[((#reply_116) + 1)] = (stored_9[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_9.err) and redis_call_1('HSTRLEN', key_127, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_127, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_9[1], stored_9[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_72, ids_11, claim_2)
-local reply_117 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_11) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_48 = ids_11[used_1]; -- lib/active.lua:51
-local key_128 = (q_72.base .. id_48); -- lib/active.lua:52
-local replyLength_1 = (#reply_117); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_183, value_184, value_185 = mention_1(reply_117, id_48, key_128); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_183, value_184, value_185;
-end;
-else
-do
-local value_186, value_187, value_188 = series_1.describe(reply_117, id_48, key_128); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_186, value_187, value_188;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_72, id_48)) then -- lib/active.lua:63
-series_1.retract(reply_117, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_72, id_48, key_128, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_48; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_129 = (q_72.base .. 'active'); -- lib/active.lua:72
-local sum_11 = 0;
-local n_18 = (#started_1); -- lib/queue.lua:164
-for i_20 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_20 + 999) < n_18) and (i_20 + 999)) or n_18); -- lib/queue.lua:166
-if key_129 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_129, unpack(started_1, i_20, last_13))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(started_1, i_20, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_189 = sum_11;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_73, claim_3) -- lib/active.lua:80
-if (not q_73.isActiveSound) then -- lib/active.lua:81
-do
-local key_130 = (q_73.base .. 'active'); -- lib/active.lua:82
-local reply_118 = redis_pcall_1('LLEN', key_130); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_73.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_73, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_73.unlisted then -- lib/ready.lua:70
-do
-local key_131 = q_73.readyList; -- lib/ready.lua:71
-local values_12 = q_73.unlisted;
-local sum_12 = 0;
-local n_19 = (#values_12); -- lib/queue.lua:164
-for i_21 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_21 + 999) < n_19) and (i_21 + 999)) or n_19); -- lib/queue.lua:166
-if key_131 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_131, unpack(values_12, i_21, last_14))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_12, i_21, last_14))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_190 = sum_12;
-end;
-end;
-q_73.unlisted = false; -- lib/ready.lua:72
-end;
-if q_73.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_73.unranked; -- lib/ready.lua:75
-local count_4 = ((#entries_9) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_73.base .. 'pc'), format_3(count_4)) - count_4); -- lib/ready.lua:61
-for i_22 = 1, count_4 do -- lib/ready.lua:62
-entries_9[((2 * i_22) - 1)] = format_3(((entries_9[((2 * i_22) - 1)] * 4294967296) + ((before_2 + i_22) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_132 = (q_73.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_13 = 0;
-local n_20 = (#entries_9); -- lib/queue.lua:164
-for i_23 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_23 + 999) < n_20) and (i_23 + 999)) or n_20); -- lib/queue.lua:166
-if key_132 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_132, unpack(entries_9, i_23, last_15))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_9, i_23, last_15))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_191 = sum_13;
-end;
-end;
-do
-end;
-end;
-q_73.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_16 = (q_73.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_3.room;
-local ids_12 = queue_probe_1('RPOP', wait_16, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_12 and ids_12[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_73, ids_12, claim_3); -- lib/ready.lua:161
-for i_24 = (#ids_12), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_16, ids_12[i_24]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_12)) or ((#ids_12) == asked_2)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_73.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_3.room;
-ids_12 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_12) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_12) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_73.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_73, ids_12, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_12)) and (used_3 < room_1)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_133, ids_13)
+local function trim_1(key_2, ids_1)
 local tail_1 = nil;
 do
-local value_192 = string.format('%d', (-(#ids_13))); -- lib/active.lua:93
-local reply_119 = redis_pcall_1('LRANGE', key_133, value_192, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_2, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_119;
+tail_1 = reply_1;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:94
+local size_1 = (#tail_1); -- lib/active.lua:94
 local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_13[(found_1 + 1)]) then -- lib/active.lua:96
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
 found_1 = (found_1 + 1); -- lib/active.lua:97
 if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_193, value_194 = found_1, depth_1;
-trimmed_1, cut_1 = value_193, value_194;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_133, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_2, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_25 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_25] == ids_13[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_133, tail_1[i_25]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_2, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -4651,67 +3692,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_74, ids_14)
+local function locksOf_1(q_5, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_26 = 1, (#ids_14) do -- lib/active.lua:122
-locks_1[i_26] = (q_74.base .. (ids_14[i_26] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_5.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_75, ids_15, locks_2) -- lib/active.lua:130
-local key_134 = (q_75.base .. 'active'); -- lib/active.lua:131
-local count_5 = (#ids_15);
+active_1.leave = function(q_6, ids_3, locks_1) -- lib/active.lua:130
+local key_3 = (q_6.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_134, ids_15)) or 0); -- lib/active.lua:135
-for i_27 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_3, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_195 = nil;
+local value_1 = nil;
 do
-local value_196 = ids_15[i_27]; -- lib/active.lua:137
-local reply_120 = redis_pcall_1('LREM', key_134, '-1', value_196); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_3, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_195 = reply_120;
+value_1 = reply_1;
 end;
-if (value_195 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_197 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_197;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_15[i_27]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_75.isActiveSound = true; -- lib/active.lua:142
+q_6.isActiveSound = true; -- lib/active.lua:142
 do
-local values_13 = (locks_2 or locksOf_1(q_75, ids_15)); -- lib/active.lua:143
-local sum_14 = 0;
-local n_21 = (#values_13); -- lib/queue.lua:164
-for i_28 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_28 + 999) < n_21) and (i_28 + 999)) or n_21); -- lib/queue.lua:166
-sum_14 = (sum_14 + redis_call_1('DEL', unpack(values_13, i_28, last_16))); -- lib/queue.lua:170
+local values_1 = (locks_1 or locksOf_1(q_6, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_198 = sum_14;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_75.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_6.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_76, id_49) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_76.base .. 'active'), id_49); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -4719,164 +3754,88 @@ return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
-if (name_2 == 'sets') then
-table_1[name_2] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_77, key_135, first_4, ids_16, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_6 = nil;
-for i_29 = 1, (#ids_16) do -- lib/sets.lua:10
-local done_4, raised_5 = pcall_1(move_1, q_77, ids_16[i_29]); -- lib/sets.lua:11
-if done_4 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_16[i_29]; -- lib/sets.lua:13
-else
+if (name_1 == 'json') then
+table_1[name_1] = (function()
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_199 = fault_6;
-if not value_199 then
-local value_200 = ids_16[i_29]; -- lib/sets.lua:15
-local value_201 = nil;
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
+end;
+end;
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-local text_11 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_201 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
-end;
-value_199 = ('job ' .. (value_200 .. (': ' .. value_201))); -- lib/sets.lua:15
-end;
-fault_6 = value_199;
-end;
-end;
-end;
-if fault_6 then -- lib/sets.lua:18
-do
-local sum_15 = 0;
-local n_22 = (#moved_1); -- lib/queue.lua:164
-for i_30 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_30 + 999) < n_22) and (i_30 + 999)) or n_22); -- lib/queue.lua:166
-if key_135 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_135, unpack(moved_1, i_30, last_17))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_30, last_17))); -- lib/queue.lua:170
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
-local value_202 = sum_15;
-end;
-end;
-else
-if ((#ids_16) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_135, first_4, ((first_4 + (#ids_16)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_6; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_136, first_5, count_6, highest_1) -- lib/sets.lua:27
-local last_18 = nil;
-do
-local value_203 = nil;
-do
-local value_204 = math.min; -- lib/sets.lua:28
-local value_205 = (first_5 + count_6);
-do
-local reply_121 = redis_pcall_1('ZCOUNT', key_136, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-value_203 = value_204(value_205, reply_121); -- lib/sets.lua:28
-end;
-end;
-last_18 = (value_203 - 1);
-end;
-do
-return (((last_18 >= first_5) and redis_call_1('ZRANGE', key_136, first_5, last_18)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
-if (name_2 == 'json') then
-table_1[name_2] = (function()
-local json_3 = {  }; -- lib/json.lua:2
-json_3.object = function(text_12) -- lib/json.lua:5
-local ok_1, value_206 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
+if (name_1 == 'finished') then
+table_1[name_1] = (function()
+local hashes_1 = lazy_1.hashes;
+local retention_1 = lazy_1.retention;
+local finished_1 = {  }; -- lib/finished.lua:7
+finished_1.flush = function(q_5) -- lib/finished.lua:10
+local run_2 = q_5.finishing; -- lib/finished.lua:11
+if (not run_2) then -- lib/finished.lua:12
 do
-return (((ok_1 and (type_1(value_206) == 'table')) and value_206) or {  }); -- lib/json.lua:7
+return ; -- lib/finished.lua:13
 end;
 end;
-json_3.number = function(value_207) -- lib/json.lua:10
+q_5.finishing = false; -- lib/finished.lua:15
+local ending_1 = run_2.ending; -- lib/finished.lua:16
+if ending_1.remove then -- lib/finished.lua:17
 do
-return (((type_1(value_207) == 'number') and value_207) or 0); -- lib/json.lua:11
-end;
-end;
-do
-return json_3; -- lib/json.lua:14
-end;
-end)();
-end;
-if (name_2 == 'finished') then
-table_1[name_2] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_78) -- lib/finished.lua:8
-local run_3 = q_78.finishing; -- lib/finished.lua:9
-if (not run_3) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_78.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_3.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
-do
-local values_14 = run_3.values; -- lib/finished.lua:16
-local sum_16 = 0;
-local n_23 = (#values_14); -- lib/queue.lua:164
-for i_31 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_31 + 999) < n_23) and (i_31 + 999)) or n_23); -- lib/queue.lua:166
-sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_14, i_31, last_19))); -- lib/queue.lua:170
+local values_1 = run_2.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_208 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_137 = (q_78.base .. ending_3.to); -- lib/finished.lua:18
-local values_15 = run_3.values;
-local sum_17 = 0;
-local n_24 = (#values_15); -- lib/queue.lua:164
-for i_32 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_32 + 999) < n_24) and (i_32 + 999)) or n_24); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_137, unpack(values_15, i_32, last_20))); -- lib/queue.lua:168
+local key_2 = (q_5.base .. ending_1.to); -- lib/finished.lua:20
+local values_1 = run_2.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_15, i_32, last_20))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_209 = sum_17;
+local value_1 = sum_1;
 end;
 end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_78, ending_3.to, ending_3.keep, run_3.count); -- lib/finished.lua:20
+if ending_1.keep then -- lib/finished.lua:21
+retention_1.trim(q_5, ending_1.to, ending_1.keep, run_2.count); -- lib/finished.lua:22
 end;
 end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_5, raised_6 = pcall_1(lazy_1.metrics.count, q_78, ending_3.to, run_3.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_5) then -- lib/finished.lua:25
+if ending_1.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_5, ending_1.to, run_2.count, ending_1.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
 do
 do
-local value_210 = firstFault_1;
-if not value_210 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_13 = (((type_1(raised_6) == 'table') and raised_6.err) or raised_6); -- lib/notices.lua:9
-text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_210 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_210;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4887,132 +3846,132 @@ do
 return ;
 end;
 end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
+finished_1.keeping = function(ending_1) -- lib/finished.lua:34
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
 do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
+return { ['to'] = 'failed', ['atm'] = ending_1.atm, ['exhausted'] = ending_1.exhausted, ['metrics'] = ending_1.metrics, ['deid'] = ending_1.deid, ['parent'] = ending_1.parent,  }; -- lib/finished.lua:36
 end;
 end;
-local function failChild_1(q_79, key_138, parentKey_15, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_79, key_138, parentKey_15, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_6, key_2, parentKey_1, ending_2, reason_1)
+if ((not lazy_1.children.failed(q_6, key_2, parentKey_1, reason_1)) or (not ending_2.remove)) then -- lib/finished.lua:45
 do
-return ending_5; -- lib/finished.lua:44
+return ending_2; -- lib/finished.lua:46
 end;
 else
-if (not lazy_1.children.isAwaited(key_138, parentKey_15)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_79, key_138, parentKey_15); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_2, parentKey_1)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_6, key_2, parentKey_1); -- lib/finished.lua:48
 do
-return ending_5; -- lib/finished.lua:47
+return ending_2; -- lib/finished.lua:49
 end;
-end;
-end;
-do
-local key_139 = (q_79.base .. 'failed'); -- lib/finished.lua:49
-local reply_122 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-do
 end;
 end;
 do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_80, id_50, key_140, prev_3, asked_3, value_211) -- lib/finished.lua:63
-local ending_6 = asked_3;
-local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_80.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_80, id_50, asked_3); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_80.finishing and (q_80.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_141 = (q_80.base .. ending_6.to); -- lib/finished.lua:69
-local reply_123 = redis_pcall_1('ZCARD', key_141); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_6.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+do
+return finished_1.keeping(ending_2); -- lib/finished.lua:52
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_140, 'deid')); -- lib/finished.lua:71
-if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_80, id_50, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_16 = (ending_6.parent and redis_call_1('HGET', key_140, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_16 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_80, key_140, parentKey_16, value_211); -- lib/finished.lua:77
+finished_1.enter = function(q_7, id_2, key_3, prev_1, asked_1, value_1) -- lib/finished.lua:65
+local ending_3 = asked_1;
+local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:66
+if q_7.groups then -- lib/finished.lua:67
+ending_3 = lazy_1.slots.endingFor(q_7, id_2, asked_1); -- lib/finished.lua:68
+end;
+if ((not ending_3.remove) and (not (q_7.finishing and (q_7.finishing.ending == ending_3)))) then -- lib/finished.lua:70
+do
+local key_4 = (q_7.base .. ending_3.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+local deid_1 = (ending_3.deid and redis_call_1('HGET', key_3, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_7, id_2, deid_1); -- lib/finished.lua:75
+end;
+local parentKey_2 = (ending_3.parent and redis_call_1('HGET', key_3, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_2 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_7, key_3, parentKey_2, value_1); -- lib/finished.lua:79
 else
-if parentKey_16 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_80, key_140, parentKey_16, ending_6, value_211); -- lib/finished.lua:79
+if parentKey_2 then -- lib/finished.lua:80
+ending_3 = failChild_1(q_7, key_3, parentKey_2, ending_3, value_1); -- lib/finished.lua:81
 end;
 end;
-if q_80.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_80, id_50, ending_6.to); -- lib/finished.lua:82
+if q_7.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_7, id_2, ending_3.to); -- lib/finished.lua:84
 end;
-local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_140, field_1, value_211, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_140, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_3.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_3, field_1, value_1, 'finishedOn', clock_text_1, 'atm', ending_3.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_3, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_4 = q_80.finishing; -- lib/finished.lua:92
-if ((not run_4) or (run_4.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_80); -- lib/finished.lua:94
+local run_2 = q_7.finishing; -- lib/finished.lua:94
+if ((not run_2) or (run_2.ending ~= ending_3)) then -- lib/finished.lua:95
+finished_1.flush(q_7); -- lib/finished.lua:96
 do
-local value_212 = ending_6;
-local value_213 = nil;
+local value_2 = ending_3;
+local value_3 = nil;
 repeat
 do
 end;
-value_213 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_4 = { ['ending'] = value_212, ['values'] = value_213, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_2, ['values'] = value_3, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_80.finishing = run_4; -- lib/finished.lua:96
+q_7.finishing = run_2; -- lib/finished.lua:98
 end;
-run_4.count = (run_4.count + 1); -- lib/finished.lua:98
-local values_16 = run_4.values; -- lib/finished.lua:99
-local n_25 = (#run_4.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_16[(n_25 + 1)], values_16[(n_25 + 2)] = clock_text_1, id_50; -- lib/finished.lua:101
+run_2.count = (run_2.count + 1); -- lib/finished.lua:100
+local values_1 = run_2.values; -- lib/finished.lua:101
+local n_1 = (#run_2.values);
+if (not ending_3.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_2; -- lib/finished.lua:103
 else
-if completed_1 then -- lib/finished.lua:102
-values_16[(n_25 + 1)], values_16[(n_25 + 2)] = key_140, (key_140 .. ':logs'); -- lib/finished.lua:104
-values_16[(n_25 + 3)], values_16[(n_25 + 4)] = (key_140 .. ':processed'), (key_140 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_3, (key_3 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_3 .. ':processed'), (key_3 .. ':failed'); -- lib/finished.lua:107
 else
-values_16[(n_25 + 1)] = key_140; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_140); -- lib/finished.lua:108
+values_1[(n_1 + 1)] = key_3; -- lib/finished.lua:109
+hashes_1.deleteParts(key_3); -- lib/finished.lua:110
 end;
 end;
 do
-local value_214 = ending_6.to; -- lib/finished.lua:110
-if (not q_80.events) then -- lib/queue.lua:154
-q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.to; -- lib/finished.lua:112
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_80[trimEvents_1]) then -- lib/queue.lua:120
-q_80[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_142 = q_80.events; -- lib/queue.lua:158
-local reply_124 = redis_pcall_1('XADD', key_142, '*', 'event', value_214, 'jobId', id_50, field_1, value_211, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', value_2, 'jobId', id_2, field_1, value_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_215 = (firstFault_1 or (key_142 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
-firstFault_1 = value_215;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -5023,28 +3982,28 @@ end;
 break;
 until true;
 end;
-if ending_6.exhausted then -- lib/finished.lua:111
+if ending_3.exhausted then -- lib/finished.lua:113
 do
-local value_216 = ending_6.atm; -- lib/finished.lua:112
-if (not q_80.events) then -- lib/queue.lua:154
-q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.atm; -- lib/finished.lua:114
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_80[trimEvents_1]) then -- lib/queue.lua:120
-q_80[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_143 = q_80.events; -- lib/queue.lua:158
-local reply_125 = redis_pcall_1('XADD', key_143, '*', 'event', 'retries-exhausted', 'jobId', id_50, 'attemptsMade', value_216); -- lib/notices.lua:25
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'retries-exhausted', 'jobId', id_2, 'attemptsMade', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_217 = (firstFault_1 or (key_143 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
-firstFault_1 = value_217;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -5060,202 +4019,154 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_81, id_51, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_144 = (q_81.base .. id_51); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_144, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_81, id_51, key_144, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_81); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_8, id_3, prev_2, ending_3, reason_2) -- lib/finished.lua:119
+local key_4 = (q_8.base .. id_3); -- lib/finished.lua:120
+ending_3.atm = (redis_call_1('HGET', key_4, 'atm') or '0'); -- lib/finished.lua:121
+finished_1.enter(q_8, id_3, key_4, prev_2, ending_3, reason_2); -- lib/finished.lua:122
+finished_1.flush(q_8); -- lib/finished.lua:123
 do
 return ;
 end;
 end;
 do
-return finished_1; -- lib/finished.lua:124
+return finished_1; -- lib/finished.lua:126
 end;
 end)();
 end;
-if (name_2 == 'state') then
-table_1[name_2] = (function()
+if (name_1 == 'state') then
+table_1[name_1] = (function()
 local backlog_1 = lazy_1.backlog;
-local state_2 = {  }; -- lib/state.lua:5
-state_2.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_2.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_2.isList = function(container_3) -- lib/state.lua:10
-local value_218 = nil;
+local state_1 = {  }; -- lib/state.lua:5
+state_1.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_1.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_1.setOf = function(q_5, id_2) -- lib/state.lua:31
 do
-local value_219 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_218 = value_219;
-end;
-local value_220 = value_218;
-if not value_220 then
-value_220 = (container_3 == 'active'); -- lib/state.lua:11
-end;
+if q_5.unlisted then -- lib/ready.lua:70
 do
-return value_220;
-end;
-end;
-state_2.isReady = function(container_4) -- lib/state.lua:15
-local value_221 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_221 then
-do
-local value_222 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_222 then
-do
-local value_223 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_222 = value_223;
-end;
-end;
-value_221 = value_222;
-end;
-end;
-do
-return value_221; -- lib/state.lua:16
-end;
-end;
-state_2.isEmpty = function(q_82) -- lib/state.lua:20
-local found_2 = 0;
-for __3, containers_1 in ipairs({ state_2.SETS, state_2.LISTS }) do -- lib/state.lua:22
-for __4, container_5 in ipairs(containers_1) do -- lib/state.lua:23
-found_2 = (found_2 + redis_call_1('EXISTS', (q_82.base .. container_5))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_2 == 0); -- lib/state.lua:27
-end;
-end;
-state_2.setOf = function(q_83, id_52) -- lib/state.lua:31
-do
-if q_83.unlisted then -- lib/ready.lua:70
-do
-local key_145 = q_83.readyList; -- lib/ready.lua:71
-local values_17 = q_83.unlisted;
-local sum_18 = 0;
-local n_26 = (#values_17); -- lib/queue.lua:164
-for i_33 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_33 + 999) < n_26) and (i_33 + 999)) or n_26); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_145, unpack(values_17, i_33, last_21))); -- lib/queue.lua:168
+local key_2 = q_5.readyList; -- lib/ready.lua:71
+local values_1 = q_5.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(values_17, i_33, last_21))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_224 = sum_18;
+local value_1 = sum_1;
 end;
 end;
-q_83.unlisted = false; -- lib/ready.lua:72
+q_5.unlisted = false; -- lib/ready.lua:72
 end;
-if q_83.unranked then -- lib/ready.lua:74
+if q_5.unranked then -- lib/ready.lua:74
 do
-local entries_10 = q_83.unranked; -- lib/ready.lua:75
-local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_83.base .. 'pc'), format_4(count_7)) - count_7); -- lib/ready.lua:61
-for i_34 = 1, count_7 do -- lib/ready.lua:62
-entries_10[((2 * i_34) - 1)] = format_4(((entries_10[((2 * i_34) - 1)] * 4294967296) + ((before_3 + i_34) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_5.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_5.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_146 = (q_83.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_19 = 0;
-local n_27 = (#entries_10); -- lib/queue.lua:164
-for i_35 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_35 + 999) < n_27) and (i_35 + 999)) or n_27); -- lib/queue.lua:166
-if key_146 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_146, unpack(entries_10, i_35, last_22))); -- lib/queue.lua:168
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('ZADD', unpack(entries_10, i_35, last_22))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_225 = sum_19;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_83.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_3 = nil;
-for i_36 = 1, (#state_2.SETS) do -- lib/state.lua:34
-local score_7 = nil;
-do
-local key_147 = (q_83.base .. state_2.SETS[i_36]); -- lib/state.lua:35
-local reply_126 = redis_pcall_1('ZSCORE', key_147, id_52); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+q_5.unranked = nil; -- lib/ready.lua:76
 end;
-score_7 = reply_126;
-end;
-if score_7 then -- lib/state.lua:36
 do
-local value_226 = ((((state_2.SETS[i_36] == 'delayed') and lazy_1.delayed.isFiled(score_7)) and 'filed') or state_2.SETS[i_36]); -- lib/state.lua:37
-found_3 = value_226;
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_1.SETS) do -- lib/state.lua:34
+local score_1 = nil;
+do
+local key_2 = (q_5.base .. state_1.SETS[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
+end;
+if score_1 then -- lib/state.lua:36
+do
+local value_1 = ((((state_1.SETS[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_1.SETS[i_1]); -- lib/state.lua:37
+found_1 = value_1;
 end;
 break;
 end;
 end;
 do
-return found_3; -- lib/state.lua:41
+return found_1; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_84, id_53, holds_1)
-if ((redis_call_1('EXISTS', (q_84.base .. (id_53 .. ':lock'))) == 1) and holds_1(q_84, (q_84.base .. 'active'), id_53)) then -- lib/state.lua:46
+local function listOf_1(q_6, id_3, holds_1)
+if ((redis_call_1('EXISTS', (q_6.base .. (id_3 .. ':lock'))) == 1) and holds_1(q_6, (q_6.base .. 'active'), id_3)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_227 = nil;
+local value_1 = nil;
 do
-local value_228 = (((holds_1(q_84, (q_84.base .. 'wait'), id_53) and 'wait') or (holds_1(q_84, (q_84.base .. 'paused'), id_53) and 'paused')) or false); -- lib/ready.lua:192
-value_227 = value_228;
+local value_2 = (((holds_1(q_6, (q_6.base .. 'wait'), id_3) and 'wait') or (holds_1(q_6, (q_6.base .. 'paused'), id_3) and 'paused')) or false); -- lib/ready.lua:192
+value_1 = value_2;
 end;
-local value_229 = value_227;
-if not value_229 then
+local value_2 = value_1;
+if not value_2 then
 do
-local value_230 = (holds_1(q_84, (q_84.base .. 'active'), id_53) and 'active'); -- lib/state.lua:49
-value_229 = value_230;
+local value_3 = (holds_1(q_6, (q_6.base .. 'active'), id_3) and 'active'); -- lib/state.lua:49
+value_2 = value_3;
 end;
 end;
-local value_231 = value_229;
-if not value_231 then
-value_231 = 'unknown';
+local value_3 = value_2;
+if not value_3 then
+value_3 = 'unknown';
 end;
 do
-return value_231;
+return value_3;
 end;
 end;
-state_2.of = function(q_85, id_54) -- lib/state.lua:53
+state_1.presume = function(q_7, id_4) -- lib/state.lua:58
 do
-return (state_2.setOf(q_85, id_54) or listOf_1(q_85, id_54, backlog_1.holds)); -- lib/state.lua:54
+return (state_1.setOf(q_7, id_4) or listOf_1(q_7, id_4, backlog_1.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_2.presume = function(q_86, id_55) -- lib/state.lua:58
-do
-return (state_2.setOf(q_86, id_55) or listOf_1(q_86, id_55, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_2.leave = function(q_87, id_56, container_6) -- lib/state.lua:63
-if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_87, { id_56 }); -- lib/state.lua:65
+state_1.leave = function(q_8, id_5, container_1) -- lib/state.lua:63
+if (container_1 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_8, { id_5 }); -- lib/state.lua:65
 else
 do
-local value_232 = nil;
+local value_1 = nil;
 do
-local value_233 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_232 = value_233;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_232 then -- lib/state.lua:66
-backlog_1.remove(q_87, (q_87.base .. container_6), id_56); -- lib/state.lua:67
+if value_1 then -- lib/state.lua:66
+backlog_1.remove(q_8, (q_8.base .. container_1), id_5); -- lib/state.lua:67
 else
-if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_87, id_56); -- lib/state.lua:69
-redis_call_1('ZREM', (q_87.base .. 'delayed'), id_56); -- lib/state.lua:70
+if (container_1 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_8, id_5); -- lib/state.lua:69
+redis_call_1('ZREM', (q_8.base .. 'delayed'), id_5); -- lib/state.lua:70
 else
-if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_87.base .. container_6), id_56); -- lib/state.lua:72
+if (container_1 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_8.base .. container_1), id_5); -- lib/state.lua:72
 end;
 end;
 end;
@@ -5265,102 +4176,82 @@ do
 return ;
 end;
 end;
-state_2.refusal = function(q_88, id_57, container_7) -- lib/state.lua:77
 do
-local value_234 = nil;
-do
-local key_148 = (q_88.base .. id_57); -- lib/state.lua:78
-do
-local value_235 = ((redis_pcall_1('HEXISTS', key_148, 'data') == 1) and (redis_call_1('HEXISTS', key_148, 'timestamp') == 1)); -- lib/queue.lua:103
-value_234 = value_235;
-end;
-end;
-if (not value_234) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_7 or state_2.of(q_88, id_57)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_2; -- lib/state.lua:84
+return state_1; -- lib/state.lua:84
 end;
 end)();
 end;
-if (name_2 == 'removal') then
-table_1[name_2] = (function()
+if (name_1 == 'removal') then
+table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
-local removal_2 = {  }; -- lib/removal.lua:4
-removal_2.delete = function(key_149) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_149, hashes_1.parts(key_149)); -- lib/removal.lua:7
+local removal_1 = {  }; -- lib/removal.lua:4
+removal_1.delete = function(key_2) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_2, hashes_1.parts(key_2)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_2.ungroup = function(q_89, id_58) -- lib/removal.lua:11
-if q_89.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_89, id_58); -- lib/removal.lua:13
+removal_1.ungroup = function(q_5, id_2) -- lib/removal.lua:11
+if q_5.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_5, id_2); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_2.unlink = function(q_90, id_59, how_1) -- lib/removal.lua:23
-if ((q_90.groups and lazy_1.slots.halts(q_90, id_59)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_6, id_3, how_1) -- lib/removal.lua:23
+if ((q_6.groups and lazy_1.slots.halts(q_6, id_3)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_150 = (q_90.base .. id_59); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_150, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_17 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_17 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_90, key_150, parentKey_17); -- lib/removal.lua:32
+local key_3 = (q_6.base .. id_3); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_3, 'deid', 'parentKey'); -- lib/removal.lua:29
+local deid_1 = links_1[1]; -- lib/removal.lua:30
+local parentKey_1 = ((how_1 ~= 'tree') and links_1[2]);
+if (parentKey_1 and (how_1 == 'named')) then -- lib/removal.lua:31
+lazy_1.children.detach(q_6, key_3, parentKey_1); -- lib/removal.lua:32
 else
-if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_150, parentKey_17)) then -- lib/removal.lua:33
+if ((parentKey_1 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_3, parentKey_1)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
-if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_90, key_150, parentKey_17); -- lib/removal.lua:36
+if parentKey_1 then -- lib/removal.lua:35
+lazy_1.children.deleted(q_6, key_3, parentKey_1); -- lib/removal.lua:36
 end;
 end;
 end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_90, id_59, deid_5); -- lib/removal.lua:39
+if deid_1 then -- lib/removal.lua:38
+lazy_1.deduplication.forget(q_6, id_3, deid_1); -- lib/removal.lua:39
 end;
-removal_2.ungroup(q_90, id_59); -- lib/removal.lua:41
+removal_1.ungroup(q_6, id_3); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_2.announce = function(q_91, id_60, container_8) -- lib/removal.lua:45
+removal_1.announce = function(q_7, id_4, container_1) -- lib/removal.lua:45
 do
-local value_236 = (((container_8 == 'filed') and 'wait') or container_8); -- lib/removal.lua:46
-if (not q_91.events) then -- lib/queue.lua:154
-q_91.events = (q_91.base .. 'events'); -- lib/queue.lua:155
+local value_1 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_91[trimEvents_1]) then -- lib/queue.lua:120
-q_91[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_91; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_151 = q_91.events; -- lib/queue.lua:158
-local reply_127 = redis_pcall_1('XADD', key_151, '*', 'event', 'removed', 'jobId', id_60, 'prev', value_236); -- lib/notices.lua:25
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/notices.lua:26
+local key_3 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'removed', 'jobId', id_4, 'prev', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_237 = (firstFault_1 or (key_151 .. (': ' .. reply_127.err))); -- lib/notices.lua:27
-firstFault_1 = value_237;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -5375,132 +4266,121 @@ do
 return ;
 end;
 end;
-removal_2.remove = function(q_92, id_61, container_9, how_2) -- lib/removal.lua:50
-if removal_2.unlink(q_92, id_61, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_8, id_5, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_8, id_5, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_92, id_61, container_9); -- lib/removal.lua:54
-removal_2.delete((q_92.base .. id_61)); -- lib/removal.lua:55
-removal_2.announce(q_92, id_61, container_9); -- lib/removal.lua:56
+lazy_1.state.leave(q_8, id_5, container_2); -- lib/removal.lua:54
+removal_1.delete((q_8.base .. id_5)); -- lib/removal.lua:55
+removal_1.announce(q_8, id_5, container_2); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_2.isCurrentIteration = function(q_93, id_62) -- lib/removal.lua:61
-local millis_4 = string.match(id_62, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_10 = (millis_4 and redis_call_1('HMGET', (q_93.base .. id_62), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_8 = nil;
+removal_1.isCurrentIteration = function(q_9, id_6) -- lib/removal.lua:61
+local millis_1 = string.match(id_6, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_1 = (millis_1 and redis_call_1('HMGET', (q_9.base .. id_6), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local score_1 = nil;
 do
-local value_238 = ((stored_10 and stored_10[1]) and (not stored_10[2])); -- lib/removal.lua:64
-if value_238 then
+local value_1 = ((stored_1 and stored_1[1]) and (not stored_1[2])); -- lib/removal.lua:64
+if value_1 then
 do
-local key_152 = (q_93.base .. 'repeat');
-local value_239 = stored_10[1];
-local reply_128 = redis_pcall_1('ZSCORE', key_152, value_239); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_9.base .. 'repeat');
+local value_2 = stored_1[1];
+local reply_1 = redis_pcall_1('ZSCORE', key_3, value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_238 = reply_128;
+value_1 = reply_1;
 end;
 end;
-score_8 = value_238;
+score_1 = value_1;
 end;
-if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_4))) then -- lib/removal.lua:65
+if ((not score_1) or ((score_1 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
 return false; -- lib/removal.lua:66
 end;
 end;
-local json_4 = lazy_1.json;
-local plan_1 = (stored_10[3] and json_4.object(stored_10[4])['repeat']); -- lib/removal.lua:70
+local json_1 = lazy_1.json;
+local plan_1 = (stored_1[3] and json_1.object(stored_1[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_1.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_2; -- lib/removal.lua:74
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
-if (name_2 == 'hashes') then
-table_1[name_2] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_153) -- lib/hashes.lua:5
+if (name_1 == 'hashes') then
+table_1[name_1] = (function()
+local hashes_1 = {  }; -- lib/hashes.lua:2
+hashes_1.childRecords = function(key_2) -- lib/hashes.lua:5
 do
-return (key_153 .. ':processed'), (key_153 .. ':failed'), (key_153 .. ':dependencies'), (key_153 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_2 .. ':processed'), (key_2 .. ':failed'), (key_2 .. ':dependencies'), (key_2 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_154) -- lib/hashes.lua:10
+hashes_1.parts = function(key_3) -- lib/hashes.lua:10
 do
-return (key_154 .. ':logs'), hashes_2.childRecords(key_154); -- lib/hashes.lua:11
+return (key_3 .. ':logs'), hashes_1.childRecords(key_3); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_155) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_155)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_155)); -- lib/hashes.lua:17
+hashes_1.deleteParts = function(key_4) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_1.parts(key_4)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_1.parts(key_4)); -- lib/hashes.lua:17
 end;
 do
 return ;
 end;
 end;
 do
-return hashes_2; -- lib/hashes.lua:21
+return hashes_1; -- lib/hashes.lua:21
 end;
 end)();
 end;
-if (name_2 == 'parking') then
-table_1[name_2] = (function()
+if (name_1 == 'parking') then
+table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_94, id_63, deid_6)
+local function isParked_1(q_5, id_2, deid_1)
 do
-return (redis_pcall_1('HGET', (q_94.base .. ('dn:' .. deid_6)), 'jid') == id_63); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_5.base .. ('dn:' .. deid_1)), 'jid') == id_2); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_95, id_64, deid_7) -- lib/parking.lua:13
-local key_156 = nil;
-key_156 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_6, id_3, deid_2) -- lib/parking.lua:13
+local key_2 = nil;
+key_2 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_240 = nil;
+local value_1 = nil;
 repeat
-local reply_129 = redis_pcall_1('HSET', key_156, id_64, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HSET', key_2, id_3, deid_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_241 = (firstFault_1 or (key_156 .. (': ' .. reply_129.err))); -- lib/notices.lua:27
-firstFault_1 = value_241;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_240 = nil;
+value_1 = nil;
 break;
 end;
-value_240 = reply_129;
+value_1 = reply_1;
 break;
 until true;
-if (not value_240) then -- lib/parking.lua:15
+if (not value_1) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_156, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_156, '2'); -- lib/parking.lua:20
-for i_37 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_95, sample_1[i_37], redis_call_1('HGET', key_156, sample_1[i_37]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_156, sample_1[i_37]); -- lib/parking.lua:23
+redis_call_1('PEXPIRE', key_2, '2592000000'); -- lib/parking.lua:18
+local sample_1 = redis_call_1('HRANDFIELD', key_2, '2'); -- lib/parking.lua:20
+for i_1 = 1, (#sample_1) do -- lib/parking.lua:21
+if (not isParked_1(q_6, sample_1[i_1], redis_call_1('HGET', key_2, sample_1[i_1]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_2, sample_1[i_1]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
-end;
-end;
-parking_1.nameOf = function(q_96, id_65) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_242 = nil;
-value_242 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_242, id_65); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_96, id_65, deid_8)) and (redis_call_1('HGET', (q_96.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5508,288 +4388,238 @@ return parking_1; -- lib/parking.lua:34
 end;
 end)();
 end;
-if (name_2 == 'groups') then
-table_1[name_2] = (function()
-local json_5 = lazy_1.json;
-local millis_5 = lazy_1.millis;
-local numbers_5 = lazy_1.numbers;
-local groups_2 = {  }; -- lib/groups.lua:11
-groups_2.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_2.write = function(key_157, fields_1, deleted_2) -- lib/groups.lua:21
+if (name_1 == 'groups') then
+table_1[name_1] = (function()
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_2, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_2.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_20 = 0;
-local n_28 = (#fields_1); -- lib/queue.lua:164
-for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
-if key_157 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HSET', key_157, unpack(fields_1, i_38, last_23))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_20 = (sum_20 + redis_call_1('HSET', unpack(fields_1, i_38, last_23))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_243 = sum_20;
+local value_1 = sum_1;
 end;
 end;
-deleted_2[((#deleted_2) + 1)] = groups_2.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_21 = 0;
-local n_29 = (#deleted_2); -- lib/queue.lua:164
-for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
-if key_157 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HDEL', key_157, unpack(deleted_2, i_39, last_24))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('HDEL', unpack(deleted_2, i_39, last_24))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_244 = sum_21;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_2.keysOf = function(q_97) -- lib/groups.lua:32
-local prefix_1, name_6 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_6 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_5) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_2.open = function(q_98) -- lib/groups.lua:41
-if (not q_98.grouping) then -- lib/groups.lua:42
-local keys_2 = groups_2.keysOf(q_98); -- lib/groups.lua:43
+groups_1.open = function(q_6) -- lib/groups.lua:41
+if (not q_6.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_6); -- lib/groups.lua:43
 do
-local key_158 = keys_2.states; -- lib/groups.lua:44
-local reply_130 = redis_pcall_1('HLEN', key_158); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_159 = keys_2.slots; -- lib/groups.lua:45
-local reply_131 = redis_pcall_1('HLEN', key_159); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_160 = keys_2.ring; -- lib/groups.lua:46
-local reply_132 = redis_pcall_1('ZCARD', key_160); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_161 = keys_2.timers; -- lib/groups.lua:47
-local reply_133 = redis_pcall_1('ZCARD', key_161); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_161 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_98.grouping = { ['keys'] = keys_2, ['rules'] = ((q_98.groups and json_5.object(q_98.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_98.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_2.declare = function(q_99, rules_2, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_2.keysOf(q_99).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_99.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_99.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_99.groups ~= rules_2) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_99.base .. 'meta'), 'groupRules', rules_2); -- lib/groups.lua:68
-q_99.groups = rules_2; -- lib/groups.lua:69
+q_6.grouping = { ['keys'] = keys_1, ['rules'] = ((q_6.groups and json_1.object(q_6.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_6.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_2.isServed = function(q_100) -- lib/groups.lua:73
+groups_1.lineOf = function(q_7, key_3) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_2.keysOf(q_100).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_7.grouping or groups_1.open(q_7)).keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_2.lineOf = function(q_101, key_162) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_101.grouping or groups_2.open(q_101)).keys.stem .. (':' .. (key_162 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_2.parseState = function(text_14) -- lib/groups.lua:82
-local state_3 = ((text_14 and json_5.object(text_14)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
-state_3.active = (state_3.active or 0); -- lib/groups.lua:85
-do
-return state_3; -- lib/groups.lua:86
-end;
-end;
-groups_2.room = function(rules_3, state_4) -- lib/groups.lua:90
-if (state_4.paused or (state_4.restEnd and (state_4.restEnd > millis_5.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_2 = state_4.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_3.ordered and 1) or state_4.concurrency) or rules_3.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_2 = math.min(room_2, (cap_4 - state_4.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_4.rateMax or rules_3.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_5.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_245 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_245;
-end;
-end;
-do
-return room_2; -- lib/groups.lua:104
-end;
-end;
-groups_2.countStart = function(rules_4, state_5) -- lib/groups.lua:108
-local windowMs_1 = (state_5.rateMs or rules_4.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_5.windowEnd and (state_5.windowEnd > millis_5.now)))) then -- lib/groups.lua:110
-state_5.windowEnd = (millis_5.ceiling + windowMs_1); -- lib/groups.lua:111
-state_5.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_5.starts = (state_5.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_25 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_5.now * 1000) + millis_5.fraction), ((last_25 and (last_25 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_2.sendToBack = function(q_102, group_5) -- lib/groups.lua:130
-group_5.place = nextPlace_1(q_102.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_2.newcomers = function(q_103) -- lib/groups.lua:135
-local all_5 = q_103.grouping; -- lib/groups.lua:136
-local found_4 = {  };
-for __5, group_6 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_6.state.inRing) and (groups_2.room(all_5.rules, group_6.state) > 0)) then -- lib/groups.lua:138
-found_4[((#found_4) + 1)] = group_6; -- lib/groups.lua:139
-end;
-end;
-do
-return found_4; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __6, group_7 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_6 = group_7.state; -- lib/groups.lua:149
-if (groups_2.room(all_6.rules, state_6) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_7.place or (not state_6.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_5.format((group_7.place or nextPlace_1(all_6))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_7.key; -- lib/groups.lua:154
-state_6.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_6.inRing or state_6.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_7.key; -- lib/groups.lua:158
-state_6.inRing = nil; -- lib/groups.lua:159
-state_6.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_163 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_22 = 0;
-local n_30 = (#joining_1); -- lib/queue.lua:164
-for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_163, unpack(joining_1, i_40, last_26))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('ZADD', unpack(joining_1, i_40, last_26))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_246 = sum_22;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_164 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_23 = 0;
-local n_31 = (#leaving_1); -- lib/queue.lua:164
-for i_41 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_41 + 999) < n_31) and (i_41 + 999)) or n_31); -- lib/queue.lua:166
-if key_164 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_164, unpack(leaving_1, i_41, last_27))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_23 = (sum_23 + redis_call_1('ZREM', unpack(leaving_1, i_41, last_27))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_247 = sum_23;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_2.nextLook = function(rules_5, state_7) -- lib/groups.lua:169
-local rateMax_2 = (state_7.rateMax or rules_5.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_7.waiting == 0) and (state_7.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_7.waiting > 0) and rateMax_2) and state_7.windowEnd) and (state_7.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_6 = math.max((state_7.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_7.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_6 > 0) and due_6) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_104, group_8)
-local all_7 = q_104.grouping; -- lib/groups.lua:178
-local state_8 = group_8.state;
-if (state_8.windowEnd and (state_8.windowEnd <= millis_5.now)) then -- lib/groups.lua:179
-state_8.windowEnd = nil; -- lib/groups.lua:180
-state_8.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_8, group_1)
+local all_3 = q_8.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_8.restEnd and (state_8.restEnd <= millis_5.now)) then -- lib/groups.lua:183
-state_8.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_7 = groups_2.nextLook(all_7.rules, state_8); -- lib/groups.lua:186
-if (due_7 and (due_7 ~= state_8.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_7.keys.timers, numbers_5.format(due_7), group_8.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_165 = (q_104.base .. 'marker'); -- lib/ready.lua:94
-local reply_134 = redis_pcall_1('ZADD', key_165, due_7, '1'); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local key_4 = (q_8.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_248 = (firstFault_1 or (key_165 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
-firstFault_1 = value_248;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5803,49 +4633,49 @@ do
 end;
 end;
 else
-if ((not due_7) and state_8.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_8.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_8.timer = due_7; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_2.isBlank = function(state_9) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_9.waiting == 0) and (state_9.active == 0)) and (not ((((state_9.timer or state_9.paused) or state_9.concurrency) or state_9.rateMax) or state_9.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_10)
-for field_2 in pairs(state_10) do -- lib/groups.lua:204
-if (((field_2 ~= 'waiting') and (field_2 ~= 'active')) and (field_2 ~= 'inRing')) then -- lib/groups.lua:205
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_10); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_10.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_10.waiting, state_10.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_2.flush = function(q_105) -- lib/groups.lua:214
-local all_8 = q_105.grouping; -- lib/groups.lua:215
-local kept_2 = {  };
+groups_1.flush = function(q_9) -- lib/groups.lua:214
+local all_3 = q_9.grouping; -- lib/groups.lua:215
+local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_105[flushAndSignal_1]) then -- lib/queue.lua:120
-q_105[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_9[flushAndSignal_1]) then -- lib/queue.lua:120
+q_9[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_105; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5855,448 +4685,116 @@ end;
 end;
 end;
 end;
-for __7, group_9 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_11 = group_9.state; -- lib/groups.lua:222
-if ((state_11.timer or state_11.windowEnd) or state_11.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_105, group_9); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_9, group_2); -- lib/groups.lua:224
 end;
-if (not groups_2.isBlank(state_11)) then -- lib/groups.lua:226
-kept_2[((#kept_2) + 1)] = group_9.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_11); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_9.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_9.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_2.write(all_8.keys.states, kept_2, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_2.load = function(q_106, keys_3) -- lib/groups.lua:238
-local all_9 = groups_2.open(q_106); -- lib/groups.lua:239
+groups_1.load = function(q_10, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_10); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_42 = 1, (#keys_3) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_3[i_42]]) and keys_3[i_42]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_11 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_43, key_166 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_166]) then -- lib/groups.lua:245
-local group_10 = { ['key'] = key_166, ['state'] = groups_2.parseState(stored_11[i_43]), ['isStored'] = stored_11[i_43], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_166] = group_10; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_10; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-local step_1 = groups_2.flush; -- lib/groups.lua:255
-if (not q_106[step_1]) then -- lib/queue.lua:120
-q_106[step_1] = true; -- lib/queue.lua:121
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_10[step_1]) then -- lib/queue.lua:120
+q_10[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_106; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_2.get = function(q_107, key_167) -- lib/groups.lua:259
+groups_1.get = function(q_11, key_4) -- lib/groups.lua:259
 do
-return (groups_2.open(q_107).byKey[key_167] or groups_2.load(q_107, { key_167 })[key_167]); -- lib/groups.lua:260
-end;
-end;
-groups_2.wake = function(q_108) -- lib/groups.lua:264
-local timers_1 = groups_2.open(q_108).keys.timers; -- lib/groups.lua:265
-local due_8 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_2.load(q_108, due_8); -- lib/groups.lua:267
-for __8, key_168 in ipairs(due_8) do -- lib/groups.lua:268
-byKey_1[key_168].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_2.nextDue = function(q_109) -- lib/groups.lua:275
-local timers_2 = groups_2.open(q_109).keys.timers; -- lib/groups.lua:276
-groups_2.flush(q_109); -- lib/groups.lua:277
-local score_9 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_9 and (score_9 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_2.deleteSome = function(q_110) -- lib/groups.lua:283
-local keys_4 = groups_2.open(q_110).keys; -- lib/groups.lua:284
-local sample_2 = (redis_call_1('HRANDFIELD', keys_4.states, '500') or {  }); -- lib/groups.lua:285
-for __9, key_169 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_2.lineOf(q_110, key_169)); -- lib/groups.lua:287
-end;
-do
-local key_170 = keys_4.states; -- lib/groups.lua:289
-local sum_24 = 0;
-local n_32 = (#sample_2); -- lib/queue.lua:164
-for i_44 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_44 + 999) < n_32) and (i_44 + 999)) or n_32); -- lib/queue.lua:166
-if key_170 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HDEL', key_170, unpack(sample_2, i_44, last_28))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('HDEL', unpack(sample_2, i_44, last_28))); -- lib/queue.lua:170
+return (groups_1.open(q_11).byKey[key_4] or groups_1.load(q_11, { key_4 })[key_4]); -- lib/groups.lua:260
 end;
 end;
 do
-local value_249 = sum_24;
-end;
-end;
-do
-return ((#sample_2) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_2; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
-if (name_2 == 'series') then
-table_1[name_2] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_29 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_135, key_171)
-local hash_1 = redis_pcall_1('HGETALL', key_171); -- lib/series.lua:15
-local n_33 = ((#reply_135) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+if (name_1 == 'series') then
+table_1[name_1] = (function()
+local series_1 = {  }; -- lib/series.lua:4
 do
-local value_250, value_251, value_252, value_253, value_254, value_255 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_135[n_33], names_1, last_29, dataAt_1, startsAt_1, isReopened_2 = value_250, value_251, value_252, value_253, value_254, value_255;
-end;
-for i_45 = 1, (size_4 / 2) do -- lib/series.lua:18
-local name_7 = hash_1[((2 * i_45) - 1)]; -- lib/series.lua:19
-local value_256 = hash_1[(2 * i_45)];
-reply_135[((n_33 + (2 * i_45)) - 1)], reply_135[(n_33 + (2 * i_45))], names_1[i_45], last_29[i_45] = name_7, value_256, name_7, value_256; -- lib/series.lua:20
-do
-local value_257, value_258 = (((name_7 == 'data') and i_45) or dataAt_1), (((name_7 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_257, value_258;
-end;
-do
-local value_259 = (isReopened_2 or (name_7 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_259;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_136, key_172)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_172) ~= size_5)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_18 = redis_call_1('HMGET', key_172, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_18[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_5) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_136) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_4 = last_29;
-local n_34 = head_1;
-reply_136[head_1] = changed_1; -- lib/series.lua:43
-for i_46 = 1, size_5 do -- lib/series.lua:44
-local value_260 = values_18[i_46]; -- lib/series.lua:45
-if (value_260 ~= before_4[i_46]) then -- lib/series.lua:46
-do
-local value_261, value_262 = (n_34 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_34, changed_1 = value_261, value_262;
-end;
-reply_136[n_34] = value_260; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_263, value_264 = changed_1, values_18;
-reply_136[head_1], last_29 = value_263, value_264; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_137, id_66, key_173) -- lib/series.lua:58
-reply_137[((#reply_137) + 1)] = id_66; -- lib/series.lua:59
-if (not changes_1(reply_137, key_173)) then -- lib/series.lua:60
-whole_1(reply_137, key_173); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_29[dataAt_1])), (startsAt_1 and last_29[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_138, length_1) -- lib/series.lua:67
-for i_47 = (#reply_138), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_138[i_47] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
-if (name_2 == 'turns') then
-table_1[name_2] = (function()
-local groups_3 = lazy_1.groups;
-local lines_1 = lazy_1.lines;
-local slots_2 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_12)
-if (not (state_12.weight or state_12.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_4 = ((state_12.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_12.turnUsed = (((used_4 < (state_12.weight or 1)) and used_4) or nil); -- lib/turns.lua:20
-do
-return (not state_12.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_111, front_5, room_3, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_6 = q_111.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_3) and front_5[at_1]) do -- lib/turns.lua:28
-local group_11 = front_5[at_1]; -- lib/turns.lua:29
-if (group_11.share >= groups_3.room(rules_6, group_11.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_11; -- lib/turns.lua:33
-group_11.share = (group_11.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_11.state) then -- lib/turns.lua:35
-groups_3.sendToBack(q_111, group_11); -- lib/turns.lua:36
-front_5[((#front_5) + 1)] = ((isWholeRing_1 and group_11) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_112, group_12)
-local state_13 = group_12.state; -- lib/turns.lua:47
-local count_8 = group_12.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_112, group_12.key), string.format('%d', count_8)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_13.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_13.waiting = ((((#popped_1) == (2 * count_8)) and (state_13.waiting - count_8)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_113, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_17 = nil;
-repeat
-do
-end;
-ids_17 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __10, group_13 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_13.popped = (group_13.popped or pop_1(q_113, group_13)); -- lib/turns.lua:61
-group_13.used = (group_13.used + 2); -- lib/turns.lua:62
-local entry_1 = group_13.popped[(group_13.used - 1)]; -- lib/turns.lua:63
-local rank_4 = group_13.popped[group_13.used];
-if entry_1 then -- lib/turns.lua:64
-local id_67, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_67, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_67; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_17; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_114, jobs_2, ids_18)
-local scores_1 = (ids_18[1] and redis_call_1('ZMSCORE', (q_114.base .. 'delayed'), unpack(ids_18))); -- lib/turns.lua:75
-local filed_1 = nil;
-repeat
-do
-end;
-filed_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_48, job_15 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_1.isScoreOf(scores_1[i_48], job_15.ticket) then -- lib/turns.lua:78
-filed_1[((#filed_1) + 1)] = job_15; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_15.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_15.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_115, jobs_3, ids_19, claim_4, start_2)
-local used_5, started_2 = start_2(q_115, ids_19, claim_4); -- lib/turns.lua:90
-local running_1 = 0;
-for i_49, job_16 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_49 > used_5) then -- lib/turns.lua:93
-lines_1.add(q_115, job_16.group, { job_16.rank, (job_16.ticket .. job_16.id) }); -- lib/turns.lua:94
-ids_19[i_49] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_16.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_2.take(q_115, job_16.group, job_16.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_174 = (q_115.base .. 'delayed'); -- lib/turns.lua:101
-local sum_25 = 0;
-local n_35 = (#ids_19); -- lib/queue.lua:164
-for i_50 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_50 + 999) < n_35) and (i_50 + 999)) or n_35); -- lib/queue.lua:166
-if key_174 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_174, unpack(ids_19, i_50, last_30))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('ZREM', unpack(ids_19, i_50, last_30))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_265 = sum_25;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_7, some_1)
-for __11, group_14 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_3.room(rules_7, group_14.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_116, claim_5, start_3) -- lib/turns.lua:114
-local all_10 = groups_3.open(q_116); -- lib/turns.lua:115
-local room_4 = claim_5.room;
-lazy_1.delayed.check(q_116); -- lib/turns.lua:116
-groups_3.wake(q_116); -- lib/turns.lua:117
-local keys_5 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_3.load(q_116, keys_5); -- lib/turns.lua:119
-local front_6 = {  };
-for i_51, key_175 in ipairs(keys_5) do -- lib/turns.lua:120
-front_6[i_51] = byKey_2[key_175]; -- lib/turns.lua:121
-front_6[i_51].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_5) < room_4); -- lib/turns.lua:124
-for __12, group_15 in ipairs(groups_3.newcomers(q_116)) do -- lib/turns.lua:125
-groups_3.sendToBack(q_116, group_15); -- lib/turns.lua:126
-front_6[((#front_6) + 1)] = ((isWholeRing_2 and group_15) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_20, staleGroup_2 = stillFiled_1(q_116, popAll_1(q_116, deal_1(q_116, front_6, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_116, jobs_4, ids_20, claim_5, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_1.prune(q_116, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_6))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_2 == 'retention') then
-table_1[name_2] = (function()
-local hashes_3 = lazy_1.hashes;
+if (name_1 == 'retention') then
+table_1[name_1] = (function()
+local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_117, id_68)
-if (q_117.groups and lazy_1.slots.halts(q_117, id_68)) then -- lib/retention.lua:15
+local function spare_1(q_5, id_2)
+if (q_5.groups and lazy_1.slots.halts(q_5, id_2)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_176 = (q_117.base .. id_68); -- lib/retention.lua:18
-local parentKey_18 = redis_pcall_1('HGET', key_176, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_18) ~= 'string') then -- lib/retention.lua:20
+local key_2 = (q_5.base .. id_2); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_2, 'parentKey'); -- lib/retention.lua:19
+if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_176, parentKey_18) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_2, parentKey_1) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_117, key_176, parentKey_18); -- lib/retention.lua:25
+lazy_1.children.deleted(q_5, key_2, parentKey_1); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_118, ids_21)
+local function withoutSpared_1(q_6, ids_1)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_52 = 1, (#ids_21) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_118, ids_21[i_52]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_6, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_266 = firstFault_1;
-if not value_266 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_266 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_266;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6309,7 +4807,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_21[i_52]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -6317,108 +4815,108 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_177, keep_2, added_1, skip_1)
-local count_9 = ((keep_2.count and (redis_call_1('ZCARD', key_177) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_177, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local function excess_1(key_2, keep_1, added_1, skip_1)
+local count_1 = ((keep_1.count and (redis_call_1('ZCARD', key_2) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_2, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_267 = math.max(count_9, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_9 = value_267;
+local value_1 = math.max(count_1, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_1;
 end;
 end;
 do
-return count_9; -- lib/retention.lua:52
+return count_1; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_119, state_14, keep_3, added_2) -- lib/retention.lua:57
-local key_178 = (q_119.base .. state_14); -- lib/retention.lua:58
+retention_1.trim = function(q_7, state_1, keep_2, added_2) -- lib/retention.lua:57
+local key_3 = (q_7.base .. state_1); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_268 = (state_14 == 'failed');
-if value_268 then
-value_268 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_268;
+sparedKey_1 = value_1;
 end;
 local skip_2 = nil;
 do
-local value_269 = sparedKey_1;
-if value_269 then
-local value_270 = tonumber;
-local value_271 = nil;
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
 repeat
-local reply_139 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_272 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_139.err))); -- lib/notices.lua:27
-firstFault_1 = value_272;
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_271 = nil;
+value_3 = nil;
 break;
 end;
-value_271 = reply_139;
+value_3 = reply_1;
 break;
 until true;
-local value_273 = value_271;
-if not value_273 then
-value_273 = '0';
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
 end;
-value_269 = value_270(value_273); -- lib/retention.lua:59
+value_1 = value_2(value_4); -- lib/retention.lua:59
 end;
-local value_274 = value_269;
-if not value_274 then
-value_274 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-skip_2 = value_274;
+skip_2 = value_2;
 end;
-local last_31 = (math.min(excess_2(key_178, keep_3, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
-if (last_31 < skip_2) then -- lib/retention.lua:61
+local last_1 = (math.min(excess_1(key_3, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+if (last_1 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_22 = redis_call_1('ZRANGE', key_178, skip_2, last_31); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_119, ids_22)) or ids_22); -- lib/retention.lua:65
-local keys_6 = {  };
-for i_53 = 1, (#going_2) do -- lib/retention.lua:66
-keys_6[i_53] = (q_119.base .. going_2[i_53]); -- lib/retention.lua:67
-hashes_3.deleteParts(keys_6[i_53]); -- lib/retention.lua:68
+local ids_2 = redis_call_1('ZRANGE', key_3, string.format('%d', skip_2), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = ((sparedKey_1 and withoutSpared_1(q_7, ids_2)) or ids_2); -- lib/retention.lua:65
+local keys_1 = {  };
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_7.base .. going_1[i_1]); -- lib/retention.lua:67
+hashes_1.deleteParts(keys_1[i_1]); -- lib/retention.lua:68
 end;
 do
-local sum_26 = 0;
-local n_36 = (#keys_6); -- lib/queue.lua:164
-for i_54 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_54 + 999) < n_36) and (i_54 + 999)) or n_36); -- lib/queue.lua:166
-sum_26 = (sum_26 + redis_call_1('UNLINK', unpack(keys_6, i_54, last_32))); -- lib/queue.lua:170
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 do
-local value_275 = sum_26;
+local value_1 = sum_1;
 end;
 end;
 do
-local sum_27 = 0;
-local n_37 = (#going_2); -- lib/queue.lua:164
-for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_178 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_178, unpack(going_2, i_55, last_33))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('ZREM', unpack(going_2, i_55, last_33))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_276 = sum_27;
+local value_1 = sum_1;
 end;
 end;
-if (((#going_2) < (#ids_22)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_22) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_1) < (#ids_2)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_22)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_22) - (#going_2))); -- lib/retention.lua:75
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_22) >= 400); -- lib/retention.lua:77
+return ((#ids_2) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -6426,64 +4924,64 @@ return retention_1; -- lib/retention.lua:80
 end;
 end)();
 end;
-if (name_2 == 'metrics') then
-table_1[name_2] = (function()
-local millis_6 = lazy_1.millis;
+if (name_1 == 'metrics') then
+table_1[name_1] = (function()
+local millis_1 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_120, state_15, added_3, points_1) -- lib/metrics.lua:7
-local key_179 = (q_120.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
-local before_5 = nil;
+metrics_1.count = function(q_5, state_1, added_1, points_1) -- lib/metrics.lua:7
+local key_2 = (q_5.base .. ('metrics:' .. state_1)); -- lib/metrics.lua:8
+local before_1 = nil;
 do
-local value_277 = nil;
+local value_1 = nil;
 do
-local reply_140 = redis_pcall_1('HINCRBY', key_179, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HINCRBY', key_2, 'count', added_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_277 = reply_140;
+value_1 = reply_1;
 end;
-before_5 = (value_277 - added_3); -- lib/metrics.lua:9
+before_1 = (value_1 - added_1); -- lib/metrics.lua:9
 end;
-local last_34 = redis_call_1('HMGET', key_179, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_34[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_179, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_1 = redis_call_1('HMGET', key_2, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_1[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_2, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_6.now / 60000)) - math.floor((last_34[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_1[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_5 - (last_34[2] or 0)) }; -- lib/metrics.lua:17
-for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_56] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_1 - (last_1[2] or 0)) }; -- lib/metrics.lua:17
+for i_1 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_1] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_180 = (key_179 .. ':data'); -- lib/metrics.lua:21
-local reply_141 = redis_pcall_1('LLEN', key_180); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':data'); -- lib/metrics.lua:21
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_181 = (key_179 .. ':data'); -- lib/metrics.lua:22
-local sum_28 = 0;
-local n_38 = (#counts_1); -- lib/queue.lua:164
-for i_57 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_57 + 999) < n_38) and (i_57 + 999)) or n_38); -- lib/queue.lua:166
-if key_181 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_181, unpack(counts_1, i_57, last_35))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':data'); -- lib/metrics.lua:22
+local sum_1 = 0;
+local n_1 = (#counts_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(counts_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(counts_1, i_57, last_35))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(counts_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_278 = sum_28;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('LTRIM', (key_179 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_179, 'prevTS', clock_text_1, 'prevCount', before_5); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_2 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_2, 'prevTS', clock_text_1, 'prevCount', before_1); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -6494,28 +4992,11 @@ return metrics_1; -- lib/metrics.lua:28
 end;
 end)();
 end;
-if (name_2 == 'backlog') then
-table_1[name_2] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
+if (name_1 == 'backlog') then
+table_1[name_1] = (function()
+local backlog_1 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_4(q_121, id_69)
-local stored_12 = redis_pcall_1('HGET', (q_121.base .. id_69), 'timestamp'); -- lib/backlog.lua:23
-do
-return (((type_1(stored_12) == 'string') and tonumber(stored_12)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_122, key_182, index_1, id_70)
-local other_2 = redis_call_1('LINDEX', key_182, index_1); -- lib/backlog.lua:29
-if (tonumber(id_70) and tonumber(other_2)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_2) > tonumber(id_70)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_4(q_122, other_2) > timestamp_4(q_122, id_70)); -- lib/backlog.lua:33
-end;
-end;
 local function purge_1()
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
 local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
@@ -6528,939 +5009,313 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_183, length_2, from_4, to_3)
-local first_6 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_23 = redis_call_1('LRANGE', key_183, first_6, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_58 = 1, (#ids_23) do -- lib/backlog.lua:51
-places_1[ids_23[i_58]] = (((first_6 + i_58) - 1) - length_2); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_183, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_23))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_71)
-local place_1 = (nearby_1 and nearby_1.places[id_71]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_71)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_2)
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_71) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_123, key_184, length_3, id_72)
-local newer_1 = 0;
-local older_1 = (length_3 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_123, key_184, middle_1, id_72) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_184, length_3, newer_1, (older_1 + ((tonumber(id_72) and 0) or 300))); -- lib/backlog.lua:78
+backlog_1.mayHold = function(__1, key_2, id_3) -- lib/backlog.lua:130
+local length_1 = nil;
 do
-return ;
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-end;
-local function search_1(q_124, key_185, length_4, id_73)
-local fromBack_2 = (not isNewer_1(q_124, key_185, math.floor((length_4 / 2)), id_73)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_185, id_73, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_279 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_279;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_185, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+length_1 = reply_1;
 end;
 do
-return ;
+return ((length_1 > 1000) or ((length_1 > 0) and redis_call_1('LPOS', key_2, id_3))); -- lib/backlog.lua:132
 end;
 end;
-backlog_2.expect = function(key_186, place_2, span_1) -- lib/backlog.lua:92
-local length_5 = nil;
-do
-local reply_142 = redis_pcall_1('LLEN', key_186); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_142;
-end;
-if (length_5 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_186, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_74) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_74)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_125, key_187, id_75) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_187)) and placeNearby_1(id_75)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_6 = nil;
-do
-local reply_143 = redis_pcall_1('LLEN', key_187); -- lib/queue.lua:94
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_143;
-end;
-if (length_6 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_6); -- lib/backlog.lua:115
-do
-return ((length_6 > 0) and redis_call_1('LPOS', key_187, id_75)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_6 = redis_call_1('LLEN', key_187); -- lib/backlog.lua:119
-if (length_6 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_125, key_187, length_6, id_75); -- lib/backlog.lua:121
-end;
-if ((length_6 > 0) and (not placeNearby_1(id_75))) then -- lib/backlog.lua:123
-search_1(q_125, key_187, length_6, id_75); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_75); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__13, key_188, id_76) -- lib/backlog.lua:130
-local length_7 = nil;
-do
-local reply_144 = redis_pcall_1('LLEN', key_188); -- lib/queue.lua:94
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
-end;
-length_7 = reply_144;
-end;
-do
-return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_188, id_76))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_126, key_189, id_77) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_189)) and placeNearby_1(id_77)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_189, place_3, '0:deleted'); -- lib/backlog.lua:139
+backlog_1.remove = function(q_5, key_3, id_4) -- lib/backlog.lua:136
+local place_1 = ((nearby_1 and (nearby_1.key == key_3)) and placeNearby_1(id_4)); -- lib/backlog.lua:137
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_3, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_126[purge_1]) then -- lib/queue.lua:120
-q_126[purge_1] = true; -- lib/queue.lua:121
+if (not q_5[purge_1]) then -- lib/queue.lua:120
+q_5[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_126; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_189, '-1', id_77); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_190, indexes_1) -- lib/backlog.lua:148
-for i_59 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_190, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_190, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_3, '-1', id_4); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:157
+return backlog_1; -- lib/backlog.lua:157
 end;
 end)();
 end;
-if (name_2 == 'lines') then
-table_1[name_2] = (function()
-local groups_4 = lazy_1.groups;
-local numbers_6 = lazy_1.numbers;
-local slots_3 = lazy_1.slots;
-local lines_2 = {  }; -- lib/lines.lua:13
+if (name_1 == 'lines') then
+table_1[name_1] = (function()
+local groups_1 = lazy_1.groups;
+local numbers_1 = lazy_1.numbers;
+local slots_1 = lazy_1.slots;
+local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_2.parse = function(entry_2) -- lib/lines.lua:21
+lines_1.leave = function(q_5, id_2) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_5.base .. id_2), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_2.isScoreOf = function(score_10, ticket_2) -- lib/lines.lua:26
-do
-return (score_10 and (math.abs(((score_10 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_2.rankOf = function(rules_8, priority_14, opts_5, timestamp_5) -- lib/lines.lua:31
-if rules_8.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_280 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_14 == '0') then -- lib/ready.lua:137
-value_280 = 0;
+local key_2 = groups_1.lineOf(q_5, stored_1[1]);
+local value_3 = (stored_1[2] .. id_2);
+local reply_1 = redis_pcall_1('ZREM', key_2, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_15 = ((priority_14 and tonumber(priority_14)) or 0); -- lib/ready.lua:140
-do
-local value_281 = ((((priority_15 > (-4294967296)) and (priority_15 < 4294967296)) and priority_15) or 0); -- lib/ready.lua:142
-value_280 = value_281;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_280 ~= 0) then -- lib/lines.lua:34
-local value_282 = numbers_6.format; -- lib/lines.lua:35
-repeat
-if (priority_14 == '0') then -- lib/ready.lua:137
-do
-return value_282(0); -- lib/lines.lua:35
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-break;
-end;
-local priority_16 = ((priority_14 and tonumber(priority_14)) or 0); -- lib/ready.lua:140
-do
-return value_282(((((priority_16 > (-4294967296)) and (priority_16 < 4294967296)) and priority_16) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_5 and string.find(opts_5, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_5 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_2.add = function(q_127, group_16, entries_11) -- lib/lines.lua:43
-local added_4 = notices_optional_1('ZADD', groups_4.lineOf(q_127, group_16.key), unpack(entries_11)); -- lib/lines.lua:44
-group_16.state.waiting = (group_16.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_128, id_78)
-local key_191 = (q_128.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_283 = nil;
-repeat
-local reply_145 = redis_pcall_1('HINCRBY', key_191, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
-do
-local value_284 = (firstFault_1 or (key_191 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
-firstFault_1 = value_284;
-end;
-value_283 = nil;
-break;
-end;
-value_283 = reply_145;
-break;
-until true;
-if value_283 then -- lib/lines.lua:50
-redis_call_1('HSET', key_191, 'id', id_78); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_191, '600000'); -- lib/lines.lua:52
+if value_1 then
+local state_1 = groups_1.get(q_5, stored_1[1]).state; -- lib/lines.lua:127
+state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_129, id_79, newTicket_1)
-local jobKey_1 = (q_129.base .. id_79); -- lib/lines.lua:58
-local rules_9 = q_129.grouping.rules;
-local stored_13 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_5 = stored_13[1]; -- lib/lines.lua:60
-local key_192 = stored_13[5];
-local ticket_3 = stored_13[6];
-local heldSlot_1 = slots_3.release(q_129, id_79); -- lib/lines.lua:61
-if (not data_5) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_5 = lines_2.rankOf(rules_9, stored_13[3], stored_13[2], stored_13[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_192 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
-do
-local value_285 = hasTicket_1;
-if value_285 then
-local value_286 = heldSlot_1;
-if not value_286 then
-repeat
-local key_193 = groups_4.lineOf(q_129, key_192); -- lib/lines.lua:69
-local value_287 = (ticket_3 .. id_79);
-local reply_146 = redis_pcall_1('ZSCORE', key_193, value_287); -- lib/notices.lua:25
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/notices.lua:26
-do
-local value_288 = (firstFault_1 or (key_193 .. (': ' .. reply_146.err))); -- lib/notices.lua:27
-firstFault_1 = value_288;
-end;
-value_286 = nil;
-break;
-end;
-value_286 = reply_146;
-break;
-until true;
-end;
-value_285 = value_286;
-end;
-if value_285 then -- lib/lines.lua:69
-do
-return key_192, ticket_3, rank_5, (#data_5); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_289 = (key_192 or lazy_1.groupkeys.of(rules_9, data_5, stored_13[2])); -- lib/lines.lua:72
-key_192 = value_289;
-end;
-if (not key_192) then -- lib/lines.lua:73
-noteKeyless_1(q_129, id_79); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_192 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_192 or ''), newTicket_1, rank_5, (#data_5); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_130, ids_24, step_2)
-slots_3.load(q_130, ids_24); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_130.grouping.keys.stem .. ':ticket'), (#ids_24))) - (#ids_24)); -- lib/lines.lua:83
-local keys_7 = nil;
-repeat
-do
-end;
-keys_7 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_2 = nil;
-repeat
-do
-end;
-scores_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_6 = 0;
-while ((used_6 < (#ids_24)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
-used_6 = (used_6 + 1); -- lib/lines.lua:86
-local id_80 = ids_24[used_6]; -- lib/lines.lua:87
-local key_194, ticket_4, rank_6, size_6 = classify_1(q_130, id_80, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
-local entries_12 = entriesOf_1[key_194]; -- lib/lines.lua:89
-if entries_12 then -- lib/lines.lua:90
-entries_12[((#entries_12) + 1)] = rank_6; -- lib/lines.lua:91
-entries_12[((#entries_12) + 1)] = (ticket_4 .. id_80); -- lib/lines.lua:92
-else
-entriesOf_1[key_194] = { rank_6, (ticket_4 .. id_80) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_194; -- lib/lines.lua:95
-end;
-scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_80; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_6); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_130.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_130.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
-local byKey_3 = groups_4.load(q_130, keys_7); -- lib/lines.lua:102
-for __14, key_195 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_130, byKey_3[key_195], entriesOf_1[key_195]); -- lib/lines.lua:104
-end;
-step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
-do
-return used_6; -- lib/lines.lua:107
-end;
-end;
-lines_2.file = function(q_131) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_131); -- lib/lines.lua:113
-do
-local value_290 = q_131.paused; -- lib/lines.lua:114
-if not value_290 then
-local value_291 = nil;
-do
-do
-if q_131.unlisted then -- lib/ready.lua:70
-do
-local key_196 = q_131.readyList; -- lib/ready.lua:71
-local values_19 = q_131.unlisted;
-local sum_29 = 0;
-local n_39 = (#values_19); -- lib/queue.lua:164
-for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_196 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_196, unpack(values_19, i_60, last_36))); -- lib/queue.lua:168
-else
-sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_19, i_60, last_36))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_292 = sum_29;
-end;
-end;
-q_131.unlisted = false; -- lib/ready.lua:72
-end;
-if q_131.unranked then -- lib/ready.lua:74
-do
-local entries_13 = q_131.unranked; -- lib/ready.lua:75
-local count_10 = ((#entries_13) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_6 = (redis_call_1('INCRBY', (q_131.base .. 'pc'), format_5(count_10)) - count_10); -- lib/ready.lua:61
-for i_61 = 1, count_10 do -- lib/ready.lua:62
-entries_13[((2 * i_61) - 1)] = format_5(((entries_13[((2 * i_61) - 1)] * 4294967296) + ((before_6 + i_61) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_197 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_30 = 0;
-local n_40 = (#entries_13); -- lib/queue.lua:164
-for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
-if key_197 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_197, unpack(entries_13, i_62, last_37))); -- lib/queue.lua:168
-else
-sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_13, i_62, last_37))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_293 = sum_30;
-end;
-end;
-do
-end;
-end;
-q_131.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_291 = (redis_call_1('EXISTS', (q_131.base .. 'wait'), (q_131.base .. 'paused'), (q_131.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_290 = (not value_291); -- lib/lines.lua:114
-end;
-if value_290 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_131); -- lib/lines.lua:117
-do
-local key_198 = (groups_4.open(q_131).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_147 = redis_pcall_1('INCRBY', key_198, '0'); -- lib/queue.lua:94
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
-error((key_198 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_294 = nil;
-repeat
-local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_131.unlisted then -- lib/ready.lua:70
-do
-local key_199 = q_131.readyList; -- lib/ready.lua:71
-local values_20 = q_131.unlisted;
-local sum_31 = 0;
-local n_41 = (#values_20); -- lib/queue.lua:164
-for i_63 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_63 + 999) < n_41) and (i_63 + 999)) or n_41); -- lib/queue.lua:166
-if key_199 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_199, unpack(values_20, i_63, last_38))); -- lib/queue.lua:168
-else
-sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_20, i_63, last_38))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_295 = sum_31;
-end;
-end;
-q_131.unlisted = false; -- lib/ready.lua:72
-end;
-if q_131.unranked then -- lib/ready.lua:74
-do
-local entries_14 = q_131.unranked; -- lib/ready.lua:75
-local count_11 = ((#entries_14) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_7 = (redis_call_1('INCRBY', (q_131.base .. 'pc'), format_6(count_11)) - count_11); -- lib/ready.lua:61
-for i_64 = 1, count_11 do -- lib/ready.lua:62
-entries_14[((2 * i_64) - 1)] = format_6(((entries_14[((2 * i_64) - 1)] * 4294967296) + ((before_7 + i_64) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_200 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_32 = 0;
-local n_42 = (#entries_14); -- lib/queue.lua:164
-for i_65 = 1, n_42, 1000 do -- lib/queue.lua:165
-local last_39 = ((((i_65 + 999) < n_42) and (i_65 + 999)) or n_42); -- lib/queue.lua:166
-if key_200 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_200, unpack(entries_14, i_65, last_39))); -- lib/queue.lua:168
-else
-sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_14, i_65, last_39))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_296 = sum_32;
-end;
-end;
-do
-end;
-end;
-q_131.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_17 = (q_131.base .. 'wait'); -- lib/ready.lua:158
-local asked_4 = claim_6.room;
-local ids_25 = queue_probe_1('RPOP', wait_17, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_25 and ids_25[1]) then -- lib/ready.lua:160
-local used_7 = fileSome_1(q_131, ids_25, claim_6); -- lib/ready.lua:161
-for i_66 = (#ids_25), (used_7 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_17, ids_25[i_66]); -- lib/ready.lua:163
-end;
-if ((used_7 < (#ids_25)) or ((#ids_25) == asked_4)) then -- lib/ready.lua:165
-value_294 = false;
-break;
-end;
-end;
-local ranked_2 = (q_131.base .. 'prioritized'); -- lib/ready.lua:170
-local room_5 = claim_6.room;
-ids_25 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_5 - 1))); -- lib/ready.lua:172
-if (not ids_25) then -- lib/ready.lua:173
-value_294 = true;
-break;
-else
-if ((#ids_25) == 0) then -- lib/ready.lua:175
-if (room_5 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_131.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_294 = true;
-break;
-end;
-end;
-local used_8 = fileSome_1(q_131, ids_25, claim_6); -- lib/ready.lua:181
-if (used_8 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_297 = ((used_8 == (#ids_25)) and (used_8 < room_5)); -- lib/ready.lua:185
-value_294 = value_297;
-end;
-break;
-until true;
-do
-return (not value_294); -- lib/lines.lua:120
-end;
-end;
-lines_2.leave = function(q_132, id_81) -- lib/lines.lua:124
-local stored_14 = redis_pcall_1('HMGET', (q_132.base .. id_81), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_298 = (stored_14[1] and stored_14[2]); -- lib/lines.lua:126
-if value_298 then
-local value_299 = nil;
-repeat
-local key_201 = groups_4.lineOf(q_132, stored_14[1]);
-local value_300 = (stored_14[2] .. id_81);
-local reply_148 = redis_pcall_1('ZREM', key_201, value_300); -- lib/notices.lua:25
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/notices.lua:26
-do
-local value_301 = (firstFault_1 or (key_201 .. (': ' .. reply_148.err))); -- lib/notices.lua:27
-firstFault_1 = value_301;
-end;
-value_299 = nil;
-break;
-end;
-value_299 = reply_148;
-break;
-until true;
-value_298 = (value_299 == 1); -- lib/lines.lua:126
-end;
-if value_298 then
-local state_16 = groups_4.get(q_132, stored_14[1]).state; -- lib/lines.lua:127
-state_16.waiting = math.max((state_16.waiting - 1), 0); -- lib/lines.lua:128
-end;
+lines_1.forget = function(q_6, id_3) -- lib/lines.lua:133
+if (not slots_1.release(q_6, id_3)) then -- lib/lines.lua:134
+lines_1.leave(q_6, id_3); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_2.forget = function(q_133, id_82) -- lib/lines.lua:133
-if (not slots_3.release(q_133, id_82)) then -- lib/lines.lua:134
-lines_2.leave(q_133, id_82); -- lib/lines.lua:135
-end;
 do
-return ;
-end;
-end;
-lines_2.read = function(q_134, key_202, first_7, count_12) -- lib/lines.lua:140
-local entries_15 = nil;
-do
-local key_203 = groups_4.lineOf(q_134, key_202); -- lib/lines.lua:141
-local value_302 = ((first_7 + count_12) - 1);
-local reply_149 = redis_pcall_1('ZRANGE', key_203, first_7, value_302); -- lib/queue.lua:94
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
-error((key_203 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
-end;
-entries_15 = reply_149;
-end;
-local ids_26 = {  }; -- lib/lines.lua:142
-local filed_2 = {  };
-local stale_1 = {  };
-for i_67 = 1, (#entries_15) do -- lib/lines.lua:143
-ids_26[i_67] = lines_2.parse(entries_15[i_67]); -- lib/lines.lua:144
-end;
-local scores_3 = (ids_26[1] and queue_probe_1('ZMSCORE', (q_134.base .. 'delayed'), unpack(ids_26))); -- lib/lines.lua:146
-for i_68 = 1, (#entries_15) do -- lib/lines.lua:147
-local id_83, ticket_5 = lines_2.parse(entries_15[i_68]); -- lib/lines.lua:148
-if lines_2.isScoreOf(scores_3[i_68], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_83; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_15[i_68]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_2, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_2.prune = function(q_135, key_204, first_8, count_13) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_135, key_204, first_8, count_13); -- lib/lines.lua:160
-local state_17 = groups_4.get(q_135, key_204).state; -- lib/lines.lua:161
-do
-local value_303 = math.max; -- lib/lines.lua:162
-local value_304 = state_17.waiting;
-local value_305 = nil;
-do
-local key_205 = groups_4.lineOf(q_135, key_204);
-local sum_33 = 0;
-local n_43 = (#stale_2); -- lib/queue.lua:164
-for i_69 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_40 = ((((i_69 + 999) < n_43) and (i_69 + 999)) or n_43); -- lib/queue.lua:166
-if key_205 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('ZREM', key_205, unpack(stale_2, i_69, last_40))); -- lib/queue.lua:168
-else
-sum_33 = (sum_33 + redis_call_1('ZREM', unpack(stale_2, i_69, last_40))); -- lib/queue.lua:170
-end;
-end;
-value_305 = sum_33;
-end;
-state_17.waiting = value_303((value_304 - value_305), 0); -- lib/lines.lua:162
-end;
-do
-return filed_3, (#stale_2); -- lib/lines.lua:163
-end;
-end;
-do
-return lines_2; -- lib/lines.lua:166
-end;
-end)();
-end;
-if (name_2 == 'groupkeys') then
-table_1[name_2] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_16)
-local done_7, value_306 = pcall_1(cjson.decode, text_16); -- lib/groupkeys.lua:9
-if (not done_7) then -- lib/groupkeys.lua:10
-do
-local value_307, value_308 = pcall_1(cjson.decode, (string.gsub(text_16, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_7, value_306 = value_307, value_308;
-end;
-end;
-do
-return (done_7 and value_306); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_309, path_1)
-local found_5 = value_309;
-for i_70 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_310 = ((type_1(found_5) == 'table') and found_5[path_1[i_70]]); -- lib/groupkeys.lua:20
-found_5 = value_310;
-end;
-end;
-do
-return found_5; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_311)
-if ((type_1(value_311) == 'string') and ((#value_311) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_311)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_311) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_311 ~= '') and value_311) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_311) == 'number') and ((value_311 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_311); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_6, opts_6) -- lib/groupkeys.lua:42
-local given_3 = ((opts_6 and string.find(opts_6, '"group"', 1, true)) and follow_1(decode_1(opts_6), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_6), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_15 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_15[1] or (stored_15[2] and groupkeys_1.of(rules_11, stored_15[2], stored_15[3]))) or ''), (#(stored_15[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
+return lines_1; -- lib/lines.lua:166
 end;
 end)();
 end;
 do
-return table_1[name_2];
+return table_1[name_1];
 end;
 end;
-local function add_2(q_136, left_1, job_17, run_5)
-if job_17.needsAdmission then -- scripts/add.lua:8
+local function add_1(q_5, left_1, job_2, run_2)
+if job_2.needsAdmission then -- scripts/add.lua:8
 do
-return lazy_1.admission.add(q_136, left_1, job_17); -- scripts/add.lua:9
+return lazy_1.admission.add(q_5, left_1, job_2); -- scripts/add.lua:9
 end;
 end;
-local counter_4 = nil;
+local counter_1 = nil;
 do
-local size_7 = (run_5 and run_5.size); -- scripts/add.lua:12
-if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
+local size_1 = (run_2 and run_2.size); -- scripts/add.lua:12
+if (q_5.lastId == q_5.lastReserved) then -- lib/jobs.lua:16
 do
-local key_206 = (q_136.base .. 'id'); -- lib/jobs.lua:17
-local value_312 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_150 = redis_pcall_1('INCRBY', key_206, value_312); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((key_206 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((left_1 == 1) and '1') or string.format('%d', left_1));
+local reply_1 = redis_pcall_1('INCRBY', key_2, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_136.lastReserved = reply_150; -- lib/jobs.lua:17
+q_5.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_136.lastId = (q_136.lastReserved - left_1); -- lib/jobs.lua:18
+q_5.lastId = (q_5.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_136[returnSpareIds_1]) then -- lib/queue.lua:120
-q_136[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_5[returnSpareIds_1]) then -- lib/queue.lua:120
+q_5[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_41 = q_136.lastId; -- lib/jobs.lua:23
-q_136.lastId = (last_41 + (size_7 or 1)); -- lib/jobs.lua:24
-counter_4 = (last_41 + 1); -- lib/jobs.lua:25
+local last_1 = q_5.lastId; -- lib/jobs.lua:23
+q_5.lastId = (last_1 + (size_1 or 1)); -- lib/jobs.lua:24
+counter_1 = (last_1 + 1); -- lib/jobs.lua:25
 end;
-local id_84 = string.format('%d', counter_4); -- scripts/add.lua:13
-if run_5 then -- scripts/add.lua:14
-run_5.counter = counter_4; -- scripts/add.lua:15
+local id_2 = string.format('%d', counter_1); -- scripts/add.lua:13
+if run_2 then -- scripts/add.lua:14
+run_2.counter = counter_1; -- scripts/add.lua:15
 end;
 do
-local id_85 = id_84;
+local id_3 = id_2;
 do
-if job_17.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_136); -- lib/jobs.lua:57
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
 else
-if (job_17.due or (job_17.delay and (not job_17.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
 else
 do
-local priority_17 = ((job_17.priority and tonumber(job_17.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_17 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_16 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_18 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_16 = wait_18;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_16 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_16) == 1) then -- lib/ready.lua:38
-list_16 = paused_16;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_16 = wait_18;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_16 = paused_16;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_151 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
-error((list_16 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.readyList = list_16; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_17 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_207 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_152 = redis_pcall_1('ZCARD', key_207); -- lib/queue.lua:94
-if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
-error((key_207 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_208 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_153 = redis_pcall_1('STRLEN', key_208); -- lib/queue.lua:94
-if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
-error((key_208 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.canRank = true; -- lib/ready.lua:55
-end;
+do
+local key_2 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-local name_8 = job_17.name; -- lib/jobs.lua:75
-local opts_7 = job_17.opts;
-local delay_8 = job_17.delay;
-local priority_18 = job_17.priority;
-local history_7 = job_17.history;
-local timestamp_6 = job_17.timestamp; -- lib/jobs.lua:76
-local due_9 = job_17.due;
-local hasChildren_4 = job_17.hasChildren;
-if ((not timestamp_6) and (delay_8 or job_17.age)) then -- lib/jobs.lua:77
-do
-local value_313, value_314 = lazy_1.delayed.times(job_17.age, delay_8); -- lib/jobs.lua:78
-timestamp_6, due_9 = value_313, value_314;
 end;
 end;
 do
-local value_315 = (timestamp_6 or clock_text_1); -- lib/jobs.lua:80
-timestamp_6 = value_315;
 end;
-local base_8 = q_136.base; -- lib/jobs.lua:81
-local data_7 = job_17.data;
-local rank_7 = ((priority_18 and tonumber(priority_18)) or 0); -- lib/jobs.lua:82
-local front_7 = (job_17.lifo and (not priority_18));
-for i_71 = 0, ((run_5 and (run_5.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_5 then -- lib/jobs.lua:84
+end;
+local name_2 = job_2.name; -- lib/jobs.lua:75
+local opts_1 = job_2.opts;
+local delay_1 = job_2.delay;
+local priority_1 = job_2.priority;
+local history_1 = job_2.history;
+local timestamp_1 = job_2.timestamp; -- lib/jobs.lua:76
+local due_1 = job_2.due;
+local hasChildren_1 = job_2.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_2.age)) then -- lib/jobs.lua:77
 do
-local value_316, value_317, value_318 = string.format('%d', (run_5.counter + i_71)), ARGV[(run_5.dataAt + i_71)], i_71; -- lib/jobs.lua:85
-id_85, data_7, run_5.stored = value_316, value_317, value_318;
+local value_1, value_2 = lazy_1.delayed.times(job_2.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_319 = (base_8 .. id_85); -- lib/jobs.lua:87
-local value_320 = data_7;
-local value_321 = timestamp_6;
-local value_322 = (delay_8 or '0'); -- lib/jobs.lua:88
-local value_323 = (priority_18 or '0');
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
+end;
+local base_1 = q_5.base; -- lib/jobs.lua:81
+local data_1 = job_2.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_2.lifo and (not priority_1));
+for i_1 = 0, ((run_2 and (run_2.size - 1)) or 0) do -- lib/jobs.lua:83
+if run_2 then -- lib/jobs.lua:84
+do
+local value_1, value_2, value_3 = string.format('%d', (run_2.counter + i_1)), ARGV[(run_2.dataAt + i_1)], i_1; -- lib/jobs.lua:85
+id_3, data_1, run_2.stored = value_1, value_2, value_3;
+end;
+end;
+do
+local value_1 = (base_1 .. id_3); -- lib/jobs.lua:87
+local value_2 = data_1;
+local value_3 = timestamp_1;
+local value_4 = (delay_1 or '0'); -- lib/jobs.lua:88
+local value_5 = (priority_1 or '0');
 repeat
-if job_17.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_319, 'name', name_8, 'data', value_320, 'opts', opts_7, 'timestamp', value_321, 'delay', value_322, 'priority', value_323, 'deid', job_17.deid); -- lib/jobs.lua:87
+if job_2.deid then -- lib/jobs.lua:45
+redis_call_1('HSET', value_1, 'name', name_2, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'deid', job_2.deid); -- lib/jobs.lua:87
 break;
 else
-if job_17.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_319, 'name', name_8, 'data', value_320, 'opts', opts_7, 'timestamp', value_321, 'delay', value_322, 'priority', value_323, 'parentKey', job_17.parentKey, 'parent', job_17.parent); -- lib/jobs.lua:87
+if job_2.parentKey then -- lib/jobs.lua:47
+redis_call_1('HSET', value_1, 'name', name_2, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'parentKey', job_2.parentKey, 'parent', job_2.parent); -- lib/jobs.lua:87
 break;
 else
-if job_17.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_319, 'name', name_8, 'data', value_320, 'opts', opts_7, 'timestamp', value_321, 'delay', value_322, 'priority', value_323, 'rjk', job_17.scheduler); -- lib/jobs.lua:87
+if job_2.scheduler then -- lib/jobs.lua:49
+redis_call_1('HSET', value_1, 'name', name_2, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'rjk', job_2.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_319, 'name', name_8, 'data', value_320, 'opts', opts_7, 'timestamp', value_321, 'delay', value_322, 'priority', value_323);
+redis_call_1('HSET', value_1, 'name', name_2, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5);
 break;
 until true;
 end;
-if history_7 then -- lib/jobs.lua:89
+if history_1 then -- lib/jobs.lua:89
 do
-local key_209 = (base_8 .. id_85); -- lib/jobs.lua:90
-local history_8 = cjson.decode(history_7);
+local key_2 = (base_1 .. id_3); -- lib/jobs.lua:90
+local history_2 = cjson.decode(history_1);
 do
-local values_21 = (history_8.fields or {  }); -- lib/jobs.lua:39
-local sum_34 = 0;
-local n_44 = (#values_21); -- lib/queue.lua:164
-for i_72 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_42 = ((((i_72 + 999) < n_44) and (i_72 + 999)) or n_44); -- lib/queue.lua:166
-if key_209 then -- lib/queue.lua:167
-sum_34 = (sum_34 + redis_call_1('HSET', key_209, unpack(values_21, i_72, last_42))); -- lib/queue.lua:168
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_34 = (sum_34 + redis_call_1('HSET', unpack(values_21, i_72, last_42))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_324 = sum_34;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_210 = (key_209 .. ':logs'); -- lib/jobs.lua:40
-local values_22 = (history_8.log or {  });
-local sum_35 = 0;
-local n_45 = (#values_22); -- lib/queue.lua:164
-for i_73 = 1, n_45, 1000 do -- lib/queue.lua:165
-local last_43 = ((((i_73 + 999) < n_45) and (i_73 + 999)) or n_45); -- lib/queue.lua:166
-if key_210 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('RPUSH', key_210, unpack(values_22, i_73, last_43))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_3, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_35 = (sum_35 + redis_call_1('RPUSH', unpack(values_22, i_73, last_43))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_325 = sum_35;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -7468,26 +5323,26 @@ end;
 end;
 end;
 do
-local value_326 = id_85;
-if (not q_136.events) then -- lib/queue.lua:154
-q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_3;
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
-q_136[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_211 = q_136.events; -- lib/queue.lua:158
-local reply_154 = redis_pcall_1('XADD', key_211, '*', 'event', 'added', 'jobId', value_326, 'name', name_8); -- lib/notices.lua:25
-if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'added', 'jobId', value_1, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_327 = (firstFault_1 or (key_211 .. (': ' .. reply_154.err))); -- lib/notices.lua:27
-firstFault_1 = value_327;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -7498,108 +5353,108 @@ end;
 break;
 until true;
 end;
-if hasChildren_4 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_136, id_85, timestamp_6); -- lib/jobs.lua:94
+if hasChildren_1 then -- lib/jobs.lua:93
+lazy_1.parents.enter(q_5, id_3, timestamp_1); -- lib/jobs.lua:94
 else
-if due_9 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_136, id_85, (due_9 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_5, id_3, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_86 = id_85;
+local id_4 = id_3;
 do
 do
-if ((rank_7 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_17 = nil;
+if ((rank_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_19 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_17 = wait_19;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_17 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_17) == 1) then -- lib/ready.lua:38
-list_17 = paused_17;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_17 = wait_19;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_17 = paused_17;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_155 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
-error((list_17 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.readyList = list_17; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_7 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_212 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_156 = redis_pcall_1('ZCARD', key_212); -- lib/queue.lua:94
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
-error((key_212 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_213 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_157 = redis_pcall_1('STRLEN', key_213); -- lib/queue.lua:94
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
-error((key_213 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.canRank = true; -- lib/ready.lua:55
+do
+local key_2 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_7 == 0) and front_7) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_136.readyList, id_86); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_5.readyList, id_4); -- lib/ready.lua:101
 else
-if (rank_7 == 0) then -- lib/ready.lua:102
-local ids_27 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_328 = q_136.unlisted; -- lib/ready.lua:103
-if not value_328 then
+local value_1 = q_5.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_328 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_27 = value_328;
+ids_1 = value_1;
 end;
-ids_27[((#ids_27) + 1)] = id_86; -- lib/ready.lua:104
-q_136.unlisted = ids_27; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_5.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_7 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_7 * 4294967296), id_86); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_5.base .. 'prioritized'), (rank_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_16 = (q_136.unranked or {  }); -- lib/ready.lua:109
-entries_16[((#entries_16) + 1)] = rank_7; -- lib/ready.lua:110
-entries_16[((#entries_16) + 1)] = id_86; -- lib/ready.lua:111
-q_136.unranked = entries_16; -- lib/ready.lua:112
+local entries_1 = (q_5.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_5.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_136[flushAndSignal_1]) then -- lib/queue.lua:120
-q_136[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
+q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7611,25 +5466,25 @@ do
 end;
 end;
 do
-if (not q_136.events) then -- lib/queue.lua:154
-q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
-q_136[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_214 = q_136.events; -- lib/queue.lua:158
-local reply_158 = redis_pcall_1('XADD', key_214, '*', 'event', 'waiting', 'jobId', id_86); -- lib/notices.lua:25
-if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting', 'jobId', id_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_329 = (firstFault_1 or (key_214 .. (': ' .. reply_158.err))); -- lib/notices.lua:27
-firstFault_1 = value_329;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -7650,161 +5505,161 @@ do
 end;
 end;
 do
-return id_84, counter_4; -- scripts/add.lua:18
+return id_2, counter_1; -- scripts/add.lua:18
 end;
 end;
 do
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_44 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_44) == 'string') and (last_44 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_44, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/add.lua:26
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_44, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/add.lua:26
 end;
 break;
 end;
-local q_137, fault_7 = nil;
+local q_6, fault_1 = nil;
 repeat
-local base_9 = KEYS[1]; -- lib/call.lua:60
-local q_138 = opened_1[base_9]; -- lib/queue.lua:70
-if (not q_138) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_9 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_330, value_331 = nil, (base_9 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_137, fault_7 = value_330, value_331;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_332 = meta_5[1]; -- lib/queue.lua:30
-local value_333 = meta_5[2]; -- lib/queue.lua:31
-local value_334 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_17 = meta_5[3]; -- lib/queue.lua:32
-local n_46 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_335 = ((n_46 and (n_46 == n_46)) and math.ceil(n_46)); -- lib/queue.lua:19
-value_334 = value_335;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_336 = nil;
+local value_4 = nil;
 do
-local text_18 = meta_5[4]; -- lib/queue.lua:33
-local n_47 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_337 = ((n_47 and (n_47 == n_47)) and math.ceil(n_47)); -- lib/queue.lua:19
-value_336 = value_337;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_338 = meta_5[5]; -- lib/queue.lua:34
-local value_339 = meta_5[6]; -- lib/queue.lua:35
-q_138 = { ['base'] = base_9, ['paused'] = value_332, ['eventCap'] = value_333, ['concurrency'] = value_334, ['rateMax'] = value_336, ['awaitedFrom'] = value_338, ['groups'] = value_339, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_9] = q_138; -- lib/queue.lua:78
+opened_1[base_1] = q_7; -- lib/queue.lua:78
 end;
 do
-local value_340, value_341 = q_138;
-q_137, fault_7 = value_340, value_341;
+local value_1, value_2 = q_7;
+q_6, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_137) then -- lib/call.lua:61
+if (not q_6) then -- lib/call.lua:61
 do
-return { 'error', fault_7 }; -- scripts/add.lua:26
+return { 'error', fault_1 }; -- scripts/add.lua:26
 end;
 break;
 end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_159, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local reply_160 = { '0' }; -- lib/newjobs.lua:34
+local reply_2 = { '0' }; -- lib/newjobs.lua:34
 local inUse_1 = nil;
 do
-local value_342 = ARGV;
-local value_343 = nil;
+local value_1 = ARGV;
+local value_2 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_344 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-value_343 = value_344;
+local value_3 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+value_2 = value_3;
 end;
 end;
-if (value_342[value_343] == 'contract') then -- lib/newjobs.lua:35
-local __15, key_215, defaults_2 = nil;
+if (value_1[value_2] == 'contract') then -- lib/newjobs.lua:35
+local __1, key_2, defaults_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_345, value_346, value_347 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-__15, key_215, defaults_2 = value_345, value_346, value_347;
+local value_3, value_4, value_5 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+__1, key_2, defaults_1 = value_3, value_4, value_5;
 end;
 end;
-inUse_1 = lazy_1.contracts.record(key_215, defaults_2); -- lib/newjobs.lua:37
+inUse_1 = lazy_1.contracts.record(key_2, defaults_1); -- lib/newjobs.lua:37
 end;
 end;
 do
-local first_9 = nil;
+local first_1 = nil;
 do
 local argv_1 = ARGV;
-local at_2 = nil;
+local at_1 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_348 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-at_2 = value_348;
+local value_1 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+at_1 = value_1;
 end;
 end;
-local position_2 = 1;
-local job_18 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
-while (position_2 <= newjobs_count_1) do -- lib/newjobs.lua:15
-local field_3 = argv_1[at_2]; -- lib/newjobs.lua:16
-local value_349 = argv_1[(at_2 + 1)];
-at_2 = (at_2 + 2); -- lib/newjobs.lua:17
-if ((field_3 == 'data') or (field_3 == 'run')) then -- lib/newjobs.lua:18
-local size_8 = ((field_3 == 'run') and (value_349 + 0)); -- lib/newjobs.lua:19
-job_18.data = value_349; -- lib/newjobs.lua:20
+local position_1 = 1;
+local job_3 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
+while (position_1 <= newjobs_count_1) do -- lib/newjobs.lua:15
+local field_1 = argv_1[at_1]; -- lib/newjobs.lua:16
+local value_1 = argv_1[(at_1 + 1)];
+at_1 = (at_1 + 2); -- lib/newjobs.lua:17
+if ((field_1 == 'data') or (field_1 == 'run')) then -- lib/newjobs.lua:18
+local size_1 = ((field_1 == 'run') and (value_1 + 0)); -- lib/newjobs.lua:19
+job_3.data = value_1; -- lib/newjobs.lua:20
 repeat
-local position_3 = position_2;
-local dataAt_2 = at_2;
-local left_2 = ((newjobs_count_1 - position_3) + 1); -- scripts/add.lua:29
-local run_6 = (size_8 and { ['size'] = size_8, ['dataAt'] = dataAt_2, ['counter'] = false, ['stored'] = 0,  }); -- scripts/add.lua:30
-local done_8, id_87, counter_5, outcome_4, detail_3 = pcall_1(add_2, q_137, left_2, job_18, run_6); -- scripts/add.lua:31
-if (not done_8) then -- scripts/add.lua:32
+local position_2 = position_1;
+local dataAt_1 = at_1;
+local left_2 = ((newjobs_count_1 - position_2) + 1); -- scripts/add.lua:29
+local run_3 = (size_1 and { ['size'] = size_1, ['dataAt'] = dataAt_1, ['counter'] = false, ['stored'] = 0,  }); -- scripts/add.lua:30
+local done_1, id_2, counter_1, outcome_1, detail_1 = pcall_1(add_1, q_6, left_2, job_3, run_3); -- scripts/add.lua:31
+if (not done_1) then -- scripts/add.lua:32
 do
-local value_350 = lazy_1.runs.recover; -- scripts/add.lua:33
+local value_2 = lazy_1.runs.recover; -- scripts/add.lua:33
 do
-local text_19 = (((type_1(id_87) == 'table') and id_87.err) or id_87); -- lib/notices.lua:9
-text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_350(q_137, reply_160, position_3, job_18, run_6, (string.gsub(text_19, 'user_script:', ('user_script(' .. ('add' .. '):'))))); -- scripts/add.lua:33
+local text_1 = (((type_1(id_2) == 'table') and id_2.err) or id_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2(q_6, reply_2, position_2, job_3, run_3, (string.gsub(text_1, 'user_script:', ('user_script(' .. ('add' .. '):'))))); -- scripts/add.lua:33
 end;
 end;
 do
 end;
 break;
 end;
-if (counter_5 and (not first_9)) then -- scripts/add.lua:36
-first_9 = ((counter_5 - position_3) + 1); -- scripts/add.lua:37
-reply_160[1] = (((((position_3 == 1) and (not job_18.id)) and (not outcome_4)) and id_87) or string.format('%d', first_9)); -- scripts/add.lua:38
+if (counter_1 and (not first_1)) then -- scripts/add.lua:36
+first_1 = ((counter_1 - position_2) + 1); -- scripts/add.lua:37
+reply_2[1] = (((((position_2 == 1) and (not job_3.id)) and (not outcome_1)) and id_2) or string.format('%d', first_1)); -- scripts/add.lua:38
 end;
-if (outcome_4 or ((not job_18.id) and (counter_5 ~= ((first_9 + position_3) - 1)))) then -- scripts/add.lua:40
-for i_74 = 0, ((size_8 or 1) - 1) do -- scripts/add.lua:41
+if (outcome_1 or ((not job_3.id) and (counter_1 ~= ((first_1 + position_2) - 1)))) then -- scripts/add.lua:40
+for i_1 = 0, ((size_1 or 1) - 1) do -- scripts/add.lua:41
 do
-local position_4 = (position_3 + i_74); -- scripts/add.lua:42
-local outcome_5 = (outcome_4 or 'added');
-local id_88 = (((i_74 == 0) and id_87) or string.format('%d', (counter_5 + i_74)));
-local n_48 = (#reply_160); -- scripts/add.lua:22
-reply_160[(n_48 + 1)], reply_160[(n_48 + 2)], reply_160[(n_48 + 3)], reply_160[(n_48 + 4)] = string.format('%d', position_4), outcome_5, id_88, (detail_3 or ''); -- scripts/add.lua:23
+local position_3 = (position_2 + i_1); -- scripts/add.lua:42
+local outcome_2 = (outcome_1 or 'added');
+local id_3 = (((i_1 == 0) and id_2) or string.format('%d', (counter_1 + i_1)));
+local n_1 = (#reply_2); -- scripts/add.lua:22
+reply_2[(n_1 + 1)], reply_2[(n_1 + 2)], reply_2[(n_1 + 3)], reply_2[(n_1 + 4)] = string.format('%d', position_3), outcome_2, id_3, (detail_1 or ''); -- scripts/add.lua:23
 do
 end;
 end;
@@ -7815,15 +5670,15 @@ end;
 break;
 until true;
 do
-local value_351 = (at_2 + (size_8 or 0)); -- lib/newjobs.lua:22
-at_2 = value_351;
+local value_2 = (at_1 + (size_1 or 0)); -- lib/newjobs.lua:22
+at_1 = value_2;
 end;
 do
-local value_352 = (position_2 + (size_8 or 1)); -- lib/newjobs.lua:23
-position_2 = value_352;
+local value_2 = (position_1 + (size_1 or 1)); -- lib/newjobs.lua:23
+position_1 = value_2;
 end;
 else
-job_18[field_3] = ((((value_349 ~= '') or (field_3 == 'name')) or (field_3 == 'opts')) and value_349); -- lib/newjobs.lua:26
+job_3[field_1] = ((((value_1 ~= '') or (field_1 == 'name')) or (field_1 == 'opts')) and value_1); -- lib/newjobs.lua:26
 end;
 end;
 do
@@ -7833,44 +5688,44 @@ do
 end;
 end;
 if inUse_1 then -- lib/newjobs.lua:40
-reply_160[((#reply_160) + 1)] = '0'; -- lib/newjobs.lua:41
+reply_2[((#reply_2) + 1)] = '0'; -- lib/newjobs.lua:41
 do
-local values_23 = inUse_1;
-for i_75 = 1, (#values_23) do -- lib/call.lua:36
-reply_160[((#reply_160) + 1)] = values_23[i_75]; -- lib/call.lua:37
-end;
-do
-end;
-end;
-end;
-do
-local value_353, value_354 = reply_160;
-reply_159, answer_2 = value_353, value_354;
-end;
-end;
-do
-local i_76 = 1;
-while pending_1[i_76] do -- lib/queue.lua:129
-pending_1[i_76](pending_1[(i_76 + 1)]); -- lib/queue.lua:130
-i_76 = (i_76 + 2); -- lib/queue.lua:131
+local values_1 = inUse_1;
+for i_1 = 1, (#values_1) do -- lib/call.lua:36
+reply_2[((#reply_2) + 1)] = values_1[i_1]; -- lib/call.lua:37
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_159))), 'PX', '300000'); -- lib/call.lua:69
+end;
+do
+local value_1, value_2 = reply_2;
+reply_1, answer_1 = value_1, value_2;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
+end;
+do
+end;
+end;
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_159; -- scripts/add.lua:26
+return reply_1; -- scripts/add.lua:26
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_77 = 1, (#reply_159) do -- lib/notices.lua:39
-whole_2[(i_77 + 3)] = reply_159[i_77]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/add.lua:26
+return whole_1; -- scripts/add.lua:26
 end;
 break;
 until true;

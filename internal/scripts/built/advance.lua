@@ -4,9 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -24,33 +22,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,21 +57,6 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local cursor_1 = 2;
 local lastText_1 = nil;
 local lastObject_1 = nil;
@@ -94,20 +68,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_2 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -118,42 +92,42 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local before_1 = nil;
 do
-local value_5 = nil;
+local value_1 = nil;
 do
-local value_6 = (q_2.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_2.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
-value_5 = value_7;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_1 = (value_5 - count_1);
+before_1 = (value_1 - count_1);
 end;
-for i_3 = 1, count_1 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_8 = ((2 * i_3) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_3 = ((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_9 = string.format((((((-LONG_1) < n_3) and (n_3 < LONG_1)) and '%d') or '%.0f'), n_3); -- lib/numbers.lua:8
-entries_1[value_8] = value_9; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_4 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_4) and (i_4 + 999)) or n_4); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_10 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -165,41 +139,41 @@ do
 end;
 end;
 do
-local value_11 = q_2.paused; -- lib/ready.lua:82
-if not value_11 then
-local value_12 = q_2.concurrency;
-if value_12 then
-local value_13 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_13 = nil;
+value_3 = nil;
 break;
 end;
-value_13 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_15 = value_13;
-if not value_15 then
-value_15 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_12 = (value_15 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_11 = value_12;
+value_1 = value_2;
 end;
-if (not value_11) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -230,48 +204,48 @@ local function schedulers_firstFree_1(q_4, stem_1, from_1, every_1)
 local time_2 = from_1;
 local id_1 = nil;
 do
-local value_17 = nil;
+local value_1 = nil;
 do
-local value_18 = string.format((((((-LONG_1) < from_1) and (from_1 < LONG_1)) and '%d') or '%.0f'), from_1); -- lib/numbers.lua:8
-value_17 = value_18;
+local value_2 = string.format((((((-LONG_1) < from_1) and (from_1 < LONG_1)) and '%d') or '%.0f'), from_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
-id_1 = ('repeat:' .. (stem_1 .. (':' .. value_17))); -- lib/schedulers.lua:10
+id_1 = ('repeat:' .. (stem_1 .. (':' .. value_1))); -- lib/schedulers.lua:10
 end;
 for __1 = 1, ((every_1 and 1000) or 1) do -- lib/schedulers.lua:34
 do
-local value_19 = nil;
+local value_1 = nil;
 repeat
-local key_9 = (q_4.base .. id_1); -- lib/schedulers.lua:35
-local reply_6 = redis_pcall_1('HLEN', key_9); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
+local key_2 = (q_4.base .. id_1); -- lib/schedulers.lua:35
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_20 = (firstFault_1 or (key_9 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_20;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_19 = nil;
+value_1 = nil;
 break;
 end;
-value_19 = reply_6;
+value_1 = reply_1;
 break;
 until true;
-if (value_19 == 0) then -- lib/schedulers.lua:35
+if (value_1 == 0) then -- lib/schedulers.lua:35
 do
 return time_2, id_1; -- lib/schedulers.lua:36
 end;
 end;
 end;
 do
-local value_21 = (time_2 + (every_1 or 0)); -- lib/schedulers.lua:38
-time_2 = value_21;
+local value_1 = (time_2 + (every_1 or 0)); -- lib/schedulers.lua:38
+time_2 = value_1;
 end;
 do
 local time_3 = time_2;
-local value_22 = nil;
+local value_1 = nil;
 do
-local value_23 = string.format((((((-LONG_1) < time_3) and (time_3 < LONG_1)) and '%d') or '%.0f'), time_3); -- lib/numbers.lua:8
-value_22 = value_23;
+local value_2 = string.format((((((-LONG_1) < time_3) and (time_3 < LONG_1)) and '%d') or '%.0f'), time_3); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
-id_1 = ('repeat:' .. (stem_1 .. (':' .. value_22))); -- lib/schedulers.lua:10
+id_1 = ('repeat:' .. (stem_1 .. (':' .. value_1))); -- lib/schedulers.lua:10
 end;
 end;
 do
@@ -286,10 +260,10 @@ local parents_1 = {  }; -- lib/parents.lua:8
 parents_1.check = function(q_5) -- lib/parents.lua:11
 if (not q_5.canWait) then -- lib/parents.lua:12
 do
-local key_10 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_7 = redis_pcall_1('ZCARD', key_10); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_10 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -300,15 +274,15 @@ do
 return ;
 end;
 end;
-parents_1.enter = function(q_6, id_2, since_1, prev_1) -- lib/parents.lua:18
+parents_1.enter = function(q_6, id_1, since_1, prev_1) -- lib/parents.lua:18
 if (q_6.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_6, id_2); -- lib/parents.lua:21
+lazy_1.slots.release(q_6, id_1); -- lib/parents.lua:21
 end;
 do
-local key_11 = (q_6.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_8 = redis_pcall_1('ZADD', key_11, since_1, id_2); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_2, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -328,12 +302,12 @@ end;
 end;
 end;
 repeat
-local key_12 = q_6.events; -- lib/queue.lua:158
-local reply_9 = redis_pcall_1('XADD', key_12, '*', 'event', 'waiting-children', 'jobId', id_2, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_24 = (firstFault_1 or (key_12 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
-firstFault_1 = value_24;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -359,12 +333,12 @@ end;
 end;
 end;
 repeat
-local key_13 = q_6.events; -- lib/queue.lua:158
-local reply_10 = redis_pcall_1('XADD', key_13, '*', 'event', 'waiting-children', 'jobId', id_2); -- lib/notices.lua:25
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_25 = (firstFault_1 or (key_13 .. (': ' .. reply_10.err))); -- lib/notices.lua:27
-firstFault_1 = value_25;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -380,888 +354,17 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_14) -- lib/parents.lua:32
-local base_1, id_3 = string.match(key_14, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_14, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
-do
-return shortBase_1, longId_1; -- lib/parents.lua:36
-end;
-end;
-do
-return (base_1 or ''), (id_3 or key_14); -- lib/parents.lua:38
-end;
-end;
-parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
-do
-local key_15 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_26 = link_1.id;
-local reply_11 = redis_pcall_1('ZSCORE', key_15, value_26); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_11; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_1.isUnfinished = function(key_16) -- lib/parents.lua:46
+parents_1.isUnfinished = function(key_2) -- lib/parents.lua:46
 local stored_1 = nil;
 do
-local reply_12 = redis_pcall_1('HMGET', key_16, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_2, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_1 = reply_12;
+stored_1 = reply_1;
 end;
 do
 return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
-end;
-end;
-parents_1.leave = function(q_7, id_4, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_7.base .. from_2), id_4); -- lib/parents.lua:53
-if q_7.moved then -- lib/parents.lua:54
-q_7.moved[id_4] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_1.release = function(link_2, from_3, first_1) -- lib/parents.lua:61
-local q_8 = nil;
-do
-local base_2 = link_2.base; -- lib/parents.lua:62
-local q_9, fault_1 = nil;
-repeat
-local q_10 = opened_1[base_2]; -- lib/queue.lua:70
-if (not q_10) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_1.err then -- lib/queue.lua:74
-do
-local value_27, value_28 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_9, fault_1 = value_27, value_28;
-end;
-break;
-end;
-do
-local value_29 = meta_1[1]; -- lib/queue.lua:30
-local value_30 = meta_1[2]; -- lib/queue.lua:31
-local value_31 = nil;
-do
-local text_1 = meta_1[3]; -- lib/queue.lua:32
-local n_5 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
-do
-local value_32 = ((n_5 and (n_5 == n_5)) and math.ceil(n_5)); -- lib/queue.lua:19
-value_31 = value_32;
-end;
-end;
-local value_33 = nil;
-do
-local text_2 = meta_1[4]; -- lib/queue.lua:33
-local n_6 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
-do
-local value_34 = ((n_6 and (n_6 == n_6)) and math.ceil(n_6)); -- lib/queue.lua:19
-value_33 = value_34;
-end;
-end;
-local value_35 = meta_1[5]; -- lib/queue.lua:34
-local value_36 = meta_1[6]; -- lib/queue.lua:35
-q_10 = { ['base'] = base_2, ['paused'] = value_29, ['eventCap'] = value_30, ['concurrency'] = value_31, ['rateMax'] = value_33, ['awaitedFrom'] = value_35, ['groups'] = value_36, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_2] = q_10; -- lib/queue.lua:78
-end;
-do
-local value_37, value_38 = q_10;
-q_9, fault_1 = value_37, value_38;
-end;
-break;
-until true;
-if (not q_9) then -- lib/queue.lua:85
-error(fault_1, 0); -- lib/queue.lua:86
-end;
-q_8 = q_9;
-end;
-local stored_2 = nil;
-do
-local key_17 = link_2.key; -- lib/parents.lua:63
-local reply_13 = redis_pcall_1('HMGET', key_17, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-stored_2 = reply_13;
-end;
-local keepsDelay_1 = (((not first_1) and (from_3 ~= 'delayed')) and (stored_2[1] ~= '0')); -- lib/parents.lua:64
-local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_2[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_1 = nil;
-do
-local value_39 = (first_1 and 0); -- lib/parents.lua:66
-if not value_39 then
-repeat
-local stored_3 = stored_2[2];
-if (stored_3 == '0') then -- lib/ready.lua:137
-value_39 = 0;
-break;
-end;
-local priority_2 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
-do
-local value_40 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
-value_39 = value_40;
-end;
-break;
-until true;
-end;
-priority_1 = value_39;
-end;
-local front_1 = ((priority_1 == 0) and (not q_8.groups)); -- lib/parents.lua:68
-if (delay_1 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_8); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_8, link_2.id, (millis_ceiling_1 + delay_1)); -- lib/parents.lua:71
-else
-if (not stored_2[3]) then -- lib/parents.lua:72
-do
-local id_5 = link_2.id; -- lib/parents.lua:74
-do
-do
-if ((0 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
-if (not q_8.paused) then -- lib/ready.lua:34
-list_1 = wait_1;
-break;
-end;
-local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_1;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_14 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.readyList = list_1; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
-do
-local key_18 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_15 = redis_pcall_1('ZCARD', key_18); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_19 = (q_8.base .. 'pc'); -- lib/ready.lua:54
-local reply_16 = redis_pcall_1('STRLEN', key_19); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_8.readyList, id_5); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_1 = nil;
-do
-local value_41 = q_8.unlisted; -- lib/ready.lua:103
-if not value_41 then
-repeat
-do
-end;
-value_41 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_1 = value_41;
-end;
-ids_1[((#ids_1) + 1)] = id_5; -- lib/ready.lua:104
-q_8.unlisted = ids_1; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_8.base .. 'prioritized'), (0 * 4294967296), id_5); -- lib/ready.lua:107
-end;
-end;
-do
-do
-if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
-q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_8.events) then -- lib/queue.lua:154
-q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
-q_8[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_20 = q_8.events; -- lib/queue.lua:158
-local reply_17 = redis_pcall_1('XADD', key_20, '*', 'event', 'waiting', 'jobId', id_5, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/notices.lua:26
-do
-local value_42 = (firstFault_1 or (key_20 .. (': ' .. reply_17.err))); -- lib/notices.lua:27
-firstFault_1 = value_42;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
-do
-local id_6 = link_2.id; -- lib/parents.lua:76
-do
-if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_2 = (q_8.base .. 'wait'); -- lib/ready.lua:33
-if (not q_8.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
-break;
-end;
-local paused_2 = (q_8.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_18 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
-do
-local key_21 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_19 = redis_pcall_1('ZCARD', key_21); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_22 = (q_8.base .. 'pc'); -- lib/ready.lua:54
-local reply_20 = redis_pcall_1('STRLEN', key_22); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_22 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_8.base .. id_6), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_3 = (q_8.base .. 'wait'); -- lib/ready.lua:33
-if (not q_8.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
-break;
-end;
-local paused_3 = (q_8.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_21 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
-do
-local key_23 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_22 = redis_pcall_1('ZCARD', key_23); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_24 = (q_8.base .. 'pc'); -- lib/ready.lua:54
-local reply_23 = redis_pcall_1('STRLEN', key_24); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_8.readyList, id_6); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
-do
-local value_43 = q_8.unlisted; -- lib/ready.lua:103
-if not value_43 then
-repeat
-do
-end;
-value_43 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_2 = value_43;
-end;
-ids_2[((#ids_2) + 1)] = id_6; -- lib/ready.lua:104
-q_8.unlisted = ids_2; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_8.base .. 'prioritized'), (priority_1 * 4294967296), id_6); -- lib/ready.lua:107
-else
-local entries_2 = (q_8.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_6; -- lib/ready.lua:111
-q_8.unranked = entries_2; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
-q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_8.events) then -- lib/queue.lua:154
-q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
-q_8[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_25 = q_8.events; -- lib/queue.lua:158
-local reply_24 = redis_pcall_1('XADD', key_25, '*', 'event', 'waiting', 'jobId', id_6, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/notices.lua:26
-do
-local value_44 = (firstFault_1 or (key_25 .. (': ' .. reply_24.err))); -- lib/notices.lua:27
-firstFault_1 = value_44;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_7 = link_2.id; -- lib/parents.lua:78
-do
-if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
-repeat
-local wait_4 = (q_8.base .. 'wait'); -- lib/ready.lua:33
-if (not q_8.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
-break;
-end;
-local paused_4 = (q_8.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
-break;
-else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
-break;
-end;
-end;
-list_4 = paused_4;
-break;
-until true;
-do
-local reply_25 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.readyList = list_4; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
-do
-local key_26 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_26 = redis_pcall_1('ZCARD', key_26); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_27 = (q_8.base .. 'pc'); -- lib/ready.lua:54
-local reply_27 = redis_pcall_1('STRLEN', key_27); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_8.base .. id_7), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
-repeat
-local wait_5 = (q_8.base .. 'wait'); -- lib/ready.lua:33
-if (not q_8.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
-break;
-end;
-local paused_5 = (q_8.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
-break;
-else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
-break;
-end;
-end;
-list_5 = paused_5;
-break;
-until true;
-do
-local reply_28 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.readyList = list_5; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
-do
-local key_28 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_29 = redis_pcall_1('ZCARD', key_28); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_29 = (q_8.base .. 'pc'); -- lib/ready.lua:54
-local reply_30 = redis_pcall_1('STRLEN', key_29); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_8.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_8.readyList, id_7); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
-do
-local value_45 = q_8.unlisted; -- lib/ready.lua:103
-if not value_45 then
-repeat
-do
-end;
-value_45 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_3 = value_45;
-end;
-ids_3[((#ids_3) + 1)] = id_7; -- lib/ready.lua:104
-q_8.unlisted = ids_3; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_8.base .. 'prioritized'), (priority_1 * 4294967296), id_7); -- lib/ready.lua:107
-else
-local entries_3 = (q_8.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_7; -- lib/ready.lua:111
-q_8.unranked = entries_3; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
-q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_8.events) then -- lib/queue.lua:154
-q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
-q_8[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_30 = q_8.events; -- lib/queue.lua:158
-local reply_31 = redis_pcall_1('XADD', key_30, '*', 'event', 'waiting', 'jobId', id_7, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
-do
-local value_46 = (firstFault_1 or (key_30 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
-firstFault_1 = value_46;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-parents_1.leave(q_8, link_2.id, from_3); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_1.deferFailure = function(link_3, reason_1) -- lib/parents.lua:84
-if (not parents_1.isUnfinished(link_3.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
-parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_47 = nil;
-do
-local value_48 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_49 = nil;
-do
-local base_3 = link_3.base;
-local q_11, fault_2 = nil;
-repeat
-local q_12 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_12) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
-do
-local value_50, value_51 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_11, fault_2 = value_50, value_51;
-end;
-break;
-end;
-do
-local value_52 = meta_2[1]; -- lib/queue.lua:30
-local value_53 = meta_2[2]; -- lib/queue.lua:31
-local value_54 = nil;
-do
-local text_3 = meta_2[3]; -- lib/queue.lua:32
-local n_7 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
-do
-local value_55 = ((n_7 and (n_7 == n_7)) and math.ceil(n_7)); -- lib/queue.lua:19
-value_54 = value_55;
-end;
-end;
-local value_56 = nil;
-do
-local text_4 = meta_2[4]; -- lib/queue.lua:33
-local n_8 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
-do
-local value_57 = ((n_8 and (n_8 == n_8)) and math.ceil(n_8)); -- lib/queue.lua:19
-value_56 = value_57;
-end;
-end;
-local value_58 = meta_2[5]; -- lib/queue.lua:34
-local value_59 = meta_2[6]; -- lib/queue.lua:35
-q_12 = { ['base'] = base_3, ['paused'] = value_52, ['eventCap'] = value_53, ['concurrency'] = value_54, ['rateMax'] = value_56, ['awaitedFrom'] = value_58, ['groups'] = value_59, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_3] = q_12; -- lib/queue.lua:78
-end;
-do
-local value_60, value_61 = q_12;
-q_11, fault_2 = value_60, value_61;
-end;
-break;
-until true;
-if (not q_11) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
-end;
-value_49 = q_11;
-end;
-value_47 = value_48(value_49, link_3.id); -- lib/parents.lua:89
-end;
-if value_47 then
-parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
-redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_1.reopen = function(link_4) -- lib/parents.lua:98
-if ((not parents_1.isUnfinished(link_4.key)) or parents_1.isWaiting(link_4)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_4.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_4.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_4.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_4.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_1.holdBack = function(q_13, id_8) -- lib/parents.lua:112
-local key_31 = (q_13.base .. id_8); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_31 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_1, raised_1 = pcall_1(parents_1.enter, q_13, id_8, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_1) then -- lib/parents.lua:117
-do
-do
-local value_62 = firstFault_1;
-if not value_62 then
-do
-local text_5 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_5 = string.gsub(text_5, '^:', 'user_script:'); -- lib/notices.lua:10
-value_62 = (string.gsub(text_5, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_62;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_13, id_8); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_31, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_32)
-local failed_1 = redis_call_1('ZRANGE', (key_32 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_5 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_5]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_5] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_1.mustWait = function(q_14, key_33) -- lib/parents.lua:141
-local children_1 = nil;
-do
-local value_63 = nil;
-do
-local key_34 = (key_33 .. ':dependencies'); -- lib/parents.lua:142
-local reply_32 = redis_pcall_1('SCARD', key_34); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
-end;
-value_63 = reply_32;
-end;
-local value_64 = nil;
-do
-local key_35 = (key_33 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_33 = redis_pcall_1('ZCARD', key_35); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-value_64 = reply_33;
-end;
-children_1 = (value_63 + value_64); -- lib/parents.lua:142
-end;
-if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_14); -- lib/parents.lua:144
-checkFailedChildren_1(key_33); -- lib/parents.lua:145
-end;
-do
-return (children_1 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_1.waitAgain = function(q_15, id_9, prev_2) -- lib/parents.lua:151
-local key_36 = (q_15.base .. id_9); -- lib/parents.lua:152
-do
-local key_37 = (key_36 .. ':dependencies'); -- lib/parents.lua:153
-local values_3 = redis_call_1('ZRANGE', (key_36 .. ':unsuccessful'), '0', '-1');
-local sum_4 = 0;
-local n_9 = (#values_3); -- lib/queue.lua:164
-for i_6 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_6 + 999) < n_9) and (i_6 + 999)) or n_9); -- lib/queue.lua:166
-if key_37 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('SADD', key_37, unpack(values_3, i_6, last_4))); -- lib/queue.lua:168
-else
-sum_4 = (sum_4 + redis_call_1('SADD', unpack(values_3, i_6, last_4))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_65 = sum_4;
-end;
-end;
-redis_call_1('UNLINK', (key_36 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_15, id_9, clock_text_1, prev_2); -- lib/parents.lua:155
-do
-return ;
 end;
 end;
 do
@@ -1272,15 +375,10 @@ end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_1 = {  }; -- lib/json.lua:2
-json_1.object = function(text_6) -- lib/json.lua:5
-local ok_1, value_66 = pcall_1(cjson.decode, text_6); -- lib/json.lua:6
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_66) == 'table')) and value_66) or {  }); -- lib/json.lua:7
-end;
-end;
-json_1.number = function(value_67) -- lib/json.lua:10
-do
-return (((type_1(value_67) == 'number') and value_67) or 0); -- lib/json.lua:11
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
 do
@@ -1291,62 +389,38 @@ end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_16, key_38, follower_1, time_4) -- lib/followers.lua:12
-local meta_3 = (q_16.base .. 'meta'); -- lib/followers.lua:13
-if time_4 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_38, time_4, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_38, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_38, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_38, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_38, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_16.eventCap then -- lib/followers.lua:24
-do
-local n_10 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_3, 'awaitedFrom', string.format((((((-LONG_1) < n_10) and (n_10 < LONG_1)) and '%d') or '%.0f'), n_10));
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_17, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_17.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_17.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_5, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_5.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_5.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_68 = nil;
+local value_1 = nil;
 repeat
-local key_39 = q_17.events; -- lib/followers.lua:35
-local reply_34 = redis_pcall_1('XLEN', key_39); -- lib/notices.lua:25
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_69 = (firstFault_1 or (key_39 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
-firstFault_1 = value_69;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_68 = nil;
+value_1 = nil;
 break;
 end;
-value_68 = reply_34;
+value_1 = reply_1;
 break;
 until true;
-local value_70 = value_68;
-if not value_70 then
-value_70 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_70 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_17.events, 'MINID', '~', q_17.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_5.events, 'MINID', '~', q_5.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -1361,16 +435,16 @@ if (name_1 == 'slots') then
 table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
 local slots_1 = {  }; -- lib/slots.lua:8
-local function flush_1(q_18)
-local all_1 = q_18.grouping; -- lib/slots.lua:11
+local function flush_1(q_5)
+local all_1 = q_5.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __2, id_10 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_10] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_10; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_10]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_10; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
 groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -1378,15 +452,15 @@ do
 return ;
 end;
 end;
-local function assign_1(q_19, id_11, key_40)
-local all_2 = q_19.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_11] = key_40; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_11; -- lib/slots.lua:26
+local function assign_1(q_6, id_1, key_2)
+local all_1 = q_6.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_2; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_19[flush_1]) then -- lib/queue.lua:120
-q_19[flush_1] = true; -- lib/queue.lua:121
+if (not q_6[flush_1]) then -- lib/queue.lua:120
+q_6[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_19; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1395,51 +469,43 @@ do
 return ;
 end;
 end;
-slots_1.load = function(q_20, ids_4) -- lib/slots.lua:31
-local all_3 = groups_1.open(q_20); -- lib/slots.lua:32
+slots_1.load = function(q_7, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_7); -- lib/slots.lua:32
 local keys_1 = {  };
-local stored_4 = (ids_4[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_4))); -- lib/slots.lua:33
-for i_7, id_12 in ipairs(ids_4) do -- lib/slots.lua:34
-if (all_3.slotOf[id_12] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_12] = stored_4[i_7]; -- lib/slots.lua:36
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_12] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_1.load(q_20, keys_1); -- lib/slots.lua:40
+groups_1.load(q_7, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_1.groupOf = function(q_21, id_13) -- lib/slots.lua:44
-local slotOf_1 = (q_21.grouping or groups_1.open(q_21)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_13] == nil) then -- lib/slots.lua:46
-slots_1.load(q_21, { id_13 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_8, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_8.grouping or groups_1.open(q_8)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_8, { id_2 }); -- lib/slots.lua:47
 end;
-local key_41 = slotOf_1[id_13]; -- lib/slots.lua:49
+local key_3 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_41 and (q_21.grouping.byKey[key_41] or groups_1.get(q_21, key_41))); -- lib/slots.lua:50
+return (key_3 and (q_8.grouping.byKey[key_3] or groups_1.get(q_8, key_3))); -- lib/slots.lua:50
 end;
 end;
-slots_1.take = function(q_22, group_1, id_14) -- lib/slots.lua:53
-group_1.state.active = (group_1.state.active + 1); -- lib/slots.lua:54
-groups_1.countStart(q_22.grouping.rules, group_1.state); -- lib/slots.lua:55
-assign_1(q_22, id_14, group_1.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_1.setHalted = function(q_23, group_2, id_15) -- lib/slots.lua:60
-if (group_2.state.halted ~= id_15) then -- lib/slots.lua:61
-group_2.state.halted = id_15; -- lib/slots.lua:62
+slots_1.setHalted = function(q_9, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_15 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_42 = (q_23.grouping.keys.stem .. ':halted');
-local value_71 = group_2.key;
-local reply_35 = redis_pcall_1(command_4, key_42, value_71); -- lib/notices.lua:25
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
+local command_2 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_3 = (q_9.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_2, key_3, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_72 = (firstFault_1 or (key_42 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_72;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1454,59 +520,20 @@ do
 return ;
 end;
 end;
-slots_1.release = function(q_24, id_16) -- lib/slots.lua:68
-local group_3 = slots_1.groupOf(q_24, id_16); -- lib/slots.lua:69
-if (not group_3) then -- lib/slots.lua:70
+slots_1.release = function(q_10, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_10, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_3.state.active = math.max((group_3.state.active - 1), 0); -- lib/slots.lua:73
-if (group_3.state.halted == id_16) then -- lib/slots.lua:74
-slots_1.setHalted(q_24, group_3, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_10, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_24, id_16, false); -- lib/slots.lua:77
+assign_1(q_10, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
-end;
-end;
-slots_1.halts = function(q_25, id_17) -- lib/slots.lua:82
-local rules_1 = groups_1.open(q_25).rules; -- lib/slots.lua:83
-do
-return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_25, id_17)); -- lib/slots.lua:84
-end;
-end;
-slots_1.endingFor = function(q_26, id_18, asked_1) -- lib/slots.lua:88
-if (((slots_1.groupOf(q_26, id_18) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_26, id_18)) then -- lib/slots.lua:89
-do
-return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
-end;
-end;
-do
-return asked_1; -- lib/slots.lua:92
-end;
-end;
-slots_1.finish = function(q_27, id_19, to_1) -- lib/slots.lua:96
-local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_27, id_19)); -- lib/slots.lua:97
-if halted_1 then -- lib/slots.lua:98
-slots_1.setHalted(q_27, halted_1, id_19); -- lib/slots.lua:99
-else
-slots_1.release(q_27, id_19); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_1.requeue = function(q_28, id_20, ending_1) -- lib/slots.lua:106
-local group_4 = slots_1.groupOf(q_28, id_20); -- lib/slots.lua:107
-if (group_4 and ending_1.rest) then -- lib/slots.lua:108
-group_4.state.restEnd = math.max((group_4.state.restEnd or 0), (millis_ceiling_1 + ending_1.rest)); -- lib/slots.lua:109
-end;
-if ((not q_28.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_1.release(q_28, id_20); -- lib/slots.lua:112
-end;
-do
-return ;
 end;
 end;
 do
@@ -1524,102 +551,38 @@ do
 return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_29) -- lib/delayed.lua:23
-do
-local key_43 = (q_29.base .. 'delayed'); -- lib/delayed.lua:24
-local value_73 = delayed_1.FILED_FROM;
-local reply_36 = redis_pcall_1('ZCOUNT', key_43, value_73, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_36; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_30, count_2) -- lib/delayed.lua:28
-do
-local key_44 = (q_30.base .. 'delayed'); -- lib/delayed.lua:29
-local value_74 = delayed_1.FILED_FROM;
-local reply_37 = redis_pcall_1('ZRANGEBYSCORE', key_44, value_74, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_37; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_31) -- lib/delayed.lua:33
-do
-local key_45 = (q_31.base .. 'delayed'); -- lib/delayed.lua:34
-local value_75 = delayed_1.BELOW_FILED;
-local reply_38 = redis_pcall_1('ZCOUNT', key_45, '-inf', value_75); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_38; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_32, id_21) -- lib/delayed.lua:38
-local score_2 = nil;
-do
-local key_46 = (q_32.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_39 = redis_pcall_1('ZSCORE', key_46, id_21); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
-end;
-score_2 = reply_39;
-end;
-do
-return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_33)
-local first_2 = nil;
+local function firstScore_1(q_5)
+local first_1 = nil;
 repeat
-local key_47 = (q_33.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_40 = redis_pcall_1('ZRANGE', key_47, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
+local key_2 = (q_5.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_2, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_76 = (firstFault_1 or (key_47 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
-firstFault_1 = value_76;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_2 = nil;
+first_1 = nil;
 break;
 end;
-first_2 = reply_40;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_2 and first_2[2]) and (not delayed_1.isFiled(first_2[2]))) and (first_2[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
+local function settle_1(q_6)
+local score_2 = firstScore_1(q_6); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_34) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_34); -- lib/delayed.lua:55
-do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_35)
-local score_5 = firstScore_1(q_35); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
-do
-local due_1 = (score_5 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_48 = (q_35.base .. 'marker'); -- lib/ready.lua:94
-local reply_41 = redis_pcall_1('ZADD', key_48, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
+local key_2 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_2, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_77 = (firstFault_1 or (key_48 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
-firstFault_1 = value_77;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1631,20 +594,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_36) -- lib/delayed.lua:67
-do
-if (not q_36[settle_1]) then -- lib/queue.lua:120
-q_36[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -1653,117 +602,117 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_1.times = function(age_1, delay_2) -- lib/delayed.lua:74
+delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_78, value_79 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_78, value_79;
+local value_1, value_2 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
-return lastCreatedText_1, (delay_2 and (created_1 + delay_2)); -- lib/delayed.lua:79
+return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_49, lowest_1)
-local from_4 = nil;
+local function freeScore_1(key_2, lowest_1)
+local from_2 = nil;
 do
-local value_80 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
-from_4 = value_80;
+local value_1 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
+from_2 = value_1;
 end;
-local to_2 = nil;
+local to_1 = nil;
 do
-local n_11 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
+local n_1 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_81 = string.format((((((-LONG_1) < n_11) and (n_11 < LONG_1)) and '%d') or '%.0f'), n_11); -- lib/numbers.lua:8
-to_2 = value_81;
+local value_1 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+to_1 = value_1;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_49, from_4, to_2) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_2, from_2, to_1) == 0) then -- lib/delayed.lua:85
 do
-return lowest_1, from_4; -- lib/delayed.lua:86
+return lowest_1, from_2; -- lib/delayed.lua:86
 end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_49, to_2, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_37) -- lib/delayed.lua:92
-if (not q_37.canDelay) then -- lib/delayed.lua:93
-do
-local key_50 = (q_37.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_42 = redis_pcall_1('ZCARD', key_50); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
 end;
 do
+return (redis_call_1('ZREVRANGEBYSCORE', key_2, to_1, from_2, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-q_37.canDelay = true; -- lib/delayed.lua:95
+delayed_1.check = function(q_7) -- lib/delayed.lua:92
+if (not q_7.canDelay) then -- lib/delayed.lua:93
+do
+local key_3 = (q_7.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_38, id_22, due_2) -- lib/delayed.lua:99
-local key_51 = (q_38.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_6 = q_38.nextScore;
-local text_7 = nil;
-if (q_38.lastDue ~= due_2) then -- lib/delayed.lua:101
+delayed_1.enter = function(q_8, id_1, due_1) -- lib/delayed.lua:99
+local key_3 = (q_8.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_8.nextScore;
+local text_1 = nil;
+if (q_8.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_82, value_83 = freeScore_1(key_51, lowest_2); -- lib/delayed.lua:102
-score_6, text_7 = value_82, value_83;
+local value_1, value_2 = freeScore_1(key_3, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
 do
-local value_84, value_85 = due_2, string.format((((((-LONG_1) < due_2) and (due_2 < LONG_1)) and '%d') or '%.0f'), due_2); -- lib/numbers.lua:8
-q_38.lastDue, q_38.lastDueText = value_84, value_85; -- lib/delayed.lua:103
+local value_1, value_2 = due_1, string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+q_8.lastDue, q_8.lastDueText = value_1, value_2; -- lib/delayed.lua:103
 end;
 do
-if (not q_38[settle_1]) then -- lib/queue.lua:120
-q_38[settle_1] = true; -- lib/queue.lua:121
+if (not q_8[settle_1]) then -- lib/queue.lua:120
+q_8[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_38; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 do
-local value_86 = text_7;
-if not value_86 then
+local value_1 = text_1;
+if not value_1 then
 do
-local n_12 = math.min(score_6, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
+local n_1 = math.min(score_2, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_87 = string.format((((((-LONG_1) < n_12) and (n_12 < LONG_1)) and '%d') or '%.0f'), n_12); -- lib/numbers.lua:8
-value_86 = value_87;
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
 end;
 end;
-redis_call_1('ZADD', key_51, value_86, id_22); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_3, value_1, id_1); -- lib/delayed.lua:106
 end;
-q_38.nextScore = (score_6 + 1); -- lib/delayed.lua:107
+q_8.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_88 = q_38.lastDueText; -- lib/delayed.lua:108
-if (not q_38.events) then -- lib/queue.lua:154
-q_38.events = (q_38.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_8.lastDueText; -- lib/delayed.lua:108
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_38[trimEvents_1]) then -- lib/queue.lua:120
-q_38[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_38; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_52 = q_38.events; -- lib/queue.lua:158
-local reply_43 = redis_pcall_1('XADD', key_52, '*', 'event', 'delayed', 'jobId', id_22, 'delay', value_88); -- lib/notices.lua:25
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/notices.lua:26
+local key_4 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'delayed', 'jobId', id_1, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_89 = (firstFault_1 or (key_52 .. (': ' .. reply_43.err))); -- lib/notices.lua:27
-firstFault_1 = value_89;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1773,433 +722,6 @@ do
 end;
 break;
 until true;
-end;
-do
-return ;
-end;
-end;
-delayed_1.postpone = function(q_39, id_23, delay_3) -- lib/delayed.lua:112
-delayed_1.check(q_39); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_39.base .. id_23), 'delay', delay_3); -- lib/delayed.lua:114
-delayed_1.enter(q_39, id_23, (millis_ceiling_1 + delay_3)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_40, id_24) -- lib/delayed.lua:119
-local key_53 = (q_40.base .. id_24); -- lib/delayed.lua:120
-local priority_3, stored_5 = nil;
-do
-local priority_4 = redis_pcall_1('HGET', key_53, 'priority'); -- lib/ready.lua:147
-local stored_6 = (type_1(priority_4) == 'string'); -- lib/ready.lua:148
-local value_90 = nil;
-repeat
-local stored_7 = (stored_6 and priority_4); -- lib/ready.lua:149
-if (stored_7 == '0') then -- lib/ready.lua:137
-value_90 = 0;
-break;
-end;
-local priority_5 = ((stored_7 and tonumber(stored_7)) or 0); -- lib/ready.lua:140
-do
-local value_91 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_90 = value_91;
-end;
-break;
-until true;
-do
-local value_92, value_93 = value_90, stored_6;
-priority_3, stored_5 = value_92, value_93;
-end;
-end;
-if (stored_5 or (redis_pcall_1('HEXISTS', key_53, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_3 == 0) and (not q_40.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_6 = (q_40.base .. 'wait'); -- lib/ready.lua:33
-if (not q_40.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
-break;
-end;
-local paused_6 = (q_40.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_40.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_44 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_40.readyList = list_6; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_40.canRank)) then -- lib/ready.lua:52
-do
-local key_54 = (q_40.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_45 = redis_pcall_1('ZCARD', key_54); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_55 = (q_40.base .. 'pc'); -- lib/ready.lua:54
-local reply_46 = redis_pcall_1('STRLEN', key_55); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_40.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_40.base .. id_24), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_3 == 0) and (not q_40.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_7 = (q_40.base .. 'wait'); -- lib/ready.lua:33
-if (not q_40.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
-break;
-end;
-local paused_7 = (q_40.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_40.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_47 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_40.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_40.canRank)) then -- lib/ready.lua:52
-do
-local key_56 = (q_40.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_48 = redis_pcall_1('ZCARD', key_56); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_57 = (q_40.base .. 'pc'); -- lib/ready.lua:54
-local reply_49 = redis_pcall_1('STRLEN', key_57); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_40.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_3 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_40.readyList, id_24); -- lib/ready.lua:101
-else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
-do
-local value_94 = q_40.unlisted; -- lib/ready.lua:103
-if not value_94 then
-repeat
-do
-end;
-value_94 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_5 = value_94;
-end;
-ids_5[((#ids_5) + 1)] = id_24; -- lib/ready.lua:104
-q_40.unlisted = ids_5; -- lib/ready.lua:105
-else
-do
-local entries_4 = (q_40.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_3; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_24; -- lib/ready.lua:111
-q_40.unranked = entries_4; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_40[flushAndSignal_1]) then -- lib/queue.lua:120
-q_40[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_40.events) then -- lib/queue.lua:154
-q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
-q_40[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_58 = q_40.events; -- lib/queue.lua:158
-local reply_50 = redis_pcall_1('XADD', key_58, '*', 'event', 'waiting', 'jobId', id_24, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
-do
-local value_95 = (firstFault_1 or (key_58 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
-firstFault_1 = value_95;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_3 == 0) and (not q_40.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_8 = (q_40.base .. 'wait'); -- lib/ready.lua:33
-if (not q_40.paused) then -- lib/ready.lua:34
-list_8 = wait_8;
-break;
-end;
-local paused_8 = (q_40.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_40.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_8;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_51 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_40.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_40.canRank)) then -- lib/ready.lua:52
-do
-local key_59 = (q_40.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_52 = redis_pcall_1('ZCARD', key_59); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_60 = (q_40.base .. 'pc'); -- lib/ready.lua:54
-local reply_53 = redis_pcall_1('STRLEN', key_60); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_40.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_3 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_40.readyList, id_24); -- lib/ready.lua:101
-else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
-do
-local value_96 = q_40.unlisted; -- lib/ready.lua:103
-if not value_96 then
-repeat
-do
-end;
-value_96 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_6 = value_96;
-end;
-ids_6[((#ids_6) + 1)] = id_24; -- lib/ready.lua:104
-q_40.unlisted = ids_6; -- lib/ready.lua:105
-else
-do
-local entries_5 = (q_40.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_3; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_24; -- lib/ready.lua:111
-q_40.unranked = entries_5; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_40[flushAndSignal_1]) then -- lib/queue.lua:120
-q_40[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_40.events) then -- lib/queue.lua:154
-q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
-q_40[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_61 = q_40.events; -- lib/queue.lua:158
-local reply_54 = redis_pcall_1('XADD', key_61, '*', 'event', 'waiting', 'jobId', id_24, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/notices.lua:26
-do
-local value_97 = (firstFault_1 or (key_61 .. (': ' .. reply_54.err))); -- lib/notices.lua:27
-firstFault_1 = value_97;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_41)
-local key_62 = (q_41.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_7 = nil;
-do
-local value_98 = nil;
-do
-local n_13 = (((millis_now_1 + 1) * 4096) - 1); -- lib/delayed.lua:132
-do
-local value_99 = string.format((((((-LONG_1) < n_13) and (n_13 < LONG_1)) and '%d') or '%.0f'), n_13); -- lib/numbers.lua:8
-value_98 = value_99;
-end;
-end;
-local reply_55 = redis_pcall_1('ZRANGEBYSCORE', key_62, '-inf', value_98, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-ids_7 = reply_55;
-end;
-local __3, fault_3 = lazy_1.sets.moveFirst(q_41, key_62, 0, ids_7, delayed_1.promote); -- lib/delayed.lua:133
-if fault_3 then -- lib/delayed.lua:134
-error(fault_3, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_42) -- lib/delayed.lua:140
-if (not q_42.hasPromoted) then -- lib/delayed.lua:141
-q_42.hasPromoted = true; -- lib/delayed.lua:142
-local done_2, raised_2 = pcall_1(promoteDue_1, q_42); -- lib/delayed.lua:143
-if (not done_2) then -- lib/delayed.lua:144
-q_42.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_100 = firstFault_1;
-if not value_100 then
-do
-local text_8 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_100 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_100;
-end;
-do
-end;
-end;
-end;
 end;
 do
 return ;
@@ -2210,711 +732,248 @@ return delayed_1; -- lib/delayed.lua:151
 end;
 end)();
 end;
-if (name_1 == 'active') then
-table_1[name_1] = (function()
-local series_1 = lazy_1.series;
-local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_43) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_43.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_44, id_25, key_63, claim_1, starts_1)
-local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_63 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_63, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_63, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_44.groups then -- lib/active.lua:25
-do
-if (not q_44.events) then -- lib/queue.lua:154
-q_44.events = (q_44.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_44[trimEvents_1]) then -- lib/queue.lua:120
-q_44[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_64 = q_44.events; -- lib/queue.lua:158
-local reply_56 = redis_pcall_1('XADD', key_64, '*', 'event', 'active', 'jobId', id_25, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
-do
-local value_101 = (firstFault_1 or (key_64 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_101;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_44.events) then -- lib/queue.lua:154
-q_44.events = (q_44.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_44[trimEvents_1]) then -- lib/queue.lua:120
-q_44[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_65 = q_44.events; -- lib/queue.lua:158
-local reply_57 = redis_pcall_1('XADD', key_65, '*', 'event', 'active', 'jobId', id_25, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
-do
-local value_102 = (firstFault_1 or (key_65 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
-firstFault_1 = value_102;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_58, id_26, key_66)
-local stored_8 = redis_pcall_1('HMGET', key_66, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_58[((#reply_58) + 1)] = id_26; -- lib/active.lua:37
-reply_58[((#reply_58) + 1)] = (stored_8[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_8.err) and redis_call_1('HSTRLEN', key_66, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_66, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_8[1], stored_8[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_45, ids_8, claim_2)
-local reply_59 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_27 = ids_8[used_1]; -- lib/active.lua:51
-local key_67 = (q_45.base .. id_27); -- lib/active.lua:52
-local replyLength_1 = (#reply_59); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_103, value_104, value_105 = mention_1(reply_59, id_27, key_67); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_103, value_104, value_105;
-end;
-else
-do
-local value_106, value_107, value_108 = series_1.describe(reply_59, id_27, key_67); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_106, value_107, value_108;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_45, id_27)) then -- lib/active.lua:63
-series_1.retract(reply_59, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_45, id_27, key_67, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_27; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_68 = (q_45.base .. 'active'); -- lib/active.lua:72
-local sum_5 = 0;
-local n_14 = (#started_1); -- lib/queue.lua:164
-for i_8 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_8 + 999) < n_14) and (i_8 + 999)) or n_14); -- lib/queue.lua:166
-if key_68 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('LPUSH', key_68, unpack(started_1, i_8, last_5))); -- lib/queue.lua:168
-else
-sum_5 = (sum_5 + redis_call_1('LPUSH', unpack(started_1, i_8, last_5))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_109 = sum_5;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_46, claim_3) -- lib/active.lua:80
-if (not q_46.isActiveSound) then -- lib/active.lua:81
-do
-local key_69 = (q_46.base .. 'active'); -- lib/active.lua:82
-local reply_60 = redis_pcall_1('LLEN', key_69); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_46.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_46, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_46.unlisted then -- lib/ready.lua:70
-do
-local key_70 = q_46.readyList; -- lib/ready.lua:71
-local values_4 = q_46.unlisted;
-local sum_6 = 0;
-local n_15 = (#values_4); -- lib/queue.lua:164
-for i_9 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_9 + 999) < n_15) and (i_9 + 999)) or n_15); -- lib/queue.lua:166
-if key_70 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_70, unpack(values_4, i_9, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_4, i_9, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_110 = sum_6;
-end;
-end;
-q_46.unlisted = false; -- lib/ready.lua:72
-end;
-if q_46.unranked then -- lib/ready.lua:74
-do
-local entries_6 = q_46.unranked; -- lib/ready.lua:75
-local count_4 = ((#entries_6) / 2); -- lib/ready.lua:60
-local before_2 = nil;
-do
-local value_111 = nil;
-do
-local value_112 = (q_46.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_113 = redis_call_1('INCRBY', value_112, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
-value_111 = value_113;
-end;
-end;
-before_2 = (value_111 - count_4);
-end;
-for i_10 = 1, count_4 do -- lib/ready.lua:62
-do
-local value_114 = ((2 * i_10) - 1); -- lib/ready.lua:63
-do
-local n_16 = ((entries_6[((2 * i_10) - 1)] * 4294967296) + ((before_2 + i_10) % 4294967296));
-do
-local value_115 = string.format((((((-LONG_1) < n_16) and (n_16 < LONG_1)) and '%d') or '%.0f'), n_16); -- lib/numbers.lua:8
-entries_6[value_114] = value_115; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_71 = (q_46.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_7 = 0;
-local n_17 = (#entries_6); -- lib/queue.lua:164
-for i_11 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_11 + 999) < n_17) and (i_11 + 999)) or n_17); -- lib/queue.lua:166
-if key_71 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_71, unpack(entries_6, i_11, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_6, i_11, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_116 = sum_7;
-end;
-end;
-do
-end;
-end;
-q_46.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_9 = (q_46.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_3.room;
-local ids_9 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_9 and ids_9[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_46, ids_9, claim_3); -- lib/ready.lua:161
-for i_12 = (#ids_9), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_9, ids_9[i_12]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_46.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_3.room;
-ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_9) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_9) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_46.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_46, ids_9, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_9)) and (used_3 < room_1)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_72, ids_10)
-local tail_1 = nil;
-do
-local value_117 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
-local reply_61 = redis_pcall_1('LRANGE', key_72, value_117, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_61;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:96
-found_1 = (found_1 + 1); -- lib/active.lua:97
-if ((2 * found_1) > depth_1) then -- lib/active.lua:98
-do
-local value_118, value_119 = found_1, depth_1;
-trimmed_1, cut_1 = value_118, value_119;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_72, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:106
-local newest_1 = trimmed_1;
-for i_13 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_13] == ids_10[newest_1]) then -- lib/active.lua:110
-newest_1 = (newest_1 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_72, tail_1[i_13]); -- lib/active.lua:113
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:117
-end;
-end;
-local function locksOf_1(q_47, ids_11)
-local locks_1 = {  }; -- lib/active.lua:121
-for i_14 = 1, (#ids_11) do -- lib/active.lua:122
-locks_1[i_14] = (q_47.base .. (ids_11[i_14] .. ':lock')); -- lib/active.lua:123
-end;
-do
-return locks_1; -- lib/active.lua:125
-end;
-end;
-active_1.leave = function(q_48, ids_12, locks_2) -- lib/active.lua:130
-local key_73 = (q_48.base .. 'active'); -- lib/active.lua:131
-local count_5 = (#ids_12);
-local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:132
-do
-return nil; -- lib/active.lua:133
-end;
-end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_73, ids_12)) or 0); -- lib/active.lua:135
-for i_15 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
-do
-local value_120 = nil;
-do
-local value_121 = ids_12[i_15]; -- lib/active.lua:137
-local reply_62 = redis_pcall_1('LREM', key_73, '-1', value_121); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-value_120 = reply_62;
-end;
-if (value_120 == 0) then -- lib/active.lua:137
-do
-local value_122 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_122;
-end;
-absent_1[ids_12[i_15]] = true; -- lib/active.lua:139
-end;
-end;
-end;
-q_48.isActiveSound = true; -- lib/active.lua:142
-do
-local values_5 = (locks_2 or locksOf_1(q_48, ids_12)); -- lib/active.lua:143
-local sum_8 = 0;
-local n_18 = (#values_5); -- lib/queue.lua:164
-for i_16 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_16 + 999) < n_18) and (i_16 + 999)) or n_18); -- lib/queue.lua:166
-sum_8 = (sum_8 + redis_call_1('DEL', unpack(values_5, i_16, last_8))); -- lib/queue.lua:170
-end;
-do
-local value_123 = sum_8;
-end;
-end;
-notices_optional_1('SREM', (q_48.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
-do
-return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_49, id_28) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_49.base .. 'active'), id_28); -- lib/active.lua:150
-do
-return ;
-end;
-end;
-do
-return active_1; -- lib/active.lua:153
-end;
-end)();
-end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_2 = lazy_1.json;
-local groups_2 = {  }; -- lib/groups.lua:11
-groups_2.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_2.write = function(key_74, fields_1, deleted_1) -- lib/groups.lua:21
+local json_1 = lazy_1.json;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_2, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_2.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_9 = 0;
-local n_19 = (#fields_1); -- lib/queue.lua:164
-for i_17 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_17 + 999) < n_19) and (i_17 + 999)) or n_19); -- lib/queue.lua:166
-if key_74 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('HSET', key_74, unpack(fields_1, i_17, last_9))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_9 = (sum_9 + redis_call_1('HSET', unpack(fields_1, i_17, last_9))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_124 = sum_9;
+local value_1 = sum_1;
 end;
 end;
-deleted_1[((#deleted_1) + 1)] = groups_2.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_10 = 0;
-local n_20 = (#deleted_1); -- lib/queue.lua:164
-for i_18 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_18 + 999) < n_20) and (i_18 + 999)) or n_20); -- lib/queue.lua:166
-if key_74 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('HDEL', key_74, unpack(deleted_1, i_18, last_10))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_10 = (sum_10 + redis_call_1('HDEL', unpack(deleted_1, i_18, last_10))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_125 = sum_10;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_2.keysOf = function(q_50) -- lib/groups.lua:32
-local prefix_1, name_2 = string.match(q_50.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+groups_1.keysOf = function(q_5) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_2 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_2, ['states'] = stem_2, ['ring'] = (stem_2 .. ':ring'), ['timers'] = (stem_2 .. ':timers'), ['slots'] = (stem_2 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_2.open = function(q_51) -- lib/groups.lua:41
-if (not q_51.grouping) then -- lib/groups.lua:42
-local keys_2 = groups_2.keysOf(q_51); -- lib/groups.lua:43
+groups_1.open = function(q_6) -- lib/groups.lua:41
+if (not q_6.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_6); -- lib/groups.lua:43
 do
-local key_75 = keys_2.states; -- lib/groups.lua:44
-local reply_63 = redis_pcall_1('HLEN', key_75); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_75 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_76 = keys_2.slots; -- lib/groups.lua:45
-local reply_64 = redis_pcall_1('HLEN', key_76); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_77 = keys_2.ring; -- lib/groups.lua:46
-local reply_65 = redis_pcall_1('ZCARD', key_77); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_78 = keys_2.timers; -- lib/groups.lua:47
-local reply_66 = redis_pcall_1('ZCARD', key_78); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_51.grouping = { ['keys'] = keys_2, ['rules'] = ((q_51.groups and json_2.object(q_51.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_51.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_2.declare = function(q_52, rules_2, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_2.keysOf(q_52).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_52.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_52.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_52.groups ~= rules_2) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_52.base .. 'meta'), 'groupRules', rules_2); -- lib/groups.lua:68
-q_52.groups = rules_2; -- lib/groups.lua:69
+q_6.grouping = { ['keys'] = keys_1, ['rules'] = ((q_6.groups and json_1.object(q_6.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_6.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_2.isServed = function(q_53) -- lib/groups.lua:73
-do
-return (redis_call_1('EXISTS', (groups_2.keysOf(q_53).stem .. ':served')) == 1); -- lib/groups.lua:74
-end;
-end;
-groups_2.lineOf = function(q_54, key_79) -- lib/groups.lua:78
-do
-return ((q_54.grouping or groups_2.open(q_54)).keys.stem .. (':' .. (key_79 .. ':line'))); -- lib/groups.lua:79
-end;
-end;
-groups_2.parseState = function(text_9) -- lib/groups.lua:82
-local state_1 = ((text_9 and json_2.object(text_9)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
 state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
 state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
 return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_2.room = function(rules_3, state_2) -- lib/groups.lua:90
-if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_now_1))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_now_1))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_2 = state_2.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_3.ordered and 1) or state_2.concurrency) or rules_3.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_2 = math.min(room_2, (cap_4 - state_2.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_2.rateMax or rules_3.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_126 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_126;
-end;
-end;
-do
-return room_2; -- lib/groups.lua:104
-end;
-end;
-groups_2.countStart = function(rules_4, state_3) -- lib/groups.lua:108
-local windowMs_1 = (state_3.rateMs or rules_4.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_3.windowEnd and (state_3.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
-state_3.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
-state_3.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_3.starts = (state_3.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_11 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_11 and (last_11 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_2.sendToBack = function(q_55, group_5) -- lib/groups.lua:130
-group_5.place = nextPlace_1(q_55.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_2.newcomers = function(q_56) -- lib/groups.lua:135
-local all_5 = q_56.grouping; -- lib/groups.lua:136
-local found_2 = {  };
-for __4, group_6 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_6.state.inRing) and (groups_2.room(all_5.rules, group_6.state) > 0)) then -- lib/groups.lua:138
-found_2[((#found_2) + 1)] = group_6; -- lib/groups.lua:139
-end;
-end;
-do
-return found_2; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __5, group_7 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_4 = group_7.state; -- lib/groups.lua:149
-if (groups_2.room(all_6.rules, state_4) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_7.place or (not state_4.inRing)) then -- lib/groups.lua:152
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
 do
-local value_127 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_1 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
-local n_21 = (group_7.place or nextPlace_1(all_6));
+local n_1 = (group_1.place or nextPlace_1(all_2));
 do
-local value_128 = string.format((((((-LONG_1) < n_21) and (n_21 < LONG_1)) and '%d') or '%.0f'), n_21); -- lib/numbers.lua:8
-joining_1[value_127] = value_128; -- lib/groups.lua:153
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+joining_1[value_1] = value_2; -- lib/groups.lua:153
 end;
 end;
 end;
-joining_1[((#joining_1) + 1)] = group_7.key; -- lib/groups.lua:154
-state_4.inRing = true; -- lib/groups.lua:155
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_4.inRing or state_4.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_7.key; -- lib/groups.lua:158
-state_4.inRing = nil; -- lib/groups.lua:159
-state_4.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_80 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_11 = 0;
-local n_22 = (#joining_1); -- lib/queue.lua:164
-for i_19 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_19 + 999) < n_22) and (i_19 + 999)) or n_22); -- lib/queue.lua:166
-if key_80 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_80, unpack(joining_1, i_19, last_12))); -- lib/queue.lua:168
+local key_3 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_11 = (sum_11 + redis_call_1('ZADD', unpack(joining_1, i_19, last_12))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_129 = sum_11;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_81 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_12 = 0;
-local n_23 = (#leaving_1); -- lib/queue.lua:164
-for i_20 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_20 + 999) < n_23) and (i_20 + 999)) or n_23); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZREM', key_81, unpack(leaving_1, i_20, last_13))); -- lib/queue.lua:168
+local key_3 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_12 = (sum_12 + redis_call_1('ZREM', unpack(leaving_1, i_20, last_13))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_130 = sum_12;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_2.nextLook = function(rules_5, state_5) -- lib/groups.lua:169
-local rateMax_2 = (state_5.rateMax or rules_5.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_5.waiting == 0) and (state_5.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_5.waiting > 0) and rateMax_2) and state_5.windowEnd) and (state_5.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_5.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_5.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_57, group_8)
-local all_7 = q_57.grouping; -- lib/groups.lua:178
-local state_6 = group_8.state;
-if (state_6.windowEnd and (state_6.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_6.windowEnd = nil; -- lib/groups.lua:180
-state_6.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_7, group_1)
+local all_3 = q_7.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_6.restEnd and (state_6.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_6.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_2.nextLook(all_7.rules, state_6); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_6.timer)) then -- lib/groups.lua:187
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
 do
-local value_131 = all_7.keys.timers; -- lib/groups.lua:188
-local value_132 = nil;
+local value_1 = all_3.keys.timers; -- lib/groups.lua:188
+local value_2 = nil;
 do
-local value_133 = string.format((((((-LONG_1) < due_4) and (due_4 < LONG_1)) and '%d') or '%.0f'), due_4); -- lib/numbers.lua:8
-value_132 = value_133;
+local value_3 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+value_2 = value_3;
 end;
-redis_call_1('ZADD', value_131, value_132, group_8.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_82 = (q_57.base .. 'marker'); -- lib/ready.lua:94
-local reply_67 = redis_pcall_1('ZADD', key_82, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
+local key_3 = (q_7.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_3, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_134 = (firstFault_1 or (key_82 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
-firstFault_1 = value_134;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2928,49 +987,49 @@ do
 end;
 end;
 else
-if ((not due_4) and state_6.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_8.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_6.timer = due_4; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_2.isBlank = function(state_7) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_7.waiting == 0) and (state_7.active == 0)) and (not ((((state_7.timer or state_7.paused) or state_7.concurrency) or state_7.rateMax) or state_7.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_8)
-for field_1 in pairs(state_8) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_8); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_8.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_8.waiting, state_8.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_2.flush = function(q_58) -- lib/groups.lua:214
-local all_8 = q_58.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_8) -- lib/groups.lua:214
+local all_3 = q_8.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_58[flushAndSignal_1]) then -- lib/queue.lua:120
-q_58[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_58; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2980,1790 +1039,527 @@ end;
 end;
 end;
 end;
-for __6, group_9 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_9 = group_9.state; -- lib/groups.lua:222
-if ((state_9.timer or state_9.windowEnd) or state_9.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_58, group_9); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_8, group_2); -- lib/groups.lua:224
 end;
-if (not groups_2.isBlank(state_9)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_9.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_9); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_9.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_9.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_2.write(all_8.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_2.load = function(q_59, keys_3) -- lib/groups.lua:238
-local all_9 = groups_2.open(q_59); -- lib/groups.lua:239
+groups_1.load = function(q_9, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_9); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_21 = 1, (#keys_3) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_3[i_21]]) and keys_3[i_21]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_9 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_22, key_83 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_83]) then -- lib/groups.lua:245
-local group_10 = { ['key'] = key_83, ['state'] = groups_2.parseState(stored_9[i_22]), ['isStored'] = stored_9[i_22], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_83] = group_10; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_10; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_3]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_3, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_3] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-local step_1 = groups_2.flush; -- lib/groups.lua:255
-if (not q_59[step_1]) then -- lib/queue.lua:120
-q_59[step_1] = true; -- lib/queue.lua:121
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_9[step_1]) then -- lib/queue.lua:120
+q_9[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_59; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_2.get = function(q_60, key_84) -- lib/groups.lua:259
+groups_1.get = function(q_10, key_3) -- lib/groups.lua:259
 do
-return (groups_2.open(q_60).byKey[key_84] or groups_2.load(q_60, { key_84 })[key_84]); -- lib/groups.lua:260
-end;
-end;
-groups_2.wake = function(q_61) -- lib/groups.lua:264
-local timers_1 = groups_2.open(q_61).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_2.load(q_61, due_5); -- lib/groups.lua:267
-for __7, key_85 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_1[key_85].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_2.nextDue = function(q_62) -- lib/groups.lua:275
-local timers_2 = groups_2.open(q_62).keys.timers; -- lib/groups.lua:276
-groups_2.flush(q_62); -- lib/groups.lua:277
-local score_7 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_7 and (score_7 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_2.deleteSome = function(q_63) -- lib/groups.lua:283
-local keys_4 = groups_2.open(q_63).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_4.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_86 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_2.lineOf(q_63, key_86)); -- lib/groups.lua:287
-end;
-do
-local key_87 = keys_4.states; -- lib/groups.lua:289
-local sum_13 = 0;
-local n_24 = (#sample_1); -- lib/queue.lua:164
-for i_23 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_23 + 999) < n_24) and (i_23 + 999)) or n_24); -- lib/queue.lua:166
-if key_87 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('HDEL', key_87, unpack(sample_1, i_23, last_14))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('HDEL', unpack(sample_1, i_23, last_14))); -- lib/queue.lua:170
+return (groups_1.open(q_10).byKey[key_3] or groups_1.load(q_10, { key_3 })[key_3]); -- lib/groups.lua:260
 end;
 end;
 do
-local value_135 = sum_13;
-end;
-end;
-do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_2; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_64) -- lib/finished.lua:8
-local run_1 = q_64.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
 do
-return ; -- lib/finished.lua:11
+return table_1[name_1];
 end;
 end;
-q_64.finishing = false; -- lib/finished.lua:13
-local ending_2 = run_1.ending; -- lib/finished.lua:14
-if ending_2.remove then -- lib/finished.lua:15
+local function advance_1(q_5, left_1)
+local job_1 = nil;
 do
-local values_6 = run_1.values; -- lib/finished.lua:16
-local sum_14 = 0;
-local n_25 = (#values_6); -- lib/queue.lua:164
-for i_24 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_24 + 999) < n_25) and (i_24 + 999)) or n_25); -- lib/queue.lua:166
-sum_14 = (sum_14 + redis_call_1('UNLINK', unpack(values_6, i_24, last_15))); -- lib/queue.lua:170
-end;
+local scheduler_1, opts_1, priority_1, lifo_1 = nil;
 do
-local value_136 = sum_14;
-end;
-end;
-else
+cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
 do
-local key_88 = (q_64.base .. ending_2.to); -- lib/finished.lua:18
-local values_7 = run_1.values;
-local sum_15 = 0;
-local n_26 = (#values_7); -- lib/queue.lua:164
-for i_25 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_25 + 999) < n_26) and (i_25 + 999)) or n_26); -- lib/queue.lua:166
-if key_88 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_88, unpack(values_7, i_25, last_16))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('ZADD', unpack(values_7, i_25, last_16))); -- lib/queue.lua:170
+local value_1, value_2, value_3, value_4 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+scheduler_1, opts_1, priority_1, lifo_1 = value_1, value_2, value_3, value_4;
 end;
 end;
+reused_1.scheduler, reused_1.opts = scheduler_1, opts_1; -- lib/schedulers.lua:69
+reused_1.priority, reused_1.lifo = ((priority_1 ~= '0') and priority_1), (lifo_1 == '1'); -- lib/schedulers.lua:70
+job_1 = reused_1;
+end;
+local claimedId_1 = nil;
 do
-local value_137 = sum_15;
+cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
+claimedId_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-end;
-if ending_2.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_64, ending_2.to, ending_2.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_2.metrics then -- lib/finished.lua:23
-local done_3, raised_3 = pcall_1(lazy_1.metrics.count, q_64, ending_2.to, run_1.count, ending_2.metrics); -- lib/finished.lua:24
-if (not done_3) then -- lib/finished.lua:25
+local plan_1 = nil;
 do
+local text_1 = nil;
 do
-local value_138 = firstFault_1;
-if not value_138 then
+cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
+text_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+end;
+if (text_1 ~= lastText_1) then -- lib/batch.lua:11
 do
-local text_10 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_138 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
+local value_1, value_2 = text_1, cjson.decode(text_1); -- lib/batch.lua:12
+lastText_1, lastObject_1 = value_1, value_2;
 end;
 end;
-firstFault_1 = value_138;
+plan_1 = lastObject_1;
+end;
+local scheduler_1 = job_1.scheduler; -- scripts/advance.lua:23
+local key_2 = (q_5.base .. ('repeat:' .. scheduler_1)); -- scripts/advance.lua:24
+local previous_1 = nil;
+do
+local score_1 = nil;
+do
+local key_3 = (q_5.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_1 = redis_pcall_1('ZSCORE', key_3, scheduler_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
 end;
 do
+local value_1 = (score_1 and (score_1 + 0)); -- lib/schedulers.lua:16
+previous_1 = value_1;
 end;
 end;
-end;
-end;
+local stored_1 = nil;
 do
-return ;
+local reply_1 = redis_pcall_1('HMGET', key_2, 'name', 'data', 'every', 'offset', 'ic'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
+stored_1 = reply_1;
 end;
-finished_1.keeping = function(ending_3) -- lib/finished.lua:32
+local isOrdered_1 = (q_5.groups and lazy_1.json.object(q_5.groups).ordered); -- scripts/advance.lua:27
 do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_65, key_89, parentKey_1, ending_4, reason_2)
-if ((not lazy_1.children.failed(q_65, key_89, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
-do
-return ending_4; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_89, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_65, key_89, parentKey_1); -- lib/finished.lua:46
-do
-return ending_4; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_90 = (q_65.base .. 'failed'); -- lib/finished.lua:49
-local reply_68 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_4); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_66, id_29, key_91, prev_3, asked_3, value_139) -- lib/finished.lua:63
-local ending_5 = asked_3;
-local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_66.groups then -- lib/finished.lua:65
-ending_5 = lazy_1.slots.endingFor(q_66, id_29, asked_3); -- lib/finished.lua:66
-end;
-if ((not ending_5.remove) and (not (q_66.finishing and (q_66.finishing.ending == ending_5)))) then -- lib/finished.lua:68
-do
-local key_92 = (q_66.base .. ending_5.to); -- lib/finished.lua:69
-local reply_69 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_1 = (ending_5.deid and redis_call_1('HGET', key_91, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_66, id_29, deid_1); -- lib/finished.lua:73
-end;
-local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_91, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_66, key_91, parentKey_2, value_139); -- lib/finished.lua:77
-else
-if parentKey_2 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_66, key_91, parentKey_2, ending_5, value_139); -- lib/finished.lua:79
-end;
-end;
-if q_66.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_66, id_29, ending_5.to); -- lib/finished.lua:82
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_91, field_2, value_139, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_91, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_66.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_5)) then -- lib/finished.lua:93
-finished_1.flush(q_66); -- lib/finished.lua:94
-do
-local value_140 = ending_5;
-local value_141 = nil;
+local value_1 = ((plan_1.noOverlap and stored_1[1]) and (not isOrdered_1)); -- scripts/advance.lua:28
+if value_1 then
+local value_2 = nil;
 repeat
-do
+local last_1 = redis_call_1('HGET', key_2, 'lastRun'); -- scripts/advance.lua:13
+if ((last_1 and (last_1 ~= claimedId_1)) and lazy_1.parents.isUnfinished((q_5.base .. last_1))) then -- scripts/advance.lua:14
+value_2 = false;
+break;
 end;
-value_141 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+redis_call_1('HSET', key_2, 'lastRun', claimedId_1); -- scripts/advance.lua:17
+value_2 = true;
 break;
 until true;
-run_2 = { ['ending'] = value_140, ['values'] = value_141, ['count'] = 0,  }; -- lib/finished.lua:95
+value_1 = (not value_2); -- scripts/advance.lua:28
 end;
-q_66.finishing = run_2; -- lib/finished.lua:96
+if value_1 then
+do
+return 'overlap'; -- scripts/advance.lua:29
 end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_8 = run_2.values; -- lib/finished.lua:99
-local n_27 = (#run_2.values);
-if (not ending_5.remove) then -- lib/finished.lua:100
-values_8[(n_27 + 1)], values_8[(n_27 + 2)] = clock_text_1, id_29; -- lib/finished.lua:101
 else
-if completed_1 then -- lib/finished.lua:102
-values_8[(n_27 + 1)], values_8[(n_27 + 2)] = key_91, (key_91 .. ':logs'); -- lib/finished.lua:104
-values_8[(n_27 + 3)], values_8[(n_27 + 4)] = (key_91 .. ':processed'), (key_91 .. ':failed'); -- lib/finished.lua:105
+if plan_1.isLast then -- scripts/advance.lua:30
+do
+return 'ended'; -- scripts/advance.lua:31
+end;
+end;
+end;
+end;
+local legacy_1 = ((plan_1.legacy and (not stored_1[5])) and plan_1.legacy); -- scripts/advance.lua:33
+local stem_2 = ((legacy_1 and legacy_1.stem) or scheduler_1); -- scripts/advance.lua:34
+do
+local value_1 = (not previous_1); -- scripts/advance.lua:35
+if not value_1 then
+local value_2 = nil;
+do
+local value_3 = nil;
+do
+local value_4 = string.format((((((-LONG_1) < previous_1) and (previous_1 < LONG_1)) and '%d') or '%.0f'), previous_1); -- lib/numbers.lua:8
+value_3 = value_4;
+end;
+value_2 = ('repeat:' .. (stem_2 .. (':' .. value_3))); -- lib/schedulers.lua:10
+end;
+value_1 = (claimedId_1 ~= value_2); -- scripts/advance.lua:35
+end;
+if value_1 then
+do
+return 'stale'; -- scripts/advance.lua:36
+end;
+end;
+end;
+local name_2 = stored_1[1]; -- scripts/advance.lua:39
+local data_1 = stored_1[2];
+if ((not name_2) or ((not data_1) and (not stored_1[5]))) then -- scripts/advance.lua:41
+local claimed_1 = redis_call_1('HMGET', (q_5.base .. claimedId_1), 'name', 'data'); -- scripts/advance.lua:42
+do
+local value_1, value_2 = ((name_2 or claimed_1[1]) or ''), claimed_1[2]; -- scripts/advance.lua:43
+name_2, data_1 = value_1, value_2;
+end;
+if ((data_1 and (data_1 ~= '{}')) and (not legacy_1)) then -- scripts/advance.lua:44
+redis_call_1('HSET', key_2, 'data', data_1); -- scripts/advance.lua:45
+end;
+end;
+local fixed_1 = ((legacy_1 and legacy_1.next) or plan_1.next); -- scripts/advance.lua:48
+local every_2 = (tonumber((stored_1[3] or '0')) or 0);
+do
+local value_1 = ((not fixed_1) and (((every_2 > 0) and every_2) or plan_1.every)); -- scripts/advance.lua:49
+every_2 = value_1;
+end;
+local first_1 = nil;
+do
+local value_1 = fixed_1;
+if not value_1 then
+do
+local every_3 = every_2;
+local offset_1 = (tonumber(((stored_1[4] or plan_1.offset) or 0)) or 0); -- scripts/advance.lua:50
+local value_2 = (((previous_1 + every_3) >= millis_now_1) and (previous_1 + every_3)); -- lib/schedulers.lua:27
+if not value_2 then
+do
+local slot_1 = ((math.floor((millis_now_1 / every_3)) * every_3) + offset_1); -- lib/schedulers.lua:21
+do
+local value_3 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_3)); -- lib/schedulers.lua:22
+value_2 = value_3;
+end;
+end;
+end;
+value_1 = value_2;
+end;
+end;
+first_1 = value_1;
+end;
+local time_2, id_1 = schedulers_firstFree_1(q_5, stem_2, first_1, every_2); -- scripts/advance.lua:51
+if (not time_2) then -- scripts/advance.lua:52
+do
+return 'taken'; -- scripts/advance.lua:53
+end;
 else
-values_8[(n_27 + 1)] = key_91; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_91); -- lib/finished.lua:108
+if (plan_1.endDate and (time_2 > plan_1.endDate)) then -- scripts/advance.lua:54
+do
+return 'ended'; -- scripts/advance.lua:55
+end;
 end;
 end;
 do
-local value_142 = ending_5.to; -- lib/finished.lua:110
-if (not q_66.events) then -- lib/queue.lua:154
-q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
+job_1.timestamp, job_1.due = clock_text_1, ((time_2 > millis_now_1) and time_2); -- lib/schedulers.lua:45
 do
-if (not q_66[trimEvents_1]) then -- lib/queue.lua:120
-q_66[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
+if job_1.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
+else
+if (job_1.due or (job_1.delay and (not job_1.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
+else
 do
-end;
-end;
-end;
+local priority_1 = ((job_1.priority and tonumber(job_1.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local key_93 = q_66.events; -- lib/queue.lua:158
-local reply_70 = redis_pcall_1('XADD', key_93, '*', 'event', value_142, 'jobId', id_29, field_2, value_139, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
-do
-local value_143 = (firstFault_1 or (key_93 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_143;
-end;
-do
-end;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-do
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
+break;
+else
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
+break;
 end;
+end;
+list_1 = paused_1;
 break;
 until true;
-end;
-if ending_5.exhausted then -- lib/finished.lua:111
 do
-local value_144 = ending_5.atm; -- lib/finished.lua:112
-if (not q_66.events) then -- lib/queue.lua:154
-q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_66[trimEvents_1]) then -- lib/queue.lua:120
-q_66[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-end;
-repeat
-local key_94 = q_66.events; -- lib/queue.lua:158
-local reply_71 = redis_pcall_1('XADD', key_94, '*', 'event', 'retries-exhausted', 'jobId', id_29, 'attemptsMade', value_144); -- lib/notices.lua:25
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
-do
-local value_145 = (firstFault_1 or (key_94 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
-firstFault_1 = value_145;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_67, id_30, prev_4, ending_6, reason_3) -- lib/finished.lua:117
-local key_95 = (q_67.base .. id_30); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_95, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_67, id_30, key_95, prev_4, ending_6, reason_3); -- lib/finished.lua:120
-finished_1.flush(q_67); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_68, key_96, first_3, ids_13, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_4 = nil;
-for i_26 = 1, (#ids_13) do -- lib/sets.lua:10
-local done_4, raised_4 = pcall_1(move_1, q_68, ids_13[i_26]); -- lib/sets.lua:11
-if done_4 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_13[i_26]; -- lib/sets.lua:13
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local value_146 = fault_4;
-if not value_146 then
-local value_147 = ids_13[i_26]; -- lib/sets.lua:15
-local value_148 = nil;
-do
-local text_11 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_148 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
-end;
-value_146 = ('job ' .. (value_147 .. (': ' .. value_148))); -- lib/sets.lua:15
-end;
-fault_4 = value_146;
-end;
-end;
-end;
-if fault_4 then -- lib/sets.lua:18
-do
-local sum_16 = 0;
-local n_28 = (#moved_1); -- lib/queue.lua:164
-for i_27 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_27 + 999) < n_28) and (i_27 + 999)) or n_28); -- lib/queue.lua:166
-if key_96 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZREM', key_96, unpack(moved_1, i_27, last_17))); -- lib/queue.lua:168
-else
-sum_16 = (sum_16 + redis_call_1('ZREM', unpack(moved_1, i_27, last_17))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_149 = sum_16;
-end;
-end;
-else
-if ((#ids_13) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_96, first_3, ((first_3 + (#ids_13)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_4; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_97, first_4, count_6, highest_1) -- lib/sets.lua:27
-local last_18 = nil;
-do
-local value_150 = nil;
-do
-local value_151 = math.min; -- lib/sets.lua:28
-local value_152 = (first_4 + count_6);
-do
-local reply_72 = redis_pcall_1('ZCOUNT', key_97, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-value_150 = value_151(value_152, reply_72); -- lib/sets.lua:28
-end;
-end;
-last_18 = (value_150 - 1);
-end;
-do
-return (((last_18 >= first_4) and redis_call_1('ZRANGE', key_97, first_4, last_18)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
-if (name_1 == 'series') then
-table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_19 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_73, key_98)
-local hash_1 = redis_pcall_1('HGETALL', key_98); -- lib/series.lua:15
-local n_29 = ((#reply_73) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
-do
-local value_153, value_154, value_155, value_156, value_157, value_158 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_73[n_29], names_1, last_19, dataAt_1, startsAt_1, isReopened_2 = value_153, value_154, value_155, value_156, value_157, value_158;
-end;
-for i_28 = 1, (size_4 / 2) do -- lib/series.lua:18
-local name_3 = hash_1[((2 * i_28) - 1)]; -- lib/series.lua:19
-local value_159 = hash_1[(2 * i_28)];
-reply_73[((n_29 + (2 * i_28)) - 1)], reply_73[(n_29 + (2 * i_28))], names_1[i_28], last_19[i_28] = name_3, value_159, name_3, value_159; -- lib/series.lua:20
-do
-local value_160, value_161 = (((name_3 == 'data') and i_28) or dataAt_1), (((name_3 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_160, value_161;
-end;
-do
-local value_162 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_162;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_74, key_99)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_99) ~= size_5)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_9 = redis_call_1('HMGET', key_99, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_9[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_5) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_74) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_3 = last_19;
-local n_30 = head_1;
-reply_74[head_1] = changed_1; -- lib/series.lua:43
-for i_29 = 1, size_5 do -- lib/series.lua:44
-local value_163 = values_9[i_29]; -- lib/series.lua:45
-if (value_163 ~= before_3[i_29]) then -- lib/series.lua:46
-do
-local value_164, value_165 = (n_30 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_30, changed_1 = value_164, value_165;
-end;
-reply_74[n_30] = value_163; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_166, value_167 = changed_1, values_9;
-reply_74[head_1], last_19 = value_166, value_167; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_75, id_31, key_100) -- lib/series.lua:58
-reply_75[((#reply_75) + 1)] = id_31; -- lib/series.lua:59
-if (not changes_1(reply_75, key_100)) then -- lib/series.lua:60
-whole_1(reply_75, key_100); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_19[dataAt_1])), (startsAt_1 and last_19[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_76, length_1) -- lib/series.lua:67
-for i_30 = (#reply_76), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_76[i_30] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_3 = lazy_1.groups;
-local lines_1 = lazy_1.lines;
-local slots_2 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_10)
-if (not (state_10.weight or state_10.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_4 = ((state_10.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_10.turnUsed = (((used_4 < (state_10.weight or 1)) and used_4) or nil); -- lib/turns.lua:20
-do
-return (not state_10.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_69, front_2, room_3, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_6 = q_69.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_3) and front_2[at_1]) do -- lib/turns.lua:28
-local group_11 = front_2[at_1]; -- lib/turns.lua:29
-if (group_11.share >= groups_3.room(rules_6, group_11.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_11; -- lib/turns.lua:33
-group_11.share = (group_11.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_11.state) then -- lib/turns.lua:35
-groups_3.sendToBack(q_69, group_11); -- lib/turns.lua:36
-front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_11) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_70, group_12)
-local state_11 = group_12.state; -- lib/turns.lua:47
-local count_7 = group_12.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_70, group_12.key), string.format('%d', count_7)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_11.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_11.waiting = ((((#popped_1) == (2 * count_7)) and (state_11.waiting - count_7)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_71, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_14 = nil;
-repeat
-do
-end;
-ids_14 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __9, group_13 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_13.popped = (group_13.popped or pop_1(q_71, group_13)); -- lib/turns.lua:61
-group_13.used = (group_13.used + 2); -- lib/turns.lua:62
-local entry_1 = group_13.popped[(group_13.used - 1)]; -- lib/turns.lua:63
-local rank_1 = group_13.popped[group_13.used];
-if entry_1 then -- lib/turns.lua:64
-local id_32, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_32, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_1,  }; -- lib/turns.lua:66
-ids_14[((#ids_14) + 1)] = id_32; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_14; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_72, jobs_2, ids_15)
-local scores_1 = (ids_15[1] and redis_call_1('ZMSCORE', (q_72.base .. 'delayed'), unpack(ids_15))); -- lib/turns.lua:75
-local filed_1 = nil;
-repeat
-do
-end;
-filed_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_31, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_1.isScoreOf(scores_1[i_31], job_1.ticket) then -- lib/turns.lua:78
-filed_1[((#filed_1) + 1)] = job_1; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_1.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_73, jobs_3, ids_16, claim_4, start_2)
-local used_5, started_2 = start_2(q_73, ids_16, claim_4); -- lib/turns.lua:90
-local running_1 = 0;
-for i_32, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_32 > used_5) then -- lib/turns.lua:93
-lines_1.add(q_73, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_16[i_32] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_2.take(q_73, job_2.group, job_2.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_101 = (q_73.base .. 'delayed'); -- lib/turns.lua:101
-local sum_17 = 0;
-local n_31 = (#ids_16); -- lib/queue.lua:164
-for i_33 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_33 + 999) < n_31) and (i_33 + 999)) or n_31); -- lib/queue.lua:166
-if key_101 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_101, unpack(ids_16, i_33, last_20))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('ZREM', unpack(ids_16, i_33, last_20))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_168 = sum_17;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_7, some_1)
-for __10, group_14 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_3.room(rules_7, group_14.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_74, claim_5, start_3) -- lib/turns.lua:114
-local all_10 = groups_3.open(q_74); -- lib/turns.lua:115
-local room_4 = claim_5.room;
-lazy_1.delayed.check(q_74); -- lib/turns.lua:116
-groups_3.wake(q_74); -- lib/turns.lua:117
-local keys_5 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_3.load(q_74, keys_5); -- lib/turns.lua:119
-local front_3 = {  };
-for i_34, key_102 in ipairs(keys_5) do -- lib/turns.lua:120
-front_3[i_34] = byKey_2[key_102]; -- lib/turns.lua:121
-front_3[i_34].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_5) < room_4); -- lib/turns.lua:124
-for __11, group_15 in ipairs(groups_3.newcomers(q_74)) do -- lib/turns.lua:125
-groups_3.sendToBack(q_74, group_15); -- lib/turns.lua:126
-front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_15) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_17, staleGroup_2 = stillFiled_1(q_74, popAll_1(q_74, deal_1(q_74, front_3, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_74, jobs_4, ids_17, claim_5, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_1.prune(q_74, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_3))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local hashes_1 = lazy_1.hashes;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_75, id_33)
-if (q_75.groups and lazy_1.slots.halts(q_75, id_33)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_103 = (q_75.base .. id_33); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_103, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_103, parentKey_3) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_75, key_103, parentKey_3); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_76, ids_18)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_35 = 1, (#ids_18) do -- lib/retention.lua:32
-local done_5, spared_1 = pcall_1(spare_1, q_76, ids_18[i_35]); -- lib/retention.lua:33
-if (not done_5) then -- lib/retention.lua:34
-do
-do
-local value_169 = firstFault_1;
-if not value_169 then
-do
-local text_12 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_169 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_169;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_18[i_35]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_104, keep_1, added_1, skip_1)
-local count_8 = ((keep_1.count and (redis_call_1('ZCARD', key_104) - keep_1.count)) or 0); -- lib/retention.lua:47
-if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_104, '-inf', math.floor((millis_now_1 - (keep_1.age * 1000)))); -- lib/retention.lua:49
-do
-local value_170 = math.max(count_8, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_8 = value_170;
-end;
-end;
-do
-return count_8; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_77, state_12, keep_2, added_2) -- lib/retention.lua:57
-local key_105 = (q_77.base .. state_12); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_171 = (state_12 == 'failed');
-if value_171 then
-value_171 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_171;
-end;
-local skip_2 = nil;
-do
-local value_172 = sparedKey_1;
-if value_172 then
-local value_173 = tonumber;
-local value_174 = nil;
-repeat
-local reply_77 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
-do
-local value_175 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
-firstFault_1 = value_175;
-end;
-value_174 = nil;
-break;
-end;
-value_174 = reply_77;
-break;
-until true;
-local value_176 = value_174;
-if not value_176 then
-value_176 = '0';
-end;
-value_172 = value_173(value_176); -- lib/retention.lua:59
-end;
-local value_177 = value_172;
-if not value_177 then
-value_177 = 0;
-end;
-skip_2 = value_177;
-end;
-local last_21 = (math.min(excess_2(key_105, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
-if (last_21 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_19 = redis_call_1('ZRANGE', key_105, skip_2, last_21); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_77, ids_19)) or ids_19); -- lib/retention.lua:65
-local keys_6 = {  };
-for i_36 = 1, (#going_2) do -- lib/retention.lua:66
-keys_6[i_36] = (q_77.base .. going_2[i_36]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_6[i_36]); -- lib/retention.lua:68
-end;
-do
-local sum_18 = 0;
-local n_32 = (#keys_6); -- lib/queue.lua:164
-for i_37 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_37 + 999) < n_32) and (i_37 + 999)) or n_32); -- lib/queue.lua:166
-sum_18 = (sum_18 + redis_call_1('UNLINK', unpack(keys_6, i_37, last_22))); -- lib/queue.lua:170
-end;
-do
-local value_178 = sum_18;
-end;
-end;
-do
-local sum_19 = 0;
-local n_33 = (#going_2); -- lib/queue.lua:164
-for i_38 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_38 + 999) < n_33) and (i_38 + 999)) or n_33); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZREM', key_105, unpack(going_2, i_38, last_23))); -- lib/queue.lua:168
-else
-sum_19 = (sum_19 + redis_call_1('ZREM', unpack(going_2, i_38, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_179 = sum_19;
-end;
-end;
-if (((#going_2) < (#ids_19)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_19) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_19)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_19) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_19) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_78, state_13, added_3, points_1) -- lib/metrics.lua:7
-local key_106 = (q_78.base .. ('metrics:' .. state_13)); -- lib/metrics.lua:8
-local before_4 = nil;
-do
-local value_180 = nil;
-do
-local reply_78 = redis_pcall_1('HINCRBY', key_106, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-value_180 = reply_78;
-end;
-before_4 = (value_180 - added_3); -- lib/metrics.lua:9
-end;
-local last_24 = redis_call_1('HMGET', key_106, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_24[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_106, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_now_1 / 60000)) - math.floor((last_24[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_4 - (last_24[2] or 0)) }; -- lib/metrics.lua:17
-for i_39 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_39] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_107 = (key_106 .. ':data'); -- lib/metrics.lua:21
-local reply_79 = redis_pcall_1('LLEN', key_107); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_108 = (key_106 .. ':data'); -- lib/metrics.lua:22
-local sum_20 = 0;
-local n_34 = (#counts_1); -- lib/queue.lua:164
-for i_40 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_40 + 999) < n_34) and (i_40 + 999)) or n_34); -- lib/queue.lua:166
-if key_108 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('LPUSH', key_108, unpack(counts_1, i_40, last_25))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('LPUSH', unpack(counts_1, i_40, last_25))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_181 = sum_20;
-end;
-end;
-redis_call_1('LTRIM', (key_106 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_106, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'children') then
-table_1[name_1] = (function()
-local json_3 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_109)
-local stored_10 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_109, ['policy'] = stored_10, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_10.id) == 'string') and (type_1(stored_10.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_10.queueKey .. ':'), stored_10.id; -- lib/children.lua:16
-else
-link_5.base, link_5.id = parents_2.locate(key_109); -- lib/children.lua:18
-end;
-do
-return link_5; -- lib/children.lua:20
-end;
-end;
-local function placeOf_1(q_79, childKey_2, key_110)
-local id_34 = string.sub(key_110, ((#q_79.base) + 1)); -- lib/children.lua:25
-if (((q_79.base .. id_34) == key_110) and (not string.find(id_34, ':', 1, true))) then -- lib/children.lua:26
-do
-return { ['key'] = key_110, ['base'] = q_79.base, ['id'] = id_34,  }; -- lib/children.lua:27
-end;
-end;
-do
-return linkOf_1(childKey_2, key_110); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_4)
-local value_182 = nil;
-do
-local key_111 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_80 = redis_pcall_1('SISMEMBER', key_111, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-value_182 = reply_80;
-end;
-do
-return (value_182 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_80, childKey_4, parentKey_5, first_5)
-local pending_2 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_80, childKey_4, parentKey_5)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_5); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_6)
-redis_call_1('ZADD', (parentKey_6 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_6 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_2.isAwaited = function(childKey_6, parentKey_7) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_7) and parents_2.isUnfinished(parentKey_7)); -- lib/children.lua:54
-end;
-end;
-children_2.isKnown = function(childKey_7, parentKey_8) -- lib/children.lua:58
-local value_183 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
-if not value_183 then
-local value_184 = nil;
-do
-local key_112 = (parentKey_8 .. ':processed');
-local reply_81 = redis_pcall_1('HEXISTS', key_112, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-value_184 = reply_81;
-end;
-value_183 = (value_184 == 1); -- lib/children.lua:59
-end;
-local value_185 = value_183;
-if not value_185 then
-local value_186 = nil;
-do
-local key_113 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
-local reply_82 = redis_pcall_1('HEXISTS', key_113, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-value_186 = reply_82;
-end;
-value_185 = (value_186 == 1); -- lib/children.lua:60
-end;
-local value_187 = value_185;
-if not value_187 then
-do
-local key_114 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_83 = redis_pcall_1('ZSCORE', key_114, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-value_187 = reply_83;
-end;
-end;
-do
-return value_187; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_81, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
-do
-local key_115 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_84 = redis_pcall_1('HSET', key_115, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_81, childKey_8, parentKey_9); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_2.failed = function(q_82, childKey_9, parentKey_10, reason_4) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_10); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_10)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_116 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_85 = redis_pcall_1('ZCARD', key_116); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_10); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_117 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_86 = redis_pcall_1('HSET', key_117, childKey_9, reason_4); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_10, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_82, childKey_9, parentKey_10); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_8, reason_5)
-local q_83 = nil;
-do
-local base_4 = link_8.base; -- lib/children.lua:100
-local q_84, fault_5 = nil;
-repeat
-local q_85 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_85) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
-do
-local value_188, value_189 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_84, fault_5 = value_188, value_189;
-end;
-break;
-end;
-do
-local value_190 = meta_4[1]; -- lib/queue.lua:30
-local value_191 = meta_4[2]; -- lib/queue.lua:31
-local value_192 = nil;
-do
-local text_13 = meta_4[3]; -- lib/queue.lua:32
-local n_35 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
-do
-local value_193 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
-value_192 = value_193;
-end;
-end;
-local value_194 = nil;
-do
-local text_14 = meta_4[4]; -- lib/queue.lua:33
-local n_36 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
-do
-local value_195 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
-value_194 = value_195;
-end;
-end;
-local value_196 = meta_4[5]; -- lib/queue.lua:34
-local value_197 = meta_4[6]; -- lib/queue.lua:35
-q_85 = { ['base'] = base_4, ['paused'] = value_190, ['eventCap'] = value_191, ['concurrency'] = value_192, ['rateMax'] = value_194, ['awaitedFrom'] = value_196, ['groups'] = value_197, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_85; -- lib/queue.lua:78
-end;
-do
-local value_198, value_199 = q_85;
-q_84, fault_5 = value_198, value_199;
-end;
-break;
-until true;
-if (not q_84) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
-end;
-q_83 = q_84;
-end;
-local keep_3 = json_3.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_7 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_83, link_8.id, 'waiting-children', ending_7, reason_5); -- lib/children.lua:103
-parents_2.leave(q_83, link_8.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_2.deleted = function(q_86, childKey_10, parentKey_11) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_11)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_118 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_87 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_9 = linkOf_1(childKey_10, parentKey_11); -- lib/children.lua:114
-local reason_6 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_86, childKey_10, parentKey_11, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_2.isUnfinished(parentKey_11) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_6); -- lib/children.lua:118
-else
-parents_2.deferFailure(link_9, reason_6); -- lib/children.lua:120
+local key_3 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-end;
-if (redis_call_1('EXISTS', parentKey_11) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_11); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_11 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_2.detach = function(q_87, childKey_11, parentKey_12) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
-local failed_2 = nil;
-do
-local key_119 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_88 = redis_pcall_1('ZSCORE', key_119, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-failed_2 = reply_88;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_87, childKey_11, parentKey_12, true); -- lib/children.lua:134
-end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_88, childKey_12, parentKey_13) -- lib/children.lua:143
-do
-local key_120 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_89 = redis_pcall_1('SCARD', key_120); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_121 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_90 = redis_pcall_1('HLEN', key_121); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_122 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
-local reply_91 = redis_pcall_1('HLEN', key_122); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_123 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_92 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_93 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.isWaiting(placeOf_1(q_88, childKey_12, parentKey_13)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_2.reopen = function(q_89, childKey_13, parentKey_14) -- lib/children.lua:153
-children_2.check(q_89, childKey_13, parentKey_14); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_14 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_14 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_89, childKey_13, parentKey_14)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_90, childKey_14, parentKey_15) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_15 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_15 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_15 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_90, childKey_14, parentKey_15)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_2; -- lib/children.lua:174
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_124, id_35, job_3)
-if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_124, id_35, 'PX', job_3.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_124, id_35); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_91, kept_2, job_4, dropped_1)
 do
-local value_200 = job_4.deid; -- lib/deduplication.lua:14
-if (not q_91.events) then -- lib/queue.lua:154
-q_91.events = (q_91.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_91[trimEvents_1]) then -- lib/queue.lua:120
-q_91[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_91; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_125 = q_91.events; -- lib/queue.lua:158
-local reply_94 = redis_pcall_1('XADD', key_125, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_200, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
-do
-local value_201 = (firstFault_1 or (key_125 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
-firstFault_1 = value_201;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_92, key_126, owner_1, id_36, job_5)
-local ownerKey_1 = (q_92.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_92, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_92.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_92.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_92, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_92, id_36, job_5, owner_1); -- lib/deduplication.lua:24
-if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_126, id_36, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_126, id_36, job_5); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_2 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_93, key_127, owner_2, id_37, job_6)
-local parked_1 = (q_93.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_95 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_95;
-end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_37); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_127); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_93, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
-if job_6.id then -- lib/deduplication.lua:43
-do
-local value_202 = job_6.deid; -- lib/deduplication.lua:45
-local value_203 = (((displaced_1 ~= id_37) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_93.events) then -- lib/queue.lua:154
-q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_93[trimEvents_1]) then -- lib/queue.lua:120
-q_93[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
-end;
-do
 end;
 end;
-end;
-repeat
-local key_128 = q_93.events; -- lib/queue.lua:158
-local reply_96 = redis_pcall_1('XADD', key_128, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_202, 'deduplicatedJobId', id_37, 'displacedJobId', value_203); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
-do
-local value_204 = (firstFault_1 or (key_128 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_204;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_93, owner_2, job_6, id_37); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_94, id_38)
-do
-return (redis_call_1('EXISTS', (q_94.base .. (id_38 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_95, id_39, job_7) -- lib/deduplication.lua:60
-local key_129 = (q_95.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_129); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_129; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
-do
-local key_130 = (q_95.base .. id_39); -- lib/deduplication.lua:68
-local reply_97 = redis_pcall_1('HLEN', key_130); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
 do
+local key_3 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-end;
-end;
-if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_95, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_95, key_129, owner_3, id_39, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_95.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_129) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_95.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_129, id_39, job_7); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
+q_5.canRank = true; -- lib/ready.lua:55
 end;
-else
-if (job_7.keepLastIfActive and isRunning_1(q_95, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_95, key_129, owner_3, id_39, job_7); -- lib/deduplication.lua:82
 end;
-else
-if job_7.replace then -- lib/deduplication.lua:83
 do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
 end;
 end;
 end;
-announce_1(q_95, owner_3, job_7, id_39); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_129, job_7.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
 end;
-if (job_7.reschedule and lazy_1.delayed.holds(q_95, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_95, owner_3, (job_7.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
 do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
 end;
 end;
-local function addParked_1(q_96, deid_2, parked_2)
-local json_4 = lazy_1.json;
-local id_40, name_4, data_1, opts_1 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = nil;
-do
-local value_205 = string.format; -- lib/deduplication.lua:105
 do
-if (q_96.lastId == q_96.lastReserved) then -- lib/jobs.lua:16
+if (q_5.lastId == q_5.lastReserved) then -- lib/jobs.lua:16
 do
-local key_131 = (q_96.base .. 'id'); -- lib/jobs.lua:17
-local value_206 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_98 = redis_pcall_1('INCRBY', key_131, value_206); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((left_1 == 1) and '1') or string.format('%d', left_1));
+local reply_1 = redis_pcall_1('INCRBY', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_96.lastReserved = reply_98; -- lib/jobs.lua:17
+q_5.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_96.lastId = (q_96.lastReserved - 1); -- lib/jobs.lua:18
-if (1 > 1) then -- lib/jobs.lua:19
+q_5.lastId = (q_5.lastReserved - left_1); -- lib/jobs.lua:18
+if (left_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_96[returnSpareIds_1]) then -- lib/queue.lua:120
-q_96[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_5[returnSpareIds_1]) then -- lib/queue.lua:120
+q_5[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_26 = q_96.lastId; -- lib/jobs.lua:23
-q_96.lastId = (last_26 + 1); -- lib/jobs.lua:24
-counter_1 = value_205('%d', (last_26 + 1)); -- lib/deduplication.lua:105
+local last_1 = q_5.lastId; -- lib/jobs.lua:23
+q_5.lastId = (last_1 + 1); -- lib/jobs.lua:24
+do
+local value_1 = (last_1 + 1); -- lib/jobs.lua:25
 end;
 end;
 do
-local value_207 = (not id_40); -- lib/deduplication.lua:106
-if not value_207 then
-local value_208 = nil;
+end;
+end;
+if (not legacy_1) then -- scripts/advance.lua:58
+redis_call_1('HINCRBY', key_2, 'ic', '1'); -- scripts/advance.lua:59
+end;
+job_1.name, job_1.data = name_2, (data_1 or '{}'); -- scripts/advance.lua:61
+do
+local withPrevMillis_1 = (legacy_1 or plan_1.next); -- scripts/advance.lua:62
+local text_1 = nil;
+do
+local value_1 = string.format((((((-LONG_1) < time_2) and (time_2 < LONG_1)) and '%d') or '%.0f'), time_2); -- lib/numbers.lua:8
+text_1 = value_1;
+end;
+local later_1 = (time_2 > millis_now_1); -- lib/schedulers.lua:53
+local delay_1 = nil;
+do
+local value_1 = later_1;
+if value_1 then
+do
+local n_1 = (time_2 - millis_now_1); -- lib/schedulers.lua:54
+do
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
+end;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = '0';
+end;
+delay_1 = value_2;
+end;
+job_1.opts = ('{"jobId":' .. (cjson.encode(id_1) .. (',"delay":' .. (delay_1 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_1 .. ','))) or '') .. string.sub(job_1.opts, 2))))))))); -- lib/schedulers.lua:55
+job_1.delay = delay_1; -- lib/schedulers.lua:57
+redis_call_1('ZADD', (q_5.base .. 'repeat'), text_1, job_1.scheduler); -- lib/schedulers.lua:58
+do
+local id_2 = id_1;
+do
+if job_1.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
+else
+if (job_1.due or (job_1.delay and (not job_1.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
+else
+do
+local priority_1 = ((job_1.priority and tonumber(job_1.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local key_132 = (q_96.base .. id_40);
-local reply_99 = redis_pcall_1('HLEN', key_132); -- lib/notices.lua:25
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
-do
-local value_209 = (firstFault_1 or (key_132 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
-firstFault_1 = value_209;
-end;
-value_208 = nil;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-value_208 = reply_99;
-break;
-until true;
-value_207 = (value_208 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_207 then
-id_40 = counter_1;
-end;
-end;
-local given_1 = json_4.object(opts_1); -- lib/deduplication.lua:109
-local delay_4 = json_4.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_6 = json_4.number(given_1.priority);
-do
-local id_41 = id_40;
-local job_8 = nil;
-do
-local value_210 = (name_4 or ''); -- lib/deduplication.lua:112
-local value_211 = (opts_1 or '{}');
-local value_212 = (given_1.lifo == true);
-local value_213 = nil;
-do
-local value_214 = (delay_4 >= 1); -- lib/deduplication.lua:113
-if value_214 then
-do
-local value_215 = string.format((((((-LONG_1) < delay_4) and (delay_4 < LONG_1)) and '%d') or '%.0f'), delay_4); -- lib/numbers.lua:8
-value_214 = value_215;
-end;
-end;
-value_213 = value_214;
-end;
-local value_216 = nil;
-do
-local value_217 = (priority_6 ~= 0); -- lib/deduplication.lua:113
-if value_217 then
-do
-local value_218 = string.format((((((-LONG_1) < priority_6) and (priority_6 < LONG_1)) and '%d') or '%.0f'), priority_6); -- lib/numbers.lua:8
-value_217 = value_218;
-end;
-end;
-value_216 = value_217;
-end;
-job_8 = { ['name'] = value_210, ['data'] = data_1, ['opts'] = value_211, ['deid'] = deid_2, ['lifo'] = value_212, ['delay'] = value_213, ['priority'] = value_216,  }; -- lib/deduplication.lua:111
-end;
-do
-if job_8.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_96); -- lib/jobs.lua:57
-else
-if (job_8.due or (job_8.delay and (not job_8.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_96); -- lib/jobs.lua:59
-else
-do
-local priority_7 = ((job_8.priority and tonumber(job_8.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_7 == 0) and (not q_96.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_10 = (q_96.base .. 'wait'); -- lib/ready.lua:33
-if (not q_96.paused) then -- lib/ready.lua:34
-list_9 = wait_10;
-break;
-end;
-local paused_9 = (q_96.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_96.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_100 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_96.readyList = list_9; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_133 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_101 = redis_pcall_1('ZCARD', key_133); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_134 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_102 = redis_pcall_1('STRLEN', key_134); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_96.canRank = true; -- lib/ready.lua:55
-end;
+do
+local key_3 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-local name_5 = job_8.name; -- lib/jobs.lua:75
-local opts_2 = job_8.opts;
-local delay_5 = job_8.delay;
-local priority_8 = job_8.priority;
-local history_1 = job_8.history;
-local timestamp_1 = job_8.timestamp; -- lib/jobs.lua:76
-local due_6 = job_8.due;
-local hasChildren_1 = job_8.hasChildren;
-if ((not timestamp_1) and (delay_5 or job_8.age)) then -- lib/jobs.lua:77
-do
-local value_219, value_220 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
-timestamp_1, due_6 = value_219, value_220;
 end;
 end;
 do
-local value_221 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
-timestamp_1 = value_221;
 end;
-local base_5 = q_96.base; -- lib/jobs.lua:81
-local data_2 = job_8.data;
-local rank_2 = ((priority_8 and tonumber(priority_8)) or 0); -- lib/jobs.lua:82
-local front_4 = (job_8.lifo and (not priority_8));
-for i_41 = 0, 0 do -- lib/jobs.lua:83
+end;
+local name_3 = job_1.name; -- lib/jobs.lua:75
+local opts_1 = job_1.opts;
+local delay_2 = job_1.delay;
+local priority_1 = job_1.priority;
+local history_1 = job_1.history;
+local timestamp_1 = job_1.timestamp; -- lib/jobs.lua:76
+local due_1 = job_1.due;
+local hasChildren_1 = job_1.hasChildren;
+if ((not timestamp_1) and (delay_2 or job_1.age)) then -- lib/jobs.lua:77
+do
+local value_1, value_2 = lazy_1.delayed.times(job_1.age, delay_2); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
+end;
+end;
+do
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
+end;
+local base_1 = q_5.base; -- lib/jobs.lua:81
+local data_2 = job_1.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_1.lifo and (not priority_1));
+for i_1 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_222 = (base_5 .. id_41); -- lib/jobs.lua:87
-local value_223 = data_2;
-local value_224 = timestamp_1;
-local value_225 = (delay_5 or '0'); -- lib/jobs.lua:88
-local value_226 = (priority_8 or '0');
+local value_1 = (base_1 .. id_2); -- lib/jobs.lua:87
+local value_2 = data_2;
+local value_3 = timestamp_1;
+local value_4 = (delay_2 or '0'); -- lib/jobs.lua:88
+local value_5 = (priority_1 or '0');
 repeat
-if job_8.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_222, 'name', name_5, 'data', value_223, 'opts', opts_2, 'timestamp', value_224, 'delay', value_225, 'priority', value_226, 'deid', job_8.deid); -- lib/jobs.lua:87
+if job_1.deid then -- lib/jobs.lua:45
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'deid', job_1.deid); -- lib/jobs.lua:87
 break;
 else
-if job_8.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_222, 'name', name_5, 'data', value_223, 'opts', opts_2, 'timestamp', value_224, 'delay', value_225, 'priority', value_226, 'parentKey', job_8.parentKey, 'parent', job_8.parent); -- lib/jobs.lua:87
+if job_1.parentKey then -- lib/jobs.lua:47
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'parentKey', job_1.parentKey, 'parent', job_1.parent); -- lib/jobs.lua:87
 break;
 else
-if job_8.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_222, 'name', name_5, 'data', value_223, 'opts', opts_2, 'timestamp', value_224, 'delay', value_225, 'priority', value_226, 'rjk', job_8.scheduler); -- lib/jobs.lua:87
+if job_1.scheduler then -- lib/jobs.lua:49
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'rjk', job_1.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_222, 'name', name_5, 'data', value_223, 'opts', opts_2, 'timestamp', value_224, 'delay', value_225, 'priority', value_226);
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5);
 break;
 until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_135 = (base_5 .. id_41); -- lib/jobs.lua:90
+local key_3 = (base_1 .. id_2); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
-local values_10 = (history_2.fields or {  }); -- lib/jobs.lua:39
-local sum_21 = 0;
-local n_37 = (#values_10); -- lib/queue.lua:164
-for i_42 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_42 + 999) < n_37) and (i_42 + 999)) or n_37); -- lib/queue.lua:166
-if key_135 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HSET', key_135, unpack(values_10, i_42, last_27))); -- lib/queue.lua:168
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('HSET', unpack(values_10, i_42, last_27))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_227 = sum_21;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_136 = (key_135 .. ':logs'); -- lib/jobs.lua:40
-local values_11 = (history_2.log or {  });
-local sum_22 = 0;
-local n_38 = (#values_11); -- lib/queue.lua:164
-for i_43 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_43 + 999) < n_38) and (i_43 + 999)) or n_38); -- lib/queue.lua:166
-if key_136 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('RPUSH', key_136, unpack(values_11, i_43, last_28))); -- lib/queue.lua:168
+local key_4 = (key_3 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_4, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('RPUSH', unpack(values_11, i_43, last_28))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_228 = sum_22;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -4771,26 +1567,26 @@ end;
 end;
 end;
 do
-local value_229 = id_41;
-if (not q_96.events) then -- lib/queue.lua:154
-q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_2;
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_96[trimEvents_1]) then -- lib/queue.lua:120
-q_96[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_137 = q_96.events; -- lib/queue.lua:158
-local reply_103 = redis_pcall_1('XADD', key_137, '*', 'event', 'added', 'jobId', value_229, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'added', 'jobId', value_1, 'name', name_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_230 = (firstFault_1 or (key_137 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_230;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -4802,107 +1598,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_96, id_41, timestamp_1); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_5, id_2, timestamp_1); -- lib/jobs.lua:94
 else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_96, id_41, (due_6 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_5, id_2, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_42 = id_41;
+local id_3 = id_2;
 do
 do
-if ((rank_2 == 0) and (not q_96.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((rank_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_11 = (q_96.base .. 'wait'); -- lib/ready.lua:33
-if (not q_96.paused) then -- lib/ready.lua:34
-list_10 = wait_11;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_96.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_96.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_11;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_104 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_96.readyList = list_10; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_2 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_138 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_105 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_139 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_106 = redis_pcall_1('STRLEN', key_139); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_96.canRank = true; -- lib/ready.lua:55
+do
+local key_3 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_2 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_96.readyList, id_42); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_5.readyList, id_3); -- lib/ready.lua:101
 else
-if (rank_2 == 0) then -- lib/ready.lua:102
-local ids_20 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_231 = q_96.unlisted; -- lib/ready.lua:103
-if not value_231 then
+local value_1 = q_5.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_231 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_20 = value_231;
+ids_1 = value_1;
 end;
-ids_20[((#ids_20) + 1)] = id_42; -- lib/ready.lua:104
-q_96.unlisted = ids_20; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_5.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_96.base .. 'prioritized'), (rank_2 * 4294967296), id_42); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_5.base .. 'prioritized'), (rank_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_7 = (q_96.unranked or {  }); -- lib/ready.lua:109
-entries_7[((#entries_7) + 1)] = rank_2; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_42; -- lib/ready.lua:111
-q_96.unranked = entries_7; -- lib/ready.lua:112
+local entries_1 = (q_5.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_5.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_96[flushAndSignal_1]) then -- lib/queue.lua:120
-q_96[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
+q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4914,2008 +1710,25 @@ do
 end;
 end;
 do
-if (not q_96.events) then -- lib/queue.lua:154
-q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_96[trimEvents_1]) then -- lib/queue.lua:120
-q_96[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_140 = q_96.events; -- lib/queue.lua:158
-local reply_107 = redis_pcall_1('XADD', key_140, '*', 'event', 'waiting', 'jobId', id_42); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
-do
-local value_232 = (firstFault_1 or (key_140 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_232;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-redis_call_1('SET', (q_96.base .. ('de:' .. deid_2)), id_40); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_96.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_97, id_43, deid_3) -- lib/deduplication.lua:120
-local key_141 = (q_97.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_97.base .. ('dn:' .. deid_3));
-do
-local value_233 = nil;
-repeat
-local reply_108 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
-do
-local value_234 = (firstFault_1 or (parked_3 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_234;
-end;
-value_233 = nil;
-break;
-end;
-value_233 = reply_108;
-break;
-until true;
-if (value_233 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_97, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_235 = nil;
-repeat
-local reply_109 = redis_pcall_1('GET', key_141); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
-do
-local value_236 = (firstFault_1 or (key_141 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_236;
-end;
-value_235 = nil;
-break;
-end;
-value_235 = reply_109;
-break;
-until true;
-local value_237 = (value_235 == id_43); -- lib/deduplication.lua:124
-if value_237 then
-value_237 = (redis_call_1('PTTL', key_141) == (-1));
-end;
-if value_237 then
-redis_call_1('DEL', key_141); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_98, id_44, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_98.base .. ('de:' .. deid_4))) == id_44) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_98.base .. ('de:' .. deid_4)), (q_98.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'hashes') then
-table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_142) -- lib/hashes.lua:5
-do
-return (key_142 .. ':processed'), (key_142 .. ':failed'), (key_142 .. ':dependencies'), (key_142 .. ':unsuccessful'); -- lib/hashes.lua:6
-end;
-end;
-hashes_2.parts = function(key_143) -- lib/hashes.lua:10
-do
-return (key_143 .. ':logs'), hashes_2.childRecords(key_143); -- lib/hashes.lua:11
-end;
-end;
-hashes_2.deleteParts = function(key_144) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_144)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_144)); -- lib/hashes.lua:17
-end;
-do
-return ;
-end;
-end;
-do
-return hashes_2; -- lib/hashes.lua:21
-end;
-end)();
-end;
-if (name_1 == 'lines') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local slots_3 = lazy_1.slots;
-local lines_2 = {  }; -- lib/lines.lua:13
-local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_2.parse = function(entry_2) -- lib/lines.lua:21
-do
-return string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_2.isScoreOf = function(score_8, ticket_2) -- lib/lines.lua:26
-do
-return (score_8 and (math.abs(((score_8 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_2.rankOf = function(rules_8, priority_9, opts_3, timestamp_2) -- lib/lines.lua:31
-if rules_8.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_238 = nil;
-repeat
-if (priority_9 == '0') then -- lib/ready.lua:137
-value_238 = 0;
-break;
-end;
-local priority_10 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
-do
-local value_239 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_238 = value_239;
-end;
-break;
-until true;
-if (value_238 ~= 0) then -- lib/lines.lua:34
-do
-local n_39 = nil;
-repeat
-if (priority_9 == '0') then -- lib/ready.lua:137
-n_39 = 0;
-break;
-end;
-local priority_11 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
-do
-local value_240 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-n_39 = value_240;
-end;
-break;
-until true;
-do
-return string.format((((((-LONG_1) < n_39) and (n_39 < LONG_1)) and '%d') or '%.0f'), n_39); -- lib/lines.lua:35
-end;
-end;
-else
-if (opts_3 and string.find(opts_3, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_2 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_2.add = function(q_99, group_16, entries_8) -- lib/lines.lua:43
-local added_4 = notices_optional_1('ZADD', groups_4.lineOf(q_99, group_16.key), unpack(entries_8)); -- lib/lines.lua:44
-group_16.state.waiting = (group_16.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_100, id_45)
-local key_145 = (q_100.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_241 = nil;
-repeat
-local reply_110 = redis_pcall_1('HINCRBY', key_145, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
-do
-local value_242 = (firstFault_1 or (key_145 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_242;
-end;
-value_241 = nil;
-break;
-end;
-value_241 = reply_110;
-break;
-until true;
-if value_241 then -- lib/lines.lua:50
-redis_call_1('HSET', key_145, 'id', id_45); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_145, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-return ;
-end;
-end;
-local function classify_1(q_101, id_46, newTicket_1)
-local jobKey_1 = (q_101.base .. id_46); -- lib/lines.lua:58
-local rules_9 = q_101.grouping.rules;
-local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_3 = stored_11[1]; -- lib/lines.lua:60
-local key_146 = stored_11[5];
-local ticket_3 = stored_11[6];
-local heldSlot_1 = slots_3.release(q_101, id_46); -- lib/lines.lua:61
-if (not data_3) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_3 = lines_2.rankOf(rules_9, stored_11[3], stored_11[2], stored_11[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_146 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
-do
-local value_243 = hasTicket_1;
-if value_243 then
-local value_244 = heldSlot_1;
-if not value_244 then
-repeat
-local key_147 = groups_4.lineOf(q_101, key_146); -- lib/lines.lua:69
-local value_245 = (ticket_3 .. id_46);
-local reply_111 = redis_pcall_1('ZSCORE', key_147, value_245); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
-do
-local value_246 = (firstFault_1 or (key_147 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_246;
-end;
-value_244 = nil;
-break;
-end;
-value_244 = reply_111;
-break;
-until true;
-end;
-value_243 = value_244;
-end;
-if value_243 then -- lib/lines.lua:69
-do
-return key_146, ticket_3, rank_3, (#data_3); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_247 = (key_146 or lazy_1.groupkeys.of(rules_9, data_3, stored_11[2])); -- lib/lines.lua:72
-key_146 = value_247;
-end;
-if (not key_146) then -- lib/lines.lua:73
-noteKeyless_1(q_101, id_46); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_146 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_146 or ''), newTicket_1, rank_3, (#data_3); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_102, ids_21, step_2)
-slots_3.load(q_102, ids_21); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_102.grouping.keys.stem .. ':ticket'), (#ids_21))) - (#ids_21)); -- lib/lines.lua:83
-local keys_7 = nil;
-repeat
-do
-end;
-keys_7 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_2 = nil;
-repeat
-do
-end;
-scores_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_6 = 0;
-while ((used_6 < (#ids_21)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
-used_6 = (used_6 + 1); -- lib/lines.lua:86
-local id_47 = ids_21[used_6]; -- lib/lines.lua:87
-local key_148, ticket_4, rank_4, size_6 = nil;
-do
-local n_40 = (lastTicket_1 + used_6); -- lib/lines.lua:88
-do
-local value_248, value_249, value_250, value_251 = classify_1(q_102, id_47, string.format((((((-LONG_1) < n_40) and (n_40 < LONG_1)) and '%d') or '%.0f'), n_40));
-key_148, ticket_4, rank_4, size_6 = value_248, value_249, value_250, value_251;
-end;
-end;
-local entries_9 = entriesOf_1[key_148]; -- lib/lines.lua:89
-if entries_9 then -- lib/lines.lua:90
-entries_9[((#entries_9) + 1)] = rank_4; -- lib/lines.lua:91
-entries_9[((#entries_9) + 1)] = (ticket_4 .. id_47); -- lib/lines.lua:92
-else
-entriesOf_1[key_148] = { rank_4, (ticket_4 .. id_47) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_148; -- lib/lines.lua:95
-end;
-scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_47; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_6); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_102.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_102.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
-local byKey_3 = groups_4.load(q_102, keys_7); -- lib/lines.lua:102
-for __12, key_149 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_102, byKey_3[key_149], entriesOf_1[key_149]); -- lib/lines.lua:104
-end;
-step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
-do
-return used_6; -- lib/lines.lua:107
-end;
-end;
-lines_2.file = function(q_103) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_103); -- lib/lines.lua:113
-do
-local value_252 = q_103.paused; -- lib/lines.lua:114
-if not value_252 then
-local value_253 = nil;
-do
-do
-if q_103.unlisted then -- lib/ready.lua:70
-do
-local key_150 = q_103.readyList; -- lib/ready.lua:71
-local values_12 = q_103.unlisted;
-local sum_23 = 0;
-local n_41 = (#values_12); -- lib/queue.lua:164
-for i_44 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_44 + 999) < n_41) and (i_44 + 999)) or n_41); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_150, unpack(values_12, i_44, last_29))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_12, i_44, last_29))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_254 = sum_23;
-end;
-end;
-q_103.unlisted = false; -- lib/ready.lua:72
-end;
-if q_103.unranked then -- lib/ready.lua:74
-do
-local entries_10 = q_103.unranked; -- lib/ready.lua:75
-local count_9 = ((#entries_10) / 2); -- lib/ready.lua:60
-local before_5 = nil;
-do
-local value_255 = nil;
-do
-local value_256 = (q_103.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_257 = redis_call_1('INCRBY', value_256, string.format((((((-LONG_1) < count_9) and (count_9 < LONG_1)) and '%d') or '%.0f'), count_9));
-value_255 = value_257;
-end;
-end;
-before_5 = (value_255 - count_9);
-end;
-for i_45 = 1, count_9 do -- lib/ready.lua:62
-do
-local value_258 = ((2 * i_45) - 1); -- lib/ready.lua:63
-do
-local n_42 = ((entries_10[((2 * i_45) - 1)] * 4294967296) + ((before_5 + i_45) % 4294967296));
-do
-local value_259 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
-entries_10[value_258] = value_259; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_151 = (q_103.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_24 = 0;
-local n_43 = (#entries_10); -- lib/queue.lua:164
-for i_46 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_46 + 999) < n_43) and (i_46 + 999)) or n_43); -- lib/queue.lua:166
-if key_151 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_151, unpack(entries_10, i_46, last_30))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_10, i_46, last_30))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_260 = sum_24;
-end;
-end;
-do
-end;
-end;
-q_103.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_253 = (redis_call_1('EXISTS', (q_103.base .. 'wait'), (q_103.base .. 'paused'), (q_103.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_252 = (not value_253); -- lib/lines.lua:114
-end;
-if value_252 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_103); -- lib/lines.lua:117
-do
-local key_152 = (groups_4.open(q_103).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_112 = redis_pcall_1('INCRBY', key_152, '0'); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_261 = nil;
-repeat
-local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_103.unlisted then -- lib/ready.lua:70
-do
-local key_153 = q_103.readyList; -- lib/ready.lua:71
-local values_13 = q_103.unlisted;
-local sum_25 = 0;
-local n_44 = (#values_13); -- lib/queue.lua:164
-for i_47 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_47 + 999) < n_44) and (i_47 + 999)) or n_44); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('LPUSH', key_153, unpack(values_13, i_47, last_31))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('LPUSH', unpack(values_13, i_47, last_31))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_262 = sum_25;
-end;
-end;
-q_103.unlisted = false; -- lib/ready.lua:72
-end;
-if q_103.unranked then -- lib/ready.lua:74
-do
-local entries_11 = q_103.unranked; -- lib/ready.lua:75
-local count_10 = ((#entries_11) / 2); -- lib/ready.lua:60
-local before_6 = nil;
-do
-local value_263 = nil;
-do
-local value_264 = (q_103.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_265 = redis_call_1('INCRBY', value_264, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
-value_263 = value_265;
-end;
-end;
-before_6 = (value_263 - count_10);
-end;
-for i_48 = 1, count_10 do -- lib/ready.lua:62
-do
-local value_266 = ((2 * i_48) - 1); -- lib/ready.lua:63
-do
-local n_45 = ((entries_11[((2 * i_48) - 1)] * 4294967296) + ((before_6 + i_48) % 4294967296));
-do
-local value_267 = string.format((((((-LONG_1) < n_45) and (n_45 < LONG_1)) and '%d') or '%.0f'), n_45); -- lib/numbers.lua:8
-entries_11[value_266] = value_267; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_154 = (q_103.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_26 = 0;
-local n_46 = (#entries_11); -- lib/queue.lua:164
-for i_49 = 1, n_46, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_49 + 999) < n_46) and (i_49 + 999)) or n_46); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_154, unpack(entries_11, i_49, last_32))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('ZADD', unpack(entries_11, i_49, last_32))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_268 = sum_26;
-end;
-end;
-do
-end;
-end;
-q_103.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_12 = (q_103.base .. 'wait'); -- lib/ready.lua:158
-local asked_4 = claim_6.room;
-local ids_22 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_22 and ids_22[1]) then -- lib/ready.lua:160
-local used_7 = fileSome_1(q_103, ids_22, claim_6); -- lib/ready.lua:161
-for i_50 = (#ids_22), (used_7 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_12, ids_22[i_50]); -- lib/ready.lua:163
-end;
-if ((used_7 < (#ids_22)) or ((#ids_22) == asked_4)) then -- lib/ready.lua:165
-value_261 = false;
-break;
-end;
-end;
-local ranked_2 = (q_103.base .. 'prioritized'); -- lib/ready.lua:170
-local room_5 = claim_6.room;
-ids_22 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_5 - 1))); -- lib/ready.lua:172
-if (not ids_22) then -- lib/ready.lua:173
-value_261 = true;
-break;
-else
-if ((#ids_22) == 0) then -- lib/ready.lua:175
-if (room_5 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_103.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_261 = true;
-break;
-end;
-end;
-local used_8 = fileSome_1(q_103, ids_22, claim_6); -- lib/ready.lua:181
-if (used_8 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_269 = ((used_8 == (#ids_22)) and (used_8 < room_5)); -- lib/ready.lua:185
-value_261 = value_269;
-end;
-break;
-until true;
-do
-return (not value_261); -- lib/lines.lua:120
-end;
-end;
-lines_2.leave = function(q_104, id_48) -- lib/lines.lua:124
-local stored_12 = redis_pcall_1('HMGET', (q_104.base .. id_48), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_270 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
-if value_270 then
-local value_271 = nil;
-repeat
-local key_155 = groups_4.lineOf(q_104, stored_12[1]);
-local value_272 = (stored_12[2] .. id_48);
-local reply_113 = redis_pcall_1('ZREM', key_155, value_272); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
-do
-local value_273 = (firstFault_1 or (key_155 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_273;
-end;
-value_271 = nil;
-break;
-end;
-value_271 = reply_113;
-break;
-until true;
-value_270 = (value_271 == 1); -- lib/lines.lua:126
-end;
-if value_270 then
-local state_14 = groups_4.get(q_104, stored_12[1]).state; -- lib/lines.lua:127
-state_14.waiting = math.max((state_14.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-return ;
-end;
-end;
-lines_2.forget = function(q_105, id_49) -- lib/lines.lua:133
-if (not slots_3.release(q_105, id_49)) then -- lib/lines.lua:134
-lines_2.leave(q_105, id_49); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_2.read = function(q_106, key_156, first_6, count_11) -- lib/lines.lua:140
-local entries_12 = nil;
-do
-local key_157 = groups_4.lineOf(q_106, key_156); -- lib/lines.lua:141
-local value_274 = ((first_6 + count_11) - 1);
-local reply_114 = redis_pcall_1('ZRANGE', key_157, first_6, value_274); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-entries_12 = reply_114;
-end;
-local ids_23 = {  }; -- lib/lines.lua:142
-local filed_2 = {  };
-local stale_1 = {  };
-for i_51 = 1, (#entries_12) do -- lib/lines.lua:143
-ids_23[i_51] = lines_2.parse(entries_12[i_51]); -- lib/lines.lua:144
-end;
-local scores_3 = (ids_23[1] and queue_probe_1('ZMSCORE', (q_106.base .. 'delayed'), unpack(ids_23))); -- lib/lines.lua:146
-for i_52 = 1, (#entries_12) do -- lib/lines.lua:147
-local id_50, ticket_5 = lines_2.parse(entries_12[i_52]); -- lib/lines.lua:148
-if lines_2.isScoreOf(scores_3[i_52], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_50; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_12[i_52]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_2, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_2.prune = function(q_107, key_158, first_7, count_12) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_107, key_158, first_7, count_12); -- lib/lines.lua:160
-local state_15 = groups_4.get(q_107, key_158).state; -- lib/lines.lua:161
-do
-local value_275 = math.max; -- lib/lines.lua:162
-local value_276 = state_15.waiting;
-local value_277 = nil;
-do
-local key_159 = groups_4.lineOf(q_107, key_158);
-local sum_27 = 0;
-local n_47 = (#stale_2); -- lib/queue.lua:164
-for i_53 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_53 + 999) < n_47) and (i_53 + 999)) or n_47); -- lib/queue.lua:166
-if key_159 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_159, unpack(stale_2, i_53, last_33))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('ZREM', unpack(stale_2, i_53, last_33))); -- lib/queue.lua:170
-end;
-end;
-value_277 = sum_27;
-end;
-state_15.waiting = value_275((value_276 - value_277), 0); -- lib/lines.lua:162
-end;
-do
-return filed_3, (#stale_2); -- lib/lines.lua:163
-end;
-end;
-do
-return lines_2; -- lib/lines.lua:166
-end;
-end)();
-end;
-if (name_1 == 'removal') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_160) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_160, hashes_3.parts(key_160)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_108, id_51) -- lib/removal.lua:11
-if q_108.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_108, id_51); -- lib/removal.lua:13
-end;
-do
-return ;
-end;
-end;
-removal_1.unlink = function(q_109, id_52, how_1) -- lib/removal.lua:23
-if ((q_109.groups and lazy_1.slots.halts(q_109, id_52)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-local key_161 = (q_109.base .. id_52); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_161, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_109, key_161, parentKey_16); -- lib/removal.lua:32
-else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_161, parentKey_16)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_109, key_161, parentKey_16); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_109, id_52, deid_5); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_109, id_52); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_110, id_53, container_1) -- lib/removal.lua:45
-do
-local value_278 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_162 = q_110.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_162, '*', 'event', 'removed', 'jobId', id_53, 'prev', value_278); -- lib/notices.lua:25
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
-do
-local value_279 = (firstFault_1 or (key_162 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
-firstFault_1 = value_279;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_111, id_54, container_2, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_111, id_54, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_111, id_54, container_2); -- lib/removal.lua:54
-removal_1.delete((q_111.base .. id_54)); -- lib/removal.lua:55
-removal_1.announce(q_111, id_54, container_2); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_112, id_55) -- lib/removal.lua:61
-local millis_1 = string.match(id_55, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_13 = (millis_1 and redis_call_1('HMGET', (q_112.base .. id_55), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_9 = nil;
-do
-local value_280 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
-if value_280 then
-do
-local key_163 = (q_112.base .. 'repeat');
-local value_281 = stored_13[1];
-local reply_116 = redis_pcall_1('ZSCORE', key_163, value_281); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
-end;
-value_280 = reply_116;
-end;
-end;
-score_9 = value_280;
-end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_5 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_113, id_56, deid_6)
-do
-return (redis_pcall_1('HGET', (q_113.base .. ('dn:' .. deid_6)), 'jid') == id_56); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_114, id_57, deid_7) -- lib/parking.lua:13
-local key_164 = nil;
-key_164 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_282 = nil;
-repeat
-local reply_117 = redis_pcall_1('HSET', key_164, id_57, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
-do
-local value_283 = (firstFault_1 or (key_164 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
-firstFault_1 = value_283;
-end;
-value_282 = nil;
-break;
-end;
-value_282 = reply_117;
-break;
-until true;
-if (not value_282) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_164, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_164, '2'); -- lib/parking.lua:20
-for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_114, sample_2[i_54], redis_call_1('HGET', key_164, sample_2[i_54]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_164, sample_2[i_54]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_115, id_58) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_284 = nil;
-value_284 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_284, id_58); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_115, id_58, deid_8)) and (redis_call_1('HGET', (q_115.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_15)
-local done_6, value_285 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
-if (not done_6) then -- lib/groupkeys.lua:10
-do
-local value_286, value_287 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_285 = value_286, value_287;
-end;
-end;
-do
-return (done_6 and value_285); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_288, path_1)
-local found_3 = value_288;
-for i_55 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_289 = ((type_1(found_3) == 'table') and found_3[path_1[i_55]]); -- lib/groupkeys.lua:20
-found_3 = value_289;
-end;
-end;
-do
-return found_3; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_290)
-if ((type_1(value_290) == 'string') and ((#value_290) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_290)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_290) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_290 ~= '') and value_290) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_290) == 'number') and ((value_290 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return string.format((((((-LONG_1) < value_290) and (value_290 < LONG_1)) and '%d') or '%.0f'), value_290); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_4, opts_4) -- lib/groupkeys.lua:42
-local given_3 = ((opts_4 and string.find(opts_4, '"group"', 1, true)) and follow_1(decode_1(opts_4), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_4), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
-end;
-end)();
-end;
-if (name_1 == 'state') then
-table_1[name_1] = (function()
-local backlog_1 = lazy_1.backlog;
-local state_16 = {  }; -- lib/state.lua:5
-state_16.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_16.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_16.isList = function(container_3) -- lib/state.lua:10
-local value_291 = nil;
-do
-local value_292 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_291 = value_292;
-end;
-local value_293 = value_291;
-if not value_293 then
-value_293 = (container_3 == 'active'); -- lib/state.lua:11
-end;
-do
-return value_293;
-end;
-end;
-state_16.isReady = function(container_4) -- lib/state.lua:15
-local value_294 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_294 then
-do
-local value_295 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_295 then
-do
-local value_296 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_295 = value_296;
-end;
-end;
-value_294 = value_295;
-end;
-end;
-do
-return value_294; -- lib/state.lua:16
-end;
-end;
-state_16.isEmpty = function(q_116) -- lib/state.lua:20
-local found_4 = 0;
-for __13, containers_1 in ipairs({ state_16.SETS, state_16.LISTS }) do -- lib/state.lua:22
-for __14, container_5 in ipairs(containers_1) do -- lib/state.lua:23
-found_4 = (found_4 + redis_call_1('EXISTS', (q_116.base .. container_5))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_4 == 0); -- lib/state.lua:27
-end;
-end;
-state_16.setOf = function(q_117, id_59) -- lib/state.lua:31
-do
-if q_117.unlisted then -- lib/ready.lua:70
-do
-local key_165 = q_117.readyList; -- lib/ready.lua:71
-local values_14 = q_117.unlisted;
-local sum_28 = 0;
-local n_48 = (#values_14); -- lib/queue.lua:164
-for i_56 = 1, n_48, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_56 + 999) < n_48) and (i_56 + 999)) or n_48); -- lib/queue.lua:166
-if key_165 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_165, unpack(values_14, i_56, last_34))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_56, last_34))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_297 = sum_28;
-end;
-end;
-q_117.unlisted = false; -- lib/ready.lua:72
-end;
-if q_117.unranked then -- lib/ready.lua:74
-do
-local entries_13 = q_117.unranked; -- lib/ready.lua:75
-local count_13 = ((#entries_13) / 2); -- lib/ready.lua:60
-local before_7 = nil;
-do
-local value_298 = nil;
-do
-local value_299 = (q_117.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_300 = redis_call_1('INCRBY', value_299, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
-value_298 = value_300;
-end;
-end;
-before_7 = (value_298 - count_13);
-end;
-for i_57 = 1, count_13 do -- lib/ready.lua:62
-do
-local value_301 = ((2 * i_57) - 1); -- lib/ready.lua:63
-do
-local n_49 = ((entries_13[((2 * i_57) - 1)] * 4294967296) + ((before_7 + i_57) % 4294967296));
-do
-local value_302 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
-entries_13[value_301] = value_302; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_166 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_29 = 0;
-local n_50 = (#entries_13); -- lib/queue.lua:164
-for i_58 = 1, n_50, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_58 + 999) < n_50) and (i_58 + 999)) or n_50); -- lib/queue.lua:166
-if key_166 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZADD', key_166, unpack(entries_13, i_58, last_35))); -- lib/queue.lua:168
-else
-sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_58, last_35))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_303 = sum_29;
-end;
-end;
-do
-end;
-end;
-q_117.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local found_5 = nil;
-for i_59 = 1, (#state_16.SETS) do -- lib/state.lua:34
-local score_10 = nil;
-do
-local key_167 = (q_117.base .. state_16.SETS[i_59]); -- lib/state.lua:35
-local reply_118 = redis_pcall_1('ZSCORE', key_167, id_59); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-score_10 = reply_118;
-end;
-if score_10 then -- lib/state.lua:36
-do
-local value_304 = ((((state_16.SETS[i_59] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_59]); -- lib/state.lua:37
-found_5 = value_304;
-end;
-break;
-end;
-end;
-do
-return found_5; -- lib/state.lua:41
-end;
-end;
-local function listOf_1(q_118, id_60, holds_1)
-if ((redis_call_1('EXISTS', (q_118.base .. (id_60 .. ':lock'))) == 1) and holds_1(q_118, (q_118.base .. 'active'), id_60)) then -- lib/state.lua:46
-do
-return 'active'; -- lib/state.lua:47
-end;
-end;
-local value_305 = nil;
-do
-local value_306 = (((holds_1(q_118, (q_118.base .. 'wait'), id_60) and 'wait') or (holds_1(q_118, (q_118.base .. 'paused'), id_60) and 'paused')) or false); -- lib/ready.lua:192
-value_305 = value_306;
-end;
-local value_307 = value_305;
-if not value_307 then
-do
-local value_308 = (holds_1(q_118, (q_118.base .. 'active'), id_60) and 'active'); -- lib/state.lua:49
-value_307 = value_308;
-end;
-end;
-local value_309 = value_307;
-if not value_309 then
-value_309 = 'unknown';
-end;
-do
-return value_309;
-end;
-end;
-state_16.of = function(q_119, id_61) -- lib/state.lua:53
-do
-return (state_16.setOf(q_119, id_61) or listOf_1(q_119, id_61, backlog_1.holds)); -- lib/state.lua:54
-end;
-end;
-state_16.presume = function(q_120, id_62) -- lib/state.lua:58
-do
-return (state_16.setOf(q_120, id_62) or listOf_1(q_120, id_62, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_16.leave = function(q_121, id_63, container_6) -- lib/state.lua:63
-if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_121, { id_63 }); -- lib/state.lua:65
-else
-do
-local value_310 = nil;
-do
-local value_311 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_310 = value_311;
-end;
-if value_310 then -- lib/state.lua:66
-backlog_1.remove(q_121, (q_121.base .. container_6), id_63); -- lib/state.lua:67
-else
-if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_121, id_63); -- lib/state.lua:69
-redis_call_1('ZREM', (q_121.base .. 'delayed'), id_63); -- lib/state.lua:70
-else
-if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_121.base .. container_6), id_63); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-state_16.refusal = function(q_122, id_64, container_7) -- lib/state.lua:77
-do
-local value_312 = nil;
-do
-local key_168 = (q_122.base .. id_64); -- lib/state.lua:78
-do
-local value_313 = ((redis_pcall_1('HEXISTS', key_168, 'data') == 1) and (redis_call_1('HEXISTS', key_168, 'timestamp') == 1)); -- lib/queue.lua:103
-value_312 = value_313;
-end;
-end;
-if (not value_312) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_7 or state_16.of(q_122, id_64)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_16; -- lib/state.lua:84
-end;
-end)();
-end;
-if (name_1 == 'backlog') then
-table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
-local work_1 = 0;
-local nearby_1 = nil;
-local function timestamp_3(q_123, id_65)
-local stored_15 = redis_pcall_1('HGET', (q_123.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
-do
-return (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_124, key_169, index_1, id_66)
-local other_1 = redis_call_1('LINDEX', key_169, index_1); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_1)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_1) > tonumber(id_66)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_3(q_124, other_1) > timestamp_3(q_124, id_66)); -- lib/backlog.lua:33
-end;
-end;
-local function purge_1()
-if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
-end;
-nearby_1 = nil;
-do
-return ;
-end;
-end;
-local function readNearby_1(key_170, length_2, from_5, to_3)
-local first_8 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_24 = redis_call_1('LRANGE', key_170, first_8, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_60 = 1, (#ids_24) do -- lib/backlog.lua:51
-places_1[ids_24[i_60]] = (((first_8 + i_60) - 1) - length_2); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_170, ['first'] = (first_8 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_24))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_67)
-local place_1 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_67)) then -- lib/backlog.lua:60
-do
-return place_1; -- lib/backlog.lua:61
-end;
-end;
-do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_67) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-end;
-end;
-local function bisect_1(q_125, key_171, length_3, id_68)
-local newer_1 = 0;
-local older_1 = (length_3 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_125, key_171, middle_1, id_68) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_171, length_3, newer_1, (older_1 + ((tonumber(id_68) and 0) or 300))); -- lib/backlog.lua:78
-do
-return ;
-end;
-end;
-local function search_1(q_126, key_172, length_4, id_69)
-local fromBack_2 = (not isNewer_1(q_126, key_172, math.floor((length_4 / 2)), id_69)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_172, id_69, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_314 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_314;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_172, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
-end;
-do
-return ;
-end;
-end;
-backlog_2.expect = function(key_173, place_2, span_1) -- lib/backlog.lua:92
-local length_5 = nil;
-do
-local reply_119 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_119;
-end;
-if (length_5 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_173, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_70) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_70)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_127, key_174, id_71) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_174)) and placeNearby_1(id_71)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_6 = nil;
-do
-local reply_120 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_120;
-end;
-if (length_6 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_6); -- lib/backlog.lua:115
-do
-return ((length_6 > 0) and redis_call_1('LPOS', key_174, id_71)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_6 = redis_call_1('LLEN', key_174); -- lib/backlog.lua:119
-if (length_6 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_127, key_174, length_6, id_71); -- lib/backlog.lua:121
-end;
-if ((length_6 > 0) and (not placeNearby_1(id_71))) then -- lib/backlog.lua:123
-search_1(q_127, key_174, length_6, id_71); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_71); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__15, key_175, id_72) -- lib/backlog.lua:130
-local length_7 = nil;
-do
-local reply_121 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-length_7 = reply_121;
-end;
-do
-return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_175, id_72))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_128, key_176, id_73) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_176)) and placeNearby_1(id_73)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_176, place_3, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_128[purge_1]) then -- lib/queue.lua:120
-q_128[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_176, '-1', id_73); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_177, indexes_1) -- lib/backlog.lua:148
-for i_61 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_177, indexes_1[i_61], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_177, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
-end;
-do
-return ;
-end;
-end;
-do
-return backlog_2; -- lib/backlog.lua:157
-end;
-end)();
-end;
-do
-return table_1[name_1];
-end;
-end;
-local function advance_1(q_129, left_1)
-local job_9 = nil;
-do
-local scheduler_1, opts_5, priority_12, lifo_1 = nil;
-do
-cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
-do
-local value_315, value_316, value_317, value_318 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-scheduler_1, opts_5, priority_12, lifo_1 = value_315, value_316, value_317, value_318;
-end;
-end;
-reused_1.scheduler, reused_1.opts = scheduler_1, opts_5; -- lib/schedulers.lua:69
-reused_1.priority, reused_1.lifo = ((priority_12 ~= '0') and priority_12), (lifo_1 == '1'); -- lib/schedulers.lua:70
-job_9 = reused_1;
-end;
-local claimedId_1 = nil;
-do
-cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-claimedId_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
-end;
-local plan_2 = nil;
-do
-local text_16 = nil;
-do
-cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-text_16 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
-end;
-if (text_16 ~= lastText_1) then -- lib/batch.lua:11
-do
-local value_319, value_320 = text_16, cjson.decode(text_16); -- lib/batch.lua:12
-lastText_1, lastObject_1 = value_319, value_320;
-end;
-end;
-plan_2 = lastObject_1;
-end;
-local scheduler_2 = job_9.scheduler; -- scripts/advance.lua:23
-local key_178 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/advance.lua:24
-local previous_1 = nil;
-do
-local score_11 = nil;
-do
-local key_179 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_122 = redis_pcall_1('ZSCORE', key_179, scheduler_2); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-score_11 = reply_122;
-end;
-do
-local value_321 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
-previous_1 = value_321;
-end;
-end;
-local stored_16 = nil;
-do
-local reply_123 = redis_pcall_1('HMGET', key_178, 'name', 'data', 'every', 'offset', 'ic'); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-stored_16 = reply_123;
-end;
-local isOrdered_1 = (q_129.groups and lazy_1.json.object(q_129.groups).ordered); -- scripts/advance.lua:27
-do
-local value_322 = ((plan_2.noOverlap and stored_16[1]) and (not isOrdered_1)); -- scripts/advance.lua:28
-if value_322 then
-local value_323 = nil;
-repeat
-local last_36 = redis_call_1('HGET', key_178, 'lastRun'); -- scripts/advance.lua:13
-if ((last_36 and (last_36 ~= claimedId_1)) and lazy_1.parents.isUnfinished((q_129.base .. last_36))) then -- scripts/advance.lua:14
-value_323 = false;
-break;
-end;
-redis_call_1('HSET', key_178, 'lastRun', claimedId_1); -- scripts/advance.lua:17
-value_323 = true;
-break;
-until true;
-value_322 = (not value_323); -- scripts/advance.lua:28
-end;
-if value_322 then
-do
-return 'overlap'; -- scripts/advance.lua:29
-end;
-else
-if plan_2.isLast then -- scripts/advance.lua:30
-do
-return 'ended'; -- scripts/advance.lua:31
-end;
-end;
-end;
-end;
-local legacy_1 = ((plan_2.legacy and (not stored_16[5])) and plan_2.legacy); -- scripts/advance.lua:33
-local stem_3 = ((legacy_1 and legacy_1.stem) or scheduler_2); -- scripts/advance.lua:34
-do
-local value_324 = (not previous_1); -- scripts/advance.lua:35
-if not value_324 then
-local value_325 = nil;
-do
-local value_326 = nil;
-do
-local value_327 = string.format((((((-LONG_1) < previous_1) and (previous_1 < LONG_1)) and '%d') or '%.0f'), previous_1); -- lib/numbers.lua:8
-value_326 = value_327;
-end;
-value_325 = ('repeat:' .. (stem_3 .. (':' .. value_326))); -- lib/schedulers.lua:10
-end;
-value_324 = (claimedId_1 ~= value_325); -- scripts/advance.lua:35
-end;
-if value_324 then
-do
-return 'stale'; -- scripts/advance.lua:36
-end;
-end;
-end;
-local name_6 = stored_16[1]; -- scripts/advance.lua:39
-local data_5 = stored_16[2];
-if ((not name_6) or ((not data_5) and (not stored_16[5]))) then -- scripts/advance.lua:41
-local claimed_2 = redis_call_1('HMGET', (q_129.base .. claimedId_1), 'name', 'data'); -- scripts/advance.lua:42
-do
-local value_328, value_329 = ((name_6 or claimed_2[1]) or ''), claimed_2[2]; -- scripts/advance.lua:43
-name_6, data_5 = value_328, value_329;
-end;
-if ((data_5 and (data_5 ~= '{}')) and (not legacy_1)) then -- scripts/advance.lua:44
-redis_call_1('HSET', key_178, 'data', data_5); -- scripts/advance.lua:45
-end;
-end;
-local fixed_1 = ((legacy_1 and legacy_1.next) or plan_2.next); -- scripts/advance.lua:48
-local every_2 = (tonumber((stored_16[3] or '0')) or 0);
-do
-local value_330 = ((not fixed_1) and (((every_2 > 0) and every_2) or plan_2.every)); -- scripts/advance.lua:49
-every_2 = value_330;
-end;
-local first_9 = nil;
-do
-local value_331 = fixed_1;
-if not value_331 then
-do
-local every_3 = every_2;
-local offset_1 = (tonumber(((stored_16[4] or plan_2.offset) or 0)) or 0); -- scripts/advance.lua:50
-local value_332 = (((previous_1 + every_3) >= millis_now_1) and (previous_1 + every_3)); -- lib/schedulers.lua:27
-if not value_332 then
-do
-local slot_1 = ((math.floor((millis_now_1 / every_3)) * every_3) + offset_1); -- lib/schedulers.lua:21
-do
-local value_333 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_3)); -- lib/schedulers.lua:22
-value_332 = value_333;
-end;
-end;
-end;
-value_331 = value_332;
-end;
-end;
-first_9 = value_331;
-end;
-local time_5, id_74 = schedulers_firstFree_1(q_129, stem_3, first_9, every_2); -- scripts/advance.lua:51
-if (not time_5) then -- scripts/advance.lua:52
-do
-return 'taken'; -- scripts/advance.lua:53
-end;
-else
-if (plan_2.endDate and (time_5 > plan_2.endDate)) then -- scripts/advance.lua:54
-do
-return 'ended'; -- scripts/advance.lua:55
-end;
-end;
-end;
-do
-job_9.timestamp, job_9.due = clock_text_1, ((time_5 > millis_now_1) and time_5); -- lib/schedulers.lua:45
-do
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_129); -- lib/jobs.lua:57
-else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
-else
-do
-local priority_13 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_13 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
-repeat
-local wait_13 = (q_129.base .. 'wait'); -- lib/ready.lua:33
-if (not q_129.paused) then -- lib/ready.lua:34
-list_11 = wait_13;
-break;
-end;
-local paused_11 = (q_129.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
-break;
-else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_13;
-break;
-end;
-end;
-list_11 = paused_11;
-break;
-until true;
-do
-local reply_124 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.readyList = list_11; -- lib/ready.lua:51
-else
-if ((priority_13 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
-do
-local key_180 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_125 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_181 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_126 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-do
-if (q_129.lastId == q_129.lastReserved) then -- lib/jobs.lua:16
-do
-local key_182 = (q_129.base .. 'id'); -- lib/jobs.lua:17
-local value_334 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_127 = redis_pcall_1('INCRBY', key_182, value_334); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-q_129.lastReserved = reply_127; -- lib/jobs.lua:17
-end;
-q_129.lastId = (q_129.lastReserved - left_1); -- lib/jobs.lua:18
-if (left_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_129[returnSpareIds_1]) then -- lib/queue.lua:120
-q_129[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_37 = q_129.lastId; -- lib/jobs.lua:23
-q_129.lastId = (last_37 + 1); -- lib/jobs.lua:24
-do
-local value_335 = (last_37 + 1); -- lib/jobs.lua:25
-end;
-end;
-do
-end;
-end;
-if (not legacy_1) then -- scripts/advance.lua:58
-redis_call_1('HINCRBY', key_178, 'ic', '1'); -- scripts/advance.lua:59
-end;
-job_9.name, job_9.data = name_6, (data_5 or '{}'); -- scripts/advance.lua:61
-do
-local withPrevMillis_1 = (legacy_1 or plan_2.next); -- scripts/advance.lua:62
-local text_17 = nil;
-do
-local value_336 = string.format((((((-LONG_1) < time_5) and (time_5 < LONG_1)) and '%d') or '%.0f'), time_5); -- lib/numbers.lua:8
-text_17 = value_336;
-end;
-local later_1 = (time_5 > millis_now_1); -- lib/schedulers.lua:53
-local delay_6 = nil;
-do
-local value_337 = later_1;
-if value_337 then
-do
-local n_51 = (time_5 - millis_now_1); -- lib/schedulers.lua:54
-do
-local value_338 = string.format((((((-LONG_1) < n_51) and (n_51 < LONG_1)) and '%d') or '%.0f'), n_51); -- lib/numbers.lua:8
-value_337 = value_338;
-end;
-end;
-end;
-local value_339 = value_337;
-if not value_339 then
-value_339 = '0';
-end;
-delay_6 = value_339;
-end;
-job_9.opts = ('{"jobId":' .. (cjson.encode(id_74) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
-job_9.delay = delay_6; -- lib/schedulers.lua:57
-redis_call_1('ZADD', (q_129.base .. 'repeat'), text_17, job_9.scheduler); -- lib/schedulers.lua:58
-do
-local id_75 = id_74;
-do
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_129); -- lib/jobs.lua:57
-else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
-else
-do
-local priority_14 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_14 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
-repeat
-local wait_14 = (q_129.base .. 'wait'); -- lib/ready.lua:33
-if (not q_129.paused) then -- lib/ready.lua:34
-list_12 = wait_14;
-break;
-end;
-local paused_12 = (q_129.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
-break;
-else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_14;
-break;
-end;
-end;
-list_12 = paused_12;
-break;
-until true;
-do
-local reply_128 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.readyList = list_12; -- lib/ready.lua:51
-else
-if ((priority_14 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
-do
-local key_183 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_129 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_184 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_130 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-local name_7 = job_9.name; -- lib/jobs.lua:75
-local opts_6 = job_9.opts;
-local delay_7 = job_9.delay;
-local priority_15 = job_9.priority;
-local history_3 = job_9.history;
-local timestamp_4 = job_9.timestamp; -- lib/jobs.lua:76
-local due_7 = job_9.due;
-local hasChildren_2 = job_9.hasChildren;
-if ((not timestamp_4) and (delay_7 or job_9.age)) then -- lib/jobs.lua:77
-do
-local value_340, value_341 = lazy_1.delayed.times(job_9.age, delay_7); -- lib/jobs.lua:78
-timestamp_4, due_7 = value_340, value_341;
-end;
-end;
-do
-local value_342 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
-timestamp_4 = value_342;
-end;
-local base_6 = q_129.base; -- lib/jobs.lua:81
-local data_6 = job_9.data;
-local rank_5 = ((priority_15 and tonumber(priority_15)) or 0); -- lib/jobs.lua:82
-local front_5 = (job_9.lifo and (not priority_15));
-for i_62 = 0, 0 do -- lib/jobs.lua:83
-do
-end;
-do
-local value_343 = (base_6 .. id_75); -- lib/jobs.lua:87
-local value_344 = data_6;
-local value_345 = timestamp_4;
-local value_346 = (delay_7 or '0'); -- lib/jobs.lua:88
-local value_347 = (priority_15 or '0');
-repeat
-if job_9.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_343, 'name', name_7, 'data', value_344, 'opts', opts_6, 'timestamp', value_345, 'delay', value_346, 'priority', value_347, 'deid', job_9.deid); -- lib/jobs.lua:87
-break;
-else
-if job_9.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_343, 'name', name_7, 'data', value_344, 'opts', opts_6, 'timestamp', value_345, 'delay', value_346, 'priority', value_347, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
-break;
-else
-if job_9.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_343, 'name', name_7, 'data', value_344, 'opts', opts_6, 'timestamp', value_345, 'delay', value_346, 'priority', value_347, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
-break;
-end;
-end;
-end;
-redis_call_1('HSET', value_343, 'name', name_7, 'data', value_344, 'opts', opts_6, 'timestamp', value_345, 'delay', value_346, 'priority', value_347);
-break;
-until true;
-end;
-if history_3 then -- lib/jobs.lua:89
-do
-local key_185 = (base_6 .. id_75); -- lib/jobs.lua:90
-local history_4 = cjson.decode(history_3);
-do
-local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
-local sum_30 = 0;
-local n_52 = (#values_15); -- lib/queue.lua:164
-for i_63 = 1, n_52, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_63 + 999) < n_52) and (i_63 + 999)) or n_52); -- lib/queue.lua:166
-if key_185 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_185, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
-else
-sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_63, last_38))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_348 = sum_30;
-end;
-end;
-do
-local key_186 = (key_185 .. ':logs'); -- lib/jobs.lua:40
-local values_16 = (history_4.log or {  });
-local sum_31 = 0;
-local n_53 = (#values_16); -- lib/queue.lua:164
-for i_64 = 1, n_53, 1000 do -- lib/queue.lua:165
-local last_39 = ((((i_64 + 999) < n_53) and (i_64 + 999)) or n_53); -- lib/queue.lua:166
-if key_186 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_186, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
-else
-sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_64, last_39))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_349 = sum_31;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_350 = id_75;
-if (not q_129.events) then -- lib/queue.lua:154
-q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_129[trimEvents_1]) then -- lib/queue.lua:120
-q_129[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_187 = q_129.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_187, '*', 'event', 'added', 'jobId', value_350, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
-do
-local value_351 = (firstFault_1 or (key_187 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
-firstFault_1 = value_351;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_129, id_75, timestamp_4); -- lib/jobs.lua:94
-else
-if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_129, id_75, (due_7 + 0)); -- lib/jobs.lua:96
-else
-do
-local id_76 = id_75;
-do
-do
-if ((rank_5 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
-local list_13 = nil;
-repeat
-local wait_15 = (q_129.base .. 'wait'); -- lib/ready.lua:33
-if (not q_129.paused) then -- lib/ready.lua:34
-list_13 = wait_15;
-break;
-end;
-local paused_13 = (q_129.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
-list_13 = paused_13;
-break;
-else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_13 = wait_15;
-break;
-end;
-end;
-list_13 = paused_13;
-break;
-until true;
-do
-local reply_132 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.readyList = list_13; -- lib/ready.lua:51
-else
-if ((rank_5 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
-do
-local key_188 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_133 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_189 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_134 = redis_pcall_1('STRLEN', key_189); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_129.readyList, id_76); -- lib/ready.lua:101
-else
-if (rank_5 == 0) then -- lib/ready.lua:102
-local ids_25 = nil;
-do
-local value_352 = q_129.unlisted; -- lib/ready.lua:103
-if not value_352 then
-repeat
-do
-end;
-value_352 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_25 = value_352;
-end;
-ids_25[((#ids_25) + 1)] = id_76; -- lib/ready.lua:104
-q_129.unlisted = ids_25; -- lib/ready.lua:105
-else
-if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_129.base .. 'prioritized'), (rank_5 * 4294967296), id_76); -- lib/ready.lua:107
-else
-local entries_14 = (q_129.unranked or {  }); -- lib/ready.lua:109
-entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_76; -- lib/ready.lua:111
-q_129.unranked = entries_14; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_129[flushAndSignal_1]) then -- lib/queue.lua:120
-q_129[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_129.events) then -- lib/queue.lua:154
-q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_129[trimEvents_1]) then -- lib/queue.lua:120
-q_129[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_190 = q_129.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_190, '*', 'event', 'waiting', 'jobId', id_76); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
-do
-local value_353 = (firstFault_1 or (key_190 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_353;
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting', 'jobId', id_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6943,136 +1756,136 @@ return 'ok'; -- scripts/advance.lua:63
 end;
 end;
 do
-local count_14 = nil;
+local count_1 = nil;
 do
-local value_354 = tonumber;
-local value_355 = nil;
+local value_1 = tonumber;
+local value_2 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-value_355 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+value_2 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-count_14 = value_354((value_355)); -- lib/batch.lua:23
+count_1 = value_1((value_2)); -- lib/batch.lua:23
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_40 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_40) == 'string') and (last_40 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_40, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/advance.lua:66
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_40, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/advance.lua:66
 end;
 break;
 end;
-local q_130, fault_6 = nil;
+local q_6, fault_1 = nil;
 repeat
-local base_7 = KEYS[1]; -- lib/call.lua:60
-local q_131 = opened_1[base_7]; -- lib/queue.lua:70
-if (not q_131) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_356, value_357 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_130, fault_6 = value_356, value_357;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_358 = meta_5[1]; -- lib/queue.lua:30
-local value_359 = meta_5[2]; -- lib/queue.lua:31
-local value_360 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_18 = meta_5[3]; -- lib/queue.lua:32
-local n_54 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_361 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
-value_360 = value_361;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_362 = nil;
+local value_4 = nil;
 do
-local text_19 = meta_5[4]; -- lib/queue.lua:33
-local n_55 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_363 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
-value_362 = value_363;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_364 = meta_5[5]; -- lib/queue.lua:34
-local value_365 = meta_5[6]; -- lib/queue.lua:35
-q_131 = { ['base'] = base_7, ['paused'] = value_358, ['eventCap'] = value_359, ['concurrency'] = value_360, ['rateMax'] = value_362, ['awaitedFrom'] = value_364, ['groups'] = value_365, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_7] = q_131; -- lib/queue.lua:78
+opened_1[base_1] = q_7; -- lib/queue.lua:78
 end;
 do
-local value_366, value_367 = q_131;
-q_130, fault_6 = value_366, value_367;
+local value_1, value_2 = q_7;
+q_6, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_130) then -- lib/call.lua:61
+if (not q_6) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/advance.lua:66
+return { 'error', fault_1 }; -- scripts/advance.lua:66
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_136, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local reply_137 = {  }; -- lib/batch.lua:25
-for i_65 = 1, count_14 do -- lib/batch.lua:26
-local done_7, answer_3 = pcall_1(advance_1, q_130, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
+local reply_2 = {  }; -- lib/batch.lua:25
+for i_1 = 1, count_1 do -- lib/batch.lua:26
+local done_1, answer_2 = pcall_1(advance_1, q_6, ((count_1 - i_1) + 1)); -- lib/batch.lua:27
 do
-local value_368 = (done_7 and answer_3); -- lib/batch.lua:28
-if not value_368 then
-local value_369 = nil;
+local value_1 = (done_1 and answer_2); -- lib/batch.lua:28
+if not value_1 then
+local value_2 = nil;
 do
-local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
-text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_369 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(answer_2) == 'table') and answer_2.err) or answer_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
 end;
-value_368 = ('!' .. value_369); -- lib/batch.lua:28
+value_1 = ('!' .. value_2); -- lib/batch.lua:28
 end;
-reply_137[i_65] = value_368;
-end;
-end;
-do
-local value_370, value_371 = reply_137;
-reply_136, answer_2 = value_370, value_371;
+reply_2[i_1] = value_1;
 end;
 end;
 do
-local i_66 = 1;
-while pending_1[i_66] do -- lib/queue.lua:129
-pending_1[i_66](pending_1[(i_66 + 1)]); -- lib/queue.lua:130
-i_66 = (i_66 + 2); -- lib/queue.lua:131
+local value_1, value_2 = reply_2;
+reply_1, answer_1 = value_1, value_2;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_136))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_136; -- scripts/advance.lua:66
+return reply_1; -- scripts/advance.lua:66
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_67 = 1, (#reply_136) do -- lib/notices.lua:39
-whole_2[(i_67 + 3)] = reply_136[i_67]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/advance.lua:66
+return whole_1; -- scripts/advance.lua:66
 end;
 break;
 until true;

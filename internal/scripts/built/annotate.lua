@@ -5,7 +5,6 @@ local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -29,18 +28,18 @@ do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
 local key_2 = q_1.events; -- lib/queue.lua:145
-local reply_2 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -65,59 +64,38 @@ table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_2, key_3, follower_1, time_1) -- lib/followers.lua:12
-local meta_1 = (q_2.base .. 'meta'); -- lib/followers.lua:13
-if time_1 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_3, time_1, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_3, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_3, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_3, '-inf', (millis_1.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_3, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_2.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_1.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_3, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_3.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_3.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_2, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_2.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_2.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_4 = nil;
+local value_1 = nil;
 repeat
-local key_4 = q_3.events; -- lib/followers.lua:35
-local reply_3 = redis_pcall_1('XLEN', key_4); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_2.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_5 = (firstFault_1 or (key_4 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_5;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_4 = nil;
+value_1 = nil;
 break;
 end;
-value_4 = reply_3;
+value_1 = reply_1;
 break;
 until true;
-local value_6 = value_4;
-if not value_6 then
-value_6 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_6 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_3.events, 'MINID', '~', q_3.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_2.events, 'MINID', '~', q_2.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -131,37 +109,32 @@ end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
 local clock_1 = lazy_1.clock;
-local millis_2 = {  }; -- lib/millis.lua:3
-millis_2.now = tonumber(clock_1.text); -- lib/millis.lua:5
-millis_2.fraction = (tonumber(clock_1.micros) % 1000); -- lib/millis.lua:7
-millis_2.ceiling = (((millis_2.fraction > 0) and (millis_2.now + 1)) or millis_2.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_1.text); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_1.micros) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_2; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_2 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_2.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
-end;
-end;
-do
-return numbers_2; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'clock') then
 table_1[name_1] = (function()
-local time_2 = redis_call_1('TIME'); -- lib/clock.lua:2
-local clock_2 = {  }; -- lib/clock.lua:3
-clock_2.micros = time_2[2]; -- lib/clock.lua:5
-clock_2.text = (time_2[1] .. string.sub(('00000' .. time_2[2]), (-6), (-4))); -- lib/clock.lua:7
+local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
+local clock_1 = {  }; -- lib/clock.lua:3
+clock_1.micros = time_1[2]; -- lib/clock.lua:5
+clock_1.text = (time_1[1] .. string.sub(('00000' .. time_1[2]), (-6), (-4))); -- lib/clock.lua:7
 do
-return clock_2; -- lib/clock.lua:9
+return clock_1; -- lib/clock.lua:9
 end;
 end)();
 end;
@@ -169,22 +142,22 @@ do
 return table_1[name_1];
 end;
 end;
-local function annotate_1(q_4)
-local id_1, token_1, timestamp_1, what_1, value_7, keep_1 = nil;
+local function annotate_1(q_2)
+local id_1, token_1, timestamp_1, what_1, value_1, keep_1 = nil;
 do
 cursor_1 = (cursor_1 + 6); -- lib/call.lua:16
 do
-local value_8, value_9, value_10, value_11, value_12, value_13 = unpack(ARGV, (cursor_1 - 6), (cursor_1 - 1)); -- lib/call.lua:17
-id_1, token_1, timestamp_1, what_1, value_7, keep_1 = value_8, value_9, value_10, value_11, value_12, value_13;
+local value_2, value_3, value_4, value_5, value_6, value_7 = unpack(ARGV, (cursor_1 - 6), (cursor_1 - 1)); -- lib/call.lua:17
+id_1, token_1, timestamp_1, what_1, value_1, keep_1 = value_2, value_3, value_4, value_5, value_6, value_7;
 end;
 end;
-local key_5 = (q_4.base .. id_1); -- scripts/annotate.lua:12
-if ((token_1 ~= '') and (redis_pcall_1('GET', (key_5 .. ':lock')) ~= token_1)) then -- scripts/annotate.lua:13
+local key_2 = (q_2.base .. id_1); -- scripts/annotate.lua:12
+if ((token_1 ~= '') and (redis_pcall_1('GET', (key_2 .. ':lock')) ~= token_1)) then -- scripts/annotate.lua:13
 do
 return 'unlocked'; -- scripts/annotate.lua:14
 end;
 end;
-local stored_1 = redis_pcall_1('HGET', key_5, 'timestamp'); -- scripts/annotate.lua:16
+local stored_1 = redis_pcall_1('HGET', key_2, 'timestamp'); -- scripts/annotate.lua:16
 if ((type_1(stored_1) ~= 'string') or ((token_1 == '') and (math.floor((tonumber(stored_1) or 0)) ~= tonumber(timestamp_1)))) then -- scripts/annotate.lua:17
 do
 return 'missing'; -- scripts/annotate.lua:18
@@ -192,40 +165,40 @@ end;
 end;
 if (what_1 == 'log') then -- scripts/annotate.lua:20
 do
-local key_6 = (key_5 .. ':logs'); -- scripts/annotate.lua:21
-local reply_4 = redis_pcall_1('RPUSH', key_6, value_7); -- lib/queue.lua:94
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/queue.lua:95
-error((key_6 .. (': ' .. reply_4.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':logs'); -- scripts/annotate.lua:21
+local reply_1 = redis_pcall_1('RPUSH', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 else
 if (what_1 ~= 'trim') then -- scripts/annotate.lua:22
-redis_call_1('HSET', key_5, what_1, value_7); -- scripts/annotate.lua:23
+redis_call_1('HSET', key_2, what_1, value_1); -- scripts/annotate.lua:23
 end;
 end;
 if (what_1 == 'progress') then -- scripts/annotate.lua:25
 do
-if (not q_4.events) then -- lib/queue.lua:154
-q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
+if (not q_2.events) then -- lib/queue.lua:154
+q_2.events = (q_2.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
-q_4[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_2[trimEvents_1]) then -- lib/queue.lua:120
+q_2[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_2; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_7 = q_4.events; -- lib/queue.lua:158
-local reply_5 = redis_pcall_1('XADD', key_7, '*', 'event', 'progress', 'jobId', id_1, 'data', value_7); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_3 = q_2.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'progress', 'jobId', id_1, 'data', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_7 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -238,15 +211,15 @@ until true;
 end;
 else
 if (keep_1 == '0') then -- scripts/annotate.lua:27
-redis_call_1('UNLINK', (key_5 .. ':logs')); -- scripts/annotate.lua:28
+redis_call_1('UNLINK', (key_2 .. ':logs')); -- scripts/annotate.lua:28
 else
 if (keep_1 ~= '-1') then -- scripts/annotate.lua:29
 do
-local key_8 = (key_5 .. ':logs'); -- scripts/annotate.lua:30
-local value_15 = ('-' .. keep_1);
-local reply_6 = redis_pcall_1('LTRIM', key_8, value_15, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_8 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':logs'); -- scripts/annotate.lua:30
+local value_2 = ('-' .. keep_1);
+local reply_1 = redis_pcall_1('LTRIM', key_3, value_2, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -261,13 +234,13 @@ end;
 do
 local count_1 = nil;
 do
-local value_16 = tonumber;
-local value_17 = nil;
+local value_1 = tonumber;
+local value_2 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-value_17 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+value_2 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-count_1 = value_16((value_17)); -- lib/batch.lua:23
+count_1 = value_1((value_2)); -- lib/batch.lua:23
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
@@ -287,53 +260,53 @@ return answer_1; -- scripts/annotate.lua:35
 end;
 break;
 end;
-local q_5, fault_1 = nil;
+local q_3, fault_1 = nil;
 repeat
 local base_1 = KEYS[1]; -- lib/call.lua:60
-local q_6 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_6) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_4 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_4) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_18, value_19 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_5, fault_1 = value_18, value_19;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_3, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_20 = meta_2[1]; -- lib/queue.lua:30
-local value_21 = meta_2[2]; -- lib/queue.lua:31
-local value_22 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_1 = meta_2[3]; -- lib/queue.lua:32
-local n_2 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_23 = ((n_2 and (n_2 == n_2)) and math.ceil(n_2)); -- lib/queue.lua:19
-value_22 = value_23;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_24 = nil;
+local value_4 = nil;
 do
-local text_2 = meta_2[4]; -- lib/queue.lua:33
-local n_3 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_25 = ((n_3 and (n_3 == n_3)) and math.ceil(n_3)); -- lib/queue.lua:19
-value_24 = value_25;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_26 = meta_2[5]; -- lib/queue.lua:34
-local value_27 = meta_2[6]; -- lib/queue.lua:35
-q_6 = { ['base'] = base_1, ['paused'] = value_20, ['eventCap'] = value_21, ['concurrency'] = value_22, ['rateMax'] = value_24, ['awaitedFrom'] = value_26, ['groups'] = value_27, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_4 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_1] = q_6; -- lib/queue.lua:78
+opened_1[base_1] = q_4; -- lib/queue.lua:78
 end;
 do
-local value_28, value_29 = q_6;
-q_5, fault_1 = value_28, value_29;
+local value_1, value_2 = q_4;
+q_3, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_5) then -- lib/call.lua:61
+if (not q_3) then -- lib/call.lua:61
 do
 return { 'error', fault_1 }; -- scripts/annotate.lua:35
 end;
@@ -342,50 +315,50 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_7, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local reply_8 = {  }; -- lib/batch.lua:25
+local reply_2 = {  }; -- lib/batch.lua:25
 for i_1 = 1, count_1 do -- lib/batch.lua:26
-local done_1, answer_3 = pcall_1(annotate_1, q_5, ((count_1 - i_1) + 1)); -- lib/batch.lua:27
+local done_1, answer_2 = pcall_1(annotate_1, q_3, ((count_1 - i_1) + 1)); -- lib/batch.lua:27
 do
-local value_30 = (done_1 and answer_3); -- lib/batch.lua:28
-if not value_30 then
-local value_31 = nil;
+local value_1 = (done_1 and answer_2); -- lib/batch.lua:28
+if not value_1 then
+local value_2 = nil;
 do
-local text_3 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_31 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('annotate' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(answer_2) == 'table') and answer_2.err) or answer_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('annotate' .. '):')))); -- lib/notices.lua:11
 end;
-value_30 = ('!' .. value_31); -- lib/batch.lua:28
+value_1 = ('!' .. value_2); -- lib/batch.lua:28
 end;
-reply_8[i_1] = value_30;
-end;
-end;
-do
-local value_32, value_33 = reply_8;
-reply_7, answer_2 = value_32, value_33;
+reply_2[i_1] = value_1;
 end;
 end;
 do
-local i_2 = 1;
-while pending_1[i_2] do -- lib/queue.lua:129
-pending_1[i_2](pending_1[(i_2 + 1)]); -- lib/queue.lua:130
-i_2 = (i_2 + 2); -- lib/queue.lua:131
+local value_1, value_2 = reply_2;
+reply_1, answer_1 = value_1, value_2;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_7))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_7; -- scripts/annotate.lua:35
+return reply_1; -- scripts/annotate.lua:35
 end;
 break;
 end;
-local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_3 = 1, (#reply_7) do -- lib/notices.lua:39
-whole_1[(i_3 + 3)] = reply_7[i_3]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/annotate.lua:35

@@ -4,7 +4,6 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
 local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
@@ -24,33 +23,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,15 +58,15 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
+local function queue_each_1(command_2, key_2, values_1)
 local sum_1 = 0;
 local n_1 = (#values_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
 local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1(command_2, key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1(command_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -97,26 +87,26 @@ do
 return ;
 end;
 end;
-local function backlog_expect_1(key_5, place_1, span_1)
+local function backlog_expect_1(key_3, place_1, span_1)
 local length_1 = nil;
 do
-local reply_4 = redis_pcall_1('LLEN', key_5); -- lib/queue.lua:94
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/queue.lua:95
-error((key_5 .. (': ' .. reply_4.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_1 = reply_4;
+length_1 = reply_1;
 end;
 if (length_1 > 1000) then -- lib/backlog.lua:94
 do
 local from_1 = (((length_1 - 1) - place_1) - span_1); -- lib/backlog.lua:95
 local to_1 = math.max(0, (((length_1 - 1) - place_1) + (2 * 300)));
 local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
-local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_2 = 1, (#ids_1) do -- lib/backlog.lua:51
-places_1[ids_1[i_2]] = (((first_1 + i_2) - 1) - length_1); -- lib/backlog.lua:52
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_1); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
@@ -134,20 +124,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_6 = q_2.readyList; -- lib/ready.lua:71
+local key_4 = q_2.readyList; -- lib/ready.lua:71
 local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_3 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_3 + 999) < n_2) and (i_3 + 999)) or n_2); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_6, unpack(values_2, i_3, last_2))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_3, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -158,23 +148,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_4 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_4) - 1)] = format_1(((entries_1[((2 * i_4) - 1)] * 4294967296) + ((before_1 + i_4) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_7 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_5 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_5 + 999) < n_3) and (i_5 + 999)) or n_3); -- lib/queue.lua:166
-if key_7 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_7, unpack(entries_1, i_5, last_3))); -- lib/queue.lua:168
+local key_4 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_5, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -186,41 +176,41 @@ do
 end;
 end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_8 = (q_2.base .. 'active');
-local reply_5 = redis_pcall_1('LLEN', key_8); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_4 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_5;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_9 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_6 = redis_pcall_1('ZADD', key_9, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
+local key_4 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_4, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_9 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -241,41 +231,41 @@ setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
 if (name_1 == 'rerun') then
 table_1[name_1] = (function()
 local rerun_1 = {  }; -- lib/rerun.lua:4
-rerun_1.reset = function(key_10) -- lib/rerun.lua:7
+rerun_1.reset = function(key_4) -- lib/rerun.lua:7
 local fields_1 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
-for __1, field_1 in ipairs(redis_call_1('HKEYS', key_10)) do -- lib/rerun.lua:9
+for __1, field_1 in ipairs(redis_call_1('HKEYS', key_4)) do -- lib/rerun.lua:9
 if (string.sub(field_1, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
 fields_1[((#fields_1) + 1)] = field_1; -- lib/rerun.lua:11
 end;
 end;
 do
-local sum_4 = 0;
-local n_4 = (#fields_1); -- lib/queue.lua:164
-for i_6 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_6 + 999) < n_4) and (i_6 + 999)) or n_4); -- lib/queue.lua:166
-if key_10 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('HDEL', key_10, unpack(fields_1, i_6, last_4))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_4, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('HDEL', unpack(fields_1, i_6, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_12 = sum_4;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-rerun_1.enter = function(q_3, id_1, from_2, how_1) -- lib/rerun.lua:22
-local key_11 = (q_3.base .. id_1); -- lib/rerun.lua:23
+rerun_1.enter = function(q_3, id_1, from_1, how_1) -- lib/rerun.lua:22
+local key_5 = (q_3.base .. id_1); -- lib/rerun.lua:23
 local stored_1 = nil;
 do
-local reply_7 = redis_pcall_1('HMGET', key_11, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_5, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_1 = reply_7;
+stored_1 = reply_1;
 end;
 local priority_1 = nil;
 repeat
@@ -286,8 +276,8 @@ break;
 end;
 local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_13 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
-priority_1 = value_13;
+local value_1 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+priority_1 = value_1;
 end;
 break;
 until true;
@@ -318,9 +308,9 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_8 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -329,19 +319,19 @@ q_3.readyList = list_1; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_12 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_9 = redis_pcall_1('ZCARD', key_12); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_12 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_13 = (q_3.base .. 'pc'); -- lib/ready.lua:54
-local reply_10 = redis_pcall_1('STRLEN', key_13); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_13 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -356,27 +346,27 @@ if ((0 == 0) and false) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
+local ids_1 = nil;
 do
-local value_14 = q_3.unlisted; -- lib/ready.lua:103
-if not value_14 then
+local value_1 = q_3.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_14 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_2 = value_14;
+ids_1 = value_1;
 end;
-ids_2[((#ids_2) + 1)] = id_1; -- lib/ready.lua:104
-q_3.unlisted = ids_2; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_2 = (q_3.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = 0; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_1; -- lib/ready.lua:111
-q_3.unranked = entries_2; -- lib/ready.lua:112
+local entries_1 = (q_3.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = 0; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_3.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
@@ -396,7 +386,7 @@ end;
 do
 end;
 end;
-if from_2 then -- lib/ready.lua:120
+if from_1 then -- lib/ready.lua:120
 do
 if (not q_3.events) then -- lib/queue.lua:154
 q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
@@ -411,12 +401,12 @@ end;
 end;
 end;
 repeat
-local key_14 = q_3.events; -- lib/queue.lua:158
-local reply_11 = redis_pcall_1('XADD', key_14, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_2); -- lib/notices.lua:25
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
+local key_6 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_15 = (firstFault_1 or (key_14 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
-firstFault_1 = value_15;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -442,12 +432,12 @@ end;
 end;
 end;
 repeat
-local key_15 = q_3.events; -- lib/queue.lua:158
-local reply_12 = redis_pcall_1('XADD', key_15, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/notices.lua:26
+local key_6 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_15 .. (': ' .. reply_12.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -466,54 +456,54 @@ do
 return ; -- lib/rerun.lua:29
 end;
 end;
-local waits_1 = ((not how_1.childless) and lazy_1.parents.mustWait(q_3, key_11)); -- lib/rerun.lua:31
+local waits_1 = ((not how_1.childless) and lazy_1.parents.mustWait(q_3, key_5)); -- lib/rerun.lua:31
 do
 if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
+local list_1 = nil;
 repeat
-local wait_2 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
 if (not q_3.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
+list_1 = wait_1;
 break;
 end;
-local paused_2 = (q_3.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_2 = paused_2;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_13 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_3.readyList = list_2; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_16 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_14 = redis_pcall_1('ZCARD', key_16); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_17 = (q_3.base .. 'pc'); -- lib/ready.lua:54
-local reply_15 = redis_pcall_1('STRLEN', key_17); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -525,65 +515,65 @@ do
 end;
 end;
 if parentKey_1 then -- lib/rerun.lua:33
-lazy_1.children.reopen(q_3, key_11, parentKey_1); -- lib/rerun.lua:34
+lazy_1.children.reopen(q_3, key_5, parentKey_1); -- lib/rerun.lua:34
 how_1.childless = false; -- lib/rerun.lua:36
 end;
-redis_call_1('HDEL', key_11, 'finishedOn', 'processedOn', (((from_2 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
+redis_call_1('HDEL', key_5, 'finishedOn', 'processedOn', (((from_1 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
 if how_1.reset then -- lib/rerun.lua:41
-rerun_1.reset(key_11); -- lib/rerun.lua:42
+rerun_1.reset(key_5); -- lib/rerun.lua:42
 end;
 if waits_1 then -- lib/rerun.lua:44
-lazy_1.parents.waitAgain(q_3, id_1, from_2); -- lib/rerun.lua:45
+lazy_1.parents.waitAgain(q_3, id_1, from_1); -- lib/rerun.lua:45
 else
 do
 local front_1 = (how_1.front and (priority_1 == 0)); -- lib/rerun.lua:47
 do
 if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
+local list_1 = nil;
 repeat
-local wait_3 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
 if (not q_3.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
+list_1 = wait_1;
 break;
 end;
-local paused_3 = (q_3.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_3 = paused_3;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_16 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_3.readyList = list_3; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_18 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_17 = redis_pcall_1('ZCARD', key_18); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_19 = (q_3.base .. 'pc'); -- lib/ready.lua:54
-local reply_18 = redis_pcall_1('STRLEN', key_19); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -599,51 +589,51 @@ do
 do
 do
 if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+local list_1 = nil;
 repeat
-local wait_4 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
 if (not q_3.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_3.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_19 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_3.readyList = list_4; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_20 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_20 = redis_pcall_1('ZCARD', key_20); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_21 = (q_3.base .. 'pc'); -- lib/ready.lua:54
-local reply_21 = redis_pcall_1('STRLEN', key_21); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -658,29 +648,29 @@ if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
+local ids_1 = nil;
 do
-local value_17 = q_3.unlisted; -- lib/ready.lua:103
-if not value_17 then
+local value_1 = q_3.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_17 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_3 = value_17;
+ids_1 = value_1;
 end;
-ids_3[((#ids_3) + 1)] = id_1; -- lib/ready.lua:104
-q_3.unlisted = ids_3; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
 redis_call_1('ZADD', (q_3.base .. 'prioritized'), (priority_1 * 4294967296), id_1); -- lib/ready.lua:107
 else
-local entries_3 = (q_3.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_1; -- lib/ready.lua:111
-q_3.unranked = entries_3; -- lib/ready.lua:112
+local entries_1 = (q_3.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_3.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
@@ -700,7 +690,7 @@ end;
 do
 end;
 end;
-if from_2 then -- lib/ready.lua:120
+if from_1 then -- lib/ready.lua:120
 do
 if (not q_3.events) then -- lib/queue.lua:154
 q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
@@ -715,12 +705,12 @@ end;
 end;
 end;
 repeat
-local key_22 = q_3.events; -- lib/queue.lua:158
-local reply_22 = redis_pcall_1('XADD', key_22, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_2); -- lib/notices.lua:25
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/notices.lua:26
+local key_6 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_18 = (firstFault_1 or (key_22 .. (': ' .. reply_22.err))); -- lib/notices.lua:27
-firstFault_1 = value_18;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -746,12 +736,12 @@ end;
 end;
 end;
 repeat
-local key_23 = q_3.events; -- lib/queue.lua:158
-local reply_23 = redis_pcall_1('XADD', key_23, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/notices.lua:26
+local key_6 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_19 = (firstFault_1 or (key_23 .. (': ' .. reply_23.err))); -- lib/notices.lua:27
-firstFault_1 = value_19;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -774,43 +764,43 @@ do
 return ;
 end;
 end;
-rerun_1.retry = function(q_4, id_2, from_3, reset_1) -- lib/rerun.lua:52
+rerun_1.retry = function(q_4, id_2, from_2, reset_1) -- lib/rerun.lua:52
 local opts_1 = lazy_1.json.object(redis_call_1('HGET', (q_4.base .. id_2), 'opts')); -- lib/rerun.lua:53
-rerun_1.enter(q_4, id_2, from_3, { ['front'] = (opts_1.lifo == true), ['reset'] = reset_1,  }); -- lib/rerun.lua:54
+rerun_1.enter(q_4, id_2, from_2, { ['front'] = (opts_1.lifo == true), ['reset'] = reset_1,  }); -- lib/rerun.lua:54
 do
-if (from_3 == 'active') then -- lib/state.lua:64
+if (from_2 == 'active') then -- lib/state.lua:64
 lazy_1.active.leave(q_4, { id_2 }); -- lib/state.lua:65
 else
 do
-local value_20 = nil;
+local value_1 = nil;
 do
-local value_21 = ((from_3 == 'wait') or (from_3 == 'paused')); -- lib/ready.lua:22
-value_20 = value_21;
+local value_2 = ((from_2 == 'wait') or (from_2 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_20 then -- lib/state.lua:66
+if value_1 then -- lib/state.lua:66
 do
-local key_24 = (q_4.base .. from_3); -- lib/state.lua:67
+local key_5 = (q_4.base .. from_2); -- lib/state.lua:67
 local place_2 = nil;
 do
-local value_22 = (nearby_1 and (nearby_1.key == key_24)); -- lib/backlog.lua:137
-if value_22 then
+local value_2 = (nearby_1 and (nearby_1.key == key_5)); -- lib/backlog.lua:137
+if value_2 then
 repeat
 local place_3 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
 if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_2)) then -- lib/backlog.lua:60
-value_22 = place_3;
+value_2 = place_3;
 break;
 end;
 do
-local value_23 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_2) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_22 = value_23;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_2) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-place_2 = value_22;
+place_2 = value_2;
 end;
 if place_2 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_24, place_2, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_5, place_2, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_4[purge_1]) then -- lib/queue.lua:120
@@ -822,18 +812,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_24, '-1', id_2); -- lib/backlog.lua:143
+redis_call_1('LREM', key_5, '-1', id_2); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (from_3 == 'filed') then -- lib/state.lua:68
+if (from_2 == 'filed') then -- lib/state.lua:68
 lazy_1.lines.leave(q_4, id_2); -- lib/state.lua:69
 redis_call_1('ZREM', (q_4.base .. 'delayed'), id_2); -- lib/state.lua:70
 else
-if (from_3 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_4.base .. from_3), id_2); -- lib/state.lua:72
+if (from_2 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_4.base .. from_2), id_2); -- lib/state.lua:72
 end;
 end;
 end;
@@ -856,7 +846,7 @@ table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local delayed_1 = {  }; -- lib/delayed.lua:9
-local format_2 = numbers_1.format; -- lib/delayed.lua:12
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
 delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
@@ -864,102 +854,52 @@ do
 return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_5) -- lib/delayed.lua:23
-do
-local key_25 = (q_5.base .. 'delayed'); -- lib/delayed.lua:24
-local value_24 = delayed_1.FILED_FROM;
-local reply_24 = redis_pcall_1('ZCOUNT', key_25, value_24, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_24; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_6, count_2) -- lib/delayed.lua:28
-do
-local key_26 = (q_6.base .. 'delayed'); -- lib/delayed.lua:29
-local value_25 = delayed_1.FILED_FROM;
-local reply_25 = redis_pcall_1('ZRANGEBYSCORE', key_26, value_25, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_25; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_7) -- lib/delayed.lua:33
-do
-local key_27 = (q_7.base .. 'delayed'); -- lib/delayed.lua:34
-local value_26 = delayed_1.BELOW_FILED;
-local reply_26 = redis_pcall_1('ZCOUNT', key_27, '-inf', value_26); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_26; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_8, id_3) -- lib/delayed.lua:38
+delayed_1.holds = function(q_3, id_1) -- lib/delayed.lua:38
 local score_2 = nil;
 do
-local key_28 = (q_8.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_27 = redis_pcall_1('ZSCORE', key_28, id_3); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_4, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_2 = reply_27;
+score_2 = reply_1;
 end;
 do
 return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_9)
-local first_2 = nil;
+local function firstScore_1(q_4)
+local first_1 = nil;
 repeat
-local key_29 = (q_9.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_28 = redis_pcall_1('ZRANGE', key_29, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
+local key_4 = (q_4.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_4, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_27 = (firstFault_1 or (key_29 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
-firstFault_1 = value_27;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_2 = nil;
+first_1 = nil;
 break;
 end;
-first_2 = reply_28;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_2 and first_2[2]) and (not delayed_1.isFiled(first_2[2]))) and (first_2[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
+local function settle_1(q_5)
+local score_2 = firstScore_1(q_5); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_10) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_10); -- lib/delayed.lua:55
-do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_11)
-local score_5 = firstScore_1(q_11); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
-do
-local due_1 = (score_5 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_30 = (q_11.base .. 'marker'); -- lib/ready.lua:94
-local reply_29 = redis_pcall_1('ZADD', key_30, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
+local key_4 = (q_5.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_28 = (firstFault_1 or (key_30 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
-firstFault_1 = value_28;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -971,20 +911,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_12) -- lib/delayed.lua:67
-do
-if (not q_12[settle_1]) then -- lib/queue.lua:120
-q_12[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -997,87 +923,87 @@ delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_29, value_30 = created_1, format_2(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_29, value_30;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_31, lowest_1)
-local from_4 = format_2(lowest_1); -- lib/delayed.lua:84
-local to_2 = format_2(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_31, from_4, to_2) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_4, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_4, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-return lowest_1, from_4; -- lib/delayed.lua:86
+return lowest_1, from_1; -- lib/delayed.lua:86
 end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_31, to_2, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_13) -- lib/delayed.lua:92
-if (not q_13.canDelay) then -- lib/delayed.lua:93
-do
-local key_32 = (q_13.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_30 = redis_pcall_1('ZCARD', key_32); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_32 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
 end;
 do
+return (redis_call_1('ZREVRANGEBYSCORE', key_4, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-q_13.canDelay = true; -- lib/delayed.lua:95
+delayed_1.check = function(q_6) -- lib/delayed.lua:92
+if (not q_6.canDelay) then -- lib/delayed.lua:93
+do
+local key_5 = (q_6.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_14, id_4, due_2) -- lib/delayed.lua:99
-local key_33 = (q_14.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_6 = q_14.nextScore;
+delayed_1.enter = function(q_7, id_2, due_1) -- lib/delayed.lua:99
+local key_5 = (q_7.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_7.nextScore;
 local text_1 = nil;
-if (q_14.lastDue ~= due_2) then -- lib/delayed.lua:101
+if (q_7.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_31, value_32 = freeScore_1(key_33, lowest_2); -- lib/delayed.lua:102
-score_6, text_1 = value_31, value_32;
+local value_1, value_2 = freeScore_1(key_5, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
-q_14.lastDue, q_14.lastDueText = due_2, format_2(due_2); -- lib/delayed.lua:103
+q_7.lastDue, q_7.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 do
-if (not q_14[settle_1]) then -- lib/queue.lua:120
-q_14[settle_1] = true; -- lib/queue.lua:121
+if (not q_7[settle_1]) then -- lib/queue.lua:120
+q_7[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_33, (text_1 or format_2(math.min(score_6, ((lowest_2 + 4096) - 1)))), id_4); -- lib/delayed.lua:106
-q_14.nextScore = (score_6 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_5, (text_1 or format_1(math.min(score_2, ((lowest_2 + 4096) - 1)))), id_2); -- lib/delayed.lua:106
+q_7.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_33 = q_14.lastDueText; -- lib/delayed.lua:108
-if (not q_14.events) then -- lib/queue.lua:154
-q_14.events = (q_14.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_7.lastDueText; -- lib/delayed.lua:108
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_14[trimEvents_1]) then -- lib/queue.lua:120
-q_14[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_34 = q_14.events; -- lib/queue.lua:158
-local reply_31 = redis_pcall_1('XADD', key_34, '*', 'event', 'delayed', 'jobId', id_4, 'delay', value_33); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
+local key_6 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_34 = (firstFault_1 or (key_34 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
-firstFault_1 = value_34;
+local value_2 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1092,192 +1018,184 @@ do
 return ;
 end;
 end;
-delayed_1.postpone = function(q_15, id_5, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_15); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_15.base .. id_5), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_15, id_5, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
+delayed_1.promote = function(q_8, id_3) -- lib/delayed.lua:119
+local key_5 = (q_8.base .. id_3); -- lib/delayed.lua:120
+local priority_1, stored_1 = nil;
 do
-return ;
-end;
-end;
-delayed_1.promote = function(q_16, id_6) -- lib/delayed.lua:119
-local key_35 = (q_16.base .. id_6); -- lib/delayed.lua:120
-local priority_3, stored_3 = nil;
-do
-local priority_4 = redis_pcall_1('HGET', key_35, 'priority'); -- lib/ready.lua:147
-local stored_4 = (type_1(priority_4) == 'string'); -- lib/ready.lua:148
-local value_35 = nil;
+local priority_2 = redis_pcall_1('HGET', key_5, 'priority'); -- lib/ready.lua:147
+local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
+local value_1 = nil;
 repeat
-local stored_5 = (stored_4 and priority_4); -- lib/ready.lua:149
-if (stored_5 == '0') then -- lib/ready.lua:137
-value_35 = 0;
+local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
+if (stored_3 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_5 = ((stored_5 and tonumber(stored_5)) or 0); -- lib/ready.lua:140
+local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
 do
-local value_36 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_35 = value_36;
+local value_2 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 do
-local value_37, value_38 = value_35, stored_4;
-priority_3, stored_3 = value_37, value_38;
+local value_2, value_3 = value_1, stored_2;
+priority_1, stored_1 = value_2, value_3;
 end;
 end;
-if (stored_3 or (redis_pcall_1('HEXISTS', key_35, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_1 or (redis_pcall_1('HEXISTS', key_5, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
-if ((priority_3 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_5 = (q_16.base .. 'wait'); -- lib/ready.lua:33
-if (not q_16.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_16.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_32 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_16.readyList = list_5; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_3 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_36 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_33 = redis_pcall_1('ZCARD', key_36); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_37 = (q_16.base .. 'pc'); -- lib/ready.lua:54
-local reply_34 = redis_pcall_1('STRLEN', key_37); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_16.canRank = true; -- lib/ready.lua:55
+do
+local key_6 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_16.base .. id_6), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_8.base .. id_3), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_3 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_6 = (q_16.base .. 'wait'); -- lib/ready.lua:33
-if (not q_16.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_6 = (q_16.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_6 = paused_6;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_35 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_16.readyList = list_6; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_3 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_38 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_36 = redis_pcall_1('ZCARD', key_38); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_39 = (q_16.base .. 'pc'); -- lib/ready.lua:54
-local reply_37 = redis_pcall_1('STRLEN', key_39); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_16.canRank = true; -- lib/ready.lua:55
+do
+local key_6 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_3 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_16.readyList, id_6); -- lib/ready.lua:101
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_8.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_4 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_39 = q_16.unlisted; -- lib/ready.lua:103
-if not value_39 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_39 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_4 = value_39;
+ids_1 = value_1;
 end;
-ids_4[((#ids_4) + 1)] = id_6; -- lib/ready.lua:104
-q_16.unlisted = ids_4; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_8.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_4 = (q_16.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_3; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_6; -- lib/ready.lua:111
-q_16.unranked = entries_4; -- lib/ready.lua:112
+local entries_1 = (q_8.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_8.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_16[flushAndSignal_1]) then -- lib/queue.lua:120
-q_16[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1289,25 +1207,25 @@ do
 end;
 end;
 do
-if (not q_16.events) then -- lib/queue.lua:154
-q_16.events = (q_16.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_16[trimEvents_1]) then -- lib/queue.lua:120
-q_16[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_40 = q_16.events; -- lib/queue.lua:158
-local reply_38 = redis_pcall_1('XADD', key_40, '*', 'event', 'waiting', 'jobId', id_6, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local key_6 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_40 = (firstFault_1 or (key_40 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_40;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1328,96 +1246,96 @@ else
 do
 do
 do
-if ((priority_3 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_16.base .. 'wait'); -- lib/ready.lua:33
-if (not q_16.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_7 = (q_16.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_7 = paused_7;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_39 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_16.readyList = list_7; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_3 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_41 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_40 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_42 = (q_16.base .. 'pc'); -- lib/ready.lua:54
-local reply_41 = redis_pcall_1('STRLEN', key_42); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_16.canRank = true; -- lib/ready.lua:55
+do
+local key_6 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_3 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_16.readyList, id_6); -- lib/ready.lua:101
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_8.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_41 = q_16.unlisted; -- lib/ready.lua:103
-if not value_41 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_41 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_5 = value_41;
+ids_1 = value_1;
 end;
-ids_5[((#ids_5) + 1)] = id_6; -- lib/ready.lua:104
-q_16.unlisted = ids_5; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_8.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_5 = (q_16.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_3; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_6; -- lib/ready.lua:111
-q_16.unranked = entries_5; -- lib/ready.lua:112
+local entries_1 = (q_8.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_8.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_16[flushAndSignal_1]) then -- lib/queue.lua:120
-q_16[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1429,25 +1347,25 @@ do
 end;
 end;
 do
-if (not q_16.events) then -- lib/queue.lua:154
-q_16.events = (q_16.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_16[trimEvents_1]) then -- lib/queue.lua:120
-q_16[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_43 = q_16.events; -- lib/queue.lua:158
-local reply_42 = redis_pcall_1('XADD', key_43, '*', 'event', 'waiting', 'jobId', id_6, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
+local key_6 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_42 = (firstFault_1 or (key_43 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
-firstFault_1 = value_42;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1459,52 +1377,6 @@ break;
 until true;
 end;
 do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_17)
-local key_44 = (q_17.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_6 = nil;
-do
-local value_43 = format_2((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_43 = redis_pcall_1('ZRANGEBYSCORE', key_44, '-inf', value_43, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-ids_6 = reply_43;
-end;
-local __2, fault_1 = lazy_1.sets.moveFirst(q_17, key_44, 0, ids_6, delayed_1.promote); -- lib/delayed.lua:133
-if fault_1 then -- lib/delayed.lua:134
-error(fault_1, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_18) -- lib/delayed.lua:140
-if (not q_18.hasPromoted) then -- lib/delayed.lua:141
-q_18.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_18); -- lib/delayed.lua:143
-if (not done_1) then -- lib/delayed.lua:144
-q_18.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_44 = firstFault_1;
-if not value_44 then
-do
-local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_44 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_44;
-end;
-do
-end;
 end;
 end;
 end;
@@ -1523,17 +1395,17 @@ local cancel_1 = lazy_1.cancel;
 local finished_1 = lazy_1.finished;
 local removal_1 = lazy_1.removal;
 local cancelling_1 = {  }; -- lib/cancelling.lua:6
-local function signal_1(key_45, id_7, inboxPrefix_1)
+local function signal_1(key_4, id_1, inboxPrefix_1)
 local token_1 = nil;
 do
-local key_46 = (key_45 .. ':lock'); -- lib/cancelling.lua:9
-local reply_44 = redis_pcall_1('GET', key_46); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
+local key_5 = (key_4 .. ':lock'); -- lib/cancelling.lua:9
+local reply_1 = redis_pcall_1('GET', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-token_1 = reply_44;
+token_1 = reply_1;
 end;
-redis_call_1('HSET', key_45, 'defa', cancel_1.REASON); -- lib/cancelling.lua:10
+redis_call_1('HSET', key_4, 'defa', cancel_1.REASON); -- lib/cancelling.lua:10
 local worker_1 = (token_1 and string.match(token_1, ('^' .. ('yoke:' .. '([^:]+):')))); -- lib/cancelling.lua:11
 if (not worker_1) then -- lib/cancelling.lua:12
 do
@@ -1541,13 +1413,13 @@ return 'unreachable'; -- lib/cancelling.lua:13
 end;
 end;
 repeat
-local key_47 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
-local value_45 = (token_1 .. (' ' .. id_7));
-local reply_45 = redis_pcall_1('ZADD', key_47, '0', value_45); -- lib/notices.lua:25
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/notices.lua:26
+local key_5 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
+local value_1 = (token_1 .. (' ' .. id_1));
+local reply_1 = redis_pcall_1('ZADD', key_5, '0', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_46 = (firstFault_1 or (key_47 .. (': ' .. reply_45.err))); -- lib/notices.lua:27
-firstFault_1 = value_46;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1562,13 +1434,13 @@ do
 return 'signalled'; -- lib/cancelling.lua:18
 end;
 end;
-cancelling_1.stop = function(q_19, id_8, container_1, endingText_1, inboxPrefix_2) -- lib/cancelling.lua:24
+cancelling_1.stop = function(q_3, id_2, container_1, endingText_1, inboxPrefix_2) -- lib/cancelling.lua:24
 if (container_1 == 'active') then -- lib/cancelling.lua:25
 do
-return signal_1((q_19.base .. id_8), id_8, inboxPrefix_2); -- lib/cancelling.lua:26
+return signal_1((q_3.base .. id_2), id_2, inboxPrefix_2); -- lib/cancelling.lua:26
 end;
 else
-if removal_1.isCurrentIteration(q_19, id_8) then -- lib/cancelling.lua:27
+if removal_1.isCurrentIteration(q_3, id_2) then -- lib/cancelling.lua:27
 do
 return 'scheduled'; -- lib/cancelling.lua:28
 end;
@@ -1576,86 +1448,86 @@ end;
 end;
 local prev_1 = nil;
 do
-local value_47 = nil;
+local value_1 = nil;
 do
-local value_48 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_47 = value_48;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-local value_49 = value_47;
-if not value_49 then
-value_49 = (container_1 == 'filed'); -- lib/cancelling.lua:30
+local value_2 = value_1;
+if not value_2 then
+value_2 = (container_1 == 'filed'); -- lib/cancelling.lua:30
 end;
-local value_50 = value_49;
-if value_50 then
-value_50 = 'waiting';
+local value_3 = value_2;
+if value_3 then
+value_3 = 'waiting';
 end;
-local value_51 = value_50;
-if not value_51 then
-value_51 = container_1;
+local value_4 = value_3;
+if not value_4 then
+value_4 = container_1;
 end;
-prev_1 = value_51;
+prev_1 = value_4;
 end;
 if (container_1 == 'filed') then -- lib/cancelling.lua:31
-lazy_1.lines.leave(q_19, id_8); -- lib/cancelling.lua:33
+lazy_1.lines.leave(q_3, id_2); -- lib/cancelling.lua:33
 end;
-finished_1.failUnclaimed(q_19, id_8, prev_1, cjson.decode(endingText_1), cancel_1.REASON); -- lib/cancelling.lua:35
+finished_1.failUnclaimed(q_3, id_2, prev_1, cjson.decode(endingText_1), cancel_1.REASON); -- lib/cancelling.lua:35
 do
 if (container_1 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_19, { id_8 }); -- lib/state.lua:65
+lazy_1.active.leave(q_3, { id_2 }); -- lib/state.lua:65
 else
 do
-local value_52 = nil;
+local value_1 = nil;
 do
-local value_53 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_52 = value_53;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_52 then -- lib/state.lua:66
+if value_1 then -- lib/state.lua:66
 do
-local key_48 = (q_19.base .. container_1); -- lib/state.lua:67
-local place_4 = nil;
+local key_5 = (q_3.base .. container_1); -- lib/state.lua:67
+local place_2 = nil;
 do
-local value_54 = (nearby_1 and (nearby_1.key == key_48)); -- lib/backlog.lua:137
-if value_54 then
+local value_2 = (nearby_1 and (nearby_1.key == key_5)); -- lib/backlog.lua:137
+if value_2 then
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_8]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_8)) then -- lib/backlog.lua:60
-value_54 = place_5;
+local place_3 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_2)) then -- lib/backlog.lua:60
+value_2 = place_3;
 break;
 end;
 do
-local value_55 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_8) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_54 = value_55;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_2) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-place_4 = value_54;
+place_2 = value_2;
 end;
-if place_4 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_48, place_4, '0:deleted'); -- lib/backlog.lua:139
+if place_2 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_5, place_2, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_19[purge_1]) then -- lib/queue.lua:120
-q_19[purge_1] = true; -- lib/queue.lua:121
+if (not q_3[purge_1]) then -- lib/queue.lua:120
+q_3[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_19; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_48, '-1', id_8); -- lib/backlog.lua:143
+redis_call_1('LREM', key_5, '-1', id_2); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_1 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_19, id_8); -- lib/state.lua:69
-redis_call_1('ZREM', (q_19.base .. 'delayed'), id_8); -- lib/state.lua:70
+lazy_1.lines.leave(q_3, id_2); -- lib/state.lua:69
+redis_call_1('ZREM', (q_3.base .. 'delayed'), id_2); -- lib/state.lua:70
 else
 if (container_1 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_19.base .. container_1), id_8); -- lib/state.lua:72
+redis_call_1('ZREM', (q_3.base .. container_1), id_2); -- lib/state.lua:72
 end;
 end;
 end;
@@ -1676,74 +1548,74 @@ end;
 if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
-local removal_2 = {  }; -- lib/removal.lua:4
-removal_2.delete = function(key_49) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_49, hashes_1.parts(key_49)); -- lib/removal.lua:7
+local removal_1 = {  }; -- lib/removal.lua:4
+removal_1.delete = function(key_4) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_4, hashes_1.parts(key_4)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_2.ungroup = function(q_20, id_9) -- lib/removal.lua:11
-if q_20.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_20, id_9); -- lib/removal.lua:13
+removal_1.ungroup = function(q_3, id_1) -- lib/removal.lua:11
+if q_3.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_3, id_1); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_2.unlink = function(q_21, id_10, how_2) -- lib/removal.lua:23
-if ((q_21.groups and lazy_1.slots.halts(q_21, id_10)) and (how_2 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_4, id_2, how_1) -- lib/removal.lua:23
+if ((q_4.groups and lazy_1.slots.halts(q_4, id_2)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_50 = (q_21.base .. id_10); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_50, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_5 = (q_4.base .. id_2); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_5, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_1 = links_1[1]; -- lib/removal.lua:30
-local parentKey_2 = ((how_2 ~= 'tree') and links_1[2]);
-if (parentKey_2 and (how_2 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_21, key_50, parentKey_2); -- lib/removal.lua:32
+local parentKey_1 = ((how_1 ~= 'tree') and links_1[2]);
+if (parentKey_1 and (how_1 == 'named')) then -- lib/removal.lua:31
+lazy_1.children.detach(q_4, key_5, parentKey_1); -- lib/removal.lua:32
 else
-if ((parentKey_2 and (how_2 == 'spare')) and lazy_1.children.isAwaited(key_50, parentKey_2)) then -- lib/removal.lua:33
+if ((parentKey_1 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_5, parentKey_1)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
-if parentKey_2 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_21, key_50, parentKey_2); -- lib/removal.lua:36
+if parentKey_1 then -- lib/removal.lua:35
+lazy_1.children.deleted(q_4, key_5, parentKey_1); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_1 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_21, id_10, deid_1); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_4, id_2, deid_1); -- lib/removal.lua:39
 end;
-removal_2.ungroup(q_21, id_10); -- lib/removal.lua:41
+removal_1.ungroup(q_4, id_2); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_2.announce = function(q_22, id_11, container_2) -- lib/removal.lua:45
+removal_1.announce = function(q_5, id_3, container_1) -- lib/removal.lua:45
 do
-local value_56 = (((container_2 == 'filed') and 'wait') or container_2); -- lib/removal.lua:46
-if (not q_22.events) then -- lib/queue.lua:154
-q_22.events = (q_22.base .. 'events'); -- lib/queue.lua:155
+local value_1 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_22[trimEvents_1]) then -- lib/queue.lua:120
-q_22[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_51 = q_22.events; -- lib/queue.lua:158
-local reply_46 = redis_pcall_1('XADD', key_51, '*', 'event', 'removed', 'jobId', id_11, 'prev', value_56); -- lib/notices.lua:25
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
+local key_5 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'removed', 'jobId', id_3, 'prev', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_57 = (firstFault_1 or (key_51 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
-firstFault_1 = value_57;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1758,69 +1630,69 @@ do
 return ;
 end;
 end;
-removal_2.remove = function(q_23, id_12, container_3, how_3) -- lib/removal.lua:50
-if removal_2.unlink(q_23, id_12, how_3) then -- lib/removal.lua:51
+removal_1.remove = function(q_6, id_4, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_6, id_4, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
 do
-if (container_3 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_23, { id_12 }); -- lib/state.lua:65
+if (container_2 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_6, { id_4 }); -- lib/state.lua:65
 else
 do
-local value_58 = nil;
+local value_1 = nil;
 do
-local value_59 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_58 = value_59;
+local value_2 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_58 then -- lib/state.lua:66
+if value_1 then -- lib/state.lua:66
 do
-local key_52 = (q_23.base .. container_3); -- lib/state.lua:67
-local place_6 = nil;
+local key_5 = (q_6.base .. container_2); -- lib/state.lua:67
+local place_2 = nil;
 do
-local value_60 = (nearby_1 and (nearby_1.key == key_52)); -- lib/backlog.lua:137
-if value_60 then
+local value_2 = (nearby_1 and (nearby_1.key == key_5)); -- lib/backlog.lua:137
+if value_2 then
 repeat
-local place_7 = (nearby_1 and nearby_1.places[id_12]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_12)) then -- lib/backlog.lua:60
-value_60 = place_7;
+local place_3 = (nearby_1 and nearby_1.places[id_4]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_4)) then -- lib/backlog.lua:60
+value_2 = place_3;
 break;
 end;
 do
-local value_61 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_12) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_60 = value_61;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_4) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-place_6 = value_60;
+place_2 = value_2;
 end;
-if place_6 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_52, place_6, '0:deleted'); -- lib/backlog.lua:139
+if place_2 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_5, place_2, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_23[purge_1]) then -- lib/queue.lua:120
-q_23[purge_1] = true; -- lib/queue.lua:121
+if (not q_6[purge_1]) then -- lib/queue.lua:120
+q_6[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_52, '-1', id_12); -- lib/backlog.lua:143
+redis_call_1('LREM', key_5, '-1', id_4); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (container_3 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_23, id_12); -- lib/state.lua:69
-redis_call_1('ZREM', (q_23.base .. 'delayed'), id_12); -- lib/state.lua:70
+if (container_2 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_6, id_4); -- lib/state.lua:69
+redis_call_1('ZREM', (q_6.base .. 'delayed'), id_4); -- lib/state.lua:70
 else
-if (container_3 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_23.base .. container_3), id_12); -- lib/state.lua:72
+if (container_2 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_6.base .. container_2), id_4); -- lib/state.lua:72
 end;
 end;
 end;
@@ -1829,105 +1701,84 @@ end;
 do
 end;
 end;
-removal_2.delete((q_23.base .. id_12)); -- lib/removal.lua:55
-removal_2.announce(q_23, id_12, container_3); -- lib/removal.lua:56
+removal_1.delete((q_6.base .. id_4)); -- lib/removal.lua:55
+removal_1.announce(q_6, id_4, container_2); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_2.isCurrentIteration = function(q_24, id_13) -- lib/removal.lua:61
-local millis_2 = string.match(id_13, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_6 = (millis_2 and redis_call_1('HMGET', (q_24.base .. id_13), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_7 = nil;
+removal_1.isCurrentIteration = function(q_7, id_5) -- lib/removal.lua:61
+local millis_1 = string.match(id_5, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_1 = (millis_1 and redis_call_1('HMGET', (q_7.base .. id_5), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local score_1 = nil;
 do
-local value_62 = ((stored_6 and stored_6[1]) and (not stored_6[2])); -- lib/removal.lua:64
-if value_62 then
+local value_1 = ((stored_1 and stored_1[1]) and (not stored_1[2])); -- lib/removal.lua:64
+if value_1 then
 do
-local key_53 = (q_24.base .. 'repeat');
-local value_63 = stored_6[1];
-local reply_47 = redis_pcall_1('ZSCORE', key_53, value_63); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_7.base .. 'repeat');
+local value_2 = stored_1[1];
+local reply_1 = redis_pcall_1('ZSCORE', key_5, value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_62 = reply_47;
+value_1 = reply_1;
 end;
 end;
-score_7 = value_62;
+score_1 = value_1;
 end;
-if ((not score_7) or ((score_7 + 0) ~= tonumber(millis_2))) then -- lib/removal.lua:65
+if ((not score_1) or ((score_1 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
 return false; -- lib/removal.lua:66
 end;
 end;
 local json_1 = lazy_1.json;
-local plan_1 = (stored_6[3] and json_1.object(stored_6[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_1[3] and json_1.object(stored_1[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_1.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_2; -- lib/removal.lua:74
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_3 = lazy_1.millis;
-local numbers_2 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_25, key_54, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_25.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_54, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_54, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_54, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_54, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_54, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_25.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_2.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_26, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_26.awaitedFrom) or 0) <= (millis_3.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_26.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_3, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_3.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_3.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_64 = nil;
+local value_1 = nil;
 repeat
-local key_55 = q_26.events; -- lib/followers.lua:35
-local reply_48 = redis_pcall_1('XLEN', key_55); -- lib/notices.lua:25
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_65 = (firstFault_1 or (key_55 .. (': ' .. reply_48.err))); -- lib/notices.lua:27
-firstFault_1 = value_65;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_64 = nil;
+value_1 = nil;
 break;
 end;
-value_64 = reply_48;
+value_1 = reply_1;
 break;
 until true;
-local value_66 = value_64;
-if not value_66 then
-value_66 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_66 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_26.events, 'MINID', '~', q_26.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_3.events, 'MINID', '~', q_3.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -1942,316 +1793,41 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_27) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_27.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_28, id_14, key_56, claim_1, starts_1)
-local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_56 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_56, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_56, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_28.groups then -- lib/active.lua:25
-do
-if (not q_28.events) then -- lib/queue.lua:154
-q_28.events = (q_28.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_28[trimEvents_1]) then -- lib/queue.lua:120
-q_28[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_57 = q_28.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_57, '*', 'event', 'active', 'jobId', id_14, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
-do
-local value_67 = (firstFault_1 or (key_57 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
-firstFault_1 = value_67;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_28.events) then -- lib/queue.lua:154
-q_28.events = (q_28.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_28[trimEvents_1]) then -- lib/queue.lua:120
-q_28[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_58 = q_28.events; -- lib/queue.lua:158
-local reply_50 = redis_pcall_1('XADD', key_58, '*', 'event', 'active', 'jobId', id_14, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
-do
-local value_68 = (firstFault_1 or (key_58 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
-firstFault_1 = value_68;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_51, id_15, key_59)
-local stored_7 = redis_pcall_1('HMGET', key_59, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_51[((#reply_51) + 1)] = id_15; -- lib/active.lua:37
-reply_51[((#reply_51) + 1)] = (stored_7[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_7.err) and redis_call_1('HSTRLEN', key_59, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_59, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_7[1], stored_7[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_29, ids_7, claim_2)
-local reply_52 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_7) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_7)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_16 = ids_7[used_1]; -- lib/active.lua:51
-local key_60 = (q_29.base .. id_16); -- lib/active.lua:52
-local replyLength_1 = (#reply_52); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_69, value_70, value_71 = mention_1(reply_52, id_16, key_60); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_69, value_70, value_71;
-end;
-else
-do
-local value_72, value_73, value_74 = series_1.describe(reply_52, id_16, key_60); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_72, value_73, value_74;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_16; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_29, id_16)) then -- lib/active.lua:63
-series_1.retract(reply_52, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_29, id_16, key_60, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_16; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_16; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_61 = (q_29.base .. 'active'); -- lib/active.lua:72
-local sum_5 = 0;
-local n_5 = (#started_1); -- lib/queue.lua:164
-for i_7 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_7 + 999) < n_5) and (i_7 + 999)) or n_5); -- lib/queue.lua:166
-if key_61 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('LPUSH', key_61, unpack(started_1, i_7, last_5))); -- lib/queue.lua:168
-else
-sum_5 = (sum_5 + redis_call_1('LPUSH', unpack(started_1, i_7, last_5))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_75 = sum_5;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_30, claim_3) -- lib/active.lua:80
-if (not q_30.isActiveSound) then -- lib/active.lua:81
-do
-local key_62 = (q_30.base .. 'active'); -- lib/active.lua:82
-local reply_53 = redis_pcall_1('LLEN', key_62); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_30.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_30, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_30.unlisted then -- lib/ready.lua:70
-do
-local key_63 = q_30.readyList; -- lib/ready.lua:71
-local values_3 = q_30.unlisted;
-local sum_6 = 0;
-local n_6 = (#values_3); -- lib/queue.lua:164
-for i_8 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_8 + 999) < n_6) and (i_8 + 999)) or n_6); -- lib/queue.lua:166
-if key_63 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_63, unpack(values_3, i_8, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_3, i_8, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_76 = sum_6;
-end;
-end;
-q_30.unlisted = false; -- lib/ready.lua:72
-end;
-if q_30.unranked then -- lib/ready.lua:74
-do
-local entries_6 = q_30.unranked; -- lib/ready.lua:75
-local count_4 = ((#entries_6) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_30.base .. 'pc'), format_3(count_4)) - count_4); -- lib/ready.lua:61
-for i_9 = 1, count_4 do -- lib/ready.lua:62
-entries_6[((2 * i_9) - 1)] = format_3(((entries_6[((2 * i_9) - 1)] * 4294967296) + ((before_2 + i_9) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_64 = (q_30.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_7 = 0;
-local n_7 = (#entries_6); -- lib/queue.lua:164
-for i_10 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_10 + 999) < n_7) and (i_10 + 999)) or n_7); -- lib/queue.lua:166
-if key_64 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_64, unpack(entries_6, i_10, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_6, i_10, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_77 = sum_7;
-end;
-end;
-do
-end;
-end;
-q_30.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_8 = (q_30.base .. 'wait'); -- lib/ready.lua:158
-local asked_1 = claim_3.room;
-local ids_8 = queue_probe_1('RPOP', wait_8, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_8 and ids_8[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_30, ids_8, claim_3); -- lib/ready.lua:161
-for i_11 = (#ids_8), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_8, ids_8[i_11]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_8)) or ((#ids_8) == asked_1)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_30.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_3.room;
-ids_8 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_8) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_8) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_30.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_30, ids_8, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_8)) and (used_3 < room_1)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_65, ids_9)
+local function trim_1(key_4, ids_1)
 local tail_1 = nil;
 do
-local value_78 = string.format('%d', (-(#ids_9))); -- lib/active.lua:93
-local reply_54 = redis_pcall_1('LRANGE', key_65, value_78, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_4, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_54;
+tail_1 = reply_1;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:94
+local size_1 = (#tail_1); -- lib/active.lua:94
 local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_9[(found_1 + 1)]) then -- lib/active.lua:96
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
 found_1 = (found_1 + 1); -- lib/active.lua:97
 if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_79, value_80 = found_1, depth_1;
-trimmed_1, cut_1 = value_79, value_80;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_65, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_4, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_12 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_12] == ids_9[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_65, tail_1[i_12]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_4, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -2259,67 +1835,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_31, ids_10)
+local function locksOf_1(q_3, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_13 = 1, (#ids_10) do -- lib/active.lua:122
-locks_1[i_13] = (q_31.base .. (ids_10[i_13] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_3.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_32, ids_11, locks_2) -- lib/active.lua:130
-local key_66 = (q_32.base .. 'active'); -- lib/active.lua:131
-local count_5 = (#ids_11);
+active_1.leave = function(q_4, ids_3, locks_1) -- lib/active.lua:130
+local key_5 = (q_4.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_66, ids_11)) or 0); -- lib/active.lua:135
-for i_14 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_5, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_81 = nil;
+local value_1 = nil;
 do
-local value_82 = ids_11[i_14]; -- lib/active.lua:137
-local reply_55 = redis_pcall_1('LREM', key_66, '-1', value_82); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_5, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_81 = reply_55;
+value_1 = reply_1;
 end;
-if (value_81 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_83 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_83;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_11[i_14]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_32.isActiveSound = true; -- lib/active.lua:142
+q_4.isActiveSound = true; -- lib/active.lua:142
 do
-local values_4 = (locks_2 or locksOf_1(q_32, ids_11)); -- lib/active.lua:143
-local sum_8 = 0;
-local n_8 = (#values_4); -- lib/queue.lua:164
-for i_15 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_15 + 999) < n_8) and (i_15 + 999)) or n_8); -- lib/queue.lua:166
-sum_8 = (sum_8 + redis_call_1('DEL', unpack(values_4, i_15, last_8))); -- lib/queue.lua:170
+local values_2 = (locks_1 or locksOf_1(q_4, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_2, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_84 = sum_8;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_32.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_4.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_33, id_17) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_33.base .. 'active'), id_17); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -2330,408 +1900,35 @@ end;
 if (name_1 == 'lines') then
 table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
-local numbers_3 = lazy_1.numbers;
+local numbers_1 = lazy_1.numbers;
 local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_3, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_3.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_8, ticket_1) -- lib/lines.lua:26
-do
-return (score_8 and (math.abs(((score_8 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_1, priority_6, opts_2, timestamp_1) -- lib/lines.lua:31
-if rules_1.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_85 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-value_85 = 0;
+local key_4 = groups_1.lineOf(q_3, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_4, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
-do
-local value_86 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_85 = value_86;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_85 ~= 0) then -- lib/lines.lua:34
-local value_87 = numbers_3.format; -- lib/lines.lua:35
-repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-do
-return value_87(0); -- lib/lines.lua:35
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-break;
-end;
-local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
-do
-return value_87(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_2 and string.find(opts_2, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_34, group_1, entries_7) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_34, group_1.key), unpack(entries_7)); -- lib/lines.lua:44
-group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_35, id_18)
-local key_67 = (q_35.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_88 = nil;
-repeat
-local reply_56 = redis_pcall_1('HINCRBY', key_67, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
-do
-local value_89 = (firstFault_1 or (key_67 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_89;
-end;
-value_88 = nil;
-break;
-end;
-value_88 = reply_56;
-break;
-until true;
-if value_88 then -- lib/lines.lua:50
-redis_call_1('HSET', key_67, 'id', id_18); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_67, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-return ;
-end;
-end;
-local function classify_1(q_36, id_19, newTicket_1)
-local jobKey_1 = (q_36.base .. id_19); -- lib/lines.lua:58
-local rules_2 = q_36.grouping.rules;
-local stored_8 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_8[1]; -- lib/lines.lua:60
-local key_68 = stored_8[5];
-local ticket_2 = stored_8[6];
-local heldSlot_1 = slots_1.release(q_36, id_19); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_2, stored_8[3], stored_8[2], stored_8[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_68 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_90 = hasTicket_1;
-if value_90 then
-local value_91 = heldSlot_1;
-if not value_91 then
-repeat
-local key_69 = groups_1.lineOf(q_36, key_68); -- lib/lines.lua:69
-local value_92 = (ticket_2 .. id_19);
-local reply_57 = redis_pcall_1('ZSCORE', key_69, value_92); -- lib/notices.lua:25
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
-do
-local value_93 = (firstFault_1 or (key_69 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
-firstFault_1 = value_93;
-end;
-value_91 = nil;
-break;
-end;
-value_91 = reply_57;
-break;
-until true;
-end;
-value_90 = value_91;
-end;
-if value_90 then -- lib/lines.lua:69
-do
-return key_68, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_94 = (key_68 or lazy_1.groupkeys.of(rules_2, data_1, stored_8[2])); -- lib/lines.lua:72
-key_68 = value_94;
-end;
-if (not key_68) then -- lib/lines.lua:73
-noteKeyless_1(q_36, id_19); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_68 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_68 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_37, ids_12, step_1)
-slots_1.load(q_37, ids_12); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_37.grouping.keys.stem .. ':ticket'), (#ids_12))) - (#ids_12)); -- lib/lines.lua:83
-local keys_1 = nil;
-repeat
-do
-end;
-keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_12)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_20 = ids_12[used_4]; -- lib/lines.lua:87
-local key_70, ticket_3, rank_2, size_4 = classify_1(q_37, id_20, numbers_3.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_8 = entriesOf_1[key_70]; -- lib/lines.lua:89
-if entries_8 then -- lib/lines.lua:90
-entries_8[((#entries_8) + 1)] = rank_2; -- lib/lines.lua:91
-entries_8[((#entries_8) + 1)] = (ticket_3 .. id_20); -- lib/lines.lua:92
-else
-entriesOf_1[key_70] = { rank_2, (ticket_3 .. id_20) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_70; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_20; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_37.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_37.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_1.load(q_37, keys_1); -- lib/lines.lua:102
-for __3, key_71 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_37, byKey_1[key_71], entriesOf_1[key_71]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
-do
-return used_4; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_38) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_38); -- lib/lines.lua:113
-do
-local value_95 = q_38.paused; -- lib/lines.lua:114
-if not value_95 then
-local value_96 = nil;
-do
-do
-if q_38.unlisted then -- lib/ready.lua:70
-do
-local key_72 = q_38.readyList; -- lib/ready.lua:71
-local values_5 = q_38.unlisted;
-local sum_9 = 0;
-local n_9 = (#values_5); -- lib/queue.lua:164
-for i_16 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_16 + 999) < n_9) and (i_16 + 999)) or n_9); -- lib/queue.lua:166
-if key_72 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_72, unpack(values_5, i_16, last_9))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(values_5, i_16, last_9))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_97 = sum_9;
-end;
-end;
-q_38.unlisted = false; -- lib/ready.lua:72
-end;
-if q_38.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_38.unranked; -- lib/ready.lua:75
-local count_6 = ((#entries_9) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_38.base .. 'pc'), format_4(count_6)) - count_6); -- lib/ready.lua:61
-for i_17 = 1, count_6 do -- lib/ready.lua:62
-entries_9[((2 * i_17) - 1)] = format_4(((entries_9[((2 * i_17) - 1)] * 4294967296) + ((before_3 + i_17) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_73 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_10 = 0;
-local n_10 = (#entries_9); -- lib/queue.lua:164
-for i_18 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_18 + 999) < n_10) and (i_18 + 999)) or n_10); -- lib/queue.lua:166
-if key_73 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZADD', key_73, unpack(entries_9, i_18, last_10))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('ZADD', unpack(entries_9, i_18, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_98 = sum_10;
-end;
-end;
-do
-end;
-end;
-q_38.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_96 = (redis_call_1('EXISTS', (q_38.base .. 'wait'), (q_38.base .. 'paused'), (q_38.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_95 = (not value_96); -- lib/lines.lua:114
-end;
-if value_95 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_38); -- lib/lines.lua:117
-do
-local key_74 = (groups_1.open(q_38).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_58 = redis_pcall_1('INCRBY', key_74, '0'); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_99 = nil;
-repeat
-local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_38.unlisted then -- lib/ready.lua:70
-do
-local key_75 = q_38.readyList; -- lib/ready.lua:71
-local values_6 = q_38.unlisted;
-local sum_11 = 0;
-local n_11 = (#values_6); -- lib/queue.lua:164
-for i_19 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_19 + 999) < n_11) and (i_19 + 999)) or n_11); -- lib/queue.lua:166
-if key_75 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_75, unpack(values_6, i_19, last_11))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_6, i_19, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_100 = sum_11;
-end;
-end;
-q_38.unlisted = false; -- lib/ready.lua:72
-end;
-if q_38.unranked then -- lib/ready.lua:74
-do
-local entries_10 = q_38.unranked; -- lib/ready.lua:75
-local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_38.base .. 'pc'), format_5(count_7)) - count_7); -- lib/ready.lua:61
-for i_20 = 1, count_7 do -- lib/ready.lua:62
-entries_10[((2 * i_20) - 1)] = format_5(((entries_10[((2 * i_20) - 1)] * 4294967296) + ((before_4 + i_20) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_76 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_12 = 0;
-local n_12 = (#entries_10); -- lib/queue.lua:164
-for i_21 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_21 + 999) < n_12) and (i_21 + 999)) or n_12); -- lib/queue.lua:166
-if key_76 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZADD', key_76, unpack(entries_10, i_21, last_12))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_10, i_21, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_101 = sum_12;
-end;
-end;
-do
-end;
-end;
-q_38.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_9 = (q_38.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_4.room;
-local ids_13 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_13 and ids_13[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_38, ids_13, claim_4); -- lib/ready.lua:161
-for i_22 = (#ids_13), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_9, ids_13[i_22]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_13)) or ((#ids_13) == asked_2)) then -- lib/ready.lua:165
-value_99 = false;
-break;
-end;
-end;
-local ranked_2 = (q_38.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_4.room;
-ids_13 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_13) then -- lib/ready.lua:173
-value_99 = true;
-break;
-else
-if ((#ids_13) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_38.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_99 = true;
-break;
-end;
-end;
-local used_6 = fileSome_1(q_38, ids_13, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_102 = ((used_6 == (#ids_13)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_99 = value_102;
-end;
-break;
-until true;
-do
-return (not value_99); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_39, id_21) -- lib/lines.lua:124
-local stored_9 = redis_pcall_1('HMGET', (q_39.base .. id_21), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_103 = (stored_9[1] and stored_9[2]); -- lib/lines.lua:126
-if value_103 then
-local value_104 = nil;
-repeat
-local key_77 = groups_1.lineOf(q_39, stored_9[1]);
-local value_105 = (stored_9[2] .. id_21);
-local reply_59 = redis_pcall_1('ZREM', key_77, value_105); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
-do
-local value_106 = (firstFault_1 or (key_77 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
-firstFault_1 = value_106;
-end;
-value_104 = nil;
-break;
-end;
-value_104 = reply_59;
-break;
-until true;
-value_103 = (value_104 == 1); -- lib/lines.lua:126
-end;
-if value_103 then
-local state_1 = groups_1.get(q_39, stored_9[1]).state; -- lib/lines.lua:127
+if value_1 then
+local state_1 = groups_1.get(q_3, stored_1[1]).state; -- lib/lines.lua:127
 state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -2739,69 +1936,12 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_40, id_22) -- lib/lines.lua:133
-if (not slots_1.release(q_40, id_22)) then -- lib/lines.lua:134
-lines_1.leave(q_40, id_22); -- lib/lines.lua:135
+lines_1.forget = function(q_4, id_2) -- lib/lines.lua:133
+if (not slots_1.release(q_4, id_2)) then -- lib/lines.lua:134
+lines_1.leave(q_4, id_2); -- lib/lines.lua:135
 end;
 do
 return ;
-end;
-end;
-lines_1.read = function(q_41, key_78, first_3, count_8) -- lib/lines.lua:140
-local entries_11 = nil;
-do
-local key_79 = groups_1.lineOf(q_41, key_78); -- lib/lines.lua:141
-local value_107 = ((first_3 + count_8) - 1);
-local reply_60 = redis_pcall_1('ZRANGE', key_79, first_3, value_107); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-entries_11 = reply_60;
-end;
-local ids_14 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_23 = 1, (#entries_11) do -- lib/lines.lua:143
-ids_14[i_23] = lines_1.parse(entries_11[i_23]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_14[1] and queue_probe_1('ZMSCORE', (q_41.base .. 'delayed'), unpack(ids_14))); -- lib/lines.lua:146
-for i_24 = 1, (#entries_11) do -- lib/lines.lua:147
-local id_23, ticket_4 = lines_1.parse(entries_11[i_24]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_24], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_23; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_11[i_24]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_42, key_80, first_4, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_42, key_80, first_4, count_9); -- lib/lines.lua:160
-local state_2 = groups_1.get(q_42, key_80).state; -- lib/lines.lua:161
-do
-local value_108 = math.max; -- lib/lines.lua:162
-local value_109 = state_2.waiting;
-local value_110 = nil;
-do
-local key_81 = groups_1.lineOf(q_42, key_80);
-local sum_13 = 0;
-local n_13 = (#stale_2); -- lib/queue.lua:164
-for i_25 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_25 + 999) < n_13) and (i_25 + 999)) or n_13); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZREM', key_81, unpack(stale_2, i_25, last_13))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZREM', unpack(stale_2, i_25, last_13))); -- lib/queue.lua:170
-end;
-end;
-value_110 = sum_13;
-end;
-state_2.waiting = value_108((value_109 - value_110), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -2812,57 +1952,57 @@ end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
 local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_43) -- lib/parents.lua:11
-if (not q_43.canWait) then -- lib/parents.lua:12
+parents_1.check = function(q_3) -- lib/parents.lua:11
+if (not q_3.canWait) then -- lib/parents.lua:12
 do
-local key_82 = (q_43.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_61 = redis_pcall_1('ZCARD', key_82); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_43.canWait = true; -- lib/parents.lua:14
+q_3.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_1.enter = function(q_44, id_24, since_1, prev_2) -- lib/parents.lua:18
-if (q_44.groups and prev_2) then -- lib/parents.lua:19
-lazy_1.slots.release(q_44, id_24); -- lib/parents.lua:21
+parents_1.enter = function(q_4, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_4.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_4, id_1); -- lib/parents.lua:21
 end;
 do
-local key_83 = (q_44.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_62 = redis_pcall_1('ZADD', key_83, since_1, id_24); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_4, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-if prev_2 then -- lib/parents.lua:24
+if prev_1 then -- lib/parents.lua:24
 do
-if (not q_44.events) then -- lib/queue.lua:154
-q_44.events = (q_44.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_44[trimEvents_1]) then -- lib/queue.lua:120
-q_44[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_84 = q_44.events; -- lib/queue.lua:158
-local reply_63 = redis_pcall_1('XADD', key_84, '*', 'event', 'waiting-children', 'jobId', id_24, 'prev', prev_2); -- lib/notices.lua:25
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
+local key_4 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_111 = (firstFault_1 or (key_84 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
-firstFault_1 = value_111;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2875,25 +2015,25 @@ until true;
 end;
 else
 do
-if (not q_44.events) then -- lib/queue.lua:154
-q_44.events = (q_44.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_44[trimEvents_1]) then -- lib/queue.lua:120
-q_44[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_85 = q_44.events; -- lib/queue.lua:158
-local reply_64 = redis_pcall_1('XADD', key_85, '*', 'event', 'waiting-children', 'jobId', id_24); -- lib/notices.lua:25
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
+local key_4 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_112 = (firstFault_1 or (key_85 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
-firstFault_1 = value_112;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2909,233 +2049,233 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_86) -- lib/parents.lua:32
-local base_1, id_25 = string.match(key_86, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_86, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_4) -- lib/parents.lua:32
+local base_1, id_2 = string.match(key_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_4, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_25 or key_86); -- lib/parents.lua:38
+return (base_1 or ''), (id_2 or key_4); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_87 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_113 = link_1.id;
-local reply_65 = redis_pcall_1('ZSCORE', key_87, value_113); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local key_5 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_5, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_65; -- lib/parents.lua:42
+return reply_1; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_1.isUnfinished = function(key_88) -- lib/parents.lua:46
-local stored_10 = nil;
+parents_1.isUnfinished = function(key_5) -- lib/parents.lua:46
+local stored_1 = nil;
 do
-local reply_66 = redis_pcall_1('HMGET', key_88, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_5, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_66;
+stored_1 = reply_1;
 end;
 do
-return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_45, id_26, from_5) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_45.base .. from_5), id_26); -- lib/parents.lua:53
-if q_45.moved then -- lib/parents.lua:54
-q_45.moved[id_26] = true; -- lib/parents.lua:55
+parents_1.leave = function(q_5, id_2, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_5.base .. from_1), id_2); -- lib/parents.lua:53
+if q_5.moved then -- lib/parents.lua:54
+q_5.moved[id_2] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
-parents_1.release = function(link_2, from_6, first_5) -- lib/parents.lua:61
-local q_46 = nil;
+parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
+local q_6 = nil;
 do
-local base_2 = link_2.base; -- lib/parents.lua:62
-local q_47, fault_2 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_7, fault_1 = nil;
 repeat
-local q_48 = opened_1[base_2]; -- lib/queue.lua:70
-if (not q_48) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_114, value_115 = nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_47, fault_2 = value_114, value_115;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_116 = meta_2[1]; -- lib/queue.lua:30
-local value_117 = meta_2[2]; -- lib/queue.lua:31
-local value_118 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_3 = meta_2[3]; -- lib/queue.lua:32
-local n_14 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_119 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_118 = value_119;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_120 = nil;
+local value_4 = nil;
 do
-local text_4 = meta_2[4]; -- lib/queue.lua:33
-local n_15 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_121 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
-value_120 = value_121;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_122 = meta_2[5]; -- lib/queue.lua:34
-local value_123 = meta_2[6]; -- lib/queue.lua:35
-q_48 = { ['base'] = base_2, ['paused'] = value_116, ['eventCap'] = value_117, ['concurrency'] = value_118, ['rateMax'] = value_120, ['awaitedFrom'] = value_122, ['groups'] = value_123, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_2] = q_48; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_124, value_125 = q_48;
-q_47, fault_2 = value_124, value_125;
+local value_1, value_2 = q_8;
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_47) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
+if (not q_7) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_46 = q_47;
+q_6 = q_7;
 end;
-local stored_11 = nil;
+local stored_1 = nil;
 do
-local key_89 = link_2.key; -- lib/parents.lua:63
-local reply_67 = redis_pcall_1('HMGET', key_89, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local key_6 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_6, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_11 = reply_67;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_5) and (from_6 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_9 = nil;
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_1 = nil;
 do
-local value_126 = (first_5 and 0); -- lib/parents.lua:66
-if not value_126 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_12 = stored_11[2];
-if (stored_12 == '0') then -- lib/ready.lua:137
-value_126 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_10 = ((stored_12 and tonumber(stored_12)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_127 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_126 = value_127;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_9 = value_126;
+priority_1 = value_1;
 end;
-local front_2 = ((priority_9 == 0) and (not q_46.groups)); -- lib/parents.lua:68
-if (delay_3 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_46); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_46, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
+local front_1 = ((priority_1 == 0) and (not q_6.groups)); -- lib/parents.lua:68
+if (delay_1 > 0) then -- lib/parents.lua:69
+lazy_1.delayed.check(q_6); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_6, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
 else
-if (not stored_11[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_27 = link_2.id; -- lib/parents.lua:74
+local id_3 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_46.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
+if ((0 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_10 = (q_46.base .. 'wait'); -- lib/ready.lua:33
-if (not q_46.paused) then -- lib/ready.lua:34
-list_8 = wait_10;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_8 = (q_46.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_46.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_8 = paused_8;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_68 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.readyList = list_8; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_90 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_69 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_91 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_70 = redis_pcall_1('STRLEN', key_91); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.canRank = true; -- lib/ready.lua:55
+do
+local key_6 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_46.readyList, id_27); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_15 = nil;
+local ids_1 = nil;
 do
-local value_128 = q_46.unlisted; -- lib/ready.lua:103
-if not value_128 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_128 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_15 = value_128;
+ids_1 = value_1;
 end;
-ids_15[((#ids_15) + 1)] = id_27; -- lib/ready.lua:104
-q_46.unlisted = ids_15; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_46.base .. 'prioritized'), (0 * 4294967296), id_27); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (0 * 4294967296), id_3); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_46[flushAndSignal_1]) then -- lib/queue.lua:120
-q_46[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3147,25 +2287,25 @@ do
 end;
 end;
 do
-if (not q_46.events) then -- lib/queue.lua:154
-q_46.events = (q_46.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_46[trimEvents_1]) then -- lib/queue.lua:120
-q_46[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_92 = q_46.events; -- lib/queue.lua:158
-local reply_71 = redis_pcall_1('XADD', key_92, '*', 'event', 'waiting', 'jobId', id_27, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
+local key_6 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_129 = (firstFault_1 or (key_92 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
-firstFault_1 = value_129;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3180,162 +2320,162 @@ do
 end;
 end;
 else
-if (from_6 == 'delayed') then -- lib/parents.lua:75
+if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_28 = link_2.id; -- lib/parents.lua:76
+local id_3 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_9 == 0) and (not q_46.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_11 = (q_46.base .. 'wait'); -- lib/ready.lua:33
-if (not q_46.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_46.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_46.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_72 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.readyList = list_9; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_93 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_73 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_94 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_74 = redis_pcall_1('STRLEN', key_94); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.canRank = true; -- lib/ready.lua:55
+do
+local key_6 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_46.base .. id_28), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_6.base .. id_3), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_9 == 0) and (not q_46.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_12 = (q_46.base .. 'wait'); -- lib/ready.lua:33
-if (not q_46.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_46.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_46.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_75 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.readyList = list_10; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_95 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_76 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_96 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_77 = redis_pcall_1('STRLEN', key_96); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.canRank = true; -- lib/ready.lua:55
+do
+local key_6 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_9 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_46.readyList, id_28); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_9 == 0) then -- lib/ready.lua:102
-local ids_16 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_130 = q_46.unlisted; -- lib/ready.lua:103
-if not value_130 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_130 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_130;
+ids_1 = value_1;
 end;
-ids_16[((#ids_16) + 1)] = id_28; -- lib/ready.lua:104
-q_46.unlisted = ids_16; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_46.base .. 'prioritized'), (priority_9 * 4294967296), id_28); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_12 = (q_46.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = priority_9; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_28; -- lib/ready.lua:111
-q_46.unranked = entries_12; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_46[flushAndSignal_1]) then -- lib/queue.lua:120
-q_46[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3347,25 +2487,25 @@ do
 end;
 end;
 do
-if (not q_46.events) then -- lib/queue.lua:154
-q_46.events = (q_46.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_46[trimEvents_1]) then -- lib/queue.lua:120
-q_46[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_97 = q_46.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_97, '*', 'event', 'waiting', 'jobId', id_28, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
+local key_6 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_131 = (firstFault_1 or (key_97 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
-firstFault_1 = value_131;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3384,160 +2524,160 @@ end;
 end;
 else
 do
-local id_29 = link_2.id; -- lib/parents.lua:78
+local id_3 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_9 == 0) and (not q_46.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_13 = (q_46.base .. 'wait'); -- lib/ready.lua:33
-if (not q_46.paused) then -- lib/ready.lua:34
-list_11 = wait_13;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_11 = (q_46.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_46.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_13;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_11 = paused_11;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_79 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.readyList = list_11; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_98 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_80 = redis_pcall_1('ZCARD', key_98); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_99 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_81 = redis_pcall_1('STRLEN', key_99); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.canRank = true; -- lib/ready.lua:55
+do
+local key_6 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_46.base .. id_29), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_6.base .. id_3), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_9 == 0) and (not q_46.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_14 = (q_46.base .. 'wait'); -- lib/ready.lua:33
-if (not q_46.paused) then -- lib/ready.lua:34
-list_12 = wait_14;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_12 = (q_46.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_46.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_14;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_12 = paused_12;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_82 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.readyList = list_12; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_100 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_83 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_101 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_84 = redis_pcall_1('STRLEN', key_101); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_46.canRank = true; -- lib/ready.lua:55
+do
+local key_6 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_9 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_46.readyList, id_29); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_9 == 0) then -- lib/ready.lua:102
-local ids_17 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_132 = q_46.unlisted; -- lib/ready.lua:103
-if not value_132 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_132 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_132;
+ids_1 = value_1;
 end;
-ids_17[((#ids_17) + 1)] = id_29; -- lib/ready.lua:104
-q_46.unlisted = ids_17; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_46.base .. 'prioritized'), (priority_9 * 4294967296), id_29); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_13 = (q_46.unranked or {  }); -- lib/ready.lua:109
-entries_13[((#entries_13) + 1)] = priority_9; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_29; -- lib/ready.lua:111
-q_46.unranked = entries_13; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_46[flushAndSignal_1]) then -- lib/queue.lua:120
-q_46[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3549,25 +2689,25 @@ do
 end;
 end;
 do
-if (not q_46.events) then -- lib/queue.lua:154
-q_46.events = (q_46.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_46[trimEvents_1]) then -- lib/queue.lua:120
-q_46[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_102 = q_46.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_102, '*', 'event', 'waiting', 'jobId', id_29, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+local key_6 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_133 = (firstFault_1 or (key_102 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_133;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3587,7 +2727,7 @@ end;
 end;
 end;
 end;
-parents_1.leave(q_46, link_2.id, from_6); -- lib/parents.lua:80
+parents_1.leave(q_6, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
@@ -3602,65 +2742,65 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_134 = nil;
+local value_1 = nil;
 do
-local value_135 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_136 = nil;
+local value_2 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_3 = nil;
 do
-local base_3 = link_3.base;
-local q_49, fault_3 = nil;
+local base_1 = link_3.base;
+local q_6, fault_1 = nil;
 repeat
-local q_50 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_50) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_137, value_138 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_49, fault_3 = value_137, value_138;
+local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_1 = value_4, value_5;
 end;
 break;
 end;
 do
-local value_139 = meta_3[1]; -- lib/queue.lua:30
-local value_140 = meta_3[2]; -- lib/queue.lua:31
-local value_141 = nil;
+local value_4 = meta_1[1]; -- lib/queue.lua:30
+local value_5 = meta_1[2]; -- lib/queue.lua:31
+local value_6 = nil;
 do
-local text_5 = meta_3[3]; -- lib/queue.lua:32
-local n_16 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_142 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
-value_141 = value_142;
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
 end;
 end;
-local value_143 = nil;
+local value_7 = nil;
 do
-local text_6 = meta_3[4]; -- lib/queue.lua:33
-local n_17 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_144 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
-value_143 = value_144;
+local value_8 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_7 = value_8;
 end;
 end;
-local value_145 = meta_3[5]; -- lib/queue.lua:34
-local value_146 = meta_3[6]; -- lib/queue.lua:35
-q_50 = { ['base'] = base_3, ['paused'] = value_139, ['eventCap'] = value_140, ['concurrency'] = value_141, ['rateMax'] = value_143, ['awaitedFrom'] = value_145, ['groups'] = value_146, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_8 = meta_1[5]; -- lib/queue.lua:34
+local value_9 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_4, ['eventCap'] = value_5, ['concurrency'] = value_6, ['rateMax'] = value_7, ['awaitedFrom'] = value_8, ['groups'] = value_9, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_3] = q_50; -- lib/queue.lua:78
+opened_1[base_1] = q_7; -- lib/queue.lua:78
 end;
 do
-local value_147, value_148 = q_50;
-q_49, fault_3 = value_147, value_148;
+local value_4, value_5 = q_7;
+q_6, fault_1 = value_4, value_5;
 end;
 break;
 until true;
-if (not q_49) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
+if (not q_6) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-value_136 = q_49;
+value_3 = q_6;
 end;
-value_134 = value_135(value_136, link_3.id); -- lib/parents.lua:89
+value_1 = value_2(value_3, link_3.id); -- lib/parents.lua:89
 end;
-if value_134 then
+if value_1 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -3693,102 +2833,70 @@ do
 return ;
 end;
 end;
-parents_1.holdBack = function(q_51, id_30) -- lib/parents.lua:112
-local key_103 = (q_51.base .. id_30); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_103 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_2 = pcall_1(parents_1.enter, q_51, id_30, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_2) then -- lib/parents.lua:117
-do
-do
-local value_149 = firstFault_1;
-if not value_149 then
-do
-local text_7 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_7 = string.gsub(text_7, '^:', 'user_script:'); -- lib/notices.lua:10
-value_149 = (string.gsub(text_7, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_149;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_51, id_30); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_103, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_104)
-local failed_1 = redis_call_1('ZRANGE', (key_104 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_6)
+local failed_1 = redis_call_1('ZRANGE', (key_6 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_26 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_26]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_26] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
+for i_1 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
+if (redis_call_1('EXISTS', failed_1[i_1]) == 0) then -- lib/parents.lua:133
+error(('its child ' .. (failed_1[i_1] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
 end;
 end;
 do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_52, key_105) -- lib/parents.lua:141
+parents_1.mustWait = function(q_6, key_7) -- lib/parents.lua:141
 local children_1 = nil;
 do
-local value_150 = nil;
+local value_1 = nil;
 do
-local key_106 = (key_105 .. ':dependencies'); -- lib/parents.lua:142
-local reply_86 = redis_pcall_1('SCARD', key_106); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local key_8 = (key_7 .. ':dependencies'); -- lib/parents.lua:142
+local reply_1 = redis_pcall_1('SCARD', key_8); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_8 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_150 = reply_86;
+value_1 = reply_1;
 end;
-local value_151 = nil;
+local value_2 = nil;
 do
-local key_107 = (key_105 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_87 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_8 = (key_7 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_1 = redis_pcall_1('ZCARD', key_8); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_8 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_151 = reply_87;
+value_2 = reply_1;
 end;
-children_1 = (value_150 + value_151); -- lib/parents.lua:142
+children_1 = (value_1 + value_2); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_52); -- lib/parents.lua:144
-checkFailedChildren_1(key_105); -- lib/parents.lua:145
+parents_1.check(q_6); -- lib/parents.lua:144
+checkFailedChildren_1(key_7); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_1.waitAgain = function(q_53, id_31, prev_3) -- lib/parents.lua:151
-local key_108 = (q_53.base .. id_31); -- lib/parents.lua:152
+parents_1.waitAgain = function(q_7, id_3, prev_2) -- lib/parents.lua:151
+local key_8 = (q_7.base .. id_3); -- lib/parents.lua:152
 do
-local key_109 = (key_108 .. ':dependencies'); -- lib/parents.lua:153
-local values_7 = redis_call_1('ZRANGE', (key_108 .. ':unsuccessful'), '0', '-1');
-local sum_14 = 0;
-local n_18 = (#values_7); -- lib/queue.lua:164
-for i_27 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_27 + 999) < n_18) and (i_27 + 999)) or n_18); -- lib/queue.lua:166
-if key_109 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('SADD', key_109, unpack(values_7, i_27, last_14))); -- lib/queue.lua:168
+local key_9 = (key_8 .. ':dependencies'); -- lib/parents.lua:153
+local values_2 = redis_call_1('ZRANGE', (key_8 .. ':unsuccessful'), '0', '-1');
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_9 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('SADD', key_9, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_14 = (sum_14 + redis_call_1('SADD', unpack(values_7, i_27, last_14))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('SADD', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_152 = sum_14;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('UNLINK', (key_108 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_53, id_31, clock_text_1, prev_3); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_8 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_1.enter(q_7, id_3, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -3800,131 +2908,89 @@ end)();
 end;
 if (name_1 == 'children') then
 table_1[name_1] = (function()
-local json_2 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_110)
-local stored_13 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_110, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_13.id) == 'string') and (type_1(stored_13.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_13.queueKey .. ':'), stored_13.id; -- lib/children.lua:16
+local json_1 = lazy_1.json;
+local parents_1 = lazy_1.parents;
+local children_1 = {  }; -- lib/children.lua:9
+local function linkOf_1(childKey_1, key_4)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_4, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_110); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_4); -- lib/children.lua:18
 end;
 do
-return link_5; -- lib/children.lua:20
+return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_54, childKey_2, key_111)
-local id_32 = string.sub(key_111, ((#q_54.base) + 1)); -- lib/children.lua:25
-if (((q_54.base .. id_32) == key_111) and (not string.find(id_32, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_3, childKey_2, key_5)
+local id_1 = string.sub(key_5, ((#q_3.base) + 1)); -- lib/children.lua:25
+if (((q_3.base .. id_1) == key_5) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_111, ['base'] = q_54.base, ['id'] = id_32,  }; -- lib/children.lua:27
+return { ['key'] = key_5, ['base'] = q_3.base, ['id'] = id_1,  }; -- lib/children.lua:27
 end;
-end;
-do
-return linkOf_1(childKey_2, key_111); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_3)
-local value_153 = nil;
-do
-local key_112 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
-local reply_88 = redis_pcall_1('SISMEMBER', key_112, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-value_153 = reply_88;
 end;
 do
-return (value_153 == 1); -- lib/children.lua:33
+return linkOf_1(childKey_2, key_5); -- lib/children.lua:29
 end;
 end;
-local function removePending_1(q_55, childKey_4, parentKey_4, first_6)
-local pending_2 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_55, childKey_4, parentKey_4)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_6); -- lib/children.lua:41
+local function isPending_1(childKey_3, parentKey_1)
+local value_1 = nil;
+do
+local key_6 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_6, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_1 = reply_1;
+end;
+do
+return (value_1 == 1); -- lib/children.lua:33
+end;
+end;
+local function removePending_1(q_4, childKey_4, parentKey_2, first_1)
+local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
+local link_1 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_4, childKey_4, parentKey_2)); -- lib/children.lua:39
+if (link_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:40
+parents_1.release(link_1, 'waiting-children', first_1); -- lib/children.lua:41
 end;
 redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
 do
 return ;
 end;
 end;
-local function recordFailure_1(childKey_5, parentKey_5)
-redis_call_1('ZADD', (parentKey_5 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_5 .. ':dependencies'), childKey_5); -- lib/children.lua:49
+local function recordFailure_1(childKey_5, parentKey_3)
+redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_3 .. ':dependencies'), childKey_5); -- lib/children.lua:49
 do
 return ;
 end;
 end;
-children_2.isAwaited = function(childKey_6, parentKey_6) -- lib/children.lua:53
+children_1.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
 do
-return (isPending_1(childKey_6, parentKey_6) and parents_2.isUnfinished(parentKey_6)); -- lib/children.lua:54
+return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
 end;
 end;
-children_2.isKnown = function(childKey_7, parentKey_7) -- lib/children.lua:58
-local value_154 = isPending_1(childKey_7, parentKey_7); -- lib/children.lua:59
-if not value_154 then
-local value_155 = nil;
+children_1.completed = function(q_5, childKey_7, parentKey_5, returnValue_1) -- lib/children.lua:64
+if isPending_1(childKey_7, parentKey_5) then -- lib/children.lua:65
 do
-local key_113 = (parentKey_7 .. ':processed');
-local reply_89 = redis_pcall_1('HEXISTS', key_113, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-value_155 = reply_89;
-end;
-value_154 = (value_155 == 1); -- lib/children.lua:59
-end;
-local value_156 = value_154;
-if not value_156 then
-local value_157 = nil;
-do
-local key_114 = (parentKey_7 .. ':failed'); -- lib/children.lua:60
-local reply_90 = redis_pcall_1('HEXISTS', key_114, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-value_157 = reply_90;
-end;
-value_156 = (value_157 == 1); -- lib/children.lua:60
-end;
-local value_158 = value_156;
-if not value_158 then
-do
-local key_115 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_91 = redis_pcall_1('ZSCORE', key_115, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-value_158 = reply_91;
-end;
-end;
-do
-return value_158; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_56, childKey_8, parentKey_8, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_8) then -- lib/children.lua:65
-do
-local key_116 = (parentKey_8 .. ':processed'); -- lib/children.lua:66
-local reply_92 = redis_pcall_1('HSET', key_116, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_5 .. ':processed'); -- lib/children.lua:66
+local reply_1 = redis_pcall_1('HSET', key_6, childKey_7, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-removePending_1(q_56, childKey_8, parentKey_8); -- lib/children.lua:67
+removePending_1(q_5, childKey_7, parentKey_5); -- lib/children.lua:67
 end;
 do
 return ;
 end;
 end;
-children_2.failed = function(q_57, childKey_9, parentKey_9, reason_2) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_9); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
+children_1.failed = function(q_6, childKey_8, parentKey_6, reason_1) -- lib/children.lua:72
+local link_1 = linkOf_1(childKey_8, parentKey_6); -- lib/children.lua:73
+local policy_1 = link_1.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
 local continue_1 = (policy_1.cpof == true);
 local ignore_1 = (policy_1.idof == true);
@@ -3933,23 +2999,23 @@ do
 return true; -- lib/children.lua:77
 end;
 else
-if (not isPending_1(childKey_9, parentKey_9)) then -- lib/children.lua:78
+if (not isPending_1(childKey_8, parentKey_6)) then -- lib/children.lua:78
 do
 return false; -- lib/children.lua:79
 end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_117 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_93 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_9); -- lib/children.lua:83
+parents_1.deferFailure(link_1, ('child ' .. (childKey_8 .. ' failed'))); -- lib/children.lua:82
+recordFailure_1(childKey_8, parentKey_6); -- lib/children.lua:83
 do
 return false; -- lib/children.lua:84
 end;
@@ -3958,420 +3024,329 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_118 = (parentKey_9 .. ':failed'); -- lib/children.lua:87
-local reply_94 = redis_pcall_1('HSET', key_118, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_6 .. ':failed'); -- lib/children.lua:87
+local reply_1 = redis_pcall_1('HSET', key_6, childKey_8, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
+if (continue_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:89
+parents_1.release(link_1, 'waiting-children'); -- lib/children.lua:90
 else
 if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_9, 'reopened'); -- lib/children.lua:92
+redis_call_1('HDEL', parentKey_6, 'reopened'); -- lib/children.lua:92
 end;
 end;
-removePending_1(q_57, childKey_9, parentKey_9); -- lib/children.lua:94
+removePending_1(q_6, childKey_8, parentKey_6); -- lib/children.lua:94
 do
 return false; -- lib/children.lua:95
 end;
 end;
-local function failParent_1(link_8, reason_3)
-local q_58 = nil;
+local function failParent_1(link_1, reason_2)
+local q_7 = nil;
 do
-local base_4 = link_8.base; -- lib/children.lua:100
-local q_59, fault_4 = nil;
+local base_1 = link_1.base; -- lib/children.lua:100
+local q_8, fault_1 = nil;
 repeat
-local q_60 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_60) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_159, value_160 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_59, fault_4 = value_159, value_160;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_161 = meta_4[1]; -- lib/queue.lua:30
-local value_162 = meta_4[2]; -- lib/queue.lua:31
-local value_163 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_8 = meta_4[3]; -- lib/queue.lua:32
-local n_19 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_164 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_163 = value_164;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_165 = nil;
+local value_4 = nil;
 do
-local text_9 = meta_4[4]; -- lib/queue.lua:33
-local n_20 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_166 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_165 = value_166;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_167 = meta_4[5]; -- lib/queue.lua:34
-local value_168 = meta_4[6]; -- lib/queue.lua:35
-q_60 = { ['base'] = base_4, ['paused'] = value_161, ['eventCap'] = value_162, ['concurrency'] = value_163, ['rateMax'] = value_165, ['awaitedFrom'] = value_167, ['groups'] = value_168, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_60; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_169, value_170 = q_60;
-q_59, fault_4 = value_169, value_170;
+local value_1, value_2 = q_9;
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_59) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_58 = q_59;
+q_7 = q_8;
 end;
-local keep_1 = json_2.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local keep_1 = json_1.object(redis_call_1('HGET', link_1.key, 'opts')).removeOnFail; -- lib/children.lua:101
 local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_58, link_8.id, 'waiting-children', ending_1, reason_3); -- lib/children.lua:103
-parents_2.leave(q_58, link_8.id, 'waiting-children'); -- lib/children.lua:104
+lazy_1.finished.failUnclaimed(q_7, link_1.id, 'waiting-children', ending_1, reason_2); -- lib/children.lua:103
+parents_1.leave(q_7, link_1.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_2.deleted = function(q_61, childKey_10, parentKey_10) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_10)) then -- lib/children.lua:110
+children_1.deleted = function(q_7, childKey_9, parentKey_7) -- lib/children.lua:109
+if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_119 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_95 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local link_9 = linkOf_1(childKey_10, parentKey_10); -- lib/children.lua:114
-local reason_4 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_61, childKey_10, parentKey_10, 'job was deleted'))) then -- lib/children.lua:115
+local link_2 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:114
+local reason_3 = ('child ' .. (childKey_9 .. ' was deleted'));
+if ((link_2.policy.fpof ~= true) and (not children_1.failed(q_7, childKey_9, parentKey_7, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
 else
-if (parents_2.isUnfinished(parentKey_10) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_4); -- lib/children.lua:118
+if (parents_1.isUnfinished(parentKey_7) and parents_1.isWaiting(link_2)) then -- lib/children.lua:117
+failParent_1(link_2, reason_3); -- lib/children.lua:118
 else
-parents_2.deferFailure(link_9, reason_4); -- lib/children.lua:120
+parents_1.deferFailure(link_2, reason_3); -- lib/children.lua:120
 end;
 end;
-if (redis_call_1('EXISTS', parentKey_10) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_10); -- lib/children.lua:123
+if (redis_call_1('EXISTS', parentKey_7) == 1) then -- lib/children.lua:122
+recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:123
 else
-redis_call_1('SREM', (parentKey_10 .. ':dependencies'), childKey_10); -- lib/children.lua:125
+redis_call_1('SREM', (parentKey_7 .. ':dependencies'), childKey_9); -- lib/children.lua:125
 end;
 do
 return ;
 end;
 end;
-children_2.detach = function(q_62, childKey_11, parentKey_11) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
-local failed_2 = nil;
+children_1.detach = function(q_8, childKey_10, parentKey_8) -- lib/children.lua:130
+local pending_2 = isPending_1(childKey_10, parentKey_8); -- lib/children.lua:131
+local failed_1 = nil;
 do
-local key_120 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_96 = redis_pcall_1('ZSCORE', key_120, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_1 = redis_pcall_1('ZSCORE', key_6, childKey_10); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_96;
+failed_1 = reply_1;
 end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_62, childKey_11, parentKey_11, true); -- lib/children.lua:134
+if pending_2 then -- lib/children.lua:133
+removePending_1(q_8, childKey_10, parentKey_8, true); -- lib/children.lua:134
 end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_63, childKey_12, parentKey_12) -- lib/children.lua:143
-do
-local key_121 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
-local reply_97 = redis_pcall_1('SCARD', key_121); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+if failed_1 then -- lib/children.lua:136
+redis_call_1('ZREM', (parentKey_8 .. ':unsuccessful'), childKey_10); -- lib/children.lua:137
 end;
 do
+return (pending_2 or failed_1); -- lib/children.lua:139
 end;
 end;
+children_1.check = function(q_9, childKey_11, parentKey_9) -- lib/children.lua:143
 do
-local key_122 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
-local reply_98 = redis_pcall_1('HLEN', key_122); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_9 .. ':dependencies'); -- lib/children.lua:144
+local reply_1 = redis_pcall_1('SCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_123 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
-local reply_99 = redis_pcall_1('HLEN', key_123); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_9 .. ':processed'); -- lib/children.lua:145
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_124 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_100 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_9 .. ':failed'); -- lib/children.lua:146
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local reply_101 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((parentKey_12 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+local key_6 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_2.isWaiting(placeOf_1(q_63, childKey_12, parentKey_12)); -- lib/children.lua:149
+do
+local reply_1 = redis_pcall_1('HLEN', parentKey_9); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((parentKey_9 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+parents_1.isWaiting(placeOf_1(q_9, childKey_11, parentKey_9)); -- lib/children.lua:149
 do
 return ;
 end;
 end;
-children_2.reopen = function(q_64, childKey_13, parentKey_13) -- lib/children.lua:153
-children_2.check(q_64, childKey_13, parentKey_13); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_13 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_13 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
+children_1.reopen = function(q_10, childKey_12, parentKey_10) -- lib/children.lua:153
+children_1.check(q_10, childKey_12, parentKey_10); -- lib/children.lua:154
+local records_1 = ((redis_call_1('HDEL', (parentKey_10 .. ':processed'), childKey_12) + redis_call_1('HDEL', (parentKey_10 .. ':failed'), childKey_12)) + redis_call_1('ZREM', (parentKey_10 .. ':unsuccessful'), childKey_12)); -- lib/children.lua:155
 if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_64, childKey_13, parentKey_13)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_65, childKey_14, parentKey_14) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_14 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_65, childKey_14, parentKey_14)); -- lib/children.lua:170
+redis_call_1('SADD', (parentKey_10 .. ':dependencies'), childKey_12); -- lib/children.lua:159
+parents_1.reopen(placeOf_1(q_10, childKey_12, parentKey_10)); -- lib/children.lua:160
 end;
 do
 return ;
 end;
 end;
 do
-return children_2; -- lib/children.lua:174
+return children_1; -- lib/children.lua:174
 end;
 end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_3 = {  }; -- lib/json.lua:2
-json_3.object = function(text_10) -- lib/json.lua:5
-local ok_1, value_171 = pcall_1(cjson.decode, text_10); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_171) == 'table')) and value_171) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_3.number = function(value_172) -- lib/json.lua:10
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-return (((type_1(value_172) == 'number') and value_172) or 0); -- lib/json.lua:11
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
-return json_3; -- lib/json.lua:14
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_4 = {  }; -- lib/millis.lua:3
-millis_4.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_4.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_4.ceiling = (((millis_4.fraction > 0) and (millis_4.now + 1)) or millis_4.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_4; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_4 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_4.format = function(n_21) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_21) and (n_21 < LONG_1)) and '%d') or '%.0f'), n_21); -- lib/numbers.lua:8
-end;
-end;
-do
-return numbers_4; -- lib/numbers.lua:11
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_66, key_125, first_7, ids_18, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_5 = nil;
-for i_28 = 1, (#ids_18) do -- lib/sets.lua:10
-local done_3, raised_3 = pcall_1(move_1, q_66, ids_18[i_28]); -- lib/sets.lua:11
-if done_3 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_18[i_28]; -- lib/sets.lua:13
-else
-do
-local value_173 = fault_5;
-if not value_173 then
-local value_174 = ids_18[i_28]; -- lib/sets.lua:15
-local value_175 = nil;
-do
-local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_175 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
-end;
-value_173 = ('job ' .. (value_174 .. (': ' .. value_175))); -- lib/sets.lua:15
-end;
-fault_5 = value_173;
-end;
-end;
-end;
-if fault_5 then -- lib/sets.lua:18
-do
-local sum_15 = 0;
-local n_22 = (#moved_1); -- lib/queue.lua:164
-for i_29 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_29 + 999) < n_22) and (i_29 + 999)) or n_22); -- lib/queue.lua:166
-if key_125 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_125, unpack(moved_1, i_29, last_15))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_29, last_15))); -- lib/queue.lua:170
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-local value_176 = sum_15;
-end;
-end;
-else
-if ((#ids_18) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_125, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_5; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_126, first_8, count_10, highest_1) -- lib/sets.lua:27
-local last_16 = nil;
-do
-local value_177 = nil;
-do
-local value_178 = math.min; -- lib/sets.lua:28
-local value_179 = (first_8 + count_10);
-do
-local reply_102 = redis_pcall_1('ZCOUNT', key_126, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-value_177 = value_178(value_179, reply_102); -- lib/sets.lua:28
-end;
-end;
-last_16 = (value_177 - 1);
-end;
-do
-return (((last_16 >= first_8) and redis_call_1('ZRANGE', key_126, first_8, last_16)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'cancel') then
 table_1[name_1] = (function()
-local cancel_2 = {  }; -- lib/cancel.lua:3
-cancel_2.REASON = 'job was cancelled'; -- lib/cancel.lua:5
-cancel_2.isRequested = function(key_127) -- lib/cancel.lua:7
+local cancel_1 = {  }; -- lib/cancel.lua:3
+cancel_1.REASON = 'job was cancelled'; -- lib/cancel.lua:5
 do
-return (redis_pcall_1('HGET', key_127, 'defa') == cancel_2.REASON); -- lib/cancel.lua:8
-end;
-end;
-do
-return cancel_2; -- lib/cancel.lua:11
+return cancel_1; -- lib/cancel.lua:11
 end;
 end)();
 end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
-local finished_2 = {  }; -- lib/finished.lua:5
-finished_2.flush = function(q_67) -- lib/finished.lua:8
-local run_1 = q_67.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
+local hashes_1 = lazy_1.hashes;
+local retention_1 = lazy_1.retention;
+local finished_1 = {  }; -- lib/finished.lua:7
+finished_1.flush = function(q_3) -- lib/finished.lua:10
+local run_1 = q_3.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
 do
-return ; -- lib/finished.lua:11
+return ; -- lib/finished.lua:13
 end;
 end;
-q_67.finishing = false; -- lib/finished.lua:13
-local ending_2 = run_1.ending; -- lib/finished.lua:14
-if ending_2.remove then -- lib/finished.lua:15
+q_3.finishing = false; -- lib/finished.lua:15
+local ending_1 = run_1.ending; -- lib/finished.lua:16
+if ending_1.remove then -- lib/finished.lua:17
 do
-local values_8 = run_1.values; -- lib/finished.lua:16
-local sum_16 = 0;
-local n_23 = (#values_8); -- lib/queue.lua:164
-for i_30 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_30 + 999) < n_23) and (i_30 + 999)) or n_23); -- lib/queue.lua:166
-sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_8, i_30, last_17))); -- lib/queue.lua:170
+local values_2 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_180 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_128 = (q_67.base .. ending_2.to); -- lib/finished.lua:18
-local values_9 = run_1.values;
-local sum_17 = 0;
-local n_24 = (#values_9); -- lib/queue.lua:164
-for i_31 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_31 + 999) < n_24) and (i_31 + 999)) or n_24); -- lib/queue.lua:166
-if key_128 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_128, unpack(values_9, i_31, last_18))); -- lib/queue.lua:168
+local key_4 = (q_3.base .. ending_1.to); -- lib/finished.lua:20
+local values_2 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_9, i_31, last_18))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_181 = sum_17;
+local value_1 = sum_1;
 end;
 end;
-if ending_2.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_67, ending_2.to, ending_2.keep, run_1.count); -- lib/finished.lua:20
+if ending_1.keep then -- lib/finished.lua:21
+retention_1.trim(q_3, ending_1.to, ending_1.keep, run_1.count); -- lib/finished.lua:22
 end;
 end;
-if ending_2.metrics then -- lib/finished.lua:23
-local done_4, raised_4 = pcall_1(lazy_1.metrics.count, q_67, ending_2.to, run_1.count, ending_2.metrics); -- lib/finished.lua:24
-if (not done_4) then -- lib/finished.lua:25
+if ending_1.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_3, ending_1.to, run_1.count, ending_1.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
 do
 do
-local value_182 = firstFault_1;
-if not value_182 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_182 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_182;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4382,132 +3357,132 @@ do
 return ;
 end;
 end;
-finished_2.keeping = function(ending_3) -- lib/finished.lua:32
+finished_1.keeping = function(ending_1) -- lib/finished.lua:34
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
 do
-return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
+return { ['to'] = 'failed', ['atm'] = ending_1.atm, ['exhausted'] = ending_1.exhausted, ['metrics'] = ending_1.metrics, ['deid'] = ending_1.deid, ['parent'] = ending_1.parent,  }; -- lib/finished.lua:36
 end;
 end;
-local function failChild_1(q_68, key_129, parentKey_15, ending_4, reason_5)
-if ((not lazy_1.children.failed(q_68, key_129, parentKey_15, reason_5)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_4, key_4, parentKey_1, ending_2, reason_1)
+if ((not lazy_1.children.failed(q_4, key_4, parentKey_1, reason_1)) or (not ending_2.remove)) then -- lib/finished.lua:45
 do
-return ending_4; -- lib/finished.lua:44
+return ending_2; -- lib/finished.lua:46
 end;
 else
-if (not lazy_1.children.isAwaited(key_129, parentKey_15)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_68, key_129, parentKey_15); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_4, parentKey_1)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_4, key_4, parentKey_1); -- lib/finished.lua:48
 do
-return ending_4; -- lib/finished.lua:47
+return ending_2; -- lib/finished.lua:49
 end;
-end;
-end;
-do
-local key_130 = (q_68.base .. 'failed'); -- lib/finished.lua:49
-local reply_103 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-do
 end;
 end;
 do
-return finished_2.keeping(ending_4); -- lib/finished.lua:50
-end;
-end;
-finished_2.enter = function(q_69, id_33, key_131, prev_4, asked_3, value_183) -- lib/finished.lua:63
-local ending_5 = asked_3;
-local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_69.groups then -- lib/finished.lua:65
-ending_5 = lazy_1.slots.endingFor(q_69, id_33, asked_3); -- lib/finished.lua:66
-end;
-if ((not ending_5.remove) and (not (q_69.finishing and (q_69.finishing.ending == ending_5)))) then -- lib/finished.lua:68
-do
-local key_132 = (q_69.base .. ending_5.to); -- lib/finished.lua:69
-local reply_104 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_4.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+do
+return finished_1.keeping(ending_2); -- lib/finished.lua:52
 end;
-local deid_2 = (ending_5.deid and redis_call_1('HGET', key_131, 'deid')); -- lib/finished.lua:71
-if deid_2 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_69, id_33, deid_2); -- lib/finished.lua:73
 end;
-local parentKey_16 = (ending_5.parent and redis_call_1('HGET', key_131, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_16 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_69, key_131, parentKey_16, value_183); -- lib/finished.lua:77
+finished_1.enter = function(q_5, id_1, key_5, prev_1, asked_1, value_1) -- lib/finished.lua:65
+local ending_3 = asked_1;
+local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:66
+if q_5.groups then -- lib/finished.lua:67
+ending_3 = lazy_1.slots.endingFor(q_5, id_1, asked_1); -- lib/finished.lua:68
+end;
+if ((not ending_3.remove) and (not (q_5.finishing and (q_5.finishing.ending == ending_3)))) then -- lib/finished.lua:70
+do
+local key_6 = (q_5.base .. ending_3.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+local deid_1 = (ending_3.deid and redis_call_1('HGET', key_5, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_5, id_1, deid_1); -- lib/finished.lua:75
+end;
+local parentKey_2 = (ending_3.parent and redis_call_1('HGET', key_5, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_2 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_5, key_5, parentKey_2, value_1); -- lib/finished.lua:79
 else
-if parentKey_16 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_69, key_131, parentKey_16, ending_5, value_183); -- lib/finished.lua:79
+if parentKey_2 then -- lib/finished.lua:80
+ending_3 = failChild_1(q_5, key_5, parentKey_2, ending_3, value_1); -- lib/finished.lua:81
 end;
 end;
-if q_69.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_69, id_33, ending_5.to); -- lib/finished.lua:82
+if q_5.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_5, id_1, ending_3.to); -- lib/finished.lua:84
 end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_131, field_2, value_183, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_131, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_3.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_5, field_1, value_1, 'finishedOn', clock_text_1, 'atm', ending_3.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_5, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_2 = q_69.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_5)) then -- lib/finished.lua:93
-finished_2.flush(q_69); -- lib/finished.lua:94
+local run_1 = q_5.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_3)) then -- lib/finished.lua:95
+finished_1.flush(q_5); -- lib/finished.lua:96
 do
-local value_184 = ending_5;
-local value_185 = nil;
+local value_2 = ending_3;
+local value_3 = nil;
 repeat
 do
 end;
-value_185 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_184, ['values'] = value_185, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_2, ['values'] = value_3, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_69.finishing = run_2; -- lib/finished.lua:96
+q_5.finishing = run_1; -- lib/finished.lua:98
 end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_10 = run_2.values; -- lib/finished.lua:99
-local n_25 = (#run_2.values);
-if (not ending_5.remove) then -- lib/finished.lua:100
-values_10[(n_25 + 1)], values_10[(n_25 + 2)] = clock_text_1, id_33; -- lib/finished.lua:101
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_2 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_3.remove) then -- lib/finished.lua:102
+values_2[(n_1 + 1)], values_2[(n_1 + 2)] = clock_text_1, id_1; -- lib/finished.lua:103
 else
-if completed_1 then -- lib/finished.lua:102
-values_10[(n_25 + 1)], values_10[(n_25 + 2)] = key_131, (key_131 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_25 + 3)], values_10[(n_25 + 4)] = (key_131 .. ':processed'), (key_131 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_2[(n_1 + 1)], values_2[(n_1 + 2)] = key_5, (key_5 .. ':logs'); -- lib/finished.lua:106
+values_2[(n_1 + 3)], values_2[(n_1 + 4)] = (key_5 .. ':processed'), (key_5 .. ':failed'); -- lib/finished.lua:107
 else
-values_10[(n_25 + 1)] = key_131; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_131); -- lib/finished.lua:108
+values_2[(n_1 + 1)] = key_5; -- lib/finished.lua:109
+hashes_1.deleteParts(key_5); -- lib/finished.lua:110
 end;
 end;
 do
-local value_186 = ending_5.to; -- lib/finished.lua:110
-if (not q_69.events) then -- lib/queue.lua:154
-q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.to; -- lib/finished.lua:112
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
-q_69[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_133 = q_69.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_133, '*', 'event', value_186, 'jobId', id_33, field_2, value_183, 'prev', prev_4); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local key_6 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', value_2, 'jobId', id_1, field_1, value_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_187 = (firstFault_1 or (key_133 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_187;
+local value_3 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -4518,28 +3493,28 @@ end;
 break;
 until true;
 end;
-if ending_5.exhausted then -- lib/finished.lua:111
+if ending_3.exhausted then -- lib/finished.lua:113
 do
-local value_188 = ending_5.atm; -- lib/finished.lua:112
-if (not q_69.events) then -- lib/queue.lua:154
-q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.atm; -- lib/finished.lua:114
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
-q_69[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_134 = q_69.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_134, '*', 'event', 'retries-exhausted', 'jobId', id_33, 'attemptsMade', value_188); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local key_6 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'retries-exhausted', 'jobId', id_1, 'attemptsMade', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_189 = (firstFault_1 or (key_134 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_189;
+local value_3 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -4555,76 +3530,76 @@ do
 return ;
 end;
 end;
-finished_2.failUnclaimed = function(q_70, id_34, prev_5, ending_6, reason_6) -- lib/finished.lua:117
-local key_135 = (q_70.base .. id_34); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_135, 'atm') or '0'); -- lib/finished.lua:119
-finished_2.enter(q_70, id_34, key_135, prev_5, ending_6, reason_6); -- lib/finished.lua:120
-finished_2.flush(q_70); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_6, id_2, prev_2, ending_3, reason_2) -- lib/finished.lua:119
+local key_6 = (q_6.base .. id_2); -- lib/finished.lua:120
+ending_3.atm = (redis_call_1('HGET', key_6, 'atm') or '0'); -- lib/finished.lua:121
+finished_1.enter(q_6, id_2, key_6, prev_2, ending_3, reason_2); -- lib/finished.lua:122
+finished_1.flush(q_6); -- lib/finished.lua:123
 do
 return ;
 end;
 end;
 do
-return finished_2; -- lib/finished.lua:124
+return finished_1; -- lib/finished.lua:126
 end;
 end)();
 end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_136) -- lib/hashes.lua:5
+local hashes_1 = {  }; -- lib/hashes.lua:2
+hashes_1.childRecords = function(key_4) -- lib/hashes.lua:5
 do
-return (key_136 .. ':processed'), (key_136 .. ':failed'), (key_136 .. ':dependencies'), (key_136 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_137) -- lib/hashes.lua:10
+hashes_1.parts = function(key_5) -- lib/hashes.lua:10
 do
-return (key_137 .. ':logs'), hashes_2.childRecords(key_137); -- lib/hashes.lua:11
+return (key_5 .. ':logs'), hashes_1.childRecords(key_5); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_138) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_138)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_138)); -- lib/hashes.lua:17
+hashes_1.deleteParts = function(key_6) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_1.parts(key_6)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_1.parts(key_6)); -- lib/hashes.lua:17
 end;
 do
 return ;
 end;
 end;
 do
-return hashes_2; -- lib/hashes.lua:21
+return hashes_1; -- lib/hashes.lua:21
 end;
 end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_71)
-local all_1 = q_71.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_3)
+local all_1 = q_3.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __4, id_35 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_35] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_35; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_35]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_35; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_72, id_36, key_139)
-local all_2 = q_72.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_36] = key_139; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_36; -- lib/slots.lua:26
+local function assign_1(q_4, id_1, key_4)
+local all_1 = q_4.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_4; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_72[flush_1]) then -- lib/queue.lua:120
-q_72[flush_1] = true; -- lib/queue.lua:121
+if (not q_4[flush_1]) then -- lib/queue.lua:120
+q_4[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_72; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4633,51 +3608,43 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_73, ids_19) -- lib/slots.lua:31
-local all_3 = groups_2.open(q_73); -- lib/slots.lua:32
-local keys_2 = {  };
-local stored_14 = (ids_19[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
-for i_32, id_37 in ipairs(ids_19) do -- lib/slots.lua:34
-if (all_3.slotOf[id_37] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_37] = stored_14[i_32]; -- lib/slots.lua:36
+slots_1.load = function(q_5, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_5); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_37] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_2.load(q_73, keys_2); -- lib/slots.lua:40
+groups_1.load(q_5, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_74, id_38) -- lib/slots.lua:44
-local slotOf_1 = (q_74.grouping or groups_2.open(q_74)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_38] == nil) then -- lib/slots.lua:46
-slots_2.load(q_74, { id_38 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_6, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_6.grouping or groups_1.open(q_6)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_6, { id_2 }); -- lib/slots.lua:47
 end;
-local key_140 = slotOf_1[id_38]; -- lib/slots.lua:49
+local key_5 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_140 and (q_74.grouping.byKey[key_140] or groups_2.get(q_74, key_140))); -- lib/slots.lua:50
+return (key_5 and (q_6.grouping.byKey[key_5] or groups_1.get(q_6, key_5))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_75, group_2, id_39) -- lib/slots.lua:53
-group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_75.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_75, id_39, group_2.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_76, group_3, id_40) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_40) then -- lib/slots.lua:61
-group_3.state.halted = id_40; -- lib/slots.lua:62
+slots_1.setHalted = function(q_7, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_40 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_141 = (q_76.grouping.keys.stem .. ':halted');
-local value_190 = group_3.key;
-local reply_107 = redis_pcall_1(command_4, key_141, value_190); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local command_3 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_5 = (q_7.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_3, key_5, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_191 = (firstFault_1 or (key_141 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_191;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -4692,333 +3659,139 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_77, id_41) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_77, id_41); -- lib/slots.lua:69
-if (not group_4) then -- lib/slots.lua:70
+slots_1.release = function(q_8, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_8, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_41) then -- lib/slots.lua:74
-slots_2.setHalted(q_77, group_4, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_8, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_77, id_41, false); -- lib/slots.lua:77
+assign_1(q_8, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_78, id_42) -- lib/slots.lua:82
-local rules_3 = groups_2.open(q_78).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_9, id_5) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_9).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_78, id_42)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_9, id_5)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_79, id_43, asked_4) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_79, id_43) and (asked_4.to == 'failed')) and asked_4.remove) and slots_2.halts(q_79, id_43)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_10, id_6, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_10, id_6) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_10, id_6)) then -- lib/slots.lua:89
 do
-return lazy_1.finished.keeping(asked_4); -- lib/slots.lua:90
+return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
 end;
 end;
 do
-return asked_4; -- lib/slots.lua:92
+return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_80, id_44, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_80, id_44)); -- lib/slots.lua:97
+slots_1.finish = function(q_11, id_7, to_1) -- lib/slots.lua:96
+local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_11, id_7)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_80, halted_1, id_44); -- lib/slots.lua:99
+slots_1.setHalted(q_11, halted_1, id_7); -- lib/slots.lua:99
 else
-slots_2.release(q_80, id_44); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_81, id_45, ending_7) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_81, id_45); -- lib/slots.lua:107
-if (group_5 and ending_7.rest) then -- lib/slots.lua:108
-group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_7.rest)); -- lib/slots.lua:109
-end;
-if ((not q_81.grouping.rules.ordered) and (ending_7.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_81, id_45); -- lib/slots.lua:112
+slots_1.release(q_11, id_7); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
 do
-return slots_2; -- lib/slots.lua:116
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_142, id_46, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_142, id_46, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_142, id_46); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_82, kept_1, job_2, dropped_1)
-do
-local value_192 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_143 = q_82.events; -- lib/queue.lua:158
-local reply_108 = redis_pcall_1('XADD', key_143, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_192, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
-do
-local value_193 = (firstFault_1 or (key_143 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_193;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_83, key_144, owner_1, id_47, job_3)
-local ownerKey_1 = (q_83.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_83, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_83.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = redis_call_1('UNLINK', (q_83.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_83, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_83, id_47, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_144, id_47, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_144, id_47, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_84, key_145, owner_2, id_48, job_4)
-local parked_1 = (q_84.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_109 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_109;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_48); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_145); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_84, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_194 = job_4.deid; -- lib/deduplication.lua:45
-local value_195 = (((displaced_1 ~= id_48) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_84.events) then -- lib/queue.lua:154
-q_84.events = (q_84.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_84[trimEvents_1]) then -- lib/queue.lua:120
-q_84[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_146 = q_84.events; -- lib/queue.lua:158
-local reply_110 = redis_pcall_1('XADD', key_146, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_194, 'deduplicatedJobId', id_48, 'displacedJobId', value_195); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
-do
-local value_196 = (firstFault_1 or (key_146 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_196;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_84, owner_2, job_4, id_48); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_85, id_49)
-do
-return (redis_call_1('EXISTS', (q_85.base .. (id_49 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_86, id_50, job_5) -- lib/deduplication.lua:60
-local key_147 = (q_86.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_147); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_147; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_148 = (q_86.base .. id_50); -- lib/deduplication.lua:68
-local reply_111 = redis_pcall_1('HLEN', key_148); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_86, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_86, key_147, owner_3, id_50, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_86.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_147) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_86.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_147, id_50, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_86, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_86, key_147, owner_3, id_50, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_86, owner_3, job_5, id_50); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_147, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_86, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_86, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_87, deid_3, parked_2)
+local function addParked_1(q_3, deid_1, parked_1)
 local jobs_1 = lazy_1.jobs;
-local json_4 = lazy_1.json;
-local numbers_5 = lazy_1.numbers;
-local id_51, name_2, data_2, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_1.nextId(q_87, 1)); -- lib/deduplication.lua:105
+local json_1 = lazy_1.json;
+local numbers_1 = lazy_1.numbers;
+local id_1, name_2, data_1, opts_1 = unpack(parked_1); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_1.nextId(q_3, 1)); -- lib/deduplication.lua:105
 do
-local value_197 = (not id_51); -- lib/deduplication.lua:106
-if not value_197 then
-local value_198 = nil;
+local value_1 = (not id_1); -- lib/deduplication.lua:106
+if not value_1 then
+local value_2 = nil;
 repeat
-local key_149 = (q_87.base .. id_51);
-local reply_112 = redis_pcall_1('HLEN', key_149); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local key_4 = (q_3.base .. id_1);
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_199 = (firstFault_1 or (key_149 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_199;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_198 = nil;
+value_2 = nil;
 break;
 end;
-value_198 = reply_112;
+value_2 = reply_1;
 break;
 until true;
-value_197 = (value_198 ~= 0); -- lib/deduplication.lua:106
+value_1 = (value_2 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_197 then
-id_51 = counter_1;
+if value_1 then
+id_1 = counter_1;
 end;
 end;
-local given_1 = json_4.object(opts_3); -- lib/deduplication.lua:109
-local delay_4 = json_4.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_11 = json_4.number(given_1.priority);
-jobs_1.create(q_87, id_51, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_3, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_5.format(delay_4)), ['priority'] = ((priority_11 ~= 0) and numbers_5.format(priority_11)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_87.base .. ('de:' .. deid_3)), id_51); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_87.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:116
+local given_1 = json_1.object(opts_1); -- lib/deduplication.lua:109
+local delay_1 = json_1.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_1 = json_1.number(given_1.priority);
+jobs_1.create(q_3, id_1, { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_3.base .. ('de:' .. deid_1)), id_1); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_3.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_88, id_52, deid_4) -- lib/deduplication.lua:120
-local key_150 = (q_88.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
-local parked_3 = (q_88.base .. ('dn:' .. deid_4));
+deduplication_1.release = function(q_4, id_1, deid_2) -- lib/deduplication.lua:120
+local key_4 = (q_4.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+local parked_2 = (q_4.base .. ('dn:' .. deid_2));
 do
-local value_200 = nil;
+local value_1 = nil;
 repeat
-local reply_113 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HEXISTS', parked_2, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_201 = (firstFault_1 or (parked_3 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_201;
+local value_2 = (firstFault_1 or (parked_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_200 = nil;
+value_1 = nil;
 break;
 end;
-value_200 = reply_113;
+value_1 = reply_1;
 break;
 until true;
-if (value_200 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_88, deid_4, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_1 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_4, deid_2, redis_call_1('HMGET', parked_2, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_202 = nil;
+local value_2 = nil;
 repeat
-local reply_114 = redis_pcall_1('GET', key_150); -- lib/notices.lua:25
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', key_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_203 = (firstFault_1 or (key_150 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
-firstFault_1 = value_203;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_202 = nil;
+value_2 = nil;
 break;
 end;
-value_202 = reply_114;
+value_2 = reply_1;
 break;
 until true;
-local value_204 = (value_202 == id_52); -- lib/deduplication.lua:124
-if value_204 then
-value_204 = (redis_call_1('PTTL', key_150) == (-1));
+local value_3 = (value_2 == id_1); -- lib/deduplication.lua:124
+if value_3 then
+value_3 = (redis_call_1('PTTL', key_4) == (-1));
 end;
-if value_204 then
-redis_call_1('DEL', key_150); -- lib/deduplication.lua:125
+if value_3 then
+redis_call_1('DEL', key_4); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -5027,9 +3800,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_89, id_53, deid_5) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_89.base .. ('de:' .. deid_5))) == id_53) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_89.base .. ('de:' .. deid_5)), (q_89.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_5, id_2, deid_3) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_5.base .. ('de:' .. deid_3))) == id_2) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_5.base .. ('de:' .. deid_3)), (q_5.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -5042,581 +3815,244 @@ end)();
 end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_19 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_115, key_151)
-local hash_1 = redis_pcall_1('HGETALL', key_151); -- lib/series.lua:15
-local n_26 = ((#reply_115) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local series_1 = {  }; -- lib/series.lua:4
 do
-local value_205, value_206, value_207, value_208, value_209, value_210 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_115[n_26], names_1, last_19, dataAt_1, startsAt_1, isReopened_2 = value_205, value_206, value_207, value_208, value_209, value_210;
-end;
-for i_33 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_3 = hash_1[((2 * i_33) - 1)]; -- lib/series.lua:19
-local value_211 = hash_1[(2 * i_33)];
-reply_115[((n_26 + (2 * i_33)) - 1)], reply_115[(n_26 + (2 * i_33))], names_1[i_33], last_19[i_33] = name_3, value_211, name_3, value_211; -- lib/series.lua:20
-do
-local value_212, value_213 = (((name_3 == 'data') and i_33) or dataAt_1), (((name_3 == 'ats') and i_33) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_212, value_213;
-end;
-do
-local value_214 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_214;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_116, key_152)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_152) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_11 = redis_call_1('HMGET', key_152, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_11[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_116) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_5 = last_19;
-local n_27 = head_1;
-reply_116[head_1] = changed_1; -- lib/series.lua:43
-for i_34 = 1, size_6 do -- lib/series.lua:44
-local value_215 = values_11[i_34]; -- lib/series.lua:45
-if (value_215 ~= before_5[i_34]) then -- lib/series.lua:46
-do
-local value_216, value_217 = (n_27 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_27, changed_1 = value_216, value_217;
-end;
-reply_116[n_27] = value_215; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_218, value_219 = changed_1, values_11;
-reply_116[head_1], last_19 = value_218, value_219; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_117, id_54, key_153) -- lib/series.lua:58
-reply_117[((#reply_117) + 1)] = id_54; -- lib/series.lua:59
-if (not changes_1(reply_117, key_153)) then -- lib/series.lua:60
-whole_1(reply_117, key_153); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_19[dataAt_1])), (startsAt_1 and last_19[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_118, length_2) -- lib/series.lua:67
-for i_35 = (#reply_118), (length_2 + 1), (-1) do -- lib/series.lua:68
-reply_118[i_35] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_3 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_3)
-if (not (state_3.weight or state_3.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_3.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_3.turnUsed = (((used_7 < (state_3.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_3.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_90, front_3, room_3, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_4 = q_90.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_3) and front_3[at_1]) do -- lib/turns.lua:28
-local group_6 = front_3[at_1]; -- lib/turns.lua:29
-if (group_6.share >= groups_3.room(rules_4, group_6.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_6; -- lib/turns.lua:33
-group_6.share = (group_6.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_6.state) then -- lib/turns.lua:35
-groups_3.sendToBack(q_90, group_6); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_6) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_91, group_7)
-local state_4 = group_7.state; -- lib/turns.lua:47
-local count_11 = group_7.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_91, group_7.key), string.format('%d', count_11)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_4.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_4.waiting = ((((#popped_1) == (2 * count_11)) and (state_4.waiting - count_11)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_92, dealt_2)
-local jobs_2 = nil;
-repeat
-do
-end;
-jobs_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_20 = nil;
-repeat
-do
-end;
-ids_20 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __5, group_8 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_8.popped = (group_8.popped or pop_1(q_92, group_8)); -- lib/turns.lua:61
-group_8.used = (group_8.used + 2); -- lib/turns.lua:62
-local entry_2 = group_8.popped[(group_8.used - 1)]; -- lib/turns.lua:63
-local rank_3 = group_8.popped[group_8.used];
-if entry_2 then -- lib/turns.lua:64
-local id_55, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_2[((#jobs_2) + 1)] = { ['id'] = id_55, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_20[((#ids_20) + 1)] = id_55; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_2, ids_20; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_93, jobs_3, ids_21)
-local scores_3 = (ids_21[1] and redis_call_1('ZMSCORE', (q_93.base .. 'delayed'), unpack(ids_21))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_36, job_6 in ipairs(jobs_3) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_36], job_6.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_6; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_6.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_6.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_94, jobs_4, ids_22, claim_5, start_2)
-local used_8, started_2 = start_2(q_94, ids_22, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_37, job_7 in ipairs(jobs_4) do -- lib/turns.lua:92
-if (i_37 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_94, job_7.group, { job_7.rank, (job_7.ticket .. job_7.id) }); -- lib/turns.lua:94
-ids_22[i_37] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_7.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_94, job_7.group, job_7.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_154 = (q_94.base .. 'delayed'); -- lib/turns.lua:101
-local sum_18 = 0;
-local n_28 = (#ids_22); -- lib/queue.lua:164
-for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_154, unpack(ids_22, i_38, last_20))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('ZREM', unpack(ids_22, i_38, last_20))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_220 = sum_18;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_5, some_1)
-for __6, group_9 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_3.room(rules_5, group_9.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_95, claim_6, start_3) -- lib/turns.lua:114
-local all_4 = groups_3.open(q_95); -- lib/turns.lua:115
-local room_4 = claim_6.room;
-lazy_1.delayed.check(q_95); -- lib/turns.lua:116
-groups_3.wake(q_95); -- lib/turns.lua:117
-local keys_3 = redis_call_1('ZRANGE', all_4.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_3.load(q_95, keys_3); -- lib/turns.lua:119
-local front_4 = {  };
-for i_39, key_155 in ipairs(keys_3) do -- lib/turns.lua:120
-front_4[i_39] = byKey_2[key_155]; -- lib/turns.lua:121
-front_4[i_39].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_3) < room_4); -- lib/turns.lua:124
-for __7, group_10 in ipairs(groups_3.newcomers(q_95)) do -- lib/turns.lua:125
-groups_3.sendToBack(q_95, group_10); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_10) or nil); -- lib/turns.lua:127
-end;
-local jobs_5, ids_23, staleGroup_2 = stillFiled_1(q_95, popAll_1(q_95, deal_1(q_95, front_4, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_95, jobs_5, ids_23, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_95, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_4.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_5 = lazy_1.json;
-local millis_5 = lazy_1.millis;
-local numbers_6 = lazy_1.numbers;
-local groups_4 = {  }; -- lib/groups.lua:11
-groups_4.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_156, fields_2, deleted_2) -- lib/groups.lua:21
-if fields_2[1] then -- lib/groups.lua:22
-table.insert(fields_2, 1, ''); -- lib/groups.lua:23
-table.insert(fields_2, 1, groups_4.UNPACKER); -- lib/groups.lua:24
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_4, fields_1, deleted_1) -- lib/groups.lua:21
+if fields_1[1] then -- lib/groups.lua:22
+table.insert(fields_1, 1, ''); -- lib/groups.lua:23
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_19 = 0;
-local n_29 = (#fields_2); -- lib/queue.lua:164
-for i_40 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_40 + 999) < n_29) and (i_40 + 999)) or n_29); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HSET', key_156, unpack(fields_2, i_40, last_21))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_4, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('HSET', unpack(fields_2, i_40, last_21))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_221 = sum_19;
+local value_1 = sum_1;
 end;
 end;
-deleted_2[((#deleted_2) + 1)] = groups_4.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_20 = 0;
-local n_30 = (#deleted_2); -- lib/queue.lua:164
-for i_41 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_41 + 999) < n_30) and (i_41 + 999)) or n_30); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HDEL', key_156, unpack(deleted_2, i_41, last_22))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_4, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_20 = (sum_20 + redis_call_1('HDEL', unpack(deleted_2, i_41, last_22))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_222 = sum_20;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_4.keysOf = function(q_96) -- lib/groups.lua:32
-local prefix_1, name_4 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_4 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_3) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_3.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_4.open = function(q_97) -- lib/groups.lua:41
-if (not q_97.grouping) then -- lib/groups.lua:42
-local keys_4 = groups_4.keysOf(q_97); -- lib/groups.lua:43
+groups_1.open = function(q_4) -- lib/groups.lua:41
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_4); -- lib/groups.lua:43
 do
-local key_157 = keys_4.states; -- lib/groups.lua:44
-local reply_119 = redis_pcall_1('HLEN', key_157); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_158 = keys_4.slots; -- lib/groups.lua:45
-local reply_120 = redis_pcall_1('HLEN', key_158); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_159 = keys_4.ring; -- lib/groups.lua:46
-local reply_121 = redis_pcall_1('ZCARD', key_159); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_160 = keys_4.timers; -- lib/groups.lua:47
-local reply_122 = redis_pcall_1('ZCARD', key_160); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_97.grouping = { ['keys'] = keys_4, ['rules'] = ((q_97.groups and json_5.object(q_97.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_5 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_97.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_4.declare = function(q_98, rules_6, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_4.keysOf(q_98).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_98.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_98.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_98.groups ~= rules_6) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_98.base .. 'meta'), 'groupRules', rules_6); -- lib/groups.lua:68
-q_98.groups = rules_6; -- lib/groups.lua:69
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = ((q_4.groups and json_1.object(q_4.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_4.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_4.isServed = function(q_99) -- lib/groups.lua:73
+groups_1.lineOf = function(q_5, key_5) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_4.keysOf(q_99).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_5.grouping or groups_1.open(q_5)).keys.stem .. (':' .. (key_5 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_4.lineOf = function(q_100, key_161) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_100.grouping or groups_4.open(q_100)).keys.stem .. (':' .. (key_161 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_4.parseState = function(text_13) -- lib/groups.lua:82
-local state_5 = ((text_13 and json_5.object(text_13)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_5.waiting = (state_5.waiting or 0); -- lib/groups.lua:84
-state_5.active = (state_5.active or 0); -- lib/groups.lua:85
-do
-return state_5; -- lib/groups.lua:86
-end;
-end;
-groups_4.room = function(rules_7, state_6) -- lib/groups.lua:90
-if (state_6.paused or (state_6.restEnd and (state_6.restEnd > millis_5.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_5 = state_6.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_7.ordered and 1) or state_6.concurrency) or rules_7.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_5 = math.min(room_5, (cap_4 - state_6.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_6.rateMax or rules_7.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_6.windowEnd and (state_6.windowEnd > millis_5.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_223 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_6.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_5 = value_223;
-end;
-end;
-do
-return room_5; -- lib/groups.lua:104
-end;
-end;
-groups_4.countStart = function(rules_8, state_7) -- lib/groups.lua:108
-local windowMs_1 = (state_7.rateMs or rules_8.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_7.windowEnd and (state_7.windowEnd > millis_5.now)))) then -- lib/groups.lua:110
-state_7.windowEnd = (millis_5.ceiling + windowMs_1); -- lib/groups.lua:111
-state_7.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_7.starts = (state_7.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_5)
-if (not all_5.lastPlace) then -- lib/groups.lua:121
-local last_23 = redis_call_1('ZRANGE', all_5.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_5.lastPlace = math.max(((millis_5.now * 1000) + millis_5.fraction), ((last_23 and (last_23 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_5.lastPlace = (all_5.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_5.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_4.sendToBack = function(q_101, group_11) -- lib/groups.lua:130
-group_11.place = nextPlace_1(q_101.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_4.newcomers = function(q_102) -- lib/groups.lua:135
-local all_6 = q_102.grouping; -- lib/groups.lua:136
-local found_2 = {  };
-for __8, group_12 in ipairs(all_6.loaded) do -- lib/groups.lua:137
-if ((not group_12.state.inRing) and (groups_4.room(all_6.rules, group_12.state) > 0)) then -- lib/groups.lua:138
-found_2[((#found_2) + 1)] = group_12; -- lib/groups.lua:139
-end;
-end;
-do
-return found_2; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_7)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __9, group_13 in ipairs(all_7.loaded) do -- lib/groups.lua:148
-local state_8 = group_13.state; -- lib/groups.lua:149
-if (groups_4.room(all_7.rules, state_8) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_13.place or (not state_8.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_6.format((group_13.place or nextPlace_1(all_7))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_13.key; -- lib/groups.lua:154
-state_8.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_8.inRing or state_8.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_13.key; -- lib/groups.lua:158
-state_8.inRing = nil; -- lib/groups.lua:159
-state_8.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_162 = all_7.keys.ring; -- lib/groups.lua:163
-local sum_21 = 0;
-local n_31 = (#joining_1); -- lib/queue.lua:164
-for i_42 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_42 + 999) < n_31) and (i_42 + 999)) or n_31); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_162, unpack(joining_1, i_42, last_24))); -- lib/queue.lua:168
+local key_6 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_6, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('ZADD', unpack(joining_1, i_42, last_24))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_224 = sum_21;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_163 = all_7.keys.ring; -- lib/groups.lua:164
-local sum_22 = 0;
-local n_32 = (#leaving_1); -- lib/queue.lua:164
-for i_43 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_43 + 999) < n_32) and (i_43 + 999)) or n_32); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZREM', key_163, unpack(leaving_1, i_43, last_25))); -- lib/queue.lua:168
+local key_6 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_6, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('ZREM', unpack(leaving_1, i_43, last_25))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_225 = sum_22;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_4.nextLook = function(rules_9, state_9) -- lib/groups.lua:169
-local rateMax_2 = (state_9.rateMax or rules_9.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_9.waiting == 0) and (state_9.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_9.waiting > 0) and rateMax_2) and state_9.windowEnd) and (state_9.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_9.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_9.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_103, group_14)
-local all_8 = q_103.grouping; -- lib/groups.lua:178
-local state_10 = group_14.state;
-if (state_10.windowEnd and (state_10.windowEnd <= millis_5.now)) then -- lib/groups.lua:179
-state_10.windowEnd = nil; -- lib/groups.lua:180
-state_10.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_6, group_1)
+local all_3 = q_6.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_10.restEnd and (state_10.restEnd <= millis_5.now)) then -- lib/groups.lua:183
-state_10.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_4.nextLook(all_8.rules, state_10); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_10.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_8.keys.timers, numbers_6.format(due_4), group_14.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_164 = (q_103.base .. 'marker'); -- lib/ready.lua:94
-local reply_123 = redis_pcall_1('ZADD', key_164, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
+local key_6 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_6, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_226 = (firstFault_1 or (key_164 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
-firstFault_1 = value_226;
+local value_1 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5630,49 +4066,49 @@ do
 end;
 end;
 else
-if ((not due_4) and state_10.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_8.keys.timers, group_14.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_10.timer = due_4; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_4.isBlank = function(state_11) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_11.waiting == 0) and (state_11.active == 0)) and (not ((((state_11.timer or state_11.paused) or state_11.concurrency) or state_11.rateMax) or state_11.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_12)
-for field_3 in pairs(state_12) do -- lib/groups.lua:204
-if (((field_3 ~= 'waiting') and (field_3 ~= 'active')) and (field_3 ~= 'inRing')) then -- lib/groups.lua:205
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_12); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_12.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_12.waiting, state_12.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_4.flush = function(q_104) -- lib/groups.lua:214
-local all_9 = q_104.grouping; -- lib/groups.lua:215
-local kept_2 = {  };
+groups_1.flush = function(q_7) -- lib/groups.lua:214
+local all_3 = q_7.grouping; -- lib/groups.lua:215
+local kept_1 = {  };
 local blank_1 = {  };
-if (not all_9.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_9) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_104[flushAndSignal_1]) then -- lib/queue.lua:120
-q_104[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_104; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5682,237 +4118,108 @@ end;
 end;
 end;
 end;
-for __10, group_15 in ipairs(all_9.loaded) do -- lib/groups.lua:221
-local state_13 = group_15.state; -- lib/groups.lua:222
-if ((state_13.timer or state_13.windowEnd) or state_13.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_104, group_15); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_7, group_2); -- lib/groups.lua:224
 end;
-if (not groups_4.isBlank(state_13)) then -- lib/groups.lua:226
-kept_2[((#kept_2) + 1)] = group_15.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_13); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_15.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_15.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_4.write(all_9.keys.states, kept_2, blank_1); -- lib/groups.lua:233
-all_9.byKey, all_9.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_4.load = function(q_105, keys_5) -- lib/groups.lua:238
-local all_10 = groups_4.open(q_105); -- lib/groups.lua:239
+groups_1.load = function(q_8, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_8); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_44 = 1, (#keys_5) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_44]]) and keys_5[i_44]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_15 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_45, key_165 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_165]) then -- lib/groups.lua:245
-local group_16 = { ['key'] = key_165, ['state'] = groups_4.parseState(stored_15[i_45]), ['isStored'] = stored_15[i_45], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_165] = group_16; -- lib/groups.lua:251
-all_10.loaded[((#all_10.loaded) + 1)] = group_16; -- lib/groups.lua:252
-end;
-end;
-do
-local step_2 = groups_4.flush; -- lib/groups.lua:255
-if (not q_105[step_2]) then -- lib/queue.lua:120
-q_105[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_105; -- lib/queue.lua:123
-end;
-do
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_6 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_6]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_6, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_6] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-return all_10.byKey; -- lib/groups.lua:256
-end;
-end;
-groups_4.get = function(q_106, key_166) -- lib/groups.lua:259
-do
-return (groups_4.open(q_106).byKey[key_166] or groups_4.load(q_106, { key_166 })[key_166]); -- lib/groups.lua:260
-end;
-end;
-groups_4.wake = function(q_107) -- lib/groups.lua:264
-local timers_1 = groups_4.open(q_107).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_3 = groups_4.load(q_107, due_5); -- lib/groups.lua:267
-for __11, key_167 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_3[key_167].state.timer = 0; -- lib/groups.lua:270
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_8[step_1]) then -- lib/queue.lua:120
+q_8[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
-return ;
-end;
-end;
-groups_4.nextDue = function(q_108) -- lib/groups.lua:275
-local timers_2 = groups_4.open(q_108).keys.timers; -- lib/groups.lua:276
-groups_4.flush(q_108); -- lib/groups.lua:277
-local score_9 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_9 and (score_9 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_4.deleteSome = function(q_109) -- lib/groups.lua:283
-local keys_6 = groups_4.open(q_109).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __12, key_168 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_109, key_168)); -- lib/groups.lua:287
-end;
-do
-local key_169 = keys_6.states; -- lib/groups.lua:289
-local sum_23 = 0;
-local n_33 = (#sample_1); -- lib/queue.lua:164
-for i_46 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_46 + 999) < n_33) and (i_46 + 999)) or n_33); -- lib/queue.lua:166
-if key_169 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HDEL', key_169, unpack(sample_1, i_46, last_26))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('HDEL', unpack(sample_1, i_46, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_227 = sum_23;
+return all_3.byKey; -- lib/groups.lua:256
+end;
+end;
+groups_1.get = function(q_9, key_6) -- lib/groups.lua:259
+do
+return (groups_1.open(q_9).byKey[key_6] or groups_1.load(q_9, { key_6 })[key_6]); -- lib/groups.lua:260
 end;
 end;
 do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_4; -- lib/groups.lua:293
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_14)
-local done_5, value_228 = pcall_1(cjson.decode, text_14); -- lib/groupkeys.lua:9
-if (not done_5) then -- lib/groupkeys.lua:10
-do
-local value_229, value_230 = pcall_1(cjson.decode, (string.gsub(text_14, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_5, value_228 = value_229, value_230;
-end;
-end;
-do
-return (done_5 and value_228); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_231, path_1)
-local found_3 = value_231;
-for i_47 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_232 = ((type_1(found_3) == 'table') and found_3[path_1[i_47]]); -- lib/groupkeys.lua:20
-found_3 = value_232;
-end;
-end;
-do
-return found_3; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_233)
-if ((type_1(value_233) == 'string') and ((#value_233) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_233)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_233) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_233 ~= '') and value_233) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_233) == 'number') and ((value_233 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_233); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_3, opts_4) -- lib/groupkeys.lua:42
-local given_3 = ((opts_4 and string.find(opts_4, '"group"', 1, true)) and follow_1(decode_1(opts_4), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_3), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_16[1] or (stored_16[2] and groupkeys_1.of(rules_11, stored_16[2], stored_16[3]))) or ''), (#(stored_16[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
+local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_56)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_56)) then -- lib/retention.lua:15
+local function spare_1(q_3, id_1)
+if (q_3.groups and lazy_1.slots.halts(q_3, id_1)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_170 = (q_110.base .. id_56); -- lib/retention.lua:18
-local parentKey_17 = redis_pcall_1('HGET', key_170, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_17) ~= 'string') then -- lib/retention.lua:20
+local key_4 = (q_3.base .. id_1); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_4, 'parentKey'); -- lib/retention.lua:19
+if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_170, parentKey_17) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_4, parentKey_1) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_170, parentKey_17); -- lib/retention.lua:25
+lazy_1.children.deleted(q_3, key_4, parentKey_1); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_111, ids_24)
+local function withoutSpared_1(q_4, ids_1)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_48 = 1, (#ids_24) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_111, ids_24[i_48]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_4, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_234 = firstFault_1;
-if not value_234 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_234 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_234;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5925,7 +4232,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_24[i_48]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -5933,108 +4240,108 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_171, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_171) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_171, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local function excess_1(key_4, keep_1, added_1, skip_1)
+local count_1 = ((keep_1.count and (redis_call_1('ZCARD', key_4) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_4, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_235 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_235;
+local value_1 = math.max(count_1, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_1;
 end;
 end;
 do
-return count_12; -- lib/retention.lua:52
+return count_1; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_172 = (q_112.base .. state_14); -- lib/retention.lua:58
+retention_1.trim = function(q_5, state_1, keep_2, added_2) -- lib/retention.lua:57
+local key_5 = (q_5.base .. state_1); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_236 = (state_14 == 'failed');
-if value_236 then
-value_236 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_236;
+sparedKey_1 = value_1;
 end;
 local skip_2 = nil;
 do
-local value_237 = sparedKey_1;
-if value_237 then
-local value_238 = tonumber;
-local value_239 = nil;
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
 repeat
-local reply_124 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_240 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
-firstFault_1 = value_240;
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_239 = nil;
+value_3 = nil;
 break;
 end;
-value_239 = reply_124;
+value_3 = reply_1;
 break;
 until true;
-local value_241 = value_239;
-if not value_241 then
-value_241 = '0';
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
 end;
-value_237 = value_238(value_241); -- lib/retention.lua:59
+value_1 = value_2(value_4); -- lib/retention.lua:59
 end;
-local value_242 = value_237;
-if not value_242 then
-value_242 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-skip_2 = value_242;
+skip_2 = value_2;
 end;
-local last_27 = (math.min(excess_2(key_172, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_27 < skip_2) then -- lib/retention.lua:61
+local last_1 = (math.min(excess_1(key_5, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+if (last_1 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_25 = redis_call_1('ZRANGE', key_172, skip_2, last_27); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_25)) or ids_25); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_49 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_49] = (q_112.base .. going_2[i_49]); -- lib/retention.lua:67
-hashes_3.deleteParts(keys_7[i_49]); -- lib/retention.lua:68
+local ids_2 = redis_call_1('ZRANGE', key_5, string.format('%d', skip_2), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = ((sparedKey_1 and withoutSpared_1(q_5, ids_2)) or ids_2); -- lib/retention.lua:65
+local keys_1 = {  };
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_5.base .. going_1[i_1]); -- lib/retention.lua:67
+hashes_1.deleteParts(keys_1[i_1]); -- lib/retention.lua:68
 end;
 do
-local sum_24 = 0;
-local n_34 = (#keys_7); -- lib/queue.lua:164
-for i_50 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_50 + 999) < n_34) and (i_50 + 999)) or n_34); -- lib/queue.lua:166
-sum_24 = (sum_24 + redis_call_1('UNLINK', unpack(keys_7, i_50, last_28))); -- lib/queue.lua:170
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 do
-local value_243 = sum_24;
+local value_1 = sum_1;
 end;
 end;
 do
-local sum_25 = 0;
-local n_35 = (#going_2); -- lib/queue.lua:164
-for i_51 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_51 + 999) < n_35) and (i_51 + 999)) or n_35); -- lib/queue.lua:166
-if key_172 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_172, unpack(going_2, i_51, last_29))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_25 = (sum_25 + redis_call_1('ZREM', unpack(going_2, i_51, last_29))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_244 = sum_25;
+local value_1 = sum_1;
 end;
 end;
-if (((#going_2) < (#ids_25)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_25) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_1) < (#ids_2)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_25)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_25) - (#going_2))); -- lib/retention.lua:75
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_25) >= 400); -- lib/retention.lua:77
+return ((#ids_2) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -6044,62 +4351,62 @@ end)();
 end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
-local millis_6 = lazy_1.millis;
+local millis_1 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_173 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
-local before_6 = nil;
+metrics_1.count = function(q_3, state_1, added_1, points_1) -- lib/metrics.lua:7
+local key_4 = (q_3.base .. ('metrics:' .. state_1)); -- lib/metrics.lua:8
+local before_1 = nil;
 do
-local value_245 = nil;
+local value_1 = nil;
 do
-local reply_125 = redis_pcall_1('HINCRBY', key_173, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HINCRBY', key_4, 'count', added_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_245 = reply_125;
+value_1 = reply_1;
 end;
-before_6 = (value_245 - added_4); -- lib/metrics.lua:9
+before_1 = (value_1 - added_1); -- lib/metrics.lua:9
 end;
-local last_30 = redis_call_1('HMGET', key_173, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_173, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_1 = redis_call_1('HMGET', key_4, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_1[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_4, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_6.now / 60000)) - math.floor((last_30[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_1[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_6 - (last_30[2] or 0)) }; -- lib/metrics.lua:17
-for i_52 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_52] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_1 - (last_1[2] or 0)) }; -- lib/metrics.lua:17
+for i_1 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_1] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_174 = (key_173 .. ':data'); -- lib/metrics.lua:21
-local reply_126 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local key_5 = (key_4 .. ':data'); -- lib/metrics.lua:21
+local reply_1 = redis_pcall_1('LLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_175 = (key_173 .. ':data'); -- lib/metrics.lua:22
-local sum_26 = 0;
-local n_36 = (#counts_1); -- lib/queue.lua:164
-for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_175 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('LPUSH', key_175, unpack(counts_1, i_53, last_31))); -- lib/queue.lua:168
+local key_5 = (key_4 .. ':data'); -- lib/metrics.lua:22
+local sum_1 = 0;
+local n_1 = (#counts_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_5, unpack(counts_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(counts_1, i_53, last_31))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(counts_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_246 = sum_26;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('LTRIM', (key_173 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_173, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_4 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_4, 'prevTS', clock_text_1, 'prevCount', before_1); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -6110,168 +4417,109 @@ return metrics_1; -- lib/metrics.lua:28
 end;
 end)();
 end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_114, id_57, deid_6)
-do
-return (redis_pcall_1('HGET', (q_114.base .. ('dn:' .. deid_6)), 'jid') == id_57); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_115, id_58, deid_7) -- lib/parking.lua:13
-local key_176 = nil;
-key_176 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_247 = nil;
-repeat
-local reply_127 = redis_pcall_1('HSET', key_176, id_58, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/notices.lua:26
-do
-local value_248 = (firstFault_1 or (key_176 .. (': ' .. reply_127.err))); -- lib/notices.lua:27
-firstFault_1 = value_248;
-end;
-value_247 = nil;
-break;
-end;
-value_247 = reply_127;
-break;
-until true;
-if (not value_247) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_176, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_176, '2'); -- lib/parking.lua:20
-for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_115, sample_2[i_54], redis_call_1('HGET', key_176, sample_2[i_54]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_176, sample_2[i_54]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_116, id_59) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_249 = nil;
-value_249 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_249, id_59); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_116, id_59, deid_8)) and (redis_call_1('HGET', (q_116.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_117)
-if (q_117.lastId < q_117.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_117.base .. 'id'), (q_117.lastReserved - q_117.lastId)); -- lib/jobs.lua:9
+local jobs_1 = {  }; -- lib/jobs.lua:5
+local function returnSpareIds_1(q_3)
+if (q_3.lastId < q_3.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_3.base .. 'id'), (q_3.lastReserved - q_3.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_118, expected_1, size_7) -- lib/jobs.lua:15
-if (q_118.lastId == q_118.lastReserved) then -- lib/jobs.lua:16
+jobs_1.nextId = function(q_4, expected_1, size_1) -- lib/jobs.lua:15
+if (q_4.lastId == q_4.lastReserved) then -- lib/jobs.lua:16
 do
-local key_177 = (q_118.base .. 'id'); -- lib/jobs.lua:17
-local value_250 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_128 = redis_pcall_1('INCRBY', key_177, value_250); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_1 = redis_pcall_1('INCRBY', key_4, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_118.lastReserved = reply_128; -- lib/jobs.lua:17
+q_4.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_118.lastId = (q_118.lastReserved - expected_1); -- lib/jobs.lua:18
+q_4.lastId = (q_4.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_118[returnSpareIds_1]) then -- lib/queue.lua:120
-q_118[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_4[returnSpareIds_1]) then -- lib/queue.lua:120
+q_4[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_118; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_32 = q_118.lastId; -- lib/jobs.lua:23
-q_118.lastId = (last_32 + (size_7 or 1)); -- lib/jobs.lua:24
+local last_1 = q_4.lastId; -- lib/jobs.lua:23
+q_4.lastId = (last_1 + (size_1 or 1)); -- lib/jobs.lua:24
 do
-return (last_32 + 1); -- lib/jobs.lua:25
+return (last_1 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_60) -- lib/jobs.lua:28
+jobs_1.isAutomaticId = function(id_1) -- lib/jobs.lua:28
 do
-return (string.find(id_60, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_1, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_119, id_61) -- lib/jobs.lua:33
+jobs_1.idAfterMove = function(q_5, id_2) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_61) and string.format('%d', jobs_6.nextId(q_119, 1))) or id_61); -- lib/jobs.lua:34
+return ((jobs_1.isAutomaticId(id_2) and string.format('%d', jobs_1.nextId(q_5, 1))) or id_2); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_178, history_1)
+local function restoreHistory_1(key_4, history_1)
 do
-local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_27 = 0;
-local n_37 = (#values_12); -- lib/queue.lua:164
-for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_178 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('HSET', key_178, unpack(values_12, i_55, last_33))); -- lib/queue.lua:168
+local values_2 = (history_1.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_4, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('HSET', unpack(values_12, i_55, last_33))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_251 = sum_27;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_179 = (key_178 .. ':logs'); -- lib/jobs.lua:40
-local values_13 = (history_1.log or {  });
-local sum_28 = 0;
-local n_38 = (#values_13); -- lib/queue.lua:164
-for i_56 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_56 + 999) < n_38) and (i_56 + 999)) or n_38); -- lib/queue.lua:166
-if key_179 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('RPUSH', key_179, unpack(values_13, i_56, last_34))); -- lib/queue.lua:168
+local key_5 = (key_4 .. ':logs'); -- lib/jobs.lua:40
+local values_2 = (history_1.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_5, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('RPUSH', unpack(values_13, i_56, last_34))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_252 = sum_28;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
+local function linkFields_1(job_1)
+if job_1.deid then -- lib/jobs.lua:45
 do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
+return 'deid', job_1.deid; -- lib/jobs.lua:46
 end;
 else
-if job_8.parentKey then -- lib/jobs.lua:47
+if job_1.parentKey then -- lib/jobs.lua:47
 do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
+return 'parentKey', job_1.parentKey, 'parent', job_1.parent; -- lib/jobs.lua:48
 end;
 else
-if job_8.scheduler then -- lib/jobs.lua:49
+if job_1.scheduler then -- lib/jobs.lua:49
 do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
+return 'rjk', job_1.scheduler; -- lib/jobs.lua:50
 end;
 end;
 end;
@@ -6280,66 +4528,66 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_120, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_120); -- lib/jobs.lua:57
+jobs_1.check = function(q_6, job_2) -- lib/jobs.lua:55
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_6); -- lib/jobs.lua:57
 else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_120); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_6); -- lib/jobs.lua:59
 else
 do
-local priority_12 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_12 == 0) and (not q_120.readyList)) then -- lib/ready.lua:48
-local list_13 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_15 = (q_120.base .. 'wait'); -- lib/ready.lua:33
-if (not q_120.paused) then -- lib/ready.lua:34
-list_13 = wait_15;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_13 = (q_120.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
-list_13 = paused_13;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_120.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_13 = wait_15;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_13 = paused_13;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_129 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_120.readyList = list_13; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_120.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_180 = (q_120.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_130 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_181 = (q_120.base .. 'pc'); -- lib/ready.lua:54
-local reply_131 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_120.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -6351,62 +4599,62 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_121, id_62, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_121, job_10); -- lib/jobs.lua:74
-local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_5 = job_10.opts;
-local delay_5 = job_10.delay;
-local priority_13 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_2 = job_10.timestamp; -- lib/jobs.lua:76
-local due_6 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
+jobs_1.create = function(q_7, id_3, job_3, run_1) -- lib/jobs.lua:73
+jobs_1.check(q_7, job_3); -- lib/jobs.lua:74
+local name_2 = job_3.name; -- lib/jobs.lua:75
+local opts_1 = job_3.opts;
+local delay_1 = job_3.delay;
+local priority_1 = job_3.priority;
+local history_2 = job_3.history;
+local timestamp_1 = job_3.timestamp; -- lib/jobs.lua:76
+local due_1 = job_3.due;
+local hasChildren_1 = job_3.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_3.age)) then -- lib/jobs.lua:77
 do
-local value_253, value_254 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_253, value_254;
+local value_1, value_2 = lazy_1.delayed.times(job_3.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_255 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_255;
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
 end;
-local base_5 = q_121.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_4 = ((priority_13 and tonumber(priority_13)) or 0); -- lib/jobs.lua:82
-local front_5 = (job_10.lifo and (not priority_13));
-for i_57 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
+local base_1 = q_7.base; -- lib/jobs.lua:81
+local data_1 = job_3.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_3.lifo and (not priority_1));
+for i_1 = 0, ((run_1 and (run_1.size - 1)) or 0) do -- lib/jobs.lua:83
+if run_1 then -- lib/jobs.lua:84
 do
-local value_256, value_257, value_258 = string.format('%d', (run_3.counter + i_57)), ARGV[(run_3.dataAt + i_57)], i_57; -- lib/jobs.lua:85
-id_62, data_4, run_3.stored = value_256, value_257, value_258;
+local value_1, value_2, value_3 = string.format('%d', (run_1.counter + i_1)), ARGV[(run_1.dataAt + i_1)], i_1; -- lib/jobs.lua:85
+id_3, data_1, run_1.stored = value_1, value_2, value_3;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_62), 'name', name_5, 'data', data_4, 'opts', opts_5, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_13 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_1 .. id_3), 'name', name_2, 'data', data_1, 'opts', opts_1, 'timestamp', timestamp_1, 'delay', (delay_1 or '0'), 'priority', (priority_1 or '0'), linkFields_1(job_3)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_62), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_1 .. id_3), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_259 = id_62;
-if (not q_121.events) then -- lib/queue.lua:154
-q_121.events = (q_121.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_3;
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_121[trimEvents_1]) then -- lib/queue.lua:120
-q_121[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_121; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_182 = q_121.events; -- lib/queue.lua:158
-local reply_132 = redis_pcall_1('XADD', key_182, '*', 'event', 'added', 'jobId', value_259, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/notices.lua:26
+local key_5 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'added', 'jobId', value_1, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_260 = (firstFault_1 or (key_182 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
-firstFault_1 = value_260;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -6418,107 +4666,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_121, id_62, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_7, id_3, timestamp_1); -- lib/jobs.lua:94
 else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_121, id_62, (due_6 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_7, id_3, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_63 = id_62;
+local id_4 = id_3;
 do
 do
-if ((rank_4 == 0) and (not q_121.readyList)) then -- lib/ready.lua:48
-local list_14 = nil;
+if ((rank_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_16 = (q_121.base .. 'wait'); -- lib/ready.lua:33
-if (not q_121.paused) then -- lib/ready.lua:34
-list_14 = wait_16;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_14 = (q_121.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
-list_14 = paused_14;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_16) == 1) or (redis_call_1('HEXISTS', (q_121.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_14 = wait_16;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_14 = paused_14;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_133 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_121.readyList = list_14; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_121.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_183 = (q_121.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_134 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_184 = (q_121.base .. 'pc'); -- lib/ready.lua:54
-local reply_135 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_121.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_4 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_121.readyList, id_63); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_4); -- lib/ready.lua:101
 else
-if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_26 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_261 = q_121.unlisted; -- lib/ready.lua:103
-if not value_261 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_261 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_26 = value_261;
+ids_1 = value_1;
 end;
-ids_26[((#ids_26) + 1)] = id_63; -- lib/ready.lua:104
-q_121.unlisted = ids_26; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_121.base .. 'prioritized'), (rank_4 * 4294967296), id_63); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (rank_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_14 = (q_121.unranked or {  }); -- lib/ready.lua:109
-entries_14[((#entries_14) + 1)] = rank_4; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_63; -- lib/ready.lua:111
-q_121.unranked = entries_14; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_121[flushAndSignal_1]) then -- lib/queue.lua:120
-q_121[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_121; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6530,25 +4778,25 @@ do
 end;
 end;
 do
-if (not q_121.events) then -- lib/queue.lua:154
-q_121.events = (q_121.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_121[trimEvents_1]) then -- lib/queue.lua:120
-q_121[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_121; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_185 = q_121.events; -- lib/queue.lua:158
-local reply_136 = redis_pcall_1('XADD', key_185, '*', 'event', 'waiting', 'jobId', id_63); -- lib/notices.lua:25
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
+local key_5 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_262 = (firstFault_1 or (key_185 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
-firstFault_1 = value_262;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6570,7 +4818,7 @@ return ;
 end;
 end;
 do
-return jobs_6; -- lib/jobs.lua:103
+return jobs_1; -- lib/jobs.lua:103
 end;
 end)();
 end;
@@ -6578,88 +4826,88 @@ do
 return table_1[name_1];
 end;
 end;
-local action_1, foundIn_1, stampData_1, inboxPrefix_3, place_8, span_2 = nil;
+local action_1, foundIn_1, stampData_1, inboxPrefix_1, place_2, span_2 = nil;
 do
 cursor_1 = (cursor_1 + 6); -- lib/call.lua:16
 do
-local value_263, value_264, value_265, value_266, value_267, value_268 = unpack(ARGV, (cursor_1 - 6), (cursor_1 - 1)); -- lib/call.lua:17
-action_1, foundIn_1, stampData_1, inboxPrefix_3, place_8, span_2 = value_263, value_264, value_265, value_266, value_267, value_268;
+local value_1, value_2, value_3, value_4, value_5, value_6 = unpack(ARGV, (cursor_1 - 6), (cursor_1 - 1)); -- lib/call.lua:17
+action_1, foundIn_1, stampData_1, inboxPrefix_1, place_2, span_2 = value_1, value_2, value_3, value_4, value_5, value_6;
 end;
 end;
 local targets_1 = nil;
 do
 local rest_1 = {  }; -- lib/call.lua:28
-for i_58 = cursor_1, (#ARGV) do -- lib/call.lua:29
-rest_1[((#rest_1) + 1)] = ARGV[i_58]; -- lib/call.lua:30
+for i_1 = cursor_1, (#ARGV) do -- lib/call.lua:29
+rest_1[((#rest_1) + 1)] = ARGV[i_1]; -- lib/call.lua:30
 end;
 targets_1 = rest_1;
 end;
 local actions_1 = {  }; -- scripts/apply.lua:15
-actions_1.retry = function(q_122, id_64, container_4) -- scripts/apply.lua:17
-lazy_1.rerun.retry(q_122, id_64, container_4, false); -- scripts/apply.lua:18
+actions_1.retry = function(q_3, id_1, container_1) -- scripts/apply.lua:17
+lazy_1.rerun.retry(q_3, id_1, container_1, false); -- scripts/apply.lua:18
 do
 return 'ok'; -- scripts/apply.lua:19
 end;
 end;
-actions_1.promote = function(q_123, id_65, container_5) -- scripts/apply.lua:22
-lazy_1.delayed.promote(q_123, id_65); -- scripts/apply.lua:23
+actions_1.promote = function(q_4, id_2, container_2) -- scripts/apply.lua:22
+lazy_1.delayed.promote(q_4, id_2); -- scripts/apply.lua:23
 do
-if (container_5 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_123, { id_65 }); -- lib/state.lua:65
+if (container_2 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_4, { id_2 }); -- lib/state.lua:65
 else
 do
-local value_269 = nil;
+local value_1 = nil;
 do
-local value_270 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_269 = value_270;
+local value_2 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_269 then -- lib/state.lua:66
+if value_1 then -- lib/state.lua:66
 do
-local key_186 = (q_123.base .. container_5); -- lib/state.lua:67
-local place_9 = nil;
+local key_4 = (q_4.base .. container_2); -- lib/state.lua:67
+local place_3 = nil;
 do
-local value_271 = (nearby_1 and (nearby_1.key == key_186)); -- lib/backlog.lua:137
-if value_271 then
+local value_2 = (nearby_1 and (nearby_1.key == key_4)); -- lib/backlog.lua:137
+if value_2 then
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_65)) then -- lib/backlog.lua:60
-value_271 = place_10;
+local place_4 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_2)) then -- lib/backlog.lua:60
+value_2 = place_4;
 break;
 end;
 do
-local value_272 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_65) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_271 = value_272;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_2) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-place_9 = value_271;
+place_3 = value_2;
 end;
-if place_9 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_186, place_9, '0:deleted'); -- lib/backlog.lua:139
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_4, place_3, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_123[purge_1]) then -- lib/queue.lua:120
-q_123[purge_1] = true; -- lib/queue.lua:121
+if (not q_4[purge_1]) then -- lib/queue.lua:120
+q_4[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_123; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_186, '-1', id_65); -- lib/backlog.lua:143
+redis_call_1('LREM', key_4, '-1', id_2); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (container_5 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_123, id_65); -- lib/state.lua:69
-redis_call_1('ZREM', (q_123.base .. 'delayed'), id_65); -- lib/state.lua:70
+if (container_2 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_4, id_2); -- lib/state.lua:69
+redis_call_1('ZREM', (q_4.base .. 'delayed'), id_2); -- lib/state.lua:70
 else
-if (container_5 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_123.base .. container_5), id_65); -- lib/state.lua:72
+if (container_2 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_4.base .. container_2), id_2); -- lib/state.lua:72
 end;
 end;
 end;
@@ -6672,239 +4920,239 @@ do
 return 'ok'; -- scripts/apply.lua:25
 end;
 end;
-actions_1.cancel = function(q_124, id_66, container_6, endingText_2) -- scripts/apply.lua:28
-local outcome_2 = lazy_1.cancelling.stop(q_124, id_66, container_6, endingText_2, inboxPrefix_3); -- scripts/apply.lua:29
+actions_1.cancel = function(q_5, id_3, container_3, endingText_1) -- scripts/apply.lua:28
+local outcome_1 = lazy_1.cancelling.stop(q_5, id_3, container_3, endingText_1, inboxPrefix_1); -- scripts/apply.lua:29
 do
-return (((outcome_2 == 'scheduled') and outcome_2) or 'ok'); -- scripts/apply.lua:30
+return (((outcome_1 == 'scheduled') and outcome_1) or 'ok'); -- scripts/apply.lua:30
 end;
 end;
-actions_1.remove = function(q_125, id_67, container_7) -- scripts/apply.lua:34
-local removal_3 = lazy_1.removal;
+actions_1.remove = function(q_6, id_4, container_4) -- scripts/apply.lua:34
+local removal_1 = lazy_1.removal;
 do
-local value_273 = nil;
+local value_1 = nil;
 do
-local key_187 = (q_125.base .. (id_67 .. ':lock')); -- scripts/apply.lua:36
-local reply_137 = redis_pcall_1('GET', key_187); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. (id_4 .. ':lock')); -- scripts/apply.lua:36
+local reply_1 = redis_pcall_1('GET', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_273 = reply_137;
+value_1 = reply_1;
 end;
-if value_273 then -- scripts/apply.lua:36
+if value_1 then -- scripts/apply.lua:36
 do
 return 'locked'; -- scripts/apply.lua:37
 end;
 else
-if removal_3.isCurrentIteration(q_125, id_67) then -- scripts/apply.lua:38
+if removal_1.isCurrentIteration(q_6, id_4) then -- scripts/apply.lua:38
 do
 return 'scheduled'; -- scripts/apply.lua:39
 end;
 end;
 end;
 end;
-local isFinished_1 = ((container_7 == 'completed') or (container_7 == 'failed')); -- scripts/apply.lua:41
+local isFinished_1 = ((container_4 == 'completed') or (container_4 == 'failed')); -- scripts/apply.lua:41
 do
-return ((removal_3.remove(q_125, id_67, container_7, ((isFinished_1 and 'spare') or 'bulk')) and 'spared') or 'ok'); -- scripts/apply.lua:42
+return ((removal_1.remove(q_6, id_4, container_4, ((isFinished_1 and 'spare') or 'bulk')) and 'spared') or 'ok'); -- scripts/apply.lua:42
 end;
 end;
-local function apply_1(q_126, id_68, stamp_1, endingText_3)
-local key_188 = (q_126.base .. id_68); -- scripts/apply.lua:46
+local function apply_1(q_7, id_5, stamp_1, endingText_2)
+local key_4 = (q_7.base .. id_5); -- scripts/apply.lua:46
 do
-local value_274 = nil;
+local value_1 = nil;
 do
-local value_275 = ((redis_pcall_1('HEXISTS', key_188, 'data') == 1) and (redis_call_1('HEXISTS', key_188, 'timestamp') == 1)); -- lib/queue.lua:103
-value_274 = value_275;
+local value_2 = ((redis_pcall_1('HEXISTS', key_4, 'data') == 1) and (redis_call_1('HEXISTS', key_4, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1 = value_2;
 end;
-local value_276 = (not value_274); -- scripts/apply.lua:47
-if not value_276 then
-local value_277 = nil;
+local value_2 = (not value_1); -- scripts/apply.lua:47
+if not value_2 then
+local value_3 = nil;
 do
 local withData_1 = (stampData_1 == '1');
-local values_14 = redis_call_1('HMGET', key_188, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
-for i_59 = 1, 4 do -- lib/stamps.lua:7
-values_14[i_59] = (values_14[i_59] or ''); -- lib/stamps.lua:8
+local values_2 = redis_call_1('HMGET', key_4, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
+for i_1 = 1, 4 do -- lib/stamps.lua:7
+values_2[i_1] = (values_2[i_1] or ''); -- lib/stamps.lua:8
 end;
-value_277 = redis.sha1hex(table.concat(values_14, ' ')); -- lib/stamps.lua:10
+value_3 = redis.sha1hex(table.concat(values_2, ' ')); -- lib/stamps.lua:10
 end;
-value_276 = (value_277 ~= stamp_1); -- scripts/apply.lua:47
+value_2 = (value_3 ~= stamp_1); -- scripts/apply.lua:47
 end;
-if value_276 then
+if value_2 then
 do
 return 'changed'; -- scripts/apply.lua:48
 end;
 end;
 end;
-local container_8 = nil;
+local container_5 = nil;
 do
-local value_278 = nil;
+local value_1 = nil;
 do
 do
-if q_126.unlisted then -- lib/ready.lua:70
+if q_7.unlisted then -- lib/ready.lua:70
 do
-local key_189 = q_126.readyList; -- lib/ready.lua:71
-local values_15 = q_126.unlisted;
-local sum_29 = 0;
-local n_39 = (#values_15); -- lib/queue.lua:164
-for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_189 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_189, unpack(values_15, i_60, last_35))); -- lib/queue.lua:168
+local key_5 = q_7.readyList; -- lib/ready.lua:71
+local values_2 = q_7.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_5, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_15, i_60, last_35))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_279 = sum_29;
+local value_2 = sum_1;
 end;
 end;
-q_126.unlisted = false; -- lib/ready.lua:72
+q_7.unlisted = false; -- lib/ready.lua:72
 end;
-if q_126.unranked then -- lib/ready.lua:74
+if q_7.unranked then -- lib/ready.lua:74
 do
-local entries_15 = q_126.unranked; -- lib/ready.lua:75
-local count_13 = ((#entries_15) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_7 = (redis_call_1('INCRBY', (q_126.base .. 'pc'), format_6(count_13)) - count_13); -- lib/ready.lua:61
-for i_61 = 1, count_13 do -- lib/ready.lua:62
-entries_15[((2 * i_61) - 1)] = format_6(((entries_15[((2 * i_61) - 1)] * 4294967296) + ((before_7 + i_61) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_7.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_7.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_190 = (q_126.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_30 = 0;
-local n_40 = (#entries_15); -- lib/queue.lua:164
-for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
-if key_190 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_190, unpack(entries_15, i_62, last_36))); -- lib/queue.lua:168
+local key_5 = (q_7.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_5, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_15, i_62, last_36))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_280 = sum_30;
+local value_2 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_126.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_4 = nil;
-for i_63 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_10 = nil;
-do
-local key_191 = (q_126.base .. state_SETS_1[i_63]); -- lib/state.lua:35
-local reply_138 = redis_pcall_1('ZSCORE', key_191, id_68); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_191 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+q_7.unranked = nil; -- lib/ready.lua:76
 end;
-score_10 = reply_138;
-end;
-if score_10 then -- lib/state.lua:36
 do
-local value_281 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
-found_4 = value_281;
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
+do
+local key_5 = (q_7.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_5, id_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
+end;
+if score_1 then -- lib/state.lua:36
+do
+local value_2 = ((((state_SETS_1[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_SETS_1[i_1]); -- lib/state.lua:37
+found_1 = value_2;
 end;
 break;
 end;
 end;
-value_278 = found_4;
+value_1 = found_1;
 end;
-local value_282 = value_278;
-if not value_282 then
+local value_2 = value_1;
+if not value_2 then
 repeat
 do
-local value_283 = (redis_call_1('EXISTS', (q_126.base .. (id_68 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_283 then
+local value_3 = (redis_call_1('EXISTS', (q_7.base .. (id_5 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_3 then
 repeat
-local key_192 = (q_126.base .. 'active');
+local key_5 = (q_7.base .. 'active');
 do
-local value_284 = (nearby_1 and (nearby_1.key == key_192)); -- lib/backlog.lua:110
-if value_284 then
+local value_4 = (nearby_1 and (nearby_1.key == key_5)); -- lib/backlog.lua:110
+if value_4 then
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_68)) then -- lib/backlog.lua:60
-value_284 = place_11;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_4 = place_3;
 break;
 end;
 do
-local value_285 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_68) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_284 = value_285;
+local value_5 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_4 = value_5;
 end;
 break;
 until true;
 end;
-if value_284 then -- lib/backlog.lua:110
-value_283 = true;
+if value_4 then -- lib/backlog.lua:110
+value_3 = true;
 break;
 end;
 end;
-local length_3 = nil;
+local length_1 = nil;
 do
-local reply_139 = redis_pcall_1('LLEN', key_192); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_3 = reply_139;
+length_1 = reply_1;
 end;
-if (length_3 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_3); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_286 = ((length_3 > 0) and redis_call_1('LPOS', key_192, id_68)); -- lib/backlog.lua:116
-value_283 = value_286;
+local value_4 = ((length_1 > 0) and redis_call_1('LPOS', key_5, id_5)); -- lib/backlog.lua:116
+value_3 = value_4;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_2 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_2 = (redis_call_1('LLEN', nearby_1.key) - fromFront_2); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_2 < fromBack_2) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_2, fromBack_2)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_3 = redis_call_1('LLEN', key_192); -- lib/backlog.lua:119
-if (length_3 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_5); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_4 = length_3;
+local length_2 = length_1;
 local newer_1 = 0;
-local older_1 = (length_4 - 1); -- lib/backlog.lua:69
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_287 = nil;
+local value_4 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_192, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_287 = (tonumber(other_1) > tonumber(id_68)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_5, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_5) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_4 = (tonumber(other_1) > tonumber(id_5)); -- lib/backlog.lua:31
 break;
 end;
-local value_288 = nil;
+local value_5 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_126.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_289 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_288 = value_289;
+local value_6 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_5 = value_6;
 end;
 end;
-local value_290 = nil;
+local value_6 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. id_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_291 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_290 = value_291;
+local value_7 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_6 = value_7;
 end;
 end;
-value_287 = (value_288 > value_290); -- lib/backlog.lua:33
+value_4 = (value_5 > value_6); -- lib/backlog.lua:33
 break;
 until true;
-if value_287 then -- lib/backlog.lua:72
+if value_4 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -6912,16 +5160,16 @@ end;
 end;
 end;
 do
-local from_7 = newer_1;
-local to_4 = (older_1 + ((tonumber(id_68) and 0) or 300)); -- lib/backlog.lua:78
-local first_9 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_192, first_9, to_4); -- lib/backlog.lua:50
-local places_2 = {  };
-for i_64 = 1, (#ids_27) do -- lib/backlog.lua:51
-places_2[ids_27[i_64]] = (((first_9 + i_64) - 1) - length_4); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_5) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_192, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6930,74 +5178,74 @@ end;
 end;
 end;
 do
-local value_292 = (length_3 > 0); -- lib/backlog.lua:123
-if value_292 then
-local value_293 = nil;
+local value_4 = (length_1 > 0); -- lib/backlog.lua:123
+if value_4 then
+local value_5 = nil;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_68)) then -- lib/backlog.lua:60
-value_293 = place_12;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_5 = place_3;
 break;
 end;
 do
-local value_294 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_68) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_293 = value_294;
+local value_6 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_5 = value_6;
 end;
 break;
 until true;
-value_292 = (not value_293); -- lib/backlog.lua:123
+value_4 = (not value_5); -- lib/backlog.lua:123
 end;
-if value_292 then
+if value_4 then
 do
-local length_5 = length_3;
-local fromBack_3 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_295 = nil;
+local value_5 = nil;
 repeat
-local index_1 = math.floor((length_5 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_192, index_1); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_295 = (tonumber(other_2) > tonumber(id_68)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_5, index_1); -- lib/backlog.lua:29
+if (tonumber(id_5) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_5 = (tonumber(other_1) > tonumber(id_5)); -- lib/backlog.lua:31
 break;
 end;
-local value_296 = nil;
+local value_6 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_126.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_297 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_296 = value_297;
+local value_7 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_6 = value_7;
 end;
 end;
-local value_298 = nil;
+local value_7 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. id_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_299 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_298 = value_299;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-value_295 = (value_296 > value_298); -- lib/backlog.lua:33
+value_5 = (value_6 > value_7); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_295); -- lib/backlog.lua:82
+fromBack_1 = (not value_5); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_192, id_68, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_5, id_5, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_300 = (work_1 + ((((not index_2) and length_5) or (fromBack_3 and index_2)) or (length_5 - index_2))); -- lib/backlog.lua:84
-work_1 = value_300;
+local value_5 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_5;
 end;
-if index_2 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_8 = (index_2 - 300); -- lib/backlog.lua:86
-local to_5 = (index_2 + 300);
-local first_10 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_192, first_10, to_5); -- lib/backlog.lua:50
-local places_3 = {  };
-for i_65 = 1, (#ids_28) do -- lib/backlog.lua:51
-places_3[ids_28[i_65]] = (((first_10 + i_65) - 1) - length_5); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_192, ['first'] = (first_10 - length_5), ['length'] = length_5, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7008,131 +5256,131 @@ end;
 end;
 end;
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_68)) then -- lib/backlog.lua:60
-value_283 = place_13;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_3 = place_3;
 break;
 end;
 do
-local value_301 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_68) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_283 = value_301;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_283 then -- lib/state.lua:46
-value_282 = 'active';
-break;
-end;
-end;
-local value_302 = nil;
-do
-local value_303 = nil;
-repeat
-local key_193 = (q_126.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_304 = (nearby_1 and (nearby_1.key == key_193)); -- lib/backlog.lua:110
-if value_304 then
-repeat
-local place_14 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_68)) then -- lib/backlog.lua:60
-value_304 = place_14;
-break;
-end;
-do
-local value_305 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_68) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_304 = value_305;
+local value_4 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_3 = value_4;
 end;
 break;
 until true;
+break;
+until true;
 end;
-if value_304 then -- lib/backlog.lua:110
-value_303 = true;
+if value_3 then -- lib/state.lua:46
+value_2 = 'active';
 break;
 end;
 end;
-local length_6 = nil;
+local value_3 = nil;
 do
-local reply_140 = redis_pcall_1('LLEN', key_193); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_140;
-end;
-if (length_6 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_6); -- lib/backlog.lua:115
+local value_4 = nil;
+repeat
+local key_5 = (q_7.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_306 = ((length_6 > 0) and redis_call_1('LPOS', key_193, id_68)); -- lib/backlog.lua:116
-value_303 = value_306;
+local value_5 = (nearby_1 and (nearby_1.key == key_5)); -- lib/backlog.lua:110
+if value_5 then
+repeat
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_5 = place_3;
+break;
+end;
+do
+local value_6 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_5 = value_6;
+end;
+break;
+until true;
+end;
+if value_5 then -- lib/backlog.lua:110
+value_4 = true;
+break;
+end;
+end;
+local length_1 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_1;
+end;
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
+do
+local value_5 = ((length_1 > 0) and redis_call_1('LPOS', key_5, id_5)); -- lib/backlog.lua:116
+value_4 = value_5;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_3 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_4 = (redis_call_1('LLEN', nearby_1.key) - fromFront_3); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_3 < fromBack_4) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_3, fromBack_4)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_6 = redis_call_1('LLEN', key_193); -- lib/backlog.lua:119
-if (length_6 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_5); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_7 = length_6;
-local newer_2 = 0;
-local older_2 = (length_7 - 1); -- lib/backlog.lua:69
-while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
-local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_307 = nil;
+local value_5 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_193, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_307 = (tonumber(other_3) > tonumber(id_68)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_5, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_5) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_5 = (tonumber(other_1) > tonumber(id_5)); -- lib/backlog.lua:31
 break;
 end;
-local value_308 = nil;
+local value_6 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_126.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_309 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_308 = value_309;
+local value_7 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_6 = value_7;
 end;
 end;
-local value_310 = nil;
+local value_7 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. id_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_311 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_310 = value_311;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-value_307 = (value_308 > value_310); -- lib/backlog.lua:33
+value_5 = (value_6 > value_7); -- lib/backlog.lua:33
 break;
 until true;
-if value_307 then -- lib/backlog.lua:72
-newer_2 = middle_2;
+if value_5 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_2 = middle_2;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_9 = newer_2;
-local to_6 = (older_2 + ((tonumber(id_68) and 0) or 300)); -- lib/backlog.lua:78
-local first_11 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_193, first_11, to_6); -- lib/backlog.lua:50
-local places_4 = {  };
-for i_66 = 1, (#ids_29) do -- lib/backlog.lua:51
-places_4[ids_29[i_66]] = (((first_11 + i_66) - 1) - length_7); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_5) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_193, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7141,74 +5389,74 @@ end;
 end;
 end;
 do
-local value_312 = (length_6 > 0); -- lib/backlog.lua:123
-if value_312 then
-local value_313 = nil;
+local value_5 = (length_1 > 0); -- lib/backlog.lua:123
+if value_5 then
+local value_6 = nil;
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_68)) then -- lib/backlog.lua:60
-value_313 = place_15;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_6 = place_3;
 break;
 end;
 do
-local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_68) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_313 = value_314;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
-value_312 = (not value_313); -- lib/backlog.lua:123
+value_5 = (not value_6); -- lib/backlog.lua:123
 end;
-if value_312 then
+if value_5 then
 do
-local length_8 = length_6;
-local fromBack_5 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_315 = nil;
+local value_6 = nil;
 repeat
-local index_3 = math.floor((length_8 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_193, index_3); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_315 = (tonumber(other_4) > tonumber(id_68)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_5, index_1); -- lib/backlog.lua:29
+if (tonumber(id_5) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_6 = (tonumber(other_1) > tonumber(id_5)); -- lib/backlog.lua:31
 break;
 end;
-local value_316 = nil;
+local value_7 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_126.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_317 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_316 = value_317;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-local value_318 = nil;
+local value_8 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. id_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_319 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_318 = value_319;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-value_315 = (value_316 > value_318); -- lib/backlog.lua:33
+value_6 = (value_7 > value_8); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_315); -- lib/backlog.lua:82
+fromBack_1 = (not value_6); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_193, id_68, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_5, id_5, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_320 = (work_1 + ((((not index_4) and length_8) or (fromBack_5 and index_4)) or (length_8 - index_4))); -- lib/backlog.lua:84
-work_1 = value_320;
+local value_6 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_6;
 end;
-if index_4 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_10 = (index_4 - 300); -- lib/backlog.lua:86
-local to_7 = (index_4 + 300);
-local first_12 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_193, first_12, to_7); -- lib/backlog.lua:50
-local places_5 = {  };
-for i_67 = 1, (#ids_30) do -- lib/backlog.lua:51
-places_5[ids_30[i_67]] = (((first_12 + i_67) - 1) - length_8); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_193, ['first'] = (first_12 - length_8), ['length'] = length_8, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7219,129 +5467,129 @@ end;
 end;
 end;
 repeat
-local place_16 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_68)) then -- lib/backlog.lua:60
-value_303 = place_16;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_4 = place_3;
 break;
 end;
 do
-local value_321 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_68) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_303 = value_321;
-end;
-break;
-until true;
-break;
-until true;
-local value_322 = value_303;
-if value_322 then
-value_322 = 'wait';
-end;
-local value_323 = value_322;
-if not value_323 then
-local value_324 = nil;
-repeat
-local key_194 = (q_126.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_325 = (nearby_1 and (nearby_1.key == key_194)); -- lib/backlog.lua:110
-if value_325 then
-repeat
-local place_17 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_68)) then -- lib/backlog.lua:60
-value_325 = place_17;
-break;
-end;
-do
-local value_326 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_68) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_325 = value_326;
+local value_5 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_4 = value_5;
 end;
 break;
 until true;
+break;
+until true;
+local value_5 = value_4;
+if value_5 then
+value_5 = 'wait';
 end;
-if value_325 then -- lib/backlog.lua:110
-value_324 = true;
+local value_6 = value_5;
+if not value_6 then
+local value_7 = nil;
+repeat
+local key_5 = (q_7.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_8 = (nearby_1 and (nearby_1.key == key_5)); -- lib/backlog.lua:110
+if value_8 then
+repeat
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_8 = place_3;
+break;
+end;
+do
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
+end;
+break;
+until true;
+end;
+if value_8 then -- lib/backlog.lua:110
+value_7 = true;
 break;
 end;
 end;
-local length_9 = nil;
+local length_1 = nil;
 do
-local reply_141 = redis_pcall_1('LLEN', key_194); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_194 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_9 = reply_141;
+length_1 = reply_1;
 end;
-if (length_9 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_9); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_327 = ((length_9 > 0) and redis_call_1('LPOS', key_194, id_68)); -- lib/backlog.lua:116
-value_324 = value_327;
+local value_8 = ((length_1 > 0) and redis_call_1('LPOS', key_5, id_5)); -- lib/backlog.lua:116
+value_7 = value_8;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_4 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_6 = (redis_call_1('LLEN', nearby_1.key) - fromFront_4); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_4 < fromBack_6) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_4, fromBack_6)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_9 = redis_call_1('LLEN', key_194); -- lib/backlog.lua:119
-if (length_9 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_5); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_10 = length_9;
-local newer_3 = 0;
-local older_3 = (length_10 - 1); -- lib/backlog.lua:69
-while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
-local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_328 = nil;
+local value_8 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_194, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_328 = (tonumber(other_5) > tonumber(id_68)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_5, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_5) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_5)); -- lib/backlog.lua:31
 break;
 end;
-local value_329 = nil;
+local value_9 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_126.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_330 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_329 = value_330;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_331 = nil;
+local value_10 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. id_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_332 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_331 = value_332;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_328 = (value_329 > value_331); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-if value_328 then -- lib/backlog.lua:72
-newer_3 = middle_3;
+if value_8 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_3 = middle_3;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_11 = newer_3;
-local to_8 = (older_3 + ((tonumber(id_68) and 0) or 300)); -- lib/backlog.lua:78
-local first_13 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_194, first_13, to_8); -- lib/backlog.lua:50
-local places_6 = {  };
-for i_68 = 1, (#ids_31) do -- lib/backlog.lua:51
-places_6[ids_31[i_68]] = (((first_13 + i_68) - 1) - length_10); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_5) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_194, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7350,74 +5598,74 @@ end;
 end;
 end;
 do
-local value_333 = (length_9 > 0); -- lib/backlog.lua:123
-if value_333 then
-local value_334 = nil;
+local value_8 = (length_1 > 0); -- lib/backlog.lua:123
+if value_8 then
+local value_9 = nil;
 repeat
-local place_18 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_68)) then -- lib/backlog.lua:60
-value_334 = place_18;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_9 = place_3;
 break;
 end;
 do
-local value_335 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_68) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
-value_334 = value_335;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
-value_333 = (not value_334); -- lib/backlog.lua:123
+value_8 = (not value_9); -- lib/backlog.lua:123
 end;
-if value_333 then
+if value_8 then
 do
-local length_11 = length_9;
-local fromBack_7 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_336 = nil;
+local value_9 = nil;
 repeat
-local index_5 = math.floor((length_11 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_194, index_5); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_336 = (tonumber(other_6) > tonumber(id_68)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_5, index_1); -- lib/backlog.lua:29
+if (tonumber(id_5) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_5)); -- lib/backlog.lua:31
 break;
 end;
-local value_337 = nil;
+local value_10 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_126.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_338 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_337 = value_338;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_339 = nil;
+local value_11 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. id_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_340 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_339 = value_340;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_336 = (value_337 > value_339); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_336); -- lib/backlog.lua:82
+fromBack_1 = (not value_9); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_194, id_68, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_5, id_5, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_341 = (work_1 + ((((not index_6) and length_11) or (fromBack_7 and index_6)) or (length_11 - index_6))); -- lib/backlog.lua:84
-work_1 = value_341;
+local value_9 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_9;
 end;
-if index_6 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_12 = (index_6 - 300); -- lib/backlog.lua:86
-local to_9 = (index_6 + 300);
-local first_14 = math.max(from_12, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_194, first_14, to_9); -- lib/backlog.lua:50
-local places_7 = {  };
-for i_69 = 1, (#ids_32) do -- lib/backlog.lua:51
-places_7[ids_32[i_69]] = (((first_14 + i_69) - 1) - length_11); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_194, ['first'] = (first_14 - length_11), ['length'] = length_11, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7428,137 +5676,137 @@ end;
 end;
 end;
 repeat
-local place_19 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_68)) then -- lib/backlog.lua:60
-value_324 = place_19;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_7 = place_3;
 break;
 end;
 do
-local value_342 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_68) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
-value_324 = value_342;
-end;
-break;
-until true;
-break;
-until true;
-local value_343 = value_324;
-if value_343 then
-value_343 = 'paused';
-end;
-value_323 = value_343;
-end;
-local value_344 = value_323;
-if not value_344 then
-value_344 = false;
-end;
-value_302 = value_344;
-end;
-local value_345 = value_302;
-if not value_345 then
-local value_346 = nil;
-repeat
-local key_195 = (q_126.base .. 'active'); -- lib/state.lua:49
-do
-local value_347 = (nearby_1 and (nearby_1.key == key_195)); -- lib/backlog.lua:110
-if value_347 then
-repeat
-local place_20 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_68)) then -- lib/backlog.lua:60
-value_347 = place_20;
-break;
-end;
-do
-local value_348 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_68) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
-value_347 = value_348;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
+break;
+until true;
+local value_8 = value_7;
+if value_8 then
+value_8 = 'paused';
 end;
-if value_347 then -- lib/backlog.lua:110
-value_346 = true;
+value_6 = value_8;
+end;
+local value_7 = value_6;
+if not value_7 then
+value_7 = false;
+end;
+value_3 = value_7;
+end;
+local value_4 = value_3;
+if not value_4 then
+local value_5 = nil;
+repeat
+local key_5 = (q_7.base .. 'active'); -- lib/state.lua:49
+do
+local value_6 = (nearby_1 and (nearby_1.key == key_5)); -- lib/backlog.lua:110
+if value_6 then
+repeat
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_6 = place_3;
+break;
+end;
+do
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
+end;
+break;
+until true;
+end;
+if value_6 then -- lib/backlog.lua:110
+value_5 = true;
 break;
 end;
 end;
-local length_12 = nil;
+local length_1 = nil;
 do
-local reply_142 = redis_pcall_1('LLEN', key_195); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_195 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_12 = reply_142;
+length_1 = reply_1;
 end;
-if (length_12 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_12); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_349 = ((length_12 > 0) and redis_call_1('LPOS', key_195, id_68)); -- lib/backlog.lua:116
-value_346 = value_349;
+local value_6 = ((length_1 > 0) and redis_call_1('LPOS', key_5, id_5)); -- lib/backlog.lua:116
+value_5 = value_6;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_5 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_8 = (redis_call_1('LLEN', nearby_1.key) - fromFront_5); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_5 < fromBack_8) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_5, fromBack_8)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_12 = redis_call_1('LLEN', key_195); -- lib/backlog.lua:119
-if (length_12 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_5); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_13 = length_12;
-local newer_4 = 0;
-local older_4 = (length_13 - 1); -- lib/backlog.lua:69
-while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
-local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_350 = nil;
+local value_6 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_195, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_350 = (tonumber(other_7) > tonumber(id_68)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_5, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_5) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_6 = (tonumber(other_1) > tonumber(id_5)); -- lib/backlog.lua:31
 break;
 end;
-local value_351 = nil;
+local value_7 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_126.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_352 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_351 = value_352;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-local value_353 = nil;
+local value_8 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. id_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_354 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_353 = value_354;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-value_350 = (value_351 > value_353); -- lib/backlog.lua:33
+value_6 = (value_7 > value_8); -- lib/backlog.lua:33
 break;
 until true;
-if value_350 then -- lib/backlog.lua:72
-newer_4 = middle_4;
+if value_6 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_4 = middle_4;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_13 = newer_4;
-local to_10 = (older_4 + ((tonumber(id_68) and 0) or 300)); -- lib/backlog.lua:78
-local first_15 = math.max(from_13, 0); -- lib/backlog.lua:49
-local ids_33 = redis_call_1('LRANGE', key_195, first_15, to_10); -- lib/backlog.lua:50
-local places_8 = {  };
-for i_70 = 1, (#ids_33) do -- lib/backlog.lua:51
-places_8[ids_33[i_70]] = (((first_15 + i_70) - 1) - length_13); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_5) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_195, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_33))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7567,74 +5815,74 @@ end;
 end;
 end;
 do
-local value_355 = (length_12 > 0); -- lib/backlog.lua:123
-if value_355 then
-local value_356 = nil;
+local value_6 = (length_1 > 0); -- lib/backlog.lua:123
+if value_6 then
+local value_7 = nil;
 repeat
-local place_21 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_68)) then -- lib/backlog.lua:60
-value_356 = place_21;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_7 = place_3;
 break;
 end;
 do
-local value_357 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_68) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
-value_356 = value_357;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
-value_355 = (not value_356); -- lib/backlog.lua:123
+value_6 = (not value_7); -- lib/backlog.lua:123
 end;
-if value_355 then
+if value_6 then
 do
-local length_14 = length_12;
-local fromBack_9 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_358 = nil;
+local value_7 = nil;
 repeat
-local index_7 = math.floor((length_14 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_195, index_7); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_358 = (tonumber(other_8) > tonumber(id_68)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_5, index_1); -- lib/backlog.lua:29
+if (tonumber(id_5) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_5)); -- lib/backlog.lua:31
 break;
 end;
-local value_359 = nil;
+local value_8 = nil;
 do
-local stored_31 = redis_pcall_1('HGET', (q_126.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_360 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_359 = value_360;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_361 = nil;
+local value_9 = nil;
 do
-local stored_32 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_7.base .. id_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_362 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
-value_361 = value_362;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_358 = (value_359 > value_361); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_358); -- lib/backlog.lua:82
+fromBack_1 = (not value_7); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_195, id_68, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_5, id_5, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_363 = (work_1 + ((((not index_8) and length_14) or (fromBack_9 and index_8)) or (length_14 - index_8))); -- lib/backlog.lua:84
-work_1 = value_363;
+local value_7 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_7;
 end;
-if index_8 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_14 = (index_8 - 300); -- lib/backlog.lua:86
-local to_11 = (index_8 + 300);
-local first_16 = math.max(from_14, 0); -- lib/backlog.lua:49
-local ids_34 = redis_call_1('LRANGE', key_195, first_16, to_11); -- lib/backlog.lua:50
-local places_9 = {  };
-for i_71 = 1, (#ids_34) do -- lib/backlog.lua:51
-places_9[ids_34[i_71]] = (((first_16 + i_71) - 1) - length_14); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_195, ['first'] = (first_16 - length_14), ['length'] = length_14, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_34))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7645,274 +5893,274 @@ end;
 end;
 end;
 repeat
-local place_22 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_68)) then -- lib/backlog.lua:60
-value_346 = place_22;
+local place_3 = (nearby_1 and nearby_1.places[id_5]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_5)) then -- lib/backlog.lua:60
+value_5 = place_3;
 break;
 end;
 do
-local value_364 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_68) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
-value_346 = value_364;
+local value_6 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_5) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_5 = value_6;
 end;
-break;
-until true;
 break;
 until true;
-local value_365 = value_346;
-if value_365 then
-value_365 = 'active';
+break;
+until true;
+local value_6 = value_5;
+if value_6 then
+value_6 = 'active';
 end;
-value_345 = value_365;
+value_4 = value_6;
 end;
-local value_366 = value_345;
-if not value_366 then
-value_366 = 'unknown';
+local value_5 = value_4;
+if not value_5 then
+value_5 = 'unknown';
 end;
-value_282 = value_366;
+value_2 = value_5;
 break;
 until true;
 end;
-container_8 = value_282;
+container_5 = value_2;
 end;
 do
-local value_367 = (container_8 ~= foundIn_1); -- scripts/apply.lua:52
-if value_367 then
-local value_368 = nil;
+local value_1 = (container_5 ~= foundIn_1); -- scripts/apply.lua:52
+if value_1 then
+local value_2 = nil;
 do
-local value_369 = (container_8 == 'filed'); -- lib/state.lua:16
-if not value_369 then
+local value_3 = (container_5 == 'filed'); -- lib/state.lua:16
+if not value_3 then
 do
-local value_370 = (container_8 == 'prioritized'); -- lib/ready.lua:26
-if not value_370 then
+local value_4 = (container_5 == 'prioritized'); -- lib/ready.lua:26
+if not value_4 then
 do
-local value_371 = ((container_8 == 'wait') or (container_8 == 'paused')); -- lib/ready.lua:22
-value_370 = value_371;
+local value_5 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_4 = value_5;
 end;
 end;
-value_369 = value_370;
+value_3 = value_4;
 end;
 end;
-value_368 = value_369;
+value_2 = value_3;
 end;
-local value_372 = value_368;
-if value_372 then
+local value_3 = value_2;
+if value_3 then
 do
-local value_373 = (foundIn_1 == 'filed'); -- lib/state.lua:16
-if not value_373 then
+local value_4 = (foundIn_1 == 'filed'); -- lib/state.lua:16
+if not value_4 then
 do
-local value_374 = (foundIn_1 == 'prioritized'); -- lib/ready.lua:26
-if not value_374 then
+local value_5 = (foundIn_1 == 'prioritized'); -- lib/ready.lua:26
+if not value_5 then
 do
-local value_375 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
-value_374 = value_375;
+local value_6 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
+value_5 = value_6;
 end;
 end;
-value_373 = value_374;
+value_4 = value_5;
 end;
 end;
-value_372 = value_373;
+value_3 = value_4;
 end;
 end;
-value_367 = (not value_372); -- scripts/apply.lua:52
+value_1 = (not value_3); -- scripts/apply.lua:52
 end;
-if value_367 then
+if value_1 then
 do
 return 'changed'; -- scripts/apply.lua:53
 end;
 end;
 end;
 do
-return actions_1[action_1](q_126, id_68, container_8, endingText_3); -- scripts/apply.lua:55
+return actions_1[action_1](q_7, id_5, container_5, endingText_2); -- scripts/apply.lua:55
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_37 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_37) == 'string') and (last_37 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_37, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/apply.lua:58
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_37, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/apply.lua:58
 end;
 break;
 end;
-local q_127, fault_6 = nil;
+local q_8, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_128 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_128) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_376, value_377 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_127, fault_6 = value_376, value_377;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_378 = meta_5[1]; -- lib/queue.lua:30
-local value_379 = meta_5[2]; -- lib/queue.lua:31
-local value_380 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_16 = meta_5[3]; -- lib/queue.lua:32
-local n_41 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_381 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_380 = value_381;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_382 = nil;
+local value_4 = nil;
 do
-local text_17 = meta_5[4]; -- lib/queue.lua:33
-local n_42 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_383 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_382 = value_383;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_384 = meta_5[5]; -- lib/queue.lua:34
-local value_385 = meta_5[6]; -- lib/queue.lua:35
-q_128 = { ['base'] = base_6, ['paused'] = value_378, ['eventCap'] = value_379, ['concurrency'] = value_380, ['rateMax'] = value_382, ['awaitedFrom'] = value_384, ['groups'] = value_385, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_128; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_386, value_387 = q_128;
-q_127, fault_6 = value_386, value_387;
+local value_1, value_2 = q_9;
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_127) then -- lib/call.lua:61
+if (not q_8) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/apply.lua:58
+return { 'error', fault_1 }; -- scripts/apply.lua:58
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_143, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local reply_144 = {  }; -- scripts/apply.lua:59
+local reply_2 = {  }; -- scripts/apply.lua:59
 do
-local value_388 = nil;
+local value_1 = nil;
 do
-local value_389 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
-value_388 = value_389;
+local value_2 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_388 then -- scripts/apply.lua:60
-local list_15 = nil;
+if value_1 then -- scripts/apply.lua:60
+local list_1 = nil;
 do
-local value_390 = nil;
+local value_2 = nil;
 repeat
-local base_7 = q_127.base; -- scripts/apply.lua:61
+local base_1 = q_8.base; -- scripts/apply.lua:61
 do
-local value_391 = nil;
+local value_3 = nil;
 do
-local value_392 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
-value_391 = value_392;
+local value_4 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
+value_3 = value_4;
 end;
-local value_393 = (not value_391); -- lib/ready.lua:198
-if not value_393 then
-value_393 = (redis_call_1('EXISTS', (base_7 .. 'wait')) == 1);
+local value_4 = (not value_3); -- lib/ready.lua:198
+if not value_4 then
+value_4 = (redis_call_1('EXISTS', (base_1 .. 'wait')) == 1);
 end;
-if value_393 then
-value_390 = foundIn_1;
+if value_4 then
+value_2 = foundIn_1;
 break;
 end;
 end;
 do
-local value_394 = (((foundIn_1 == 'wait') and 'paused') or nil); -- lib/ready.lua:201
-value_390 = value_394;
+local value_3 = (((foundIn_1 == 'wait') and 'paused') or nil); -- lib/ready.lua:201
+value_2 = value_3;
 end;
 break;
 until true;
-local value_395 = value_390;
-if not value_395 then
-value_395 = foundIn_1;
+local value_3 = value_2;
+if not value_3 then
+value_3 = foundIn_1;
 end;
-list_15 = value_395;
+list_1 = value_3;
 end;
-pcall_1(backlog_expect_1, (q_127.base .. list_15), tonumber(place_8), tonumber(span_2)); -- scripts/apply.lua:63
+pcall_1(backlog_expect_1, (q_8.base .. list_1), tonumber(place_2), tonumber(span_2)); -- scripts/apply.lua:63
 end;
 end;
-for i_72 = 1, (#targets_1), 3 do -- scripts/apply.lua:65
+for i_1 = 1, (#targets_1), 3 do -- scripts/apply.lua:65
 do
-local value_396 = nil;
+local value_1 = nil;
 do
-local id_69 = targets_1[i_72]; -- scripts/apply.lua:66
-local value_397 = (work_1 < 100000); -- lib/backlog.lua:105
-if not value_397 then
+local id_6 = targets_1[i_1]; -- scripts/apply.lua:66
+local value_2 = (work_1 < 100000); -- lib/backlog.lua:105
+if not value_2 then
 repeat
-local place_23 = (nearby_1 and nearby_1.places[id_69]); -- lib/backlog.lua:59
-if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_69)) then -- lib/backlog.lua:60
-value_397 = place_23;
+local place_3 = (nearby_1 and nearby_1.places[id_6]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_6)) then -- lib/backlog.lua:60
+value_2 = place_3;
 break;
 end;
 do
-local value_398 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_69) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
-value_397 = value_398;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_6) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-value_396 = value_397;
+value_1 = value_2;
 end;
-if (not value_396) then -- scripts/apply.lua:66
+if (not value_1) then -- scripts/apply.lua:66
 break;
 end;
 end;
-local done_7, answer_3 = pcall_1(apply_1, q_127, targets_1[i_72], targets_1[(i_72 + 1)], targets_1[(i_72 + 2)]); -- scripts/apply.lua:69
+local done_1, answer_2 = pcall_1(apply_1, q_8, targets_1[i_1], targets_1[(i_1 + 1)], targets_1[(i_1 + 2)]); -- scripts/apply.lua:69
 do
-local value_399 = ((#reply_144) + 1); -- scripts/apply.lua:70
-local value_400 = (done_7 and answer_3);
-if not value_400 then
-local value_401 = nil;
+local value_1 = ((#reply_2) + 1); -- scripts/apply.lua:70
+local value_2 = (done_1 and answer_2);
+if not value_2 then
+local value_3 = nil;
 do
-local text_18 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
-text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_401 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(answer_2) == 'table') and answer_2.err) or answer_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_3 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
-value_400 = ('!' .. value_401); -- scripts/apply.lua:70
+value_2 = ('!' .. value_3); -- scripts/apply.lua:70
 end;
-reply_144[value_399] = value_400;
-end;
-end;
-do
-local value_402, value_403 = reply_144;
-reply_143, answer_2 = value_402, value_403;
+reply_2[value_1] = value_2;
 end;
 end;
 do
-local i_73 = 1;
-while pending_1[i_73] do -- lib/queue.lua:129
-pending_1[i_73](pending_1[(i_73 + 1)]); -- lib/queue.lua:130
-i_73 = (i_73 + 2); -- lib/queue.lua:131
+local value_1, value_2 = reply_2;
+reply_1, answer_1 = value_1, value_2;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_143))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_143; -- scripts/apply.lua:58
+return reply_1; -- scripts/apply.lua:58
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_74 = 1, (#reply_143) do -- lib/notices.lua:39
-whole_2[(i_74 + 3)] = reply_143[i_74]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/apply.lua:58
+return whole_1; -- scripts/apply.lua:58
 end;
 break;
 until true;

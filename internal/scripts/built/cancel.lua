@@ -4,7 +4,6 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
 local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
@@ -24,33 +23,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,116 +58,125 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local cursor_1 = 2;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
 local clock_text_1 = (time_1[1] .. string.sub(('00000' .. time_1[2]), (-6), (-4))); -- lib/clock.lua:7
-local function flushAndSignal_1(q_2)
+local function spare_1(q_2, id_1)
+if (q_2.groups and lazy_1.slots.halts(q_2, id_1)) then -- lib/retention.lua:15
 do
-if q_2.unlisted then -- lib/ready.lua:70
+return true; -- lib/retention.lua:16
+end;
+end;
+local key_2 = (q_2.base .. id_1); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_2, 'parentKey'); -- lib/retention.lua:19
+if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+return false; -- lib/retention.lua:21
+end;
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+if lazy_1.children.isAwaited(key_2, parentKey_1) then -- lib/retention.lua:22
+do
+return true; -- lib/retention.lua:23
+end;
+end;
+end;
+lazy_1.children.deleted(q_2, key_2, parentKey_1); -- lib/retention.lua:25
+do
+return false; -- lib/retention.lua:26
+end;
+end;
+local function flushAndSignal_1(q_3)
+do
+if q_3.unlisted then -- lib/ready.lua:70
+do
+local key_2 = q_3.readyList; -- lib/ready.lua:71
+local values_1 = q_3.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
-q_2.unlisted = false; -- lib/ready.lua:72
+q_3.unlisted = false; -- lib/ready.lua:72
 end;
-if q_2.unranked then -- lib/ready.lua:74
+if q_3.unranked then -- lib/ready.lua:74
 do
-local entries_1 = q_2.unranked; -- lib/ready.lua:75
+local entries_1 = q_3.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
-local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+local before_1 = (redis_call_1('INCRBY', (q_3.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_3.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_2.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
+q_3.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+end;
+end;
+do
+local value_1 = q_3.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_3.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_3.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_3.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_3.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -216,474 +215,36 @@ local numbers_1 = lazy_1.numbers;
 local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_4, id_2) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_4.base .. id_2), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_1, ticket_1) -- lib/lines.lua:26
-do
-return (score_1 and (math.abs(((score_1 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_1, priority_1, opts_1, timestamp_1) -- lib/lines.lua:31
-if rules_1.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_12 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_1 == '0') then -- lib/ready.lua:137
-value_12 = 0;
+local key_2 = groups_1.lineOf(q_4, stored_1[1]);
+local value_3 = (stored_1[2] .. id_2);
+local reply_1 = redis_pcall_1('ZREM', key_2, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
-do
-local value_13 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
-value_12 = value_13;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_12 ~= 0) then -- lib/lines.lua:34
-local value_14 = numbers_1.format; -- lib/lines.lua:35
-repeat
-if (priority_1 == '0') then -- lib/ready.lua:137
-do
-return value_14(0); -- lib/lines.lua:35
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-break;
-end;
-local priority_3 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
-do
-return value_14(((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_3, group_1, entries_2) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_3, group_1.key), unpack(entries_2)); -- lib/lines.lua:44
-group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_4, id_1)
-local key_9 = (q_4.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_15 = nil;
-repeat
-local reply_6 = redis_pcall_1('HINCRBY', key_9, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
-do
-local value_16 = (firstFault_1 or (key_9 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
-end;
-value_15 = nil;
-break;
-end;
-value_15 = reply_6;
-break;
-until true;
-if value_15 then -- lib/lines.lua:50
-redis_call_1('HSET', key_9, 'id', id_1); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_9, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-return ;
-end;
-end;
-local function classify_1(q_5, id_2, newTicket_1)
-local jobKey_1 = (q_5.base .. id_2); -- lib/lines.lua:58
-local rules_2 = q_5.grouping.rules;
-local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_1[1]; -- lib/lines.lua:60
-local key_10 = stored_1[5];
-local ticket_2 = stored_1[6];
-local heldSlot_1 = slots_1.release(q_5, id_2); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_2, stored_1[3], stored_1[2], stored_1[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_10 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_17 = hasTicket_1;
-if value_17 then
-local value_18 = heldSlot_1;
-if not value_18 then
-repeat
-local key_11 = groups_1.lineOf(q_5, key_10); -- lib/lines.lua:69
-local value_19 = (ticket_2 .. id_2);
-local reply_7 = redis_pcall_1('ZSCORE', key_11, value_19); -- lib/notices.lua:25
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/notices.lua:26
-do
-local value_20 = (firstFault_1 or (key_11 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
-firstFault_1 = value_20;
-end;
-value_18 = nil;
-break;
-end;
-value_18 = reply_7;
-break;
-until true;
-end;
-value_17 = value_18;
-end;
-if value_17 then -- lib/lines.lua:69
-do
-return key_10, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_21 = (key_10 or lazy_1.groupkeys.of(rules_2, data_1, stored_1[2])); -- lib/lines.lua:72
-key_10 = value_21;
-end;
-if (not key_10) then -- lib/lines.lua:73
-noteKeyless_1(q_5, id_2); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_10 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_10 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_6, ids_1, step_1)
-slots_1.load(q_6, ids_1); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_6.grouping.keys.stem .. ':ticket'), (#ids_1))) - (#ids_1)); -- lib/lines.lua:83
-local keys_1 = nil;
-repeat
-do
-end;
-keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_1)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_1 = (used_1 + 1); -- lib/lines.lua:86
-local id_3 = ids_1[used_1]; -- lib/lines.lua:87
-local key_12, ticket_3, rank_2, size_1 = classify_1(q_6, id_3, numbers_1.format((lastTicket_1 + used_1))); -- lib/lines.lua:88
-local entries_3 = entriesOf_1[key_12]; -- lib/lines.lua:89
-if entries_3 then -- lib/lines.lua:90
-entries_3[((#entries_3) + 1)] = rank_2; -- lib/lines.lua:91
-entries_3[((#entries_3) + 1)] = (ticket_3 .. id_3); -- lib/lines.lua:92
-else
-entriesOf_1[key_12] = { rank_2, (ticket_3 .. id_3) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_12; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_1) - 1)], scores_1[(2 * used_1)] = (ticket_3 .. 'e6'), id_3; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_1); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_6.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_6.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_1.load(q_6, keys_1); -- lib/lines.lua:102
-for __1, key_13 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_6, byKey_1[key_13], entriesOf_1[key_13]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_1); -- lib/lines.lua:106
-do
-return used_1; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_7) -- lib/lines.lua:111
-local delayed_1 = lazy_1.delayed;
-delayed_1.promoteDue(q_7); -- lib/lines.lua:113
-do
-local value_22 = q_7.paused; -- lib/lines.lua:114
-if not value_22 then
-local value_23 = nil;
-do
-do
-if q_7.unlisted then -- lib/ready.lua:70
-do
-local key_14 = q_7.readyList; -- lib/ready.lua:71
-local values_3 = q_7.unlisted;
-local sum_4 = 0;
-local n_4 = (#values_3); -- lib/queue.lua:164
-for i_5 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_4) and (i_5 + 999)) or n_4); -- lib/queue.lua:166
-if key_14 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('LPUSH', key_14, unpack(values_3, i_5, last_4))); -- lib/queue.lua:168
-else
-sum_4 = (sum_4 + redis_call_1('LPUSH', unpack(values_3, i_5, last_4))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_24 = sum_4;
-end;
-end;
-q_7.unlisted = false; -- lib/ready.lua:72
-end;
-if q_7.unranked then -- lib/ready.lua:74
-do
-local entries_4 = q_7.unranked; -- lib/ready.lua:75
-local count_2 = ((#entries_4) / 2); -- lib/ready.lua:60
-local format_2 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_7.base .. 'pc'), format_2(count_2)) - count_2); -- lib/ready.lua:61
-for i_6 = 1, count_2 do -- lib/ready.lua:62
-entries_4[((2 * i_6) - 1)] = format_2(((entries_4[((2 * i_6) - 1)] * 4294967296) + ((before_2 + i_6) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_15 = (q_7.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_5 = 0;
-local n_5 = (#entries_4); -- lib/queue.lua:164
-for i_7 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_7 + 999) < n_5) and (i_7 + 999)) or n_5); -- lib/queue.lua:166
-if key_15 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('ZADD', key_15, unpack(entries_4, i_7, last_5))); -- lib/queue.lua:168
-else
-sum_5 = (sum_5 + redis_call_1('ZADD', unpack(entries_4, i_7, last_5))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_25 = sum_5;
-end;
-end;
-do
-end;
-end;
-q_7.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_23 = (redis_call_1('EXISTS', (q_7.base .. 'wait'), (q_7.base .. 'paused'), (q_7.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_22 = (not value_23); -- lib/lines.lua:114
-end;
-if value_22 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_1.check(q_7); -- lib/lines.lua:117
-do
-local key_16 = (groups_1.open(q_7).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_8 = redis_pcall_1('INCRBY', key_16, '0'); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_26 = nil;
-repeat
-local claim_1 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_7.unlisted then -- lib/ready.lua:70
-do
-local key_17 = q_7.readyList; -- lib/ready.lua:71
-local values_4 = q_7.unlisted;
-local sum_6 = 0;
-local n_6 = (#values_4); -- lib/queue.lua:164
-for i_8 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_8 + 999) < n_6) and (i_8 + 999)) or n_6); -- lib/queue.lua:166
-if key_17 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_17, unpack(values_4, i_8, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_4, i_8, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_27 = sum_6;
-end;
-end;
-q_7.unlisted = false; -- lib/ready.lua:72
-end;
-if q_7.unranked then -- lib/ready.lua:74
-do
-local entries_5 = q_7.unranked; -- lib/ready.lua:75
-local count_3 = ((#entries_5) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_7.base .. 'pc'), format_3(count_3)) - count_3); -- lib/ready.lua:61
-for i_9 = 1, count_3 do -- lib/ready.lua:62
-entries_5[((2 * i_9) - 1)] = format_3(((entries_5[((2 * i_9) - 1)] * 4294967296) + ((before_3 + i_9) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_18 = (q_7.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_7 = 0;
-local n_7 = (#entries_5); -- lib/queue.lua:164
-for i_10 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_10 + 999) < n_7) and (i_10 + 999)) or n_7); -- lib/queue.lua:166
-if key_18 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_18, unpack(entries_5, i_10, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_5, i_10, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_28 = sum_7;
-end;
-end;
-do
-end;
-end;
-q_7.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:158
-local asked_1 = claim_1.room;
-local ids_2 = queue_probe_1('RPOP', wait_1, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_2 and ids_2[1]) then -- lib/ready.lua:160
-local used_2 = fileSome_1(q_7, ids_2, claim_1); -- lib/ready.lua:161
-for i_11 = (#ids_2), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_1, ids_2[i_11]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_2)) or ((#ids_2) == asked_1)) then -- lib/ready.lua:165
-value_26 = false;
-break;
-end;
-end;
-local ranked_1 = (q_7.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_1.room;
-ids_2 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_2) then -- lib/ready.lua:173
-value_26 = true;
-break;
-else
-if ((#ids_2) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_7.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_26 = true;
-break;
-end;
-end;
-local used_3 = fileSome_1(q_7, ids_2, claim_1); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_29 = ((used_3 == (#ids_2)) and (used_3 < room_1)); -- lib/ready.lua:185
-value_26 = value_29;
-end;
-break;
-until true;
-do
-return (not value_26); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_8, id_4) -- lib/lines.lua:124
-local stored_2 = redis_pcall_1('HMGET', (q_8.base .. id_4), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_30 = (stored_2[1] and stored_2[2]); -- lib/lines.lua:126
-if value_30 then
-local value_31 = nil;
-repeat
-local key_19 = groups_1.lineOf(q_8, stored_2[1]);
-local value_32 = (stored_2[2] .. id_4);
-local reply_9 = redis_pcall_1('ZREM', key_19, value_32); -- lib/notices.lua:25
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/notices.lua:26
-do
-local value_33 = (firstFault_1 or (key_19 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
-firstFault_1 = value_33;
-end;
-value_31 = nil;
-break;
-end;
-value_31 = reply_9;
-break;
-until true;
-value_30 = (value_31 == 1); -- lib/lines.lua:126
-end;
-if value_30 then
-local state_1 = groups_1.get(q_8, stored_2[1]).state; -- lib/lines.lua:127
+if value_1 then
+local state_1 = groups_1.get(q_4, stored_1[1]).state; -- lib/lines.lua:127
 state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
 do
 return ;
-end;
-end;
-lines_1.forget = function(q_9, id_5) -- lib/lines.lua:133
-if (not slots_1.release(q_9, id_5)) then -- lib/lines.lua:134
-lines_1.leave(q_9, id_5); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_1.read = function(q_10, key_20, first_1, count_4) -- lib/lines.lua:140
-local entries_6 = nil;
-do
-local key_21 = groups_1.lineOf(q_10, key_20); -- lib/lines.lua:141
-local value_34 = ((first_1 + count_4) - 1);
-local reply_10 = redis_pcall_1('ZRANGE', key_21, first_1, value_34); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
-end;
-entries_6 = reply_10;
-end;
-local ids_3 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_12 = 1, (#entries_6) do -- lib/lines.lua:143
-ids_3[i_12] = lines_1.parse(entries_6[i_12]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_3[1] and queue_probe_1('ZMSCORE', (q_10.base .. 'delayed'), unpack(ids_3))); -- lib/lines.lua:146
-for i_13 = 1, (#entries_6) do -- lib/lines.lua:147
-local id_6, ticket_4 = lines_1.parse(entries_6[i_13]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_13], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_6; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_6[i_13]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_11, key_22, first_2, count_5) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_11, key_22, first_2, count_5); -- lib/lines.lua:160
-local state_2 = groups_1.get(q_11, key_22).state; -- lib/lines.lua:161
-do
-local value_35 = math.max; -- lib/lines.lua:162
-local value_36 = state_2.waiting;
-local value_37 = nil;
-do
-local key_23 = groups_1.lineOf(q_11, key_22);
-local sum_8 = 0;
-local n_8 = (#stale_2); -- lib/queue.lua:164
-for i_14 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_14 + 999) < n_8) and (i_14 + 999)) or n_8); -- lib/queue.lua:166
-if key_23 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZREM', key_23, unpack(stale_2, i_14, last_8))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('ZREM', unpack(stale_2, i_14, last_8))); -- lib/queue.lua:170
-end;
-end;
-value_37 = sum_8;
-end;
-state_2.waiting = value_35((value_36 - value_37), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -694,112 +255,62 @@ end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
-local numbers_2 = lazy_1.numbers;
-local delayed_2 = {  }; -- lib/delayed.lua:9
-local format_4 = numbers_2.format; -- lib/delayed.lua:12
-delayed_2.FILED_FROM = '1e21'; -- lib/delayed.lua:15
-delayed_2.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_2.isFiled = function(score_2) -- lib/delayed.lua:18
+local numbers_1 = lazy_1.numbers;
+local delayed_1 = {  }; -- lib/delayed.lua:9
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
+delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
+delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
+delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
 do
-return ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
+return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_2.countFiled = function(q_12) -- lib/delayed.lua:23
+delayed_1.holds = function(q_4, id_2) -- lib/delayed.lua:38
+local score_2 = nil;
 do
-local key_24 = (q_12.base .. 'delayed'); -- lib/delayed.lua:24
-local value_38 = delayed_2.FILED_FROM;
-local reply_11 = redis_pcall_1('ZCOUNT', key_24, value_38, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-do
-return reply_11; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_2.firstFiled = function(q_13, count_6) -- lib/delayed.lua:28
-do
-local key_25 = (q_13.base .. 'delayed'); -- lib/delayed.lua:29
-local value_39 = delayed_2.FILED_FROM;
-local reply_12 = redis_pcall_1('ZRANGEBYSCORE', key_25, value_39, '+inf', 'LIMIT', '0', count_6); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+score_2 = reply_1;
 end;
 do
-return reply_12; -- lib/delayed.lua:29
+return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-end;
-delayed_2.count = function(q_14) -- lib/delayed.lua:33
-do
-local key_26 = (q_14.base .. 'delayed'); -- lib/delayed.lua:34
-local value_40 = delayed_2.BELOW_FILED;
-local reply_13 = redis_pcall_1('ZCOUNT', key_26, '-inf', value_40); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_13; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_2.holds = function(q_15, id_7) -- lib/delayed.lua:38
-local score_3 = nil;
-do
-local key_27 = (q_15.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_14 = redis_pcall_1('ZSCORE', key_27, id_7); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-score_3 = reply_14;
-end;
-do
-return (score_3 and (not delayed_2.isFiled(score_3))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_16)
-local first_3 = nil;
+local function firstScore_1(q_5)
+local first_1 = nil;
 repeat
-local key_28 = (q_16.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_15 = redis_pcall_1('ZRANGE', key_28, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/notices.lua:26
+local key_2 = (q_5.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_2, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_41 = (firstFault_1 or (key_28 .. (': ' .. reply_15.err))); -- lib/notices.lua:27
-firstFault_1 = value_41;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_3 = nil;
+first_1 = nil;
 break;
 end;
-first_3 = reply_15;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_3 and first_3[2]) and (not delayed_2.isFiled(first_3[2]))) and (first_3[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_2.dueOf = function(score_4) -- lib/delayed.lua:49
+local function settle_1(q_6)
+local score_2 = firstScore_1(q_6); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_4 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_2.nextDue = function(q_17) -- lib/delayed.lua:54
-local score_5 = firstScore_1(q_17); -- lib/delayed.lua:55
-do
-return (score_5 and delayed_2.dueOf(score_5)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_18)
-local score_6 = firstScore_1(q_18); -- lib/delayed.lua:60
-if score_6 then -- lib/delayed.lua:61
-do
-local due_1 = (score_6 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_29 = (q_18.base .. 'marker'); -- lib/ready.lua:94
-local reply_16 = redis_pcall_1('ZADD', key_29, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/notices.lua:26
+local key_2 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_2, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_42 = (firstFault_1 or (key_29 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
-firstFault_1 = value_42;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -811,20 +322,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_2.signal = function(q_19) -- lib/delayed.lua:67
-do
-if (not q_19[settle_1]) then -- lib/queue.lua:120
-q_19[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_19; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -833,91 +330,91 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_2.times = function(age_1, delay_1) -- lib/delayed.lua:74
+delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_43, value_44 = created_1, format_4(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_43, value_44;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_30, lowest_1)
-local from_1 = format_4(lowest_1); -- lib/delayed.lua:84
-local to_1 = format_4(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_30, from_1, to_1) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_2, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_2, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
 return lowest_1, from_1; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_30, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_2, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_2.check = function(q_20) -- lib/delayed.lua:92
-if (not q_20.canDelay) then -- lib/delayed.lua:93
+delayed_1.check = function(q_7) -- lib/delayed.lua:92
+if (not q_7.canDelay) then -- lib/delayed.lua:93
 do
-local key_31 = (q_20.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_17 = redis_pcall_1('ZCARD', key_31); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_7.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_20.canDelay = true; -- lib/delayed.lua:95
+q_7.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_2.enter = function(q_21, id_8, due_2) -- lib/delayed.lua:99
-local key_32 = (q_21.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_7 = q_21.nextScore;
+delayed_1.enter = function(q_8, id_3, due_1) -- lib/delayed.lua:99
+local key_3 = (q_8.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_8.nextScore;
 local text_1 = nil;
-if (q_21.lastDue ~= due_2) then -- lib/delayed.lua:101
+if (q_8.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_45, value_46 = freeScore_1(key_32, lowest_2); -- lib/delayed.lua:102
-score_7, text_1 = value_45, value_46;
+local value_1, value_2 = freeScore_1(key_3, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
-q_21.lastDue, q_21.lastDueText = due_2, format_4(due_2); -- lib/delayed.lua:103
+q_8.lastDue, q_8.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 do
-if (not q_21[settle_1]) then -- lib/queue.lua:120
-q_21[settle_1] = true; -- lib/queue.lua:121
+if (not q_8[settle_1]) then -- lib/queue.lua:120
+q_8[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_32, (text_1 or format_4(math.min(score_7, ((lowest_2 + 4096) - 1)))), id_8); -- lib/delayed.lua:106
-q_21.nextScore = (score_7 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_3, (text_1 or format_1(math.min(score_2, ((lowest_2 + 4096) - 1)))), id_3); -- lib/delayed.lua:106
+q_8.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_47 = q_21.lastDueText; -- lib/delayed.lua:108
-if (not q_21.events) then -- lib/queue.lua:154
-q_21.events = (q_21.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_8.lastDueText; -- lib/delayed.lua:108
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_21[trimEvents_1]) then -- lib/queue.lua:120
-q_21[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_33 = q_21.events; -- lib/queue.lua:158
-local reply_18 = redis_pcall_1('XADD', key_33, '*', 'event', 'delayed', 'jobId', id_8, 'delay', value_47); -- lib/notices.lua:25
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/notices.lua:26
+local key_4 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'delayed', 'jobId', id_3, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_48 = (firstFault_1 or (key_33 .. (': ' .. reply_18.err))); -- lib/notices.lua:27
-firstFault_1 = value_48;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -932,428 +429,8 @@ do
 return ;
 end;
 end;
-delayed_2.postpone = function(q_22, id_9, delay_2) -- lib/delayed.lua:112
-delayed_2.check(q_22); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_22.base .. id_9), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_2.enter(q_22, id_9, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
 do
-return ;
-end;
-end;
-delayed_2.promote = function(q_23, id_10) -- lib/delayed.lua:119
-local key_34 = (q_23.base .. id_10); -- lib/delayed.lua:120
-local priority_4, stored_3 = nil;
-do
-local priority_5 = redis_pcall_1('HGET', key_34, 'priority'); -- lib/ready.lua:147
-local stored_4 = (type_1(priority_5) == 'string'); -- lib/ready.lua:148
-local value_49 = nil;
-repeat
-local stored_5 = (stored_4 and priority_5); -- lib/ready.lua:149
-if (stored_5 == '0') then -- lib/ready.lua:137
-value_49 = 0;
-break;
-end;
-local priority_6 = ((stored_5 and tonumber(stored_5)) or 0); -- lib/ready.lua:140
-do
-local value_50 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
-value_49 = value_50;
-end;
-break;
-until true;
-do
-local value_51, value_52 = value_49, stored_4;
-priority_4, stored_3 = value_51, value_52;
-end;
-end;
-if (stored_3 or (redis_pcall_1('HEXISTS', key_34, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_4 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_2 = (q_23.base .. 'wait'); -- lib/ready.lua:33
-if (not q_23.paused) then -- lib/ready.lua:34
-list_1 = wait_2;
-break;
-end;
-local paused_1 = (q_23.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_2;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_19 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_23.readyList = list_1; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
-do
-local key_35 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_20 = redis_pcall_1('ZCARD', key_35); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_36 = (q_23.base .. 'pc'); -- lib/ready.lua:54
-local reply_21 = redis_pcall_1('STRLEN', key_36); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_23.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_23.base .. id_10), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_4 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_3 = (q_23.base .. 'wait'); -- lib/ready.lua:33
-if (not q_23.paused) then -- lib/ready.lua:34
-list_2 = wait_3;
-break;
-end;
-local paused_2 = (q_23.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_3;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_22 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_23.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
-do
-local key_37 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_23 = redis_pcall_1('ZCARD', key_37); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_38 = (q_23.base .. 'pc'); -- lib/ready.lua:54
-local reply_24 = redis_pcall_1('STRLEN', key_38); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_23.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_4 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_23.readyList, id_10); -- lib/ready.lua:101
-else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_4 = nil;
-do
-local value_53 = q_23.unlisted; -- lib/ready.lua:103
-if not value_53 then
-repeat
-do
-end;
-value_53 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_4 = value_53;
-end;
-ids_4[((#ids_4) + 1)] = id_10; -- lib/ready.lua:104
-q_23.unlisted = ids_4; -- lib/ready.lua:105
-else
-do
-local entries_7 = (q_23.unranked or {  }); -- lib/ready.lua:109
-entries_7[((#entries_7) + 1)] = priority_4; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_10; -- lib/ready.lua:111
-q_23.unranked = entries_7; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_23[flushAndSignal_1]) then -- lib/queue.lua:120
-q_23[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_23.events) then -- lib/queue.lua:154
-q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
-q_23[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_39 = q_23.events; -- lib/queue.lua:158
-local reply_25 = redis_pcall_1('XADD', key_39, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
-do
-local value_54 = (firstFault_1 or (key_39 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_54;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_4 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_4 = (q_23.base .. 'wait'); -- lib/ready.lua:33
-if (not q_23.paused) then -- lib/ready.lua:34
-list_3 = wait_4;
-break;
-end;
-local paused_3 = (q_23.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_4;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_26 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_23.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
-do
-local key_40 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_27 = redis_pcall_1('ZCARD', key_40); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_41 = (q_23.base .. 'pc'); -- lib/ready.lua:54
-local reply_28 = redis_pcall_1('STRLEN', key_41); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_23.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_4 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_23.readyList, id_10); -- lib/ready.lua:101
-else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
-do
-local value_55 = q_23.unlisted; -- lib/ready.lua:103
-if not value_55 then
-repeat
-do
-end;
-value_55 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_5 = value_55;
-end;
-ids_5[((#ids_5) + 1)] = id_10; -- lib/ready.lua:104
-q_23.unlisted = ids_5; -- lib/ready.lua:105
-else
-do
-local entries_8 = (q_23.unranked or {  }); -- lib/ready.lua:109
-entries_8[((#entries_8) + 1)] = priority_4; -- lib/ready.lua:110
-entries_8[((#entries_8) + 1)] = id_10; -- lib/ready.lua:111
-q_23.unranked = entries_8; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_23[flushAndSignal_1]) then -- lib/queue.lua:120
-q_23[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_23.events) then -- lib/queue.lua:154
-q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
-q_23[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_42 = q_23.events; -- lib/queue.lua:158
-local reply_29 = redis_pcall_1('XADD', key_42, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
-do
-local value_56 = (firstFault_1 or (key_42 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
-firstFault_1 = value_56;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_24)
-local key_43 = (q_24.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_6 = nil;
-do
-local value_57 = format_4((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_30 = redis_pcall_1('ZRANGEBYSCORE', key_43, '-inf', value_57, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-ids_6 = reply_30;
-end;
-local __2, fault_1 = lazy_1.sets.moveFirst(q_24, key_43, 0, ids_6, delayed_2.promote); -- lib/delayed.lua:133
-if fault_1 then -- lib/delayed.lua:134
-error(fault_1, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_2.promoteDue = function(q_25) -- lib/delayed.lua:140
-if (not q_25.hasPromoted) then -- lib/delayed.lua:141
-q_25.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_25); -- lib/delayed.lua:143
-if (not done_1) then -- lib/delayed.lua:144
-q_25.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_58 = firstFault_1;
-if not value_58 then
-do
-local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_58 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_58;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return delayed_2; -- lib/delayed.lua:151
+return delayed_1; -- lib/delayed.lua:151
 end;
 end)();
 end;
@@ -1361,316 +438,41 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_26) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_26.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_27, id_11, key_44, claim_2, starts_1)
-local count_7 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_44 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
-if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_44, 'processedOn', clock_text_1, 'ats', count_7); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_44, 'processedOn', clock_text_1, 'ats', count_7, 'pb', claim_2.name); -- lib/active.lua:23
-end;
-if q_27.groups then -- lib/active.lua:25
-do
-if (not q_27.events) then -- lib/queue.lua:154
-q_27.events = (q_27.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_27[trimEvents_1]) then -- lib/queue.lua:120
-q_27[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_27; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_45 = q_27.events; -- lib/queue.lua:158
-local reply_31 = redis_pcall_1('XADD', key_45, '*', 'event', 'active', 'jobId', id_11, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
-do
-local value_59 = (firstFault_1 or (key_45 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
-firstFault_1 = value_59;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_27.events) then -- lib/queue.lua:154
-q_27.events = (q_27.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_27[trimEvents_1]) then -- lib/queue.lua:120
-q_27[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_27; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_46 = q_27.events; -- lib/queue.lua:158
-local reply_32 = redis_pcall_1('XADD', key_46, '*', 'event', 'active', 'jobId', id_11, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
-do
-local value_60 = (firstFault_1 or (key_46 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
-firstFault_1 = value_60;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_33, id_12, key_47)
-local stored_6 = redis_pcall_1('HMGET', key_47, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_33[((#reply_33) + 1)] = id_12; -- lib/active.lua:37
-reply_33[((#reply_33) + 1)] = (stored_6[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_6.err) and redis_call_1('HSTRLEN', key_47, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_47, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_2), stored_6[1], stored_6[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_28, ids_7, claim_3)
-local reply_34 = claim_3.reply; -- lib/active.lua:47
-local claimed_1 = claim_3.ids;
-local bytes_1 = claim_3.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_7) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_7)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_4 = (used_4 + 1); -- lib/active.lua:50
-local id_13 = ids_7[used_4]; -- lib/active.lua:51
-local key_48 = (q_28.base .. id_13); -- lib/active.lua:52
-local replyLength_1 = (#reply_34); -- lib/active.lua:53
-local size_3 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_3.idsOnly then -- lib/active.lua:55
-do
-local value_61, value_62, value_63 = mention_1(reply_34, id_13, key_48); -- lib/active.lua:56
-size_3, starts_2, isReopened_1 = value_61, value_62, value_63;
-end;
-else
-do
-local value_64, value_65, value_66 = series_1.describe(reply_34, id_13, key_48); -- lib/active.lua:58
-size_3, starts_2, isReopened_1 = value_64, value_65, value_66;
-end;
-end;
-if (not size_3) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_13; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_28, id_13)) then -- lib/active.lua:63
-series_1.retract(reply_34, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_28, id_13, key_48, claim_3, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_13; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_13; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_49 = (q_28.base .. 'active'); -- lib/active.lua:72
-local sum_9 = 0;
-local n_9 = (#started_1); -- lib/queue.lua:164
-for i_15 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_15 + 999) < n_9) and (i_15 + 999)) or n_9); -- lib/queue.lua:166
-if key_49 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_49, unpack(started_1, i_15, last_9))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(started_1, i_15, last_9))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_67 = sum_9;
-end;
-end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
-claim_3.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_4, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_29, claim_4) -- lib/active.lua:80
-if (not q_29.isActiveSound) then -- lib/active.lua:81
-do
-local key_50 = (q_29.base .. 'active'); -- lib/active.lua:82
-local reply_35 = redis_pcall_1('LLEN', key_50); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_29.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_29, claim_4, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_29.unlisted then -- lib/ready.lua:70
-do
-local key_51 = q_29.readyList; -- lib/ready.lua:71
-local values_5 = q_29.unlisted;
-local sum_10 = 0;
-local n_10 = (#values_5); -- lib/queue.lua:164
-for i_16 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_16 + 999) < n_10) and (i_16 + 999)) or n_10); -- lib/queue.lua:166
-if key_51 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_51, unpack(values_5, i_16, last_10))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_5, i_16, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_68 = sum_10;
-end;
-end;
-q_29.unlisted = false; -- lib/ready.lua:72
-end;
-if q_29.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_29.unranked; -- lib/ready.lua:75
-local count_8 = ((#entries_9) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_29.base .. 'pc'), format_5(count_8)) - count_8); -- lib/ready.lua:61
-for i_17 = 1, count_8 do -- lib/ready.lua:62
-entries_9[((2 * i_17) - 1)] = format_5(((entries_9[((2 * i_17) - 1)] * 4294967296) + ((before_4 + i_17) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_52 = (q_29.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_11 = 0;
-local n_11 = (#entries_9); -- lib/queue.lua:164
-for i_18 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_18 + 999) < n_11) and (i_18 + 999)) or n_11); -- lib/queue.lua:166
-if key_52 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_52, unpack(entries_9, i_18, last_11))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_9, i_18, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_69 = sum_11;
-end;
-end;
-do
-end;
-end;
-q_29.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_5 = (q_29.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_4.room;
-local ids_8 = queue_probe_1('RPOP', wait_5, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_8 and ids_8[1]) then -- lib/ready.lua:160
-local used_5 = start_1(q_29, ids_8, claim_4); -- lib/ready.lua:161
-for i_19 = (#ids_8), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_5, ids_8[i_19]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_8)) or ((#ids_8) == asked_2)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_2 = (q_29.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_4.room;
-ids_8 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_8) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_8) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_29.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_6 = start_1(q_29, ids_8, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_6 == (#ids_8)) and (used_6 < room_2)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_53, ids_9)
+local function trim_1(key_2, ids_1)
 local tail_1 = nil;
 do
-local value_70 = string.format('%d', (-(#ids_9))); -- lib/active.lua:93
-local reply_36 = redis_pcall_1('LRANGE', key_53, value_70, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_2, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_36;
+tail_1 = reply_1;
 end;
-local size_4 = (#tail_1); -- lib/active.lua:94
+local size_1 = (#tail_1); -- lib/active.lua:94
 local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_4 do -- lib/active.lua:95
-if (tail_1[((size_4 + 1) - depth_1)] == ids_9[(found_1 + 1)]) then -- lib/active.lua:96
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
 found_1 = (found_1 + 1); -- lib/active.lua:97
 if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_71, value_72 = found_1, depth_1;
-trimmed_1, cut_1 = value_71, value_72;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_53, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_2, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_20 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
-if (tail_1[i_20] == ids_9[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_53, tail_1[i_20]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_2, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -1678,67 +480,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_30, ids_10)
+local function locksOf_1(q_4, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_21 = 1, (#ids_10) do -- lib/active.lua:122
-locks_1[i_21] = (q_30.base .. (ids_10[i_21] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_4.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_31, ids_11, locks_2) -- lib/active.lua:130
-local key_54 = (q_31.base .. 'active'); -- lib/active.lua:131
-local count_9 = (#ids_11);
+active_1.leave = function(q_5, ids_3, locks_1) -- lib/active.lua:130
+local key_3 = (q_5.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_9 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_9 > 3) and trim_1(key_54, ids_11)) or 0); -- lib/active.lua:135
-for i_22 = (trimmed_2 + 1), count_9 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_3, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_73 = nil;
+local value_1 = nil;
 do
-local value_74 = ids_11[i_22]; -- lib/active.lua:137
-local reply_37 = redis_pcall_1('LREM', key_54, '-1', value_74); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_3, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_73 = reply_37;
+value_1 = reply_1;
 end;
-if (value_73 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_75 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_75;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_11[i_22]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_31.isActiveSound = true; -- lib/active.lua:142
+q_5.isActiveSound = true; -- lib/active.lua:142
 do
-local values_6 = (locks_2 or locksOf_1(q_31, ids_11)); -- lib/active.lua:143
-local sum_12 = 0;
-local n_12 = (#values_6); -- lib/queue.lua:164
-for i_23 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_23 + 999) < n_12) and (i_23 + 999)) or n_12); -- lib/queue.lua:166
-sum_12 = (sum_12 + redis_call_1('DEL', unpack(values_6, i_23, last_12))); -- lib/queue.lua:170
+local values_1 = (locks_1 or locksOf_1(q_5, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_76 = sum_12;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_31.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_5.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_32, id_14) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_32.base .. 'active'), id_14); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -1748,62 +544,41 @@ end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_3 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_33, key_55, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_33.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_55, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_55, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_55, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_55, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_55, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_33.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_3.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_34, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_34.awaitedFrom) or 0) <= (millis_2.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_34.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_4, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_4.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_4.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_77 = nil;
+local value_1 = nil;
 repeat
-local key_56 = q_34.events; -- lib/followers.lua:35
-local reply_38 = redis_pcall_1('XLEN', key_56); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local key_2 = q_4.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_78 = (firstFault_1 or (key_56 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_78;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_77 = nil;
+value_1 = nil;
 break;
 end;
-value_77 = reply_38;
+value_1 = reply_1;
 break;
 until true;
-local value_79 = value_77;
-if not value_79 then
-value_79 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_79 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_34.events, 'MINID', '~', q_34.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_4.events, 'MINID', '~', q_4.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -1814,253 +589,64 @@ return followers_1; -- lib/followers.lua:43
 end;
 end)();
 end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_35, id_15)
-if (q_35.groups and lazy_1.slots.halts(q_35, id_15)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_57 = (q_35.base .. id_15); -- lib/retention.lua:18
-local parentKey_1 = redis_pcall_1('HGET', key_57, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_57, parentKey_1) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_35, key_57, parentKey_1); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_36, ids_12)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_24 = 1, (#ids_12) do -- lib/retention.lua:32
-local done_2, spared_1 = pcall_1(spare_1, q_36, ids_12[i_24]); -- lib/retention.lua:33
-if (not done_2) then -- lib/retention.lua:34
-do
-do
-local value_80 = firstFault_1;
-if not value_80 then
-do
-local text_3 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_80 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_80;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_12[i_24]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_58, keep_1, added_2, skip_1)
-local count_10 = ((keep_1.count and (redis_call_1('ZCARD', key_58) - keep_1.count)) or 0); -- lib/retention.lua:47
-if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_58, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
-do
-local value_81 = math.max(count_10, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_10 = value_81;
-end;
-end;
-do
-return count_10; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_37, state_3, keep_2, added_3) -- lib/retention.lua:57
-local key_59 = (q_37.base .. state_3); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_82 = (state_3 == 'failed');
-if value_82 then
-value_82 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_82;
-end;
-local skip_2 = nil;
-do
-local value_83 = sparedKey_1;
-if value_83 then
-local value_84 = tonumber;
-local value_85 = nil;
-repeat
-local reply_39 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
-do
-local value_86 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
-firstFault_1 = value_86;
-end;
-value_85 = nil;
-break;
-end;
-value_85 = reply_39;
-break;
-until true;
-local value_87 = value_85;
-if not value_87 then
-value_87 = '0';
-end;
-value_83 = value_84(value_87); -- lib/retention.lua:59
-end;
-local value_88 = value_83;
-if not value_88 then
-value_88 = 0;
-end;
-skip_2 = value_88;
-end;
-local last_13 = (math.min(excess_2(key_59, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_13 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_13 = redis_call_1('ZRANGE', key_59, skip_2, last_13); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_37, ids_13)) or ids_13); -- lib/retention.lua:65
-local keys_2 = {  };
-for i_25 = 1, (#going_2) do -- lib/retention.lua:66
-keys_2[i_25] = (q_37.base .. going_2[i_25]); -- lib/retention.lua:67
-do
-local key_60 = keys_2[i_25]; -- lib/retention.lua:68
-do
-local value_89 = nil;
-do
-local value_90 = (key_60 .. ':logs'); -- lib/hashes.lua:11
-value_89 = redis_call_1('EXISTS', value_90, (key_60 .. ':processed'), (key_60 .. ':failed'), (key_60 .. ':dependencies'), (key_60 .. ':unsuccessful')); -- lib/hashes.lua:16
-end;
-if (value_89 > 0) then
-do
-local value_91 = (key_60 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_91, (key_60 .. ':processed'), (key_60 .. ':failed'), (key_60 .. ':dependencies'), (key_60 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local sum_13 = 0;
-local n_13 = (#keys_2); -- lib/queue.lua:164
-for i_26 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_26 + 999) < n_13) and (i_26 + 999)) or n_13); -- lib/queue.lua:166
-sum_13 = (sum_13 + redis_call_1('UNLINK', unpack(keys_2, i_26, last_14))); -- lib/queue.lua:170
-end;
-do
-local value_92 = sum_13;
-end;
-end;
-do
-local sum_14 = 0;
-local n_14 = (#going_2); -- lib/queue.lua:164
-for i_27 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_27 + 999) < n_14) and (i_27 + 999)) or n_14); -- lib/queue.lua:166
-if key_59 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_59, unpack(going_2, i_27, last_15))); -- lib/queue.lua:168
-else
-sum_14 = (sum_14 + redis_call_1('ZREM', unpack(going_2, i_27, last_15))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_93 = sum_14;
-end;
-end;
-if (((#going_2) < (#ids_13)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_13) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_13)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_13) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_13) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
-local millis_3 = lazy_1.millis;
+local millis_1 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_38, state_4, added_4, points_1) -- lib/metrics.lua:7
-local key_61 = (q_38.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
-local before_5 = nil;
+metrics_1.count = function(q_4, state_1, added_1, points_1) -- lib/metrics.lua:7
+local key_2 = (q_4.base .. ('metrics:' .. state_1)); -- lib/metrics.lua:8
+local before_1 = nil;
 do
-local value_94 = nil;
+local value_1 = nil;
 do
-local reply_40 = redis_pcall_1('HINCRBY', key_61, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HINCRBY', key_2, 'count', added_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_94 = reply_40;
+value_1 = reply_1;
 end;
-before_5 = (value_94 - added_4); -- lib/metrics.lua:9
+before_1 = (value_1 - added_1); -- lib/metrics.lua:9
 end;
-local last_16 = redis_call_1('HMGET', key_61, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_16[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_61, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_1 = redis_call_1('HMGET', key_2, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_1[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_2, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_3.now / 60000)) - math.floor((last_16[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_1[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_5 - (last_16[2] or 0)) }; -- lib/metrics.lua:17
-for i_28 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_28] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_1 - (last_1[2] or 0)) }; -- lib/metrics.lua:17
+for i_1 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_1] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_62 = (key_61 .. ':data'); -- lib/metrics.lua:21
-local reply_41 = redis_pcall_1('LLEN', key_62); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':data'); -- lib/metrics.lua:21
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_63 = (key_61 .. ':data'); -- lib/metrics.lua:22
-local sum_15 = 0;
-local n_15 = (#counts_1); -- lib/queue.lua:164
-for i_29 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_29 + 999) < n_15) and (i_29 + 999)) or n_15); -- lib/queue.lua:166
-if key_63 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('LPUSH', key_63, unpack(counts_1, i_29, last_17))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':data'); -- lib/metrics.lua:22
+local sum_1 = 0;
+local n_1 = (#counts_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(counts_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_15 = (sum_15 + redis_call_1('LPUSH', unpack(counts_1, i_29, last_17))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(counts_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_95 = sum_15;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('LTRIM', (key_61 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_61, 'prevTS', clock_text_1, 'prevCount', before_5); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_2 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_2, 'prevTS', clock_text_1, 'prevCount', before_1); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -2076,128 +662,86 @@ table_1[name_1] = (function()
 local json_1 = lazy_1.json;
 local parents_1 = lazy_1.parents;
 local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_64)
-local stored_7 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_64, ['policy'] = stored_7, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_7.id) == 'string') and (type_1(stored_7.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_7.queueKey .. ':'), stored_7.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_2)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_2, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_1.base, link_1.id = parents_1.locate(key_64); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_2); -- lib/children.lua:18
 end;
 do
 return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_39, childKey_2, key_65)
-local id_16 = string.sub(key_65, ((#q_39.base) + 1)); -- lib/children.lua:25
-if (((q_39.base .. id_16) == key_65) and (not string.find(id_16, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_4, childKey_2, key_3)
+local id_2 = string.sub(key_3, ((#q_4.base) + 1)); -- lib/children.lua:25
+if (((q_4.base .. id_2) == key_3) and (not string.find(id_2, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_65, ['base'] = q_39.base, ['id'] = id_16,  }; -- lib/children.lua:27
+return { ['key'] = key_3, ['base'] = q_4.base, ['id'] = id_2,  }; -- lib/children.lua:27
 end;
-end;
-do
-return linkOf_1(childKey_2, key_65); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_2)
-local value_96 = nil;
-do
-local key_66 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_42 = redis_pcall_1('SISMEMBER', key_66, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
-end;
-value_96 = reply_42;
 end;
 do
-return (value_96 == 1); -- lib/children.lua:33
+return linkOf_1(childKey_2, key_3); -- lib/children.lua:29
 end;
 end;
-local function removePending_1(q_40, childKey_4, parentKey_3, first_4)
-local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_40, childKey_4, parentKey_3)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_4); -- lib/children.lua:41
+local function isPending_1(childKey_3, parentKey_1)
+local value_1 = nil;
+do
+local key_4 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_4, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_1 = reply_1;
+end;
+do
+return (value_1 == 1); -- lib/children.lua:33
+end;
+end;
+local function removePending_1(q_5, childKey_4, parentKey_2, first_1)
+local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
+local link_1 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_5, childKey_4, parentKey_2)); -- lib/children.lua:39
+if (link_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:40
+parents_1.release(link_1, 'waiting-children', first_1); -- lib/children.lua:41
 end;
 redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
 do
 return ;
 end;
 end;
-local function recordFailure_1(childKey_5, parentKey_4)
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), childKey_5); -- lib/children.lua:49
+local function recordFailure_1(childKey_5, parentKey_3)
+redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_3 .. ':dependencies'), childKey_5); -- lib/children.lua:49
 do
 return ;
 end;
 end;
-children_1.isAwaited = function(childKey_6, parentKey_5) -- lib/children.lua:53
+children_1.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
 do
-return (isPending_1(childKey_6, parentKey_5) and parents_1.isUnfinished(parentKey_5)); -- lib/children.lua:54
+return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
 end;
 end;
-children_1.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_97 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_97 then
-local value_98 = nil;
+children_1.completed = function(q_6, childKey_7, parentKey_5, returnValue_1) -- lib/children.lua:64
+if isPending_1(childKey_7, parentKey_5) then -- lib/children.lua:65
 do
-local key_67 = (parentKey_6 .. ':processed');
-local reply_43 = redis_pcall_1('HEXISTS', key_67, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-value_98 = reply_43;
-end;
-value_97 = (value_98 == 1); -- lib/children.lua:59
-end;
-local value_99 = value_97;
-if not value_99 then
-local value_100 = nil;
-do
-local key_68 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
-local reply_44 = redis_pcall_1('HEXISTS', key_68, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-value_100 = reply_44;
-end;
-value_99 = (value_100 == 1); -- lib/children.lua:60
-end;
-local value_101 = value_99;
-if not value_101 then
-do
-local key_69 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_45 = redis_pcall_1('ZSCORE', key_69, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-value_101 = reply_45;
-end;
-end;
-do
-return value_101; -- lib/children.lua:59
-end;
-end;
-children_1.completed = function(q_41, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
-do
-local key_70 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_46 = redis_pcall_1('HSET', key_70, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_5 .. ':processed'); -- lib/children.lua:66
+local reply_1 = redis_pcall_1('HSET', key_4, childKey_7, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-removePending_1(q_41, childKey_8, parentKey_7); -- lib/children.lua:67
+removePending_1(q_6, childKey_7, parentKey_5); -- lib/children.lua:67
 end;
 do
 return ;
 end;
 end;
-children_1.failed = function(q_42, childKey_9, parentKey_8, reason_1) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
+children_1.failed = function(q_7, childKey_8, parentKey_6, reason_1) -- lib/children.lua:72
+local link_1 = linkOf_1(childKey_8, parentKey_6); -- lib/children.lua:73
+local policy_1 = link_1.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
 local continue_1 = (policy_1.cpof == true);
 local ignore_1 = (policy_1.idof == true);
@@ -2206,23 +750,23 @@ do
 return true; -- lib/children.lua:77
 end;
 else
-if (not isPending_1(childKey_9, parentKey_8)) then -- lib/children.lua:78
+if (not isPending_1(childKey_8, parentKey_6)) then -- lib/children.lua:78
 do
 return false; -- lib/children.lua:79
 end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_71 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_47 = redis_pcall_1('ZCARD', key_71); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_8); -- lib/children.lua:83
+parents_1.deferFailure(link_1, ('child ' .. (childKey_8 .. ' failed'))); -- lib/children.lua:82
+recordFailure_1(childKey_8, parentKey_6); -- lib/children.lua:83
 do
 return false; -- lib/children.lua:84
 end;
@@ -2231,130 +775,130 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_72 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_48 = redis_pcall_1('HSET', key_72, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_6 .. ':failed'); -- lib/children.lua:87
+local reply_1 = redis_pcall_1('HSET', key_4, childKey_8, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
+if (continue_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:89
+parents_1.release(link_1, 'waiting-children'); -- lib/children.lua:90
 else
 if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
+redis_call_1('HDEL', parentKey_6, 'reopened'); -- lib/children.lua:92
 end;
 end;
-removePending_1(q_42, childKey_9, parentKey_8); -- lib/children.lua:94
+removePending_1(q_7, childKey_8, parentKey_6); -- lib/children.lua:94
 do
 return false; -- lib/children.lua:95
 end;
 end;
-local function failParent_1(link_4, reason_2)
-local q_43 = nil;
+local function failParent_1(link_1, reason_2)
+local q_8 = nil;
 do
-local base_1 = link_4.base; -- lib/children.lua:100
-local q_44, fault_2 = nil;
+local base_1 = link_1.base; -- lib/children.lua:100
+local q_9, fault_1 = nil;
 repeat
-local q_45 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_45) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_10 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_10) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_102, value_103 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_44, fault_2 = value_102, value_103;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_104 = meta_2[1]; -- lib/queue.lua:30
-local value_105 = meta_2[2]; -- lib/queue.lua:31
-local value_106 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_4 = meta_2[3]; -- lib/queue.lua:32
-local n_16 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_107 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
-value_106 = value_107;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_108 = nil;
+local value_4 = nil;
 do
-local text_5 = meta_2[4]; -- lib/queue.lua:33
-local n_17 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_109 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
-value_108 = value_109;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_110 = meta_2[5]; -- lib/queue.lua:34
-local value_111 = meta_2[6]; -- lib/queue.lua:35
-q_45 = { ['base'] = base_1, ['paused'] = value_104, ['eventCap'] = value_105, ['concurrency'] = value_106, ['rateMax'] = value_108, ['awaitedFrom'] = value_110, ['groups'] = value_111, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_10 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_1] = q_45; -- lib/queue.lua:78
+opened_1[base_1] = q_10; -- lib/queue.lua:78
 end;
 do
-local value_112, value_113 = q_45;
-q_44, fault_2 = value_112, value_113;
+local value_1, value_2 = q_10;
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_44) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
+if (not q_9) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_43 = q_44;
+q_8 = q_9;
 end;
-local keep_3 = json_1.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
+local keep_1 = json_1.object(redis_call_1('HGET', link_1.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
 do
-local id_17 = link_4.id; -- lib/children.lua:103
-local key_73 = (q_43.base .. id_17); -- lib/finished.lua:118
-ending_1.atm = (redis_call_1('HGET', key_73, 'atm') or '0'); -- lib/finished.lua:119
+local id_2 = link_1.id; -- lib/children.lua:103
+local key_4 = (q_8.base .. id_2); -- lib/finished.lua:120
+ending_1.atm = (redis_call_1('HGET', key_4, 'atm') or '0'); -- lib/finished.lua:121
 do
 local ending_2 = ending_1;
-local completed_1 = (ending_1.to == 'completed'); -- lib/finished.lua:64
-if q_43.groups then -- lib/finished.lua:65
-ending_2 = lazy_1.slots.endingFor(q_43, id_17, ending_1); -- lib/finished.lua:66
+local completed_1 = (ending_1.to == 'completed'); -- lib/finished.lua:66
+if q_8.groups then -- lib/finished.lua:67
+ending_2 = lazy_1.slots.endingFor(q_8, id_2, ending_1); -- lib/finished.lua:68
 end;
-if ((not ending_2.remove) and (not (q_43.finishing and (q_43.finishing.ending == ending_2)))) then -- lib/finished.lua:68
+if ((not ending_2.remove) and (not (q_8.finishing and (q_8.finishing.ending == ending_2)))) then -- lib/finished.lua:70
 do
-local key_74 = (q_43.base .. ending_2.to); -- lib/finished.lua:69
-local reply_49 = redis_pcall_1('ZCARD', key_74); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_8.base .. ending_2.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_2.deid and redis_call_1('HGET', key_73, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_43, id_17, deid_1); -- lib/finished.lua:73
+local deid_1 = (ending_2.deid and redis_call_1('HGET', key_4, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_8, id_2, deid_1); -- lib/finished.lua:75
 end;
-local parentKey_9 = (ending_2.parent and redis_call_1('HGET', key_73, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_9 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_43, key_73, parentKey_9, reason_2); -- lib/finished.lua:77
+local parentKey_7 = (ending_2.parent and redis_call_1('HGET', key_4, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_7 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_8, key_4, parentKey_7, reason_2); -- lib/finished.lua:79
 else
-if parentKey_9 then -- lib/finished.lua:78
+if parentKey_7 then -- lib/finished.lua:80
 repeat
 local ending_3 = ending_2;
-if ((not lazy_1.children.failed(q_43, key_73, parentKey_9, reason_2)) or (not ending_3.remove)) then -- lib/finished.lua:43
+if ((not lazy_1.children.failed(q_8, key_4, parentKey_7, reason_2)) or (not ending_3.remove)) then -- lib/finished.lua:45
 ending_2 = ending_3;
 break;
 else
-if (not lazy_1.children.isAwaited(key_73, parentKey_9)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_43, key_73, parentKey_9); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_4, parentKey_7)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_8, key_4, parentKey_7); -- lib/finished.lua:48
 ending_2 = ending_3;
 break;
 end;
 end;
 do
-local key_75 = (q_43.base .. 'failed'); -- lib/finished.lua:49
-local reply_50 = redis_pcall_1('ZCARD', key_75); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_75 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_8.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2365,82 +909,257 @@ sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
-ending_2 = { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
+ending_2 = { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:36
 end;
 break;
 until true;
 end;
 end;
-if q_43.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_43, id_17, ending_2.to); -- lib/finished.lua:82
+if q_8.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_8, id_2, ending_2.to); -- lib/finished.lua:84
 end;
-local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_2.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_73, field_1, reason_2, 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_73, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_2.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_4, field_1, reason_2, 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_4, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_1 = q_43.finishing; -- lib/finished.lua:92
-if ((not run_1) or (run_1.ending ~= ending_2)) then -- lib/finished.lua:93
+local run_1 = q_8.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_2)) then -- lib/finished.lua:95
 repeat
-local run_2 = q_43.finishing; -- lib/finished.lua:9
-if (not run_2) then -- lib/finished.lua:10
+local run_2 = q_8.finishing; -- lib/finished.lua:11
+if (not run_2) then -- lib/finished.lua:12
 do
 end;
 break;
 end;
-q_43.finishing = false; -- lib/finished.lua:13
-local ending_4 = run_2.ending; -- lib/finished.lua:14
-if ending_4.remove then -- lib/finished.lua:15
+q_8.finishing = false; -- lib/finished.lua:15
+local ending_3 = run_2.ending; -- lib/finished.lua:16
+if ending_3.remove then -- lib/finished.lua:17
 do
-local values_7 = run_2.values; -- lib/finished.lua:16
-local sum_16 = 0;
-local n_18 = (#values_7); -- lib/queue.lua:164
-for i_30 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_30 + 999) < n_18) and (i_30 + 999)) or n_18); -- lib/queue.lua:166
-sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_7, i_30, last_18))); -- lib/queue.lua:170
+local values_1 = run_2.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_114 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_76 = (q_43.base .. ending_4.to); -- lib/finished.lua:18
-local values_8 = run_2.values;
-local sum_17 = 0;
-local n_19 = (#values_8); -- lib/queue.lua:164
-for i_31 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_31 + 999) < n_19) and (i_31 + 999)) or n_19); -- lib/queue.lua:166
-if key_76 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_76, unpack(values_8, i_31, last_19))); -- lib/queue.lua:168
+local key_5 = (q_8.base .. ending_3.to); -- lib/finished.lua:20
+local values_1 = run_2.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_5, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_8, i_31, last_19))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_115 = sum_17;
+local value_1 = sum_1;
 end;
 end;
-if ending_4.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_43, ending_4.to, ending_4.keep, run_2.count); -- lib/finished.lua:20
+if ending_3.keep then -- lib/finished.lua:21
+repeat
+local state_1 = ending_3.to; -- lib/finished.lua:22
+local keep_2 = ending_3.keep;
+local added_1 = run_2.count;
+local key_5 = (q_8.base .. state_1); -- lib/retention.lua:58
+local sparedKey_1 = nil;
+do
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+end;
+sparedKey_1 = value_1;
+end;
+local skip_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
+repeat
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_3 = nil;
+break;
+end;
+value_3 = reply_1;
+break;
+until true;
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
+end;
+value_1 = value_2(value_4); -- lib/retention.lua:59
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
+end;
+skip_1 = value_2;
+end;
+local last_1 = nil;
+do
+local value_1 = nil;
+do
+local value_2 = math.min; -- lib/retention.lua:60
+local value_3 = nil;
+do
+local count_1 = ((keep_2.count and (redis_call_1('ZCARD', key_5) - keep_2.count)) or 0); -- lib/retention.lua:47
+if keep_2.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_5, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+do
+local value_4 = math.max(count_1, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_4;
 end;
 end;
-if ending_4.metrics then -- lib/finished.lua:23
-local done_3, raised_2 = pcall_1(lazy_1.metrics.count, q_43, ending_4.to, run_2.count, ending_4.metrics); -- lib/finished.lua:24
-if (not done_3) then -- lib/finished.lua:25
+value_3 = count_1;
+end;
+value_1 = value_2(value_3, ((skip_1 + added_1) + 400)); -- lib/retention.lua:60
+end;
+last_1 = (value_1 - 1);
+end;
+if (last_1 < skip_1) then -- lib/retention.lua:61
+do
+end;
+break;
+end;
+local ids_1 = redis_call_1('ZRANGE', key_5, string.format('%d', skip_1), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+do
+local going_2 = {  }; -- lib/retention.lua:31
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_8, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_116 = firstFault_1;
-if not value_116 then
+local value_2 = firstFault_1;
+if not value_2 then
 do
-local text_6 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_6 = string.gsub(text_6, '^:', 'user_script:'); -- lib/notices.lua:10
-value_116 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_116;
+firstFault_1 = value_2;
+end;
+do
+end;
+end;
+else
+if spared_1 then -- lib/retention.lua:36
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+else
+going_2[((#going_2) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
+end;
+end;
+end;
+value_1 = going_2;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = ids_1;
+end;
+going_1 = value_2;
+end;
+local keys_1 = {  }; -- lib/retention.lua:65
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_8.base .. going_1[i_1]); -- lib/retention.lua:67
+do
+local key_6 = keys_1[i_1]; -- lib/retention.lua:68
+do
+local value_1 = nil;
+do
+local value_2 = (key_6 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_6 .. ':processed'), (key_6 .. ':failed'), (key_6 .. ':dependencies'), (key_6 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_1 > 0) then
+do
+local value_2 = (key_6 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_6 .. ':processed'), (key_6 .. ':failed'), (key_6 .. ':dependencies'), (key_6 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+if (((#going_1) < (#ids_1)) and (skip_1 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_1) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_1) < (#ids_1)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_1) - (#going_1))); -- lib/retention.lua:75
+end;
+end;
+do
+local value_1 = ((#ids_1) >= 400); -- lib/retention.lua:77
+end;
+break;
+until true;
+end;
+end;
+if ending_3.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_8, ending_3.to, run_2.count, ending_3.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
+do
+do
+local value_1 = firstFault_1;
+if not value_1 then
+do
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2452,69 +1171,69 @@ end;
 break;
 until true;
 do
-local value_117 = ending_2;
-local value_118 = nil;
+local value_1 = ending_2;
+local value_2 = nil;
 repeat
 do
 end;
-value_118 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_1 = { ['ending'] = value_117, ['values'] = value_118, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_1, ['values'] = value_2, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_43.finishing = run_1; -- lib/finished.lua:96
+q_8.finishing = run_1; -- lib/finished.lua:98
 end;
-run_1.count = (run_1.count + 1); -- lib/finished.lua:98
-local values_9 = run_1.values; -- lib/finished.lua:99
-local n_20 = (#run_1.values);
-if (not ending_2.remove) then -- lib/finished.lua:100
-values_9[(n_20 + 1)], values_9[(n_20 + 2)] = clock_text_1, id_17; -- lib/finished.lua:101
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_1 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_2.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_2; -- lib/finished.lua:103
 else
-if completed_1 then -- lib/finished.lua:102
-values_9[(n_20 + 1)], values_9[(n_20 + 2)] = key_73, (key_73 .. ':logs'); -- lib/finished.lua:104
-values_9[(n_20 + 3)], values_9[(n_20 + 4)] = (key_73 .. ':processed'), (key_73 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_4, (key_4 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_4 .. ':processed'), (key_4 .. ':failed'); -- lib/finished.lua:107
 else
-values_9[(n_20 + 1)] = key_73; -- lib/finished.lua:107
+values_1[(n_1 + 1)] = key_4; -- lib/finished.lua:109
 do
 do
-local value_119 = nil;
+local value_1 = nil;
 do
-local value_120 = (key_73 .. ':logs'); -- lib/hashes.lua:11
-value_119 = redis_call_1('EXISTS', value_120, (key_73 .. ':processed'), (key_73 .. ':failed'), (key_73 .. ':dependencies'), (key_73 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_2 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_119 > 0) then
+if (value_1 > 0) then
 do
-local value_121 = (key_73 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_121, (key_73 .. ':processed'), (key_73 .. ':failed'), (key_73 .. ':dependencies'), (key_73 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
+local value_2 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local value_122 = ending_2.to; -- lib/finished.lua:110
-if (not q_43.events) then -- lib/queue.lua:154
-q_43.events = (q_43.base .. 'events'); -- lib/queue.lua:155
+end;
+end;
+end;
+end;
 do
-if (not q_43[trimEvents_1]) then -- lib/queue.lua:120
-q_43[trimEvents_1] = true; -- lib/queue.lua:121
+local value_1 = ending_2.to; -- lib/finished.lua:112
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_77 = q_43.events; -- lib/queue.lua:158
-local reply_51 = redis_pcall_1('XADD', key_77, '*', 'event', value_122, 'jobId', id_17, field_1, reason_2, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
+local key_5 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', value_1, 'jobId', id_2, field_1, reason_2, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_123 = (firstFault_1 or (key_77 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
-firstFault_1 = value_123;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2525,28 +1244,28 @@ end;
 break;
 until true;
 end;
-if ending_2.exhausted then -- lib/finished.lua:111
+if ending_2.exhausted then -- lib/finished.lua:113
 do
-local value_124 = ending_2.atm; -- lib/finished.lua:112
-if (not q_43.events) then -- lib/queue.lua:154
-q_43.events = (q_43.base .. 'events'); -- lib/queue.lua:155
+local value_1 = ending_2.atm; -- lib/finished.lua:114
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_43[trimEvents_1]) then -- lib/queue.lua:120
-q_43[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_78 = q_43.events; -- lib/queue.lua:158
-local reply_52 = redis_pcall_1('XADD', key_78, '*', 'event', 'retries-exhausted', 'jobId', id_17, 'attemptsMade', value_124); -- lib/notices.lua:25
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/notices.lua:26
+local key_5 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'retries-exhausted', 'jobId', id_2, 'attemptsMade', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_125 = (firstFault_1 or (key_78 .. (': ' .. reply_52.err))); -- lib/notices.lua:27
-firstFault_1 = value_125;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2562,63 +1281,238 @@ do
 end;
 end;
 repeat
-local run_3 = q_43.finishing; -- lib/finished.lua:9
-if (not run_3) then -- lib/finished.lua:10
+local run_1 = q_8.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
 do
 end;
 break;
 end;
-q_43.finishing = false; -- lib/finished.lua:13
-local ending_5 = run_3.ending; -- lib/finished.lua:14
-if ending_5.remove then -- lib/finished.lua:15
+q_8.finishing = false; -- lib/finished.lua:15
+local ending_2 = run_1.ending; -- lib/finished.lua:16
+if ending_2.remove then -- lib/finished.lua:17
 do
-local values_10 = run_3.values; -- lib/finished.lua:16
-local sum_18 = 0;
-local n_21 = (#values_10); -- lib/queue.lua:164
-for i_32 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_32 + 999) < n_21) and (i_32 + 999)) or n_21); -- lib/queue.lua:166
-sum_18 = (sum_18 + redis_call_1('UNLINK', unpack(values_10, i_32, last_20))); -- lib/queue.lua:170
+local values_1 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_126 = sum_18;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_79 = (q_43.base .. ending_5.to); -- lib/finished.lua:18
-local values_11 = run_3.values;
-local sum_19 = 0;
-local n_22 = (#values_11); -- lib/queue.lua:164
-for i_33 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_33 + 999) < n_22) and (i_33 + 999)) or n_22); -- lib/queue.lua:166
-if key_79 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_79, unpack(values_11, i_33, last_21))); -- lib/queue.lua:168
+local key_5 = (q_8.base .. ending_2.to); -- lib/finished.lua:20
+local values_1 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_5, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('ZADD', unpack(values_11, i_33, last_21))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_127 = sum_19;
+local value_1 = sum_1;
 end;
 end;
-if ending_5.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_43, ending_5.to, ending_5.keep, run_3.count); -- lib/finished.lua:20
+if ending_2.keep then -- lib/finished.lua:21
+repeat
+local state_1 = ending_2.to; -- lib/finished.lua:22
+local keep_2 = ending_2.keep;
+local added_1 = run_1.count;
+local key_5 = (q_8.base .. state_1); -- lib/retention.lua:58
+local sparedKey_1 = nil;
+do
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+end;
+sparedKey_1 = value_1;
+end;
+local skip_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
+repeat
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_3 = nil;
+break;
+end;
+value_3 = reply_1;
+break;
+until true;
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
+end;
+value_1 = value_2(value_4); -- lib/retention.lua:59
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
+end;
+skip_1 = value_2;
+end;
+local last_1 = nil;
+do
+local value_1 = nil;
+do
+local value_2 = math.min; -- lib/retention.lua:60
+local value_3 = nil;
+do
+local count_1 = ((keep_2.count and (redis_call_1('ZCARD', key_5) - keep_2.count)) or 0); -- lib/retention.lua:47
+if keep_2.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_5, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+do
+local value_4 = math.max(count_1, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_4;
 end;
 end;
-if ending_5.metrics then -- lib/finished.lua:23
-local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_43, ending_5.to, run_3.count, ending_5.metrics); -- lib/finished.lua:24
-if (not done_4) then -- lib/finished.lua:25
+value_3 = count_1;
+end;
+value_1 = value_2(value_3, ((skip_1 + added_1) + 400)); -- lib/retention.lua:60
+end;
+last_1 = (value_1 - 1);
+end;
+if (last_1 < skip_1) then -- lib/retention.lua:61
+do
+end;
+break;
+end;
+local ids_1 = redis_call_1('ZRANGE', key_5, string.format('%d', skip_1), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+do
+local going_2 = {  }; -- lib/retention.lua:31
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_8, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_128 = firstFault_1;
-if not value_128 then
+local value_2 = firstFault_1;
+if not value_2 then
 do
-local text_7 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_7 = string.gsub(text_7, '^:', 'user_script:'); -- lib/notices.lua:10
-value_128 = (string.gsub(text_7, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_128;
+firstFault_1 = value_2;
+end;
+do
+end;
+end;
+else
+if spared_1 then -- lib/retention.lua:36
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+else
+going_2[((#going_2) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
+end;
+end;
+end;
+value_1 = going_2;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = ids_1;
+end;
+going_1 = value_2;
+end;
+local keys_1 = {  }; -- lib/retention.lua:65
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_8.base .. going_1[i_1]); -- lib/retention.lua:67
+do
+local key_6 = keys_1[i_1]; -- lib/retention.lua:68
+do
+local value_1 = nil;
+do
+local value_2 = (key_6 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_6 .. ':processed'), (key_6 .. ':failed'), (key_6 .. ':dependencies'), (key_6 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_1 > 0) then
+do
+local value_2 = (key_6 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_6 .. ':processed'), (key_6 .. ':failed'), (key_6 .. ':dependencies'), (key_6 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+if (((#going_1) < (#ids_1)) and (skip_1 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_1) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_1) < (#ids_1)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_1) - (#going_1))); -- lib/retention.lua:75
+end;
+end;
+do
+local value_1 = ((#ids_1) >= 400); -- lib/retention.lua:77
+end;
+break;
+until true;
+end;
+end;
+if ending_2.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_8, ending_2.to, run_1.count, ending_2.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
+do
+do
+local value_1 = firstFault_1;
+if not value_1 then
+do
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2632,135 +1526,43 @@ until true;
 do
 end;
 end;
-parents_1.leave(q_43, link_4.id, 'waiting-children'); -- lib/children.lua:104
+parents_1.leave(q_8, link_1.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_1.deleted = function(q_46, childKey_10, parentKey_10) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_10)) then -- lib/children.lua:110
+children_1.deleted = function(q_8, childKey_9, parentKey_7) -- lib/children.lua:109
+if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_80 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_53 = redis_pcall_1('ZCARD', key_80); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local link_5 = linkOf_1(childKey_10, parentKey_10); -- lib/children.lua:114
-local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_46, childKey_10, parentKey_10, 'job was deleted'))) then -- lib/children.lua:115
+local link_2 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:114
+local reason_3 = ('child ' .. (childKey_9 .. ' was deleted'));
+if ((link_2.policy.fpof ~= true) and (not children_1.failed(q_8, childKey_9, parentKey_7, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
 else
-if (parents_1.isUnfinished(parentKey_10) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_3); -- lib/children.lua:118
+if (parents_1.isUnfinished(parentKey_7) and parents_1.isWaiting(link_2)) then -- lib/children.lua:117
+failParent_1(link_2, reason_3); -- lib/children.lua:118
 else
-parents_1.deferFailure(link_5, reason_3); -- lib/children.lua:120
+parents_1.deferFailure(link_2, reason_3); -- lib/children.lua:120
 end;
 end;
-if (redis_call_1('EXISTS', parentKey_10) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_10); -- lib/children.lua:123
+if (redis_call_1('EXISTS', parentKey_7) == 1) then -- lib/children.lua:122
+recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:123
 else
-redis_call_1('SREM', (parentKey_10 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_1.detach = function(q_47, childKey_11, parentKey_11) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
-local failed_1 = nil;
-do
-local key_81 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_54 = redis_pcall_1('ZSCORE', key_81, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-failed_1 = reply_54;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_47, childKey_11, parentKey_11, true); -- lib/children.lua:134
-end;
-if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_1); -- lib/children.lua:139
-end;
-end;
-children_1.check = function(q_48, childKey_12, parentKey_12) -- lib/children.lua:143
-do
-local key_82 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
-local reply_55 = redis_pcall_1('SCARD', key_82); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_83 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
-local reply_56 = redis_pcall_1('HLEN', key_83); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_84 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
-local reply_57 = redis_pcall_1('HLEN', key_84); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_85 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_58 = redis_pcall_1('ZCARD', key_85); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_59 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((parentKey_12 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.isWaiting(placeOf_1(q_48, childKey_12, parentKey_12)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_1.reopen = function(q_49, childKey_13, parentKey_13) -- lib/children.lua:153
-children_1.check(q_49, childKey_13, parentKey_13); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_13 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_13 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_49, childKey_13, parentKey_13)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_1.attach = function(q_50, childKey_14, parentKey_14) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_14 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_50, childKey_14, parentKey_14)); -- lib/children.lua:170
+redis_call_1('SREM', (parentKey_7 .. ':dependencies'), childKey_9); -- lib/children.lua:125
 end;
 do
 return ;
@@ -2773,34 +1575,34 @@ end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_51)
-local all_1 = q_51.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_4)
+local all_1 = q_4.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __3, id_18 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_18] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_18; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_18]; -- lib/slots.lua:15
+for __1, id_2 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_2] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_2; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_2]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_18; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_2; -- lib/slots.lua:17
 end;
 end;
-groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_52, id_19, key_86)
-local all_2 = q_52.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_19] = key_86; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_19; -- lib/slots.lua:26
+local function assign_1(q_5, id_2, key_2)
+local all_1 = q_5.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_2] = key_2; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_2; -- lib/slots.lua:26
 do
-if (not q_52[flush_1]) then -- lib/queue.lua:120
-q_52[flush_1] = true; -- lib/queue.lua:121
+if (not q_5[flush_1]) then -- lib/queue.lua:120
+q_5[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2809,51 +1611,43 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_53, ids_14) -- lib/slots.lua:31
-local all_3 = groups_2.open(q_53); -- lib/slots.lua:32
-local keys_3 = {  };
-local stored_8 = (ids_14[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_14))); -- lib/slots.lua:33
-for i_34, id_20 in ipairs(ids_14) do -- lib/slots.lua:34
-if (all_3.slotOf[id_20] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_20] = stored_8[i_34]; -- lib/slots.lua:36
+slots_1.load = function(q_6, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_6); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_3 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_3] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_3] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_3[((#keys_3) + 1)] = (all_3.slotOf[id_20] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_3] or nil); -- lib/slots.lua:38
 end;
-groups_2.load(q_53, keys_3); -- lib/slots.lua:40
+groups_1.load(q_6, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_54, id_21) -- lib/slots.lua:44
-local slotOf_1 = (q_54.grouping or groups_2.open(q_54)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_21] == nil) then -- lib/slots.lua:46
-slots_2.load(q_54, { id_21 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_7, id_3) -- lib/slots.lua:44
+local slotOf_1 = (q_7.grouping or groups_1.open(q_7)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_3] == nil) then -- lib/slots.lua:46
+slots_1.load(q_7, { id_3 }); -- lib/slots.lua:47
 end;
-local key_87 = slotOf_1[id_21]; -- lib/slots.lua:49
+local key_3 = slotOf_1[id_3]; -- lib/slots.lua:49
 do
-return (key_87 and (q_54.grouping.byKey[key_87] or groups_2.get(q_54, key_87))); -- lib/slots.lua:50
+return (key_3 and (q_7.grouping.byKey[key_3] or groups_1.get(q_7, key_3))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_55, group_2, id_22) -- lib/slots.lua:53
-group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_55.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_55, id_22, group_2.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_56, group_3, id_23) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_23) then -- lib/slots.lua:61
-group_3.state.halted = id_23; -- lib/slots.lua:62
+slots_1.setHalted = function(q_8, group_1, id_4) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_4) then -- lib/slots.lua:61
+group_1.state.halted = id_4; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_23 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_88 = (q_56.grouping.keys.stem .. ':halted');
-local value_129 = group_3.key;
-local reply_60 = redis_pcall_1(command_4, key_88, value_129); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
+local command_2 = ((id_4 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_3 = (q_8.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_2, key_3, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_130 = (firstFault_1 or (key_88 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_130;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2868,30 +1662,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_57, id_24) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_57, id_24); -- lib/slots.lua:69
-if (not group_4) then -- lib/slots.lua:70
+slots_1.release = function(q_9, id_5) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_9, id_5); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_24) then -- lib/slots.lua:74
-slots_2.setHalted(q_57, group_4, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_5) then -- lib/slots.lua:74
+slots_1.setHalted(q_9, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_57, id_24, false); -- lib/slots.lua:77
+assign_1(q_9, id_5, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_58, id_25) -- lib/slots.lua:82
-local rules_3 = groups_2.open(q_58).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_10, id_6) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_10).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_58, id_25)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_10, id_6)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_59, id_26, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_59, id_26) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_59, id_26)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_11, id_7, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_11, id_7) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_11, id_7)) then -- lib/slots.lua:89
 do
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
@@ -2899,367 +1693,118 @@ do
 end;
 end;
 do
-return { ['to'] = 'failed', ['atm'] = asked_3.atm, ['exhausted'] = asked_3.exhausted, ['metrics'] = asked_3.metrics, ['deid'] = asked_3.deid, ['parent'] = asked_3.parent,  }; -- lib/slots.lua:90
+return { ['to'] = 'failed', ['atm'] = asked_1.atm, ['exhausted'] = asked_1.exhausted, ['metrics'] = asked_1.metrics, ['deid'] = asked_1.deid, ['parent'] = asked_1.parent,  }; -- lib/slots.lua:90
 end;
 end;
 end;
 do
-return asked_3; -- lib/slots.lua:92
+return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_60, id_27, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_60, id_27)); -- lib/slots.lua:97
+slots_1.finish = function(q_12, id_8, to_1) -- lib/slots.lua:96
+local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_12, id_8)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_60, halted_1, id_27); -- lib/slots.lua:99
+slots_1.setHalted(q_12, halted_1, id_8); -- lib/slots.lua:99
 else
-slots_2.release(q_60, id_27); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_61, id_28, ending_6) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_61, id_28); -- lib/slots.lua:107
-if (group_5 and ending_6.rest) then -- lib/slots.lua:108
-group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_6.rest)); -- lib/slots.lua:109
-end;
-if ((not q_61.grouping.rules.ordered) and (ending_6.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_61, id_28); -- lib/slots.lua:112
+slots_1.release(q_12, id_8); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
 do
-return slots_2; -- lib/slots.lua:116
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_89, id_29, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_89, id_29, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_89, id_29); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_62, kept_1, job_2, dropped_1)
-do
-local value_131 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_62.events) then -- lib/queue.lua:154
-q_62.events = (q_62.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_62[trimEvents_1]) then -- lib/queue.lua:120
-q_62[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_90 = q_62.events; -- lib/queue.lua:158
-local reply_61 = redis_pcall_1('XADD', key_90, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_131, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
-do
-local value_132 = (firstFault_1 or (key_90 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_132;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_63, key_91, owner_1, id_30, job_3)
-local ownerKey_1 = (q_63.base .. owner_1); -- lib/deduplication.lua:19
-do
-if q_63.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_63, owner_1); -- lib/removal.lua:13
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_63.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = nil;
-do
-local value_133 = (q_63.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
-do
-local value_134 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_1 = redis_call_1('UNLINK', value_133, ownerKey_1, value_134, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
-end;
-end;
-do
-do
-local value_135 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
-if (not q_63.events) then -- lib/queue.lua:154
-q_63.events = (q_63.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_63[trimEvents_1]) then -- lib/queue.lua:120
-q_63[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_63; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_92 = q_63.events; -- lib/queue.lua:158
-local reply_62 = redis_pcall_1('XADD', key_92, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_135); -- lib/notices.lua:25
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
-do
-local value_136 = (firstFault_1 or (key_92 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
-firstFault_1 = value_136;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-announce_1(q_63, id_30, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_91, id_30, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_91, id_30, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_64, key_93, owner_2, id_31, job_4)
-local parked_1 = (q_64.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_63 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_63;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_31); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_93); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_64, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_137 = job_4.deid; -- lib/deduplication.lua:45
-local value_138 = (((displaced_1 ~= id_31) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_64.events) then -- lib/queue.lua:154
-q_64.events = (q_64.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_64[trimEvents_1]) then -- lib/queue.lua:120
-q_64[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_64; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_94 = q_64.events; -- lib/queue.lua:158
-local reply_64 = redis_pcall_1('XADD', key_94, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_137, 'deduplicatedJobId', id_31, 'displacedJobId', value_138); -- lib/notices.lua:25
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
-do
-local value_139 = (firstFault_1 or (key_94 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
-firstFault_1 = value_139;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_64, owner_2, job_4, id_31); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_65, id_32)
-do
-return (redis_call_1('EXISTS', (q_65.base .. (id_32 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_66, id_33, job_5) -- lib/deduplication.lua:60
-local key_95 = (q_66.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_95); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_95; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_96 = (q_66.base .. id_33); -- lib/deduplication.lua:68
-local reply_65 = redis_pcall_1('HLEN', key_96); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_66, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_66, key_95, owner_3, id_33, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_66.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_95) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_66.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_95, id_33, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_66, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_66, key_95, owner_3, id_33, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_66, owner_3, job_5, id_33); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_95, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_66, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_66, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_67, deid_2, parked_2)
+local function addParked_1(q_4, deid_1, parked_1)
 local jobs_1 = lazy_1.jobs;
-local json_2 = lazy_1.json;
-local numbers_4 = lazy_1.numbers;
-local id_34, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_1.nextId(q_67, 1)); -- lib/deduplication.lua:105
+local json_1 = lazy_1.json;
+local numbers_1 = lazy_1.numbers;
+local id_2, name_2, data_1, opts_1 = unpack(parked_1); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_1.nextId(q_4, 1)); -- lib/deduplication.lua:105
 do
-local value_140 = (not id_34); -- lib/deduplication.lua:106
-if not value_140 then
-local value_141 = nil;
+local value_1 = (not id_2); -- lib/deduplication.lua:106
+if not value_1 then
+local value_2 = nil;
 repeat
-local key_97 = (q_67.base .. id_34);
-local reply_66 = redis_pcall_1('HLEN', key_97); -- lib/notices.lua:25
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
+local key_2 = (q_4.base .. id_2);
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_142 = (firstFault_1 or (key_97 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
-firstFault_1 = value_142;
+local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_141 = nil;
+value_2 = nil;
 break;
 end;
-value_141 = reply_66;
+value_2 = reply_1;
 break;
 until true;
-value_140 = (value_141 ~= 0); -- lib/deduplication.lua:106
+value_1 = (value_2 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_140 then
-id_34 = counter_1;
+if value_1 then
+id_2 = counter_1;
 end;
 end;
-local given_1 = json_2.object(opts_2); -- lib/deduplication.lua:109
-local delay_3 = json_2.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_7 = json_2.number(given_1.priority);
-jobs_1.create(q_67, id_34, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_3 >= 1) and numbers_4.format(delay_3)), ['priority'] = ((priority_7 ~= 0) and numbers_4.format(priority_7)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_67.base .. ('de:' .. deid_2)), id_34); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_67.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
+local given_1 = json_1.object(opts_1); -- lib/deduplication.lua:109
+local delay_1 = json_1.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_1 = json_1.number(given_1.priority);
+jobs_1.create(q_4, id_2, { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_4.base .. ('de:' .. deid_1)), id_2); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_4.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_68, id_35, deid_3) -- lib/deduplication.lua:120
-local key_98 = (q_68.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_68.base .. ('dn:' .. deid_3));
+deduplication_1.release = function(q_5, id_2, deid_2) -- lib/deduplication.lua:120
+local key_2 = (q_5.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+local parked_2 = (q_5.base .. ('dn:' .. deid_2));
 do
-local value_143 = nil;
+local value_1 = nil;
 repeat
-local reply_67 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HEXISTS', parked_2, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_144 = (firstFault_1 or (parked_3 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
-firstFault_1 = value_144;
+local value_2 = (firstFault_1 or (parked_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_143 = nil;
+value_1 = nil;
 break;
 end;
-value_143 = reply_67;
+value_1 = reply_1;
 break;
 until true;
-if (value_143 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_68, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_1 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_5, deid_2, redis_call_1('HMGET', parked_2, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_145 = nil;
+local value_2 = nil;
 repeat
-local reply_68 = redis_pcall_1('GET', key_98); -- lib/notices.lua:25
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_146 = (firstFault_1 or (key_98 .. (': ' .. reply_68.err))); -- lib/notices.lua:27
-firstFault_1 = value_146;
+local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_145 = nil;
+value_2 = nil;
 break;
 end;
-value_145 = reply_68;
+value_2 = reply_1;
 break;
 until true;
-local value_147 = (value_145 == id_35); -- lib/deduplication.lua:124
-if value_147 then
-value_147 = (redis_call_1('PTTL', key_98) == (-1));
+local value_3 = (value_2 == id_2); -- lib/deduplication.lua:124
+if value_3 then
+value_3 = (redis_call_1('PTTL', key_2) == (-1));
 end;
-if value_147 then
-redis_call_1('DEL', key_98); -- lib/deduplication.lua:125
-end;
-end;
+if value_3 then
+redis_call_1('DEL', key_2); -- lib/deduplication.lua:125
 end;
 end;
-do
-return ;
 end;
-end;
-deduplication_1.forget = function(q_69, id_36, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_69.base .. ('de:' .. deid_4))) == id_36) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_69.base .. ('de:' .. deid_4)), (q_69.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -3272,319 +1817,269 @@ end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_3 = {  }; -- lib/json.lua:2
-json_3.object = function(text_8) -- lib/json.lua:5
-local ok_1, value_148 = pcall_1(cjson.decode, text_8); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_148) == 'table')) and value_148) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_3.number = function(value_149) -- lib/json.lua:10
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-return (((type_1(value_149) == 'number') and value_149) or 0); -- lib/json.lua:11
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
-return json_3; -- lib/json.lua:14
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_5 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_5.format = function(n_23) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_23) and (n_23 < LONG_1)) and '%d') or '%.0f'), n_23); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_5; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_4 = lazy_1.json;
-local millis_4 = lazy_1.millis;
-local numbers_6 = lazy_1.numbers;
-local groups_3 = {  }; -- lib/groups.lua:11
-groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_99, fields_1, deleted_2) -- lib/groups.lua:21
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_2, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_20 = 0;
-local n_24 = (#fields_1); -- lib/queue.lua:164
-for i_35 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_35 + 999) < n_24) and (i_35 + 999)) or n_24); -- lib/queue.lua:166
-if key_99 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HSET', key_99, unpack(fields_1, i_35, last_22))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_20 = (sum_20 + redis_call_1('HSET', unpack(fields_1, i_35, last_22))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_150 = sum_20;
+local value_1 = sum_1;
 end;
 end;
-deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_21 = 0;
-local n_25 = (#deleted_2); -- lib/queue.lua:164
-for i_36 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_36 + 999) < n_25) and (i_36 + 999)) or n_25); -- lib/queue.lua:166
-if key_99 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HDEL', key_99, unpack(deleted_2, i_36, last_23))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('HDEL', unpack(deleted_2, i_36, last_23))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_151 = sum_21;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_70) -- lib/groups.lua:32
-local prefix_1, name_3 = string.match(q_70.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_3 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_4) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_71) -- lib/groups.lua:41
-if (not q_71.grouping) then -- lib/groups.lua:42
-local keys_4 = groups_3.keysOf(q_71); -- lib/groups.lua:43
+groups_1.open = function(q_5) -- lib/groups.lua:41
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_5); -- lib/groups.lua:43
 do
-local key_100 = keys_4.states; -- lib/groups.lua:44
-local reply_69 = redis_pcall_1('HLEN', key_100); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_101 = keys_4.slots; -- lib/groups.lua:45
-local reply_70 = redis_pcall_1('HLEN', key_101); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_102 = keys_4.ring; -- lib/groups.lua:46
-local reply_71 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_103 = keys_4.timers; -- lib/groups.lua:47
-local reply_72 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_71.grouping = { ['keys'] = keys_4, ['rules'] = ((q_71.groups and json_4.object(q_71.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_71.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_72, rules_4, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_72).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_72.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_72.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_72.groups ~= rules_4) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_72.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
-q_72.groups = rules_4; -- lib/groups.lua:69
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = ((q_5.groups and json_1.object(q_5.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_5.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.isServed = function(q_73) -- lib/groups.lua:73
+groups_1.lineOf = function(q_6, key_3) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_73).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_6.grouping or groups_1.open(q_6)).keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_3.lineOf = function(q_74, key_104) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_74.grouping or groups_3.open(q_74)).keys.stem .. (':' .. (key_104 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_3.parseState = function(text_9) -- lib/groups.lua:82
-local state_5 = ((text_9 and json_4.object(text_9)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_5.waiting = (state_5.waiting or 0); -- lib/groups.lua:84
-state_5.active = (state_5.active or 0); -- lib/groups.lua:85
-do
-return state_5; -- lib/groups.lua:86
-end;
-end;
-groups_3.room = function(rules_5, state_6) -- lib/groups.lua:90
-if (state_6.paused or (state_6.restEnd and (state_6.restEnd > millis_4.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_3 = state_6.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_5.ordered and 1) or state_6.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_3 = math.min(room_3, (cap_4 - state_6.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_6.rateMax or rules_5.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_6.windowEnd and (state_6.windowEnd > millis_4.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_152 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_6.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_152;
-end;
-end;
-do
-return room_3; -- lib/groups.lua:104
-end;
-end;
-groups_3.countStart = function(rules_6, state_7) -- lib/groups.lua:108
-local windowMs_1 = (state_7.rateMs or rules_6.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_7.windowEnd and (state_7.windowEnd > millis_4.now)))) then -- lib/groups.lua:110
-state_7.windowEnd = (millis_4.ceiling + windowMs_1); -- lib/groups.lua:111
-state_7.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_7.starts = (state_7.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_24 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_4.now * 1000) + millis_4.fraction), ((last_24 and (last_24 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_75, group_6) -- lib/groups.lua:130
-group_6.place = nextPlace_1(q_75.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_3.newcomers = function(q_76) -- lib/groups.lua:135
-local all_5 = q_76.grouping; -- lib/groups.lua:136
-local found_2 = {  };
-for __4, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
-found_2[((#found_2) + 1)] = group_7; -- lib/groups.lua:139
-end;
-end;
-do
-return found_2; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __5, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_8 = group_8.state; -- lib/groups.lua:149
-if (groups_3.room(all_6.rules, state_8) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_8.place or (not state_8.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_6.format((group_8.place or nextPlace_1(all_6))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_8.key; -- lib/groups.lua:154
-state_8.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_8.inRing or state_8.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_8.key; -- lib/groups.lua:158
-state_8.inRing = nil; -- lib/groups.lua:159
-state_8.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_105 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_22 = 0;
-local n_26 = (#joining_1); -- lib/queue.lua:164
-for i_37 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_37 + 999) < n_26) and (i_37 + 999)) or n_26); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_105, unpack(joining_1, i_37, last_25))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('ZADD', unpack(joining_1, i_37, last_25))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_153 = sum_22;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_106 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_23 = 0;
-local n_27 = (#leaving_1); -- lib/queue.lua:164
-for i_38 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_38 + 999) < n_27) and (i_38 + 999)) or n_27); -- lib/queue.lua:166
-if key_106 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_106, unpack(leaving_1, i_38, last_26))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_23 = (sum_23 + redis_call_1('ZREM', unpack(leaving_1, i_38, last_26))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_154 = sum_23;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_3.nextLook = function(rules_7, state_9) -- lib/groups.lua:169
-local rateMax_2 = (state_9.rateMax or rules_7.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_9.waiting == 0) and (state_9.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_9.waiting > 0) and rateMax_2) and state_9.windowEnd) and (state_9.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_9.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_9.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_77, group_9)
-local all_7 = q_77.grouping; -- lib/groups.lua:178
-local state_10 = group_9.state;
-if (state_10.windowEnd and (state_10.windowEnd <= millis_4.now)) then -- lib/groups.lua:179
-state_10.windowEnd = nil; -- lib/groups.lua:180
-state_10.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_7, group_1)
+local all_3 = q_7.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_10.restEnd and (state_10.restEnd <= millis_4.now)) then -- lib/groups.lua:183
-state_10.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_3.nextLook(all_7.rules, state_10); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_10.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_4), group_9.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_107 = (q_77.base .. 'marker'); -- lib/ready.lua:94
-local reply_73 = redis_pcall_1('ZADD', key_107, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
+local key_4 = (q_7.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_155 = (firstFault_1 or (key_107 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
-firstFault_1 = value_155;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3598,49 +2093,49 @@ do
 end;
 end;
 else
-if ((not due_4) and state_10.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_9.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_10.timer = due_4; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_3.isBlank = function(state_11) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_11.waiting == 0) and (state_11.active == 0)) and (not ((((state_11.timer or state_11.paused) or state_11.concurrency) or state_11.rateMax) or state_11.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_12)
-for field_2 in pairs(state_12) do -- lib/groups.lua:204
-if (((field_2 ~= 'waiting') and (field_2 ~= 'active')) and (field_2 ~= 'inRing')) then -- lib/groups.lua:205
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_12); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_12.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_12.waiting, state_12.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_78) -- lib/groups.lua:214
-local all_8 = q_78.grouping; -- lib/groups.lua:215
-local kept_2 = {  };
+groups_1.flush = function(q_8) -- lib/groups.lua:214
+local all_3 = q_8.grouping; -- lib/groups.lua:215
+local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_78[flushAndSignal_1]) then -- lib/queue.lua:120
-q_78[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_78; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3650,434 +2145,137 @@ end;
 end;
 end;
 end;
-for __6, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_13 = group_10.state; -- lib/groups.lua:222
-if ((state_13.timer or state_13.windowEnd) or state_13.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_78, group_10); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_8, group_2); -- lib/groups.lua:224
 end;
-if (not groups_3.isBlank(state_13)) then -- lib/groups.lua:226
-kept_2[((#kept_2) + 1)] = group_10.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_13); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_10.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_10.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_3.write(all_8.keys.states, kept_2, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_3.load = function(q_79, keys_5) -- lib/groups.lua:238
-local all_9 = groups_3.open(q_79); -- lib/groups.lua:239
+groups_1.load = function(q_9, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_9); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_39 = 1, (#keys_5) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_5[i_39]]) and keys_5[i_39]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_9 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_40, key_108 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_108]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_108, ['state'] = groups_3.parseState(stored_9[i_40]), ['isStored'] = stored_9[i_40], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_108] = group_11; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
-end;
-end;
-do
-local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_79[step_2]) then -- lib/queue.lua:120
-q_79[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_79; -- lib/queue.lua:123
-end;
-do
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
-end;
-end;
-groups_3.get = function(q_80, key_109) -- lib/groups.lua:259
-do
-return (groups_3.open(q_80).byKey[key_109] or groups_3.load(q_80, { key_109 })[key_109]); -- lib/groups.lua:260
-end;
-end;
-groups_3.wake = function(q_81) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_81).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_2 = groups_3.load(q_81, due_5); -- lib/groups.lua:267
-for __7, key_110 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_110].state.timer = 0; -- lib/groups.lua:270
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_9[step_1]) then -- lib/queue.lua:120
+q_9[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
-return ;
-end;
-end;
-groups_3.nextDue = function(q_82) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_82).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_82); -- lib/groups.lua:277
-local score_8 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_8 and (score_8 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_3.deleteSome = function(q_83) -- lib/groups.lua:283
-local keys_6 = groups_3.open(q_83).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_111 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_83, key_111)); -- lib/groups.lua:287
-end;
-do
-local key_112 = keys_6.states; -- lib/groups.lua:289
-local sum_24 = 0;
-local n_28 = (#sample_1); -- lib/queue.lua:164
-for i_41 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_41 + 999) < n_28) and (i_41 + 999)) or n_28); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HDEL', key_112, unpack(sample_1, i_41, last_27))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('HDEL', unpack(sample_1, i_41, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_156 = sum_24;
+return all_3.byKey; -- lib/groups.lua:256
+end;
+end;
+groups_1.get = function(q_10, key_4) -- lib/groups.lua:259
+do
+return (groups_1.open(q_10).byKey[key_4] or groups_1.load(q_10, { key_4 })[key_4]); -- lib/groups.lua:260
 end;
 end;
 do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_3; -- lib/groups.lua:293
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_10)
-local done_5, value_157 = pcall_1(cjson.decode, text_10); -- lib/groupkeys.lua:9
-if (not done_5) then -- lib/groupkeys.lua:10
-do
-local value_158, value_159 = pcall_1(cjson.decode, (string.gsub(text_10, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_5, value_157 = value_158, value_159;
-end;
-end;
-do
-return (done_5 and value_157); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_160, path_1)
-local found_3 = value_160;
-for i_42 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_161 = ((type_1(found_3) == 'table') and found_3[path_1[i_42]]); -- lib/groupkeys.lua:20
-found_3 = value_161;
-end;
-end;
-do
-return found_3; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_162)
-if ((type_1(value_162) == 'string') and ((#value_162) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_162)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_162) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_162 ~= '') and value_162) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_162) == 'number') and ((value_162 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_162); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_8, data_3, opts_3) -- lib/groupkeys.lua:42
-local given_3 = ((opts_3 and string.find(opts_3, '"group"', 1, true)) and follow_1(decode_1(opts_3), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_8.by and follow_1(decode_1(data_3), rules_8.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
-local stored_10 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_10[1] or (stored_10[2] and groupkeys_1.of(rules_9, stored_10[2], stored_10[3]))) or ''), (#(stored_10[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_5 = {  }; -- lib/millis.lua:3
-millis_5.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_5.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_5.ceiling = (((millis_5.fraction > 0) and (millis_5.now + 1)) or millis_5.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_5; -- lib/millis.lua:11
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_84, key_113, first_5, ids_15, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_3 = nil;
-for i_43 = 1, (#ids_15) do -- lib/sets.lua:10
-local done_6, raised_4 = pcall_1(move_1, q_84, ids_15[i_43]); -- lib/sets.lua:11
-if done_6 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_15[i_43]; -- lib/sets.lua:13
-else
-do
-local value_163 = fault_3;
-if not value_163 then
-local value_164 = ids_15[i_43]; -- lib/sets.lua:15
-local value_165 = nil;
-do
-local text_11 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_165 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
-end;
-value_163 = ('job ' .. (value_164 .. (': ' .. value_165))); -- lib/sets.lua:15
-end;
-fault_3 = value_163;
-end;
-end;
-end;
-if fault_3 then -- lib/sets.lua:18
-do
-local sum_25 = 0;
-local n_29 = (#moved_1); -- lib/queue.lua:164
-for i_44 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_44 + 999) < n_29) and (i_44 + 999)) or n_29); -- lib/queue.lua:166
-if key_113 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_113, unpack(moved_1, i_44, last_28))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('ZREM', unpack(moved_1, i_44, last_28))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_166 = sum_25;
-end;
-end;
-else
-if ((#ids_15) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_113, first_5, ((first_5 + (#ids_15)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_3; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_114, first_6, count_11, highest_1) -- lib/sets.lua:27
-local last_29 = nil;
-do
-local value_167 = nil;
-do
-local value_168 = math.min; -- lib/sets.lua:28
-local value_169 = (first_6 + count_11);
-do
-local reply_74 = redis_pcall_1('ZCOUNT', key_114, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-value_167 = value_168(value_169, reply_74); -- lib/sets.lua:28
-end;
-end;
-last_29 = (value_167 - 1);
-end;
-do
-return (((last_29 >= first_6) and redis_call_1('ZRANGE', key_114, first_6, last_29)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_30 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_75, key_115)
-local hash_1 = redis_pcall_1('HGETALL', key_115); -- lib/series.lua:15
-local n_30 = ((#reply_75) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local series_1 = {  }; -- lib/series.lua:4
 do
-local value_170, value_171, value_172, value_173, value_174, value_175 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_75[n_30], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_170, value_171, value_172, value_173, value_174, value_175;
-end;
-for i_45 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_4 = hash_1[((2 * i_45) - 1)]; -- lib/series.lua:19
-local value_176 = hash_1[(2 * i_45)];
-reply_75[((n_30 + (2 * i_45)) - 1)], reply_75[(n_30 + (2 * i_45))], names_1[i_45], last_30[i_45] = name_4, value_176, name_4, value_176; -- lib/series.lua:20
-do
-local value_177, value_178 = (((name_4 == 'data') and i_45) or dataAt_1), (((name_4 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_177, value_178;
-end;
-do
-local value_179 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_179;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_76, key_116)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_116) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_12 = redis_call_1('HMGET', key_116, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_12[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_76) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_6 = last_30;
-local n_31 = head_1;
-reply_76[head_1] = changed_1; -- lib/series.lua:43
-for i_46 = 1, size_6 do -- lib/series.lua:44
-local value_180 = values_12[i_46]; -- lib/series.lua:45
-if (value_180 ~= before_6[i_46]) then -- lib/series.lua:46
-do
-local value_181, value_182 = (n_31 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_31, changed_1 = value_181, value_182;
-end;
-reply_76[n_31] = value_180; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_183, value_184 = changed_1, values_12;
-reply_76[head_1], last_30 = value_183, value_184; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_77, id_37, key_117) -- lib/series.lua:58
-reply_77[((#reply_77) + 1)] = id_37; -- lib/series.lua:59
-if (not changes_1(reply_77, key_117)) then -- lib/series.lua:60
-whole_1(reply_77, key_117); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_78, length_1) -- lib/series.lua:67
-for i_47 = (#reply_78), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_78[i_47] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_85) -- lib/parents.lua:11
-if (not q_85.canWait) then -- lib/parents.lua:12
+local parents_1 = {  }; -- lib/parents.lua:8
+parents_1.check = function(q_4) -- lib/parents.lua:11
+if (not q_4.canWait) then -- lib/parents.lua:12
 do
-local key_118 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_79 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_85.canWait = true; -- lib/parents.lua:14
+q_4.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_2.enter = function(q_86, id_38, since_1, prev_1) -- lib/parents.lua:18
-if (q_86.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_86, id_38); -- lib/parents.lua:21
+parents_1.enter = function(q_5, id_2, since_1, prev_1) -- lib/parents.lua:18
+if (q_5.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_5, id_2); -- lib/parents.lua:21
 end;
 do
-local key_119 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_80 = redis_pcall_1('ZADD', key_119, since_1, id_38); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_2, since_1, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_120 = q_86.events; -- lib/queue.lua:158
-local reply_81 = redis_pcall_1('XADD', key_120, '*', 'event', 'waiting-children', 'jobId', id_38, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_2, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_185 = (firstFault_1 or (key_120 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_185;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4090,25 +2288,25 @@ until true;
 end;
 else
 do
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_121 = q_86.events; -- lib/queue.lua:158
-local reply_82 = redis_pcall_1('XADD', key_121, '*', 'event', 'waiting-children', 'jobId', id_38); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_186 = (firstFault_1 or (key_121 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_186;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4124,233 +2322,233 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_122) -- lib/parents.lua:32
-local base_2, id_39 = string.match(key_122, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_122, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+parents_1.locate = function(key_2) -- lib/parents.lua:32
+local base_1, id_3 = string.match(key_2, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_2, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_39 or key_122); -- lib/parents.lua:38
+return (base_1 or ''), (id_3 or key_2); -- lib/parents.lua:38
 end;
 end;
-parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
+parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_123 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_187 = link_6.id;
-local reply_83 = redis_pcall_1('ZSCORE', key_123, value_187); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_83; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_124) -- lib/parents.lua:46
-local stored_11 = nil;
-do
-local reply_84 = redis_pcall_1('HMGET', key_124, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-stored_11 = reply_84;
+local key_3 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return (stored_11[1] and (not stored_11[2])); -- lib/parents.lua:48
+return reply_1; -- lib/parents.lua:42
 end;
 end;
-parents_2.leave = function(q_87, id_40, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_87.base .. from_2), id_40); -- lib/parents.lua:53
-if q_87.moved then -- lib/parents.lua:54
-q_87.moved[id_40] = true; -- lib/parents.lua:55
+end;
+parents_1.isUnfinished = function(key_3) -- lib/parents.lua:46
+local stored_1 = nil;
+do
+local reply_1 = redis_pcall_1('HMGET', key_3, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+stored_1 = reply_1;
+end;
+do
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
+end;
+end;
+parents_1.leave = function(q_6, id_3, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_6.base .. from_1), id_3); -- lib/parents.lua:53
+if q_6.moved then -- lib/parents.lua:54
+q_6.moved[id_3] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
-parents_2.release = function(link_7, from_3, first_7) -- lib/parents.lua:61
-local q_88 = nil;
+parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
+local q_7 = nil;
 do
-local base_3 = link_7.base; -- lib/parents.lua:62
-local q_89, fault_4 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_8, fault_1 = nil;
 repeat
-local q_90 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_90) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_188, value_189 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_89, fault_4 = value_188, value_189;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_190 = meta_3[1]; -- lib/queue.lua:30
-local value_191 = meta_3[2]; -- lib/queue.lua:31
-local value_192 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_12 = meta_3[3]; -- lib/queue.lua:32
-local n_32 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_193 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
-value_192 = value_193;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_194 = nil;
+local value_4 = nil;
 do
-local text_13 = meta_3[4]; -- lib/queue.lua:33
-local n_33 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_195 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
-value_194 = value_195;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_196 = meta_3[5]; -- lib/queue.lua:34
-local value_197 = meta_3[6]; -- lib/queue.lua:35
-q_90 = { ['base'] = base_3, ['paused'] = value_190, ['eventCap'] = value_191, ['concurrency'] = value_192, ['rateMax'] = value_194, ['awaitedFrom'] = value_196, ['groups'] = value_197, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_3] = q_90; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_198, value_199 = q_90;
-q_89, fault_4 = value_198, value_199;
+local value_1, value_2 = q_9;
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_89) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_88 = q_89;
+q_7 = q_8;
 end;
-local stored_12 = nil;
+local stored_1 = nil;
 do
-local key_125 = link_7.key; -- lib/parents.lua:63
-local reply_85 = redis_pcall_1('HMGET', key_125, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local key_4 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_4, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_12 = reply_85;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_7) and (from_3 ~= 'delayed')) and (stored_12[1] ~= '0')); -- lib/parents.lua:64
-local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_12[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_8 = nil;
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_1 = nil;
 do
-local value_200 = (first_7 and 0); -- lib/parents.lua:66
-if not value_200 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_13 = stored_12[2];
-if (stored_13 == '0') then -- lib/ready.lua:137
-value_200 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_9 = ((stored_13 and tonumber(stored_13)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_201 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-value_200 = value_201;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_8 = value_200;
+priority_1 = value_1;
 end;
-local front_1 = ((priority_8 == 0) and (not q_88.groups)); -- lib/parents.lua:68
-if (delay_4 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_88); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_88, link_7.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
+local front_1 = ((priority_1 == 0) and (not q_7.groups)); -- lib/parents.lua:68
+if (delay_1 > 0) then -- lib/parents.lua:69
+lazy_1.delayed.check(q_7); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_7, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
 else
-if (not stored_12[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_41 = link_7.id; -- lib/parents.lua:74
+local id_4 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+if ((0 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_6 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
-list_4 = wait_6;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_88.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_6;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_86 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.readyList = list_4; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_126 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_87 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_127 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_88 = redis_pcall_1('STRLEN', key_127); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_127 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_41); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_7.readyList, id_4); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_16 = nil;
+local ids_1 = nil;
 do
-local value_202 = q_88.unlisted; -- lib/ready.lua:103
-if not value_202 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_202 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_202;
+ids_1 = value_1;
 end;
-ids_16[((#ids_16) + 1)] = id_41; -- lib/ready.lua:104
-q_88.unlisted = ids_16; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (0 * 4294967296), id_41); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (0 * 4294967296), id_4); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
-q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4362,25 +2560,25 @@ do
 end;
 end;
 do
-if (not q_88.events) then -- lib/queue.lua:154
-q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
-q_88[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_128 = q_88.events; -- lib/queue.lua:158
-local reply_89 = redis_pcall_1('XADD', key_128, '*', 'event', 'waiting', 'jobId', id_41, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_203 = (firstFault_1 or (key_128 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
-firstFault_1 = value_203;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4395,162 +2593,162 @@ do
 end;
 end;
 else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
+if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_42 = link_7.id; -- lib/parents.lua:76
+local id_4 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
-list_5 = wait_7;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_88.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_90 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.readyList = list_5; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_129 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_91 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_130 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_92 = redis_pcall_1('STRLEN', key_130); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_88.base .. id_42), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_7.base .. id_4), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_8 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
-list_6 = wait_8;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_6 = (q_88.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_8;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_6 = paused_6;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_93 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.readyList = list_6; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_131 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_94 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_132 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_95 = redis_pcall_1('STRLEN', key_132); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_42); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_4); -- lib/ready.lua:101
 else
-if (priority_8 == 0) then -- lib/ready.lua:102
-local ids_17 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_204 = q_88.unlisted; -- lib/ready.lua:103
-if not value_204 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_204 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_204;
+ids_1 = value_1;
 end;
-ids_17[((#ids_17) + 1)] = id_42; -- lib/ready.lua:104
-q_88.unlisted = ids_17; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_8 * 4294967296), id_42); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (priority_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_10 = (q_88.unranked or {  }); -- lib/ready.lua:109
-entries_10[((#entries_10) + 1)] = priority_8; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_42; -- lib/ready.lua:111
-q_88.unranked = entries_10; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
-q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4562,25 +2760,25 @@ do
 end;
 end;
 do
-if (not q_88.events) then -- lib/queue.lua:154
-q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
-q_88[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_133 = q_88.events; -- lib/queue.lua:158
-local reply_96 = redis_pcall_1('XADD', key_133, '*', 'event', 'waiting', 'jobId', id_42, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_205 = (firstFault_1 or (key_133 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_205;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4599,160 +2797,160 @@ end;
 end;
 else
 do
-local id_43 = link_7.id; -- lib/parents.lua:78
+local id_4 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_9 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
-list_7 = wait_9;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_7 = (q_88.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_9;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_7 = paused_7;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_97 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.readyList = list_7; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_134 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_98 = redis_pcall_1('ZCARD', key_134); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_135 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_99 = redis_pcall_1('STRLEN', key_135); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_88.base .. id_43), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_7.base .. id_4), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_10 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
-list_8 = wait_10;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_8 = (q_88.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_8 = paused_8;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_100 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.readyList = list_8; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_136 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_101 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_137 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_102 = redis_pcall_1('STRLEN', key_137); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_43); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_4); -- lib/ready.lua:101
 else
-if (priority_8 == 0) then -- lib/ready.lua:102
-local ids_18 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_206 = q_88.unlisted; -- lib/ready.lua:103
-if not value_206 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_206 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_18 = value_206;
+ids_1 = value_1;
 end;
-ids_18[((#ids_18) + 1)] = id_43; -- lib/ready.lua:104
-q_88.unlisted = ids_18; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_8 * 4294967296), id_43); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (priority_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_11 = (q_88.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = priority_8; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_43; -- lib/ready.lua:111
-q_88.unranked = entries_11; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
-q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4764,25 +2962,25 @@ do
 end;
 end;
 do
-if (not q_88.events) then -- lib/queue.lua:154
-q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
-q_88[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_138 = q_88.events; -- lib/queue.lua:158
-local reply_103 = redis_pcall_1('XADD', key_138, '*', 'event', 'waiting', 'jobId', id_43, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_207 = (firstFault_1 or (key_138 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_207;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4802,576 +3000,199 @@ end;
 end;
 end;
 end;
-parents_2.leave(q_88, link_7.id, from_3); -- lib/parents.lua:80
+parents_1.leave(q_7, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
 end;
-parents_2.deferFailure = function(link_8, reason_4) -- lib/parents.lua:84
-if (not parents_2.isUnfinished(link_8.key)) then -- lib/parents.lua:85
+parents_1.deferFailure = function(link_3, reason_1) -- lib/parents.lua:84
+if (not parents_1.isUnfinished(link_3.key)) then -- lib/parents.lua:85
 do
 return ; -- lib/parents.lua:86
 end;
 else
-if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
-parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
+if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
+parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_208 = nil;
+local value_1 = nil;
 do
-local value_209 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_210 = nil;
+local value_2 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_3 = nil;
 do
-local base_4 = link_8.base;
-local q_91, fault_5 = nil;
+local base_1 = link_3.base;
+local q_7, fault_1 = nil;
 repeat
-local q_92 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_92) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_211, value_212 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_91, fault_5 = value_211, value_212;
+local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_4, value_5;
 end;
 break;
 end;
 do
-local value_213 = meta_4[1]; -- lib/queue.lua:30
-local value_214 = meta_4[2]; -- lib/queue.lua:31
-local value_215 = nil;
+local value_4 = meta_1[1]; -- lib/queue.lua:30
+local value_5 = meta_1[2]; -- lib/queue.lua:31
+local value_6 = nil;
 do
-local text_14 = meta_4[3]; -- lib/queue.lua:32
-local n_34 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_216 = ((n_34 and (n_34 == n_34)) and math.ceil(n_34)); -- lib/queue.lua:19
-value_215 = value_216;
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
 end;
 end;
-local value_217 = nil;
+local value_7 = nil;
 do
-local text_15 = meta_4[4]; -- lib/queue.lua:33
-local n_35 = (text_15 and tonumber(text_15)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_218 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
-value_217 = value_218;
+local value_8 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_7 = value_8;
 end;
 end;
-local value_219 = meta_4[5]; -- lib/queue.lua:34
-local value_220 = meta_4[6]; -- lib/queue.lua:35
-q_92 = { ['base'] = base_4, ['paused'] = value_213, ['eventCap'] = value_214, ['concurrency'] = value_215, ['rateMax'] = value_217, ['awaitedFrom'] = value_219, ['groups'] = value_220, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_8 = meta_1[5]; -- lib/queue.lua:34
+local value_9 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_4, ['eventCap'] = value_5, ['concurrency'] = value_6, ['rateMax'] = value_7, ['awaitedFrom'] = value_8, ['groups'] = value_9, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_92; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_221, value_222 = q_92;
-q_91, fault_5 = value_221, value_222;
+local value_4, value_5 = q_8;
+q_7, fault_1 = value_4, value_5;
 end;
 break;
 until true;
-if (not q_91) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
+if (not q_7) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-value_210 = q_91;
+value_3 = q_7;
 end;
-value_208 = value_209(value_210, link_8.id); -- lib/parents.lua:89
+value_1 = value_2(value_3, link_3.id); -- lib/parents.lua:89
 end;
-if value_208 then
-parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_8.key, 'defa', reason_4); -- lib/parents.lua:92
-redis_call_1('HDEL', link_8.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_2.reopen = function(link_9) -- lib/parents.lua:98
-if ((not parents_2.isUnfinished(link_9.key)) or parents_2.isWaiting(link_9)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_9.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_9.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_9.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
+if value_1 then
+parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
 end;
-redis_call_1('HSET', link_9.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
 end;
-end;
-parents_2.holdBack = function(q_93, id_44) -- lib/parents.lua:112
-local key_139 = (q_93.base .. id_44); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_139 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_7, raised_5 = pcall_1(parents_2.enter, q_93, id_44, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_7) then -- lib/parents.lua:117
-do
-do
-local value_223 = firstFault_1;
-if not value_223 then
-do
-local text_16 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
-text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_223 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_223;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_93, id_44); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_139, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_140)
-local failed_2 = redis_call_1('ZRANGE', (key_140 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_48 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_48]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_48] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.mustWait = function(q_94, key_141) -- lib/parents.lua:141
-local children_2 = nil;
-do
-local value_224 = nil;
-do
-local key_142 = (key_141 .. ':dependencies'); -- lib/parents.lua:142
-local reply_104 = redis_pcall_1('SCARD', key_142); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-value_224 = reply_104;
-end;
-local value_225 = nil;
-do
-local key_143 = (key_141 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_105 = redis_pcall_1('ZCARD', key_143); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-value_225 = reply_105;
-end;
-children_2 = (value_224 + value_225); -- lib/parents.lua:142
-end;
-if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_94); -- lib/parents.lua:144
-checkFailedChildren_1(key_141); -- lib/parents.lua:145
-end;
-do
-return (children_2 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_2.waitAgain = function(q_95, id_45, prev_2) -- lib/parents.lua:151
-local key_144 = (q_95.base .. id_45); -- lib/parents.lua:152
-do
-local key_145 = (key_144 .. ':dependencies'); -- lib/parents.lua:153
-local values_13 = redis_call_1('ZRANGE', (key_144 .. ':unsuccessful'), '0', '-1');
-local sum_26 = 0;
-local n_36 = (#values_13); -- lib/queue.lua:164
-for i_49 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_49 + 999) < n_36) and (i_49 + 999)) or n_36); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('SADD', key_145, unpack(values_13, i_49, last_31))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('SADD', unpack(values_13, i_49, last_31))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_226 = sum_26;
-end;
-end;
-redis_call_1('UNLINK', (key_144 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_95, id_45, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
+redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
 do
 return ;
 end;
 end;
 do
-return parents_2; -- lib/parents.lua:158
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_14)
-if (not (state_14.weight or state_14.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_14.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_14.turnUsed = (((used_7 < (state_14.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_14.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_96, front_2, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_10 = q_96.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_2[at_1]) do -- lib/turns.lua:28
-local group_12 = front_2[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_10, group_12.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_96, group_12); -- lib/turns.lua:36
-front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_97, group_13)
-local state_15 = group_13.state; -- lib/turns.lua:47
-local count_12 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_97, group_13.key), string.format('%d', count_12)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_15.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_15.waiting = ((((#popped_1) == (2 * count_12)) and (state_15.waiting - count_12)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_98, dealt_2)
-local jobs_2 = nil;
-repeat
-do
-end;
-jobs_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_19 = nil;
-repeat
-do
-end;
-ids_19 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __9, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_98, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_3 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_46, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_2[((#jobs_2) + 1)] = { ['id'] = id_46, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_19[((#ids_19) + 1)] = id_46; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_2, ids_19; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_99, jobs_3, ids_20)
-local scores_3 = (ids_20[1] and redis_call_1('ZMSCORE', (q_99.base .. 'delayed'), unpack(ids_20))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_50, job_6 in ipairs(jobs_3) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_50], job_6.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_6; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_6.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_6.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_100, jobs_4, ids_21, claim_5, start_2)
-local used_8, started_2 = start_2(q_100, ids_21, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_51, job_7 in ipairs(jobs_4) do -- lib/turns.lua:92
-if (i_51 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_100, job_7.group, { job_7.rank, (job_7.ticket .. job_7.id) }); -- lib/turns.lua:94
-ids_21[i_51] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_7.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_100, job_7.group, job_7.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_146 = (q_100.base .. 'delayed'); -- lib/turns.lua:101
-local sum_27 = 0;
-local n_37 = (#ids_21); -- lib/queue.lua:164
-for i_52 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_52 + 999) < n_37) and (i_52 + 999)) or n_37); -- lib/queue.lua:166
-if key_146 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_146, unpack(ids_21, i_52, last_32))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('ZREM', unpack(ids_21, i_52, last_32))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_227 = sum_27;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_11, some_1)
-for __10, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_11, group_15.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_101, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_101); -- lib/turns.lua:115
-local room_5 = claim_6.room;
-lazy_1.delayed.check(q_101); -- lib/turns.lua:116
-groups_4.wake(q_101); -- lib/turns.lua:117
-local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_101, keys_7); -- lib/turns.lua:119
-local front_3 = {  };
-for i_53, key_147 in ipairs(keys_7) do -- lib/turns.lua:120
-front_3[i_53] = byKey_3[key_147]; -- lib/turns.lua:121
-front_3[i_53].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
-for __11, group_16 in ipairs(groups_4.newcomers(q_101)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_101, group_16); -- lib/turns.lua:126
-front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
-end;
-local jobs_5, ids_22, staleGroup_2 = stillFiled_1(q_101, popAll_1(q_101, deal_1(q_101, front_3, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_101, jobs_5, ids_22, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_101, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_3))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_102, id_47, deid_5)
-do
-return (redis_pcall_1('HGET', (q_102.base .. ('dn:' .. deid_5)), 'jid') == id_47); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_103, id_48, deid_6) -- lib/parking.lua:13
-local key_148 = nil;
-key_148 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_228 = nil;
-repeat
-local reply_106 = redis_pcall_1('HSET', key_148, id_48, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
-do
-local value_229 = (firstFault_1 or (key_148 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_229;
-end;
-value_228 = nil;
-break;
-end;
-value_228 = reply_106;
-break;
-until true;
-if (not value_228) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_148, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_148, '2'); -- lib/parking.lua:20
-for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_103, sample_2[i_54], redis_call_1('HGET', key_148, sample_2[i_54]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_148, sample_2[i_54]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_104, id_49) -- lib/parking.lua:29
-local deid_7 = nil;
-do
-local value_230 = nil;
-value_230 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_230, id_49); -- lib/parking.lua:30
-end;
-do
-return (((deid_7 and isParked_1(q_104, id_49, deid_7)) and (redis_call_1('HGET', (q_104.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
+return parents_1; -- lib/parents.lua:158
 end;
 end)();
 end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_105)
-if (q_105.lastId < q_105.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_105.base .. 'id'), (q_105.lastReserved - q_105.lastId)); -- lib/jobs.lua:9
+local jobs_1 = {  }; -- lib/jobs.lua:5
+local function returnSpareIds_1(q_4)
+if (q_4.lastId < q_4.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_4.base .. 'id'), (q_4.lastReserved - q_4.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_106, expected_1, size_7) -- lib/jobs.lua:15
-if (q_106.lastId == q_106.lastReserved) then -- lib/jobs.lua:16
+jobs_1.nextId = function(q_5, expected_1, size_1) -- lib/jobs.lua:15
+if (q_5.lastId == q_5.lastReserved) then -- lib/jobs.lua:16
 do
-local key_149 = (q_106.base .. 'id'); -- lib/jobs.lua:17
-local value_231 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_107 = redis_pcall_1('INCRBY', key_149, value_231); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_149 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_1 = redis_pcall_1('INCRBY', key_2, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_106.lastReserved = reply_107; -- lib/jobs.lua:17
+q_5.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_106.lastId = (q_106.lastReserved - expected_1); -- lib/jobs.lua:18
+q_5.lastId = (q_5.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_106[returnSpareIds_1]) then -- lib/queue.lua:120
-q_106[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_5[returnSpareIds_1]) then -- lib/queue.lua:120
+q_5[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_106; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_33 = q_106.lastId; -- lib/jobs.lua:23
-q_106.lastId = (last_33 + (size_7 or 1)); -- lib/jobs.lua:24
+local last_1 = q_5.lastId; -- lib/jobs.lua:23
+q_5.lastId = (last_1 + (size_1 or 1)); -- lib/jobs.lua:24
 do
-return (last_33 + 1); -- lib/jobs.lua:25
+return (last_1 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_50) -- lib/jobs.lua:28
+jobs_1.isAutomaticId = function(id_2) -- lib/jobs.lua:28
 do
-return (string.find(id_50, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_2, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_107, id_51) -- lib/jobs.lua:33
+jobs_1.idAfterMove = function(q_6, id_3) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_51) and string.format('%d', jobs_6.nextId(q_107, 1))) or id_51); -- lib/jobs.lua:34
+return ((jobs_1.isAutomaticId(id_3) and string.format('%d', jobs_1.nextId(q_6, 1))) or id_3); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_150, history_1)
+local function restoreHistory_1(key_2, history_1)
 do
-local values_14 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_28 = 0;
-local n_38 = (#values_14); -- lib/queue.lua:164
-for i_55 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_55 + 999) < n_38) and (i_55 + 999)) or n_38); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_150, unpack(values_14, i_55, last_34))); -- lib/queue.lua:168
+local values_1 = (history_1.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_14, i_55, last_34))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_232 = sum_28;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_151 = (key_150 .. ':logs'); -- lib/jobs.lua:40
-local values_15 = (history_1.log or {  });
-local sum_29 = 0;
-local n_39 = (#values_15); -- lib/queue.lua:164
-for i_56 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_56 + 999) < n_39) and (i_56 + 999)) or n_39); -- lib/queue.lua:166
-if key_151 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_151, unpack(values_15, i_56, last_35))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_1.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_15, i_56, last_35))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_233 = sum_29;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
+local function linkFields_1(job_1)
+if job_1.deid then -- lib/jobs.lua:45
 do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
+return 'deid', job_1.deid; -- lib/jobs.lua:46
 end;
 else
-if job_8.parentKey then -- lib/jobs.lua:47
+if job_1.parentKey then -- lib/jobs.lua:47
 do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
+return 'parentKey', job_1.parentKey, 'parent', job_1.parent; -- lib/jobs.lua:48
 end;
 else
-if job_8.scheduler then -- lib/jobs.lua:49
+if job_1.scheduler then -- lib/jobs.lua:49
 do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
+return 'rjk', job_1.scheduler; -- lib/jobs.lua:50
 end;
 end;
 end;
@@ -5380,66 +3201,66 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_108, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_108); -- lib/jobs.lua:57
+jobs_1.check = function(q_7, job_2) -- lib/jobs.lua:55
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_7); -- lib/jobs.lua:57
 else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_108); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_7); -- lib/jobs.lua:59
 else
 do
-local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_108.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_11 = (q_108.base .. 'wait'); -- lib/ready.lua:33
-if (not q_108.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_108.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_108.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_108 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_108.readyList = list_9; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_108.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_152 = (q_108.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_109 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_153 = (q_108.base .. 'pc'); -- lib/ready.lua:54
-local reply_110 = redis_pcall_1('STRLEN', key_153); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_108.canRank = true; -- lib/ready.lua:55
+do
+local key_3 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -5451,62 +3272,62 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_109, id_52, job_10, run_4) -- lib/jobs.lua:73
-jobs_6.check(q_109, job_10); -- lib/jobs.lua:74
-local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_4 = job_10.opts;
-local delay_5 = job_10.delay;
-local priority_11 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_2 = job_10.timestamp; -- lib/jobs.lua:76
-local due_6 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
+jobs_1.create = function(q_8, id_4, job_3, run_1) -- lib/jobs.lua:73
+jobs_1.check(q_8, job_3); -- lib/jobs.lua:74
+local name_2 = job_3.name; -- lib/jobs.lua:75
+local opts_1 = job_3.opts;
+local delay_1 = job_3.delay;
+local priority_1 = job_3.priority;
+local history_2 = job_3.history;
+local timestamp_1 = job_3.timestamp; -- lib/jobs.lua:76
+local due_1 = job_3.due;
+local hasChildren_1 = job_3.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_3.age)) then -- lib/jobs.lua:77
 do
-local value_234, value_235 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_234, value_235;
+local value_1, value_2 = lazy_1.delayed.times(job_3.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_236 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_236;
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
 end;
-local base_5 = q_109.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
-local front_4 = (job_10.lifo and (not priority_11));
-for i_57 = 0, ((run_4 and (run_4.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_4 then -- lib/jobs.lua:84
+local base_1 = q_8.base; -- lib/jobs.lua:81
+local data_1 = job_3.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_3.lifo and (not priority_1));
+for i_1 = 0, ((run_1 and (run_1.size - 1)) or 0) do -- lib/jobs.lua:83
+if run_1 then -- lib/jobs.lua:84
 do
-local value_237, value_238, value_239 = string.format('%d', (run_4.counter + i_57)), ARGV[(run_4.dataAt + i_57)], i_57; -- lib/jobs.lua:85
-id_52, data_4, run_4.stored = value_237, value_238, value_239;
+local value_1, value_2, value_3 = string.format('%d', (run_1.counter + i_1)), ARGV[(run_1.dataAt + i_1)], i_1; -- lib/jobs.lua:85
+id_4, data_1, run_1.stored = value_1, value_2, value_3;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_52), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_1 .. id_4), 'name', name_2, 'data', data_1, 'opts', opts_1, 'timestamp', timestamp_1, 'delay', (delay_1 or '0'), 'priority', (priority_1 or '0'), linkFields_1(job_3)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_52), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_1 .. id_4), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_240 = id_52;
-if (not q_109.events) then -- lib/queue.lua:154
-q_109.events = (q_109.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_4;
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_109[trimEvents_1]) then -- lib/queue.lua:120
-q_109[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_154 = q_109.events; -- lib/queue.lua:158
-local reply_111 = redis_pcall_1('XADD', key_154, '*', 'event', 'added', 'jobId', value_240, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local key_3 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'added', 'jobId', value_1, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_241 = (firstFault_1 or (key_154 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_241;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -5518,107 +3339,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_109, id_52, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_8, id_4, timestamp_1); -- lib/jobs.lua:94
 else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_109, id_52, (due_6 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_8, id_4, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_53 = id_52;
+local id_5 = id_4;
 do
 do
-if ((rank_4 == 0) and (not q_109.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((rank_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_12 = (q_109.base .. 'wait'); -- lib/ready.lua:33
-if (not q_109.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_109.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_109.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_112 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_109.readyList = list_10; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_109.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_155 = (q_109.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_113 = redis_pcall_1('ZCARD', key_155); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_156 = (q_109.base .. 'pc'); -- lib/ready.lua:54
-local reply_114 = redis_pcall_1('STRLEN', key_156); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_109.canRank = true; -- lib/ready.lua:55
+do
+local key_3 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_109.readyList, id_53); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_8.readyList, id_5); -- lib/ready.lua:101
 else
-if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_23 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_242 = q_109.unlisted; -- lib/ready.lua:103
-if not value_242 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_242 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_23 = value_242;
+ids_1 = value_1;
 end;
-ids_23[((#ids_23) + 1)] = id_53; -- lib/ready.lua:104
-q_109.unlisted = ids_23; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_5; -- lib/ready.lua:104
+q_8.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_109.base .. 'prioritized'), (rank_4 * 4294967296), id_53); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_8.base .. 'prioritized'), (rank_1 * 4294967296), id_5); -- lib/ready.lua:107
 else
-local entries_12 = (q_109.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = rank_4; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_53; -- lib/ready.lua:111
-q_109.unranked = entries_12; -- lib/ready.lua:112
+local entries_1 = (q_8.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_5; -- lib/ready.lua:111
+q_8.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_109[flushAndSignal_1]) then -- lib/queue.lua:120
-q_109[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5630,25 +3451,25 @@ do
 end;
 end;
 do
-if (not q_109.events) then -- lib/queue.lua:154
-q_109.events = (q_109.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_109[trimEvents_1]) then -- lib/queue.lua:120
-q_109[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_157 = q_109.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_157, '*', 'event', 'waiting', 'jobId', id_53); -- lib/notices.lua:25
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
+local key_3 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting', 'jobId', id_5); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_243 = (firstFault_1 or (key_157 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
-firstFault_1 = value_243;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5670,7 +3491,7 @@ return ;
 end;
 end;
 do
-return jobs_6; -- lib/jobs.lua:103
+return jobs_1; -- lib/jobs.lua:103
 end;
 end)();
 end;
@@ -5678,198 +3499,198 @@ do
 return table_1[name_1];
 end;
 end;
-local id_54, endingText_1, inboxPrefix_1 = nil;
+local id_2, endingText_1, inboxPrefix_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_244, value_245, value_246 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-id_54, endingText_1, inboxPrefix_1 = value_244, value_245, value_246;
+local value_1, value_2, value_3 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+id_2, endingText_1, inboxPrefix_1 = value_1, value_2, value_3;
 end;
 end;
 do
-local function body_1(q_110)
+local function body_1(q_4)
 local container_1 = nil;
 do
-local value_247 = nil;
+local value_1 = nil;
 do
-local key_158 = (q_110.base .. id_54); -- scripts/cancel.lua:9
+local key_2 = (q_4.base .. id_2); -- scripts/cancel.lua:9
 do
-local value_248 = ((redis_pcall_1('HEXISTS', key_158, 'data') == 1) and (redis_call_1('HEXISTS', key_158, 'timestamp') == 1)); -- lib/queue.lua:103
-value_247 = value_248;
+local value_2 = ((redis_pcall_1('HEXISTS', key_2, 'data') == 1) and (redis_call_1('HEXISTS', key_2, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1 = value_2;
 end;
 end;
-local value_249 = value_247;
-if value_249 then
+local value_2 = value_1;
+if value_2 then
 do
-local value_250 = nil;
+local value_3 = nil;
 do
 do
-if q_110.unlisted then -- lib/ready.lua:70
+if q_4.unlisted then -- lib/ready.lua:70
 do
-local key_159 = q_110.readyList; -- lib/ready.lua:71
-local values_16 = q_110.unlisted;
-local sum_30 = 0;
-local n_40 = (#values_16); -- lib/queue.lua:164
-for i_58 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_58 + 999) < n_40) and (i_58 + 999)) or n_40); -- lib/queue.lua:166
-if key_159 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('LPUSH', key_159, unpack(values_16, i_58, last_36))); -- lib/queue.lua:168
+local key_2 = q_4.readyList; -- lib/ready.lua:71
+local values_1 = q_4.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('LPUSH', unpack(values_16, i_58, last_36))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_251 = sum_30;
+local value_4 = sum_1;
 end;
 end;
-q_110.unlisted = false; -- lib/ready.lua:72
+q_4.unlisted = false; -- lib/ready.lua:72
 end;
-if q_110.unranked then -- lib/ready.lua:74
+if q_4.unranked then -- lib/ready.lua:74
 do
-local entries_13 = q_110.unranked; -- lib/ready.lua:75
-local count_13 = ((#entries_13) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_7 = (redis_call_1('INCRBY', (q_110.base .. 'pc'), format_6(count_13)) - count_13); -- lib/ready.lua:61
-for i_59 = 1, count_13 do -- lib/ready.lua:62
-entries_13[((2 * i_59) - 1)] = format_6(((entries_13[((2 * i_59) - 1)] * 4294967296) + ((before_7 + i_59) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_4.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_4.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_160 = (q_110.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_31 = 0;
-local n_41 = (#entries_13); -- lib/queue.lua:164
-for i_60 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_60 + 999) < n_41) and (i_60 + 999)) or n_41); -- lib/queue.lua:166
-if key_160 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('ZADD', key_160, unpack(entries_13, i_60, last_37))); -- lib/queue.lua:168
+local key_2 = (q_4.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_31 = (sum_31 + redis_call_1('ZADD', unpack(entries_13, i_60, last_37))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_252 = sum_31;
+local value_4 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_110.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_4 = nil;
-for i_61 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_9 = nil;
-do
-local key_161 = (q_110.base .. state_SETS_1[i_61]); -- lib/state.lua:35
-local reply_116 = redis_pcall_1('ZSCORE', key_161, id_54); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_161 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+q_4.unranked = nil; -- lib/ready.lua:76
 end;
-score_9 = reply_116;
-end;
-if score_9 then -- lib/state.lua:36
 do
-local value_253 = ((((state_SETS_1[i_61] == 'delayed') and lazy_1.delayed.isFiled(score_9)) and 'filed') or state_SETS_1[i_61]); -- lib/state.lua:37
-found_4 = value_253;
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
+do
+local key_2 = (q_4.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
+end;
+if score_1 then -- lib/state.lua:36
+do
+local value_4 = ((((state_SETS_1[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_SETS_1[i_1]); -- lib/state.lua:37
+found_1 = value_4;
 end;
 break;
 end;
 end;
-value_250 = found_4;
+value_3 = found_1;
 end;
-local value_254 = value_250;
-if not value_254 then
+local value_4 = value_3;
+if not value_4 then
 repeat
 do
-local value_255 = (redis_call_1('EXISTS', (q_110.base .. (id_54 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_255 then
+local value_5 = (redis_call_1('EXISTS', (q_4.base .. (id_2 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_5 then
 repeat
-local key_162 = (q_110.base .. 'active');
+local key_2 = (q_4.base .. 'active');
 do
-local value_256 = (nearby_1 and (nearby_1.key == key_162)); -- lib/backlog.lua:110
-if value_256 then
+local value_6 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_6 then
 repeat
-local place_1 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_54)) then -- lib/backlog.lua:60
-value_256 = place_1;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_257 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_54) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-value_256 = value_257;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
 end;
-if value_256 then -- lib/backlog.lua:110
-value_255 = true;
+if value_6 then -- lib/backlog.lua:110
+value_5 = true;
 break;
 end;
 end;
-local length_2 = nil;
+local length_1 = nil;
 do
-local reply_117 = redis_pcall_1('LLEN', key_162); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_117;
+length_1 = reply_1;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_2); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_258 = ((length_2 > 0) and redis_call_1('LPOS', key_162, id_54)); -- lib/backlog.lua:116
-value_255 = value_258;
+local value_6 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2)); -- lib/backlog.lua:116
+value_5 = value_6;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_2 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_2 = (redis_call_1('LLEN', nearby_1.key) - fromFront_2); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_2 < fromBack_2) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_2, fromBack_2)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_162); -- lib/backlog.lua:119
-if (length_2 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_3 = length_2;
+local length_2 = length_1;
 local newer_1 = 0;
-local older_1 = (length_3 - 1); -- lib/backlog.lua:69
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_259 = nil;
+local value_6 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_162, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_259 = (tonumber(other_1) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_6 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_260 = nil;
+local value_7 = nil;
 do
-local stored_14 = redis_pcall_1('HGET', (q_110.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_261 = (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
-value_260 = value_261;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-local value_262 = nil;
+local value_8 = nil;
 do
-local stored_15 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_263 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
-value_262 = value_263;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-value_259 = (value_260 > value_262); -- lib/backlog.lua:33
+value_6 = (value_7 > value_8); -- lib/backlog.lua:33
 break;
 until true;
-if value_259 then -- lib/backlog.lua:72
+if value_6 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -5877,16 +3698,16 @@ end;
 end;
 end;
 do
-local from_4 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
-local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_24 = redis_call_1('LRANGE', key_162, first_8, to_3); -- lib/backlog.lua:50
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_2) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_62 = 1, (#ids_24) do -- lib/backlog.lua:51
-places_1[ids_24[i_62]] = (((first_8 + i_62) - 1) - length_3); -- lib/backlog.lua:52
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_162, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_24))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -5895,74 +3716,74 @@ end;
 end;
 end;
 do
-local value_264 = (length_2 > 0); -- lib/backlog.lua:123
-if value_264 then
-local value_265 = nil;
+local value_6 = (length_1 > 0); -- lib/backlog.lua:123
+if value_6 then
+local value_7 = nil;
 repeat
-local place_2 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_54)) then -- lib/backlog.lua:60
-value_265 = place_2;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_266 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_54) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_265 = value_266;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
-value_264 = (not value_265); -- lib/backlog.lua:123
+value_6 = (not value_7); -- lib/backlog.lua:123
 end;
-if value_264 then
+if value_6 then
 do
-local length_4 = length_2;
-local fromBack_3 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_267 = nil;
+local value_7 = nil;
 repeat
-local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_162, index_1); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_267 = (tonumber(other_2) > tonumber(id_54)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_268 = nil;
+local value_8 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_110.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_269 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_268 = value_269;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_270 = nil;
+local value_9 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_271 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_270 = value_271;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_267 = (value_268 > value_270); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_267); -- lib/backlog.lua:82
+fromBack_1 = (not value_7); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_162, id_54, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_2, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_272 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_272;
+local value_7 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_7;
 end;
-if index_2 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_5 = (index_2 - 300); -- lib/backlog.lua:86
-local to_4 = (index_2 + 300);
-local first_9 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_25 = redis_call_1('LRANGE', key_162, first_9, to_4); -- lib/backlog.lua:50
-local places_2 = {  };
-for i_63 = 1, (#ids_25) do -- lib/backlog.lua:51
-places_2[ids_25[i_63]] = (((first_9 + i_63) - 1) - length_4); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_162, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_25))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -5973,131 +3794,131 @@ end;
 end;
 end;
 repeat
-local place_3 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_54)) then -- lib/backlog.lua:60
-value_255 = place_3;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_5 = place_1;
 break;
 end;
 do
-local value_273 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_54) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_255 = value_273;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_255 then -- lib/state.lua:46
-value_254 = 'active';
-break;
-end;
-end;
-local value_274 = nil;
-do
-local value_275 = nil;
-repeat
-local key_163 = (q_110.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_276 = (nearby_1 and (nearby_1.key == key_163)); -- lib/backlog.lua:110
-if value_276 then
-repeat
-local place_4 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_54)) then -- lib/backlog.lua:60
-value_276 = place_4;
-break;
-end;
-do
-local value_277 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_54) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_276 = value_277;
+local value_6 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_5 = value_6;
 end;
 break;
 until true;
+break;
+until true;
 end;
-if value_276 then -- lib/backlog.lua:110
-value_275 = true;
+if value_5 then -- lib/state.lua:46
+value_4 = 'active';
 break;
 end;
 end;
-local length_5 = nil;
+local value_5 = nil;
 do
-local reply_118 = redis_pcall_1('LLEN', key_163); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_118;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
+local value_6 = nil;
+repeat
+local key_2 = (q_4.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_278 = ((length_5 > 0) and redis_call_1('LPOS', key_163, id_54)); -- lib/backlog.lua:116
-value_275 = value_278;
+local value_7 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_7 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_7 = place_1;
+break;
+end;
+do
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
+end;
+break;
+until true;
+end;
+if value_7 then -- lib/backlog.lua:110
+value_6 = true;
+break;
+end;
+end;
+local length_1 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_1;
+end;
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
+do
+local value_7 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2)); -- lib/backlog.lua:116
+value_6 = value_7;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_3 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_4 = (redis_call_1('LLEN', nearby_1.key) - fromFront_3); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_3 < fromBack_4) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_3, fromBack_4)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_163); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_6 = length_5;
-local newer_2 = 0;
-local older_2 = (length_6 - 1); -- lib/backlog.lua:69
-while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
-local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_279 = nil;
+local value_7 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_163, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_279 = (tonumber(other_3) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_280 = nil;
+local value_8 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_110.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_281 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_280 = value_281;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_282 = nil;
+local value_9 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_283 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_282 = value_283;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_279 = (value_280 > value_282); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-if value_279 then -- lib/backlog.lua:72
-newer_2 = middle_2;
+if value_7 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_2 = middle_2;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_6 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
-local first_10 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_163, first_10, to_5); -- lib/backlog.lua:50
-local places_3 = {  };
-for i_64 = 1, (#ids_26) do -- lib/backlog.lua:51
-places_3[ids_26[i_64]] = (((first_10 + i_64) - 1) - length_6); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_2) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_163, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6106,74 +3927,74 @@ end;
 end;
 end;
 do
-local value_284 = (length_5 > 0); -- lib/backlog.lua:123
-if value_284 then
-local value_285 = nil;
+local value_7 = (length_1 > 0); -- lib/backlog.lua:123
+if value_7 then
+local value_8 = nil;
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_54)) then -- lib/backlog.lua:60
-value_285 = place_5;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_286 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_54) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_285 = value_286;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
-value_284 = (not value_285); -- lib/backlog.lua:123
+value_7 = (not value_8); -- lib/backlog.lua:123
 end;
-if value_284 then
+if value_7 then
 do
-local length_7 = length_5;
-local fromBack_5 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_287 = nil;
+local value_8 = nil;
 repeat
-local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_163, index_3); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_287 = (tonumber(other_4) > tonumber(id_54)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_288 = nil;
+local value_9 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_110.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_289 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_288 = value_289;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_290 = nil;
+local value_10 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_291 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_290 = value_291;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_287 = (value_288 > value_290); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_287); -- lib/backlog.lua:82
+fromBack_1 = (not value_8); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_163, id_54, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_2, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_292 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_292;
+local value_8 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_8;
 end;
-if index_4 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_7 = (index_4 - 300); -- lib/backlog.lua:86
-local to_6 = (index_4 + 300);
-local first_11 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_163, first_11, to_6); -- lib/backlog.lua:50
-local places_4 = {  };
-for i_65 = 1, (#ids_27) do -- lib/backlog.lua:51
-places_4[ids_27[i_65]] = (((first_11 + i_65) - 1) - length_7); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_163, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6184,129 +4005,129 @@ end;
 end;
 end;
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_54)) then -- lib/backlog.lua:60
-value_275 = place_6;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_293 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_54) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_275 = value_293;
-end;
-break;
-until true;
-break;
-until true;
-local value_294 = value_275;
-if value_294 then
-value_294 = 'wait';
-end;
-local value_295 = value_294;
-if not value_295 then
-local value_296 = nil;
-repeat
-local key_164 = (q_110.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_297 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
-if value_297 then
-repeat
-local place_7 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_54)) then -- lib/backlog.lua:60
-value_297 = place_7;
-break;
-end;
-do
-local value_298 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_54) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_297 = value_298;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
+break;
+until true;
+local value_7 = value_6;
+if value_7 then
+value_7 = 'wait';
 end;
-if value_297 then -- lib/backlog.lua:110
-value_296 = true;
+local value_8 = value_7;
+if not value_8 then
+local value_9 = nil;
+repeat
+local key_2 = (q_4.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_10 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_10 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_10 = place_1;
+break;
+end;
+do
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
+end;
+break;
+until true;
+end;
+if value_10 then -- lib/backlog.lua:110
+value_9 = true;
 break;
 end;
 end;
-local length_8 = nil;
+local length_1 = nil;
 do
-local reply_119 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_119;
+length_1 = reply_1;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_8); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_299 = ((length_8 > 0) and redis_call_1('LPOS', key_164, id_54)); -- lib/backlog.lua:116
-value_296 = value_299;
+local value_10 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2)); -- lib/backlog.lua:116
+value_9 = value_10;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_4 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_6 = (redis_call_1('LLEN', nearby_1.key) - fromFront_4); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_4 < fromBack_6) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_4, fromBack_6)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
-if (length_8 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_9 = length_8;
-local newer_3 = 0;
-local older_3 = (length_9 - 1); -- lib/backlog.lua:69
-while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
-local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_300 = nil;
+local value_10 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_164, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_300 = (tonumber(other_5) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_10 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_301 = nil;
+local value_11 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_110.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_302 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_301 = value_302;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-local value_303 = nil;
+local value_12 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_304 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_303 = value_304;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-value_300 = (value_301 > value_303); -- lib/backlog.lua:33
+value_10 = (value_11 > value_12); -- lib/backlog.lua:33
 break;
 until true;
-if value_300 then -- lib/backlog.lua:72
-newer_3 = middle_3;
+if value_10 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_3 = middle_3;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_8 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
-local first_12 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_164, first_12, to_7); -- lib/backlog.lua:50
-local places_5 = {  };
-for i_66 = 1, (#ids_28) do -- lib/backlog.lua:51
-places_5[ids_28[i_66]] = (((first_12 + i_66) - 1) - length_9); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_2) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6315,74 +4136,74 @@ end;
 end;
 end;
 do
-local value_305 = (length_8 > 0); -- lib/backlog.lua:123
-if value_305 then
-local value_306 = nil;
+local value_10 = (length_1 > 0); -- lib/backlog.lua:123
+if value_10 then
+local value_11 = nil;
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_54)) then -- lib/backlog.lua:60
-value_306 = place_8;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_11 = place_1;
 break;
 end;
 do
-local value_307 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_54) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_306 = value_307;
+local value_12 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_11 = value_12;
 end;
 break;
 until true;
-value_305 = (not value_306); -- lib/backlog.lua:123
+value_10 = (not value_11); -- lib/backlog.lua:123
 end;
-if value_305 then
+if value_10 then
 do
-local length_10 = length_8;
-local fromBack_7 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_308 = nil;
+local value_11 = nil;
 repeat
-local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_164, index_5); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_308 = (tonumber(other_6) > tonumber(id_54)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_11 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_309 = nil;
+local value_12 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_110.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_310 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_309 = value_310;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-local value_311 = nil;
+local value_13 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_312 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_311 = value_312;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-value_308 = (value_309 > value_311); -- lib/backlog.lua:33
+value_11 = (value_12 > value_13); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_308); -- lib/backlog.lua:82
+fromBack_1 = (not value_11); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_164, id_54, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_2, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_313 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_313;
+local value_11 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_11;
 end;
-if index_6 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_9 = (index_6 - 300); -- lib/backlog.lua:86
-local to_8 = (index_6 + 300);
-local first_13 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_164, first_13, to_8); -- lib/backlog.lua:50
-local places_6 = {  };
-for i_67 = 1, (#ids_29) do -- lib/backlog.lua:51
-places_6[ids_29[i_67]] = (((first_13 + i_67) - 1) - length_10); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6393,137 +4214,137 @@ end;
 end;
 end;
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_54)) then -- lib/backlog.lua:60
-value_296 = place_9;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_54) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_296 = value_314;
-end;
-break;
-until true;
-break;
-until true;
-local value_315 = value_296;
-if value_315 then
-value_315 = 'paused';
-end;
-value_295 = value_315;
-end;
-local value_316 = value_295;
-if not value_316 then
-value_316 = false;
-end;
-value_274 = value_316;
-end;
-local value_317 = value_274;
-if not value_317 then
-local value_318 = nil;
-repeat
-local key_165 = (q_110.base .. 'active'); -- lib/state.lua:49
-do
-local value_319 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
-if value_319 then
-repeat
-local place_10 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_54)) then -- lib/backlog.lua:60
-value_319 = place_10;
-break;
-end;
-do
-local value_320 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_54) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_319 = value_320;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
+break;
+until true;
+local value_10 = value_9;
+if value_10 then
+value_10 = 'paused';
 end;
-if value_319 then -- lib/backlog.lua:110
-value_318 = true;
+value_8 = value_10;
+end;
+local value_9 = value_8;
+if not value_9 then
+value_9 = false;
+end;
+value_5 = value_9;
+end;
+local value_6 = value_5;
+if not value_6 then
+local value_7 = nil;
+repeat
+local key_2 = (q_4.base .. 'active'); -- lib/state.lua:49
+do
+local value_8 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_8 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_8 = place_1;
+break;
+end;
+do
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
+end;
+break;
+until true;
+end;
+if value_8 then -- lib/backlog.lua:110
+value_7 = true;
 break;
 end;
 end;
-local length_11 = nil;
+local length_1 = nil;
 do
-local reply_120 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_120;
+length_1 = reply_1;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_11); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_321 = ((length_11 > 0) and redis_call_1('LPOS', key_165, id_54)); -- lib/backlog.lua:116
-value_318 = value_321;
+local value_8 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2)); -- lib/backlog.lua:116
+value_7 = value_8;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_5 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_8 = (redis_call_1('LLEN', nearby_1.key) - fromFront_5); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_5 < fromBack_8) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_5, fromBack_8)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
-if (length_11 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_12 = length_11;
-local newer_4 = 0;
-local older_4 = (length_12 - 1); -- lib/backlog.lua:69
-while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
-local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_322 = nil;
+local value_8 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_165, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_322 = (tonumber(other_7) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_323 = nil;
+local value_9 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_110.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_324 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_323 = value_324;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_325 = nil;
+local value_10 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_326 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_325 = value_326;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_322 = (value_323 > value_325); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-if value_322 then -- lib/backlog.lua:72
-newer_4 = middle_4;
+if value_8 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_4 = middle_4;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_10 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
-local first_14 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_165, first_14, to_9); -- lib/backlog.lua:50
-local places_7 = {  };
-for i_68 = 1, (#ids_30) do -- lib/backlog.lua:51
-places_7[ids_30[i_68]] = (((first_14 + i_68) - 1) - length_12); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_2) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_165, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6532,74 +4353,74 @@ end;
 end;
 end;
 do
-local value_327 = (length_11 > 0); -- lib/backlog.lua:123
-if value_327 then
-local value_328 = nil;
+local value_8 = (length_1 > 0); -- lib/backlog.lua:123
+if value_8 then
+local value_9 = nil;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_54)) then -- lib/backlog.lua:60
-value_328 = place_11;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_54) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_328 = value_329;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
-value_327 = (not value_328); -- lib/backlog.lua:123
+value_8 = (not value_9); -- lib/backlog.lua:123
 end;
-if value_327 then
+if value_8 then
 do
-local length_13 = length_11;
-local fromBack_9 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_330 = nil;
+local value_9 = nil;
 repeat
-local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_165, index_7); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_330 = (tonumber(other_8) > tonumber(id_54)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_331 = nil;
+local value_10 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_110.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_332 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_331 = value_332;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_333 = nil;
+local value_11 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_334 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_333 = value_334;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_330 = (value_331 > value_333); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_330); -- lib/backlog.lua:82
+fromBack_1 = (not value_9); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_165, id_54, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_2, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_335 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_335;
+local value_9 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_9;
 end;
-if index_8 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_11 = (index_8 - 300); -- lib/backlog.lua:86
-local to_10 = (index_8 + 300);
-local first_15 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_165, first_15, to_10); -- lib/backlog.lua:50
-local places_8 = {  };
-for i_69 = 1, (#ids_31) do -- lib/backlog.lua:51
-places_8[ids_31[i_69]] = (((first_15 + i_69) - 1) - length_13); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_165, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6610,245 +4431,245 @@ end;
 end;
 end;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_54)) then -- lib/backlog.lua:60
-value_318 = place_12;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_336 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_54) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_318 = value_336;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
 break;
 until true;
-local value_337 = value_318;
-if value_337 then
-value_337 = 'active';
+local value_8 = value_7;
+if value_8 then
+value_8 = 'active';
 end;
-value_317 = value_337;
+value_6 = value_8;
 end;
-local value_338 = value_317;
-if not value_338 then
-value_338 = 'unknown';
+local value_7 = value_6;
+if not value_7 then
+value_7 = 'unknown';
 end;
-value_254 = value_338;
+value_4 = value_7;
 break;
 until true;
 end;
-value_249 = value_254;
+value_2 = value_4;
 end;
 end;
-container_1 = value_249;
+container_1 = value_2;
 end;
 if ((((not container_1) or (container_1 == 'completed')) or (container_1 == 'failed')) or (container_1 == 'unknown')) then -- scripts/cancel.lua:10
 repeat
 do
-local value_339 = nil;
+local value_1 = nil;
 do
-local key_166 = (q_110.base .. id_54); -- lib/state.lua:78
+local key_2 = (q_4.base .. id_2); -- lib/state.lua:78
 do
-local value_340 = ((redis_pcall_1('HEXISTS', key_166, 'data') == 1) and (redis_call_1('HEXISTS', key_166, 'timestamp') == 1)); -- lib/queue.lua:103
-value_339 = value_340;
+local value_2 = ((redis_pcall_1('HEXISTS', key_2, 'data') == 1) and (redis_call_1('HEXISTS', key_2, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1 = value_2;
 end;
 end;
-if (not value_339) then -- lib/state.lua:78
+if (not value_1) then -- lib/state.lua:78
 do
 return { 'missing' }; -- scripts/cancel.lua:11
 end;
 break;
 end;
 end;
-local value_341 = container_1;
-if not value_341 then
+local value_1 = container_1;
+if not value_1 then
 do
-local value_342 = nil;
+local value_2 = nil;
 do
 do
-if q_110.unlisted then -- lib/ready.lua:70
+if q_4.unlisted then -- lib/ready.lua:70
 do
-local key_167 = q_110.readyList; -- lib/ready.lua:71
-local values_17 = q_110.unlisted;
-local sum_32 = 0;
-local n_42 = (#values_17); -- lib/queue.lua:164
-for i_70 = 1, n_42, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_70 + 999) < n_42) and (i_70 + 999)) or n_42); -- lib/queue.lua:166
-if key_167 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('LPUSH', key_167, unpack(values_17, i_70, last_38))); -- lib/queue.lua:168
+local key_2 = q_4.readyList; -- lib/ready.lua:71
+local values_1 = q_4.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_32 = (sum_32 + redis_call_1('LPUSH', unpack(values_17, i_70, last_38))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_343 = sum_32;
+local value_3 = sum_1;
 end;
 end;
-q_110.unlisted = false; -- lib/ready.lua:72
+q_4.unlisted = false; -- lib/ready.lua:72
 end;
-if q_110.unranked then -- lib/ready.lua:74
+if q_4.unranked then -- lib/ready.lua:74
 do
-local entries_14 = q_110.unranked; -- lib/ready.lua:75
-local count_14 = ((#entries_14) / 2); -- lib/ready.lua:60
-local format_7 = lazy_1.numbers.format;
-local before_8 = (redis_call_1('INCRBY', (q_110.base .. 'pc'), format_7(count_14)) - count_14); -- lib/ready.lua:61
-for i_71 = 1, count_14 do -- lib/ready.lua:62
-entries_14[((2 * i_71) - 1)] = format_7(((entries_14[((2 * i_71) - 1)] * 4294967296) + ((before_8 + i_71) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_4.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_4.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_168 = (q_110.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_33 = 0;
-local n_43 = (#entries_14); -- lib/queue.lua:164
-for i_72 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_39 = ((((i_72 + 999) < n_43) and (i_72 + 999)) or n_43); -- lib/queue.lua:166
-if key_168 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('ZADD', key_168, unpack(entries_14, i_72, last_39))); -- lib/queue.lua:168
+local key_2 = (q_4.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_33 = (sum_33 + redis_call_1('ZADD', unpack(entries_14, i_72, last_39))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_344 = sum_33;
+local value_3 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_110.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_5 = nil;
-for i_73 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_10 = nil;
-do
-local key_169 = (q_110.base .. state_SETS_1[i_73]); -- lib/state.lua:35
-local reply_121 = redis_pcall_1('ZSCORE', key_169, id_54); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+q_4.unranked = nil; -- lib/ready.lua:76
 end;
-score_10 = reply_121;
-end;
-if score_10 then -- lib/state.lua:36
 do
-local value_345 = ((((state_SETS_1[i_73] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_73]); -- lib/state.lua:37
-found_5 = value_345;
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
+do
+local key_2 = (q_4.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
+end;
+if score_1 then -- lib/state.lua:36
+do
+local value_3 = ((((state_SETS_1[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_SETS_1[i_1]); -- lib/state.lua:37
+found_1 = value_3;
 end;
 break;
 end;
 end;
-value_342 = found_5;
+value_2 = found_1;
 end;
-local value_346 = value_342;
-if not value_346 then
+local value_3 = value_2;
+if not value_3 then
 repeat
 do
-local value_347 = (redis_call_1('EXISTS', (q_110.base .. (id_54 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_347 then
+local value_4 = (redis_call_1('EXISTS', (q_4.base .. (id_2 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_4 then
 repeat
-local key_170 = (q_110.base .. 'active');
+local key_2 = (q_4.base .. 'active');
 do
-local value_348 = (nearby_1 and (nearby_1.key == key_170)); -- lib/backlog.lua:110
-if value_348 then
+local value_5 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_5 then
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_54)) then -- lib/backlog.lua:60
-value_348 = place_13;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_5 = place_1;
 break;
 end;
 do
-local value_349 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_54) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_348 = value_349;
+local value_6 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_5 = value_6;
 end;
 break;
 until true;
 end;
-if value_348 then -- lib/backlog.lua:110
-value_347 = true;
+if value_5 then -- lib/backlog.lua:110
+value_4 = true;
 break;
 end;
 end;
-local length_14 = nil;
+local length_1 = nil;
 do
-local reply_122 = redis_pcall_1('LLEN', key_170); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_14 = reply_122;
+length_1 = reply_1;
 end;
-if (length_14 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_14); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_350 = ((length_14 > 0) and redis_call_1('LPOS', key_170, id_54)); -- lib/backlog.lua:116
-value_347 = value_350;
+local value_5 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2)); -- lib/backlog.lua:116
+value_4 = value_5;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_6 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_10 = (redis_call_1('LLEN', nearby_1.key) - fromFront_6); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_6 < fromBack_10) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_6, fromBack_10)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_14 = redis_call_1('LLEN', key_170); -- lib/backlog.lua:119
-if (length_14 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_15 = length_14;
-local newer_5 = 0;
-local older_5 = (length_15 - 1); -- lib/backlog.lua:69
-while ((older_5 - newer_5) > 300) do -- lib/backlog.lua:70
-local middle_5 = math.floor(((newer_5 + older_5) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_351 = nil;
+local value_5 = nil;
 repeat
-local other_9 = redis_call_1('LINDEX', key_170, middle_5); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_9)) then -- lib/backlog.lua:30
-value_351 = (tonumber(other_9) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_5 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_352 = nil;
+local value_6 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_110.base .. other_9), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_353 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_352 = value_353;
+local value_7 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_6 = value_7;
 end;
 end;
-local value_354 = nil;
+local value_7 = nil;
 do
-local stored_31 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_355 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_354 = value_355;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-value_351 = (value_352 > value_354); -- lib/backlog.lua:33
+value_5 = (value_6 > value_7); -- lib/backlog.lua:33
 break;
 until true;
-if value_351 then -- lib/backlog.lua:72
-newer_5 = middle_5;
+if value_5 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_5 = middle_5;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_12 = newer_5;
-local to_11 = (older_5 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
-local first_16 = math.max(from_12, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_170, first_16, to_11); -- lib/backlog.lua:50
-local places_9 = {  };
-for i_74 = 1, (#ids_32) do -- lib/backlog.lua:51
-places_9[ids_32[i_74]] = (((first_16 + i_74) - 1) - length_15); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_2) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_170, ['first'] = (first_16 - length_15), ['length'] = length_15, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6857,74 +4678,74 @@ end;
 end;
 end;
 do
-local value_356 = (length_14 > 0); -- lib/backlog.lua:123
-if value_356 then
-local value_357 = nil;
+local value_5 = (length_1 > 0); -- lib/backlog.lua:123
+if value_5 then
+local value_6 = nil;
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_54)) then -- lib/backlog.lua:60
-value_357 = place_14;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_358 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_54) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_357 = value_358;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
-value_356 = (not value_357); -- lib/backlog.lua:123
+value_5 = (not value_6); -- lib/backlog.lua:123
 end;
-if value_356 then
+if value_5 then
 do
-local length_16 = length_14;
-local fromBack_11 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_359 = nil;
+local value_6 = nil;
 repeat
-local index_9 = math.floor((length_16 / 2)); -- lib/backlog.lua:82
-local other_10 = redis_call_1('LINDEX', key_170, index_9); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_10)) then -- lib/backlog.lua:30
-value_359 = (tonumber(other_10) > tonumber(id_54)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_6 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_360 = nil;
+local value_7 = nil;
 do
-local stored_32 = redis_pcall_1('HGET', (q_110.base .. other_10), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_361 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
-value_360 = value_361;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-local value_362 = nil;
+local value_8 = nil;
 do
-local stored_33 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_363 = (((type_1(stored_33) == 'string') and tonumber(stored_33)) or 0); -- lib/backlog.lua:24
-value_362 = value_363;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-value_359 = (value_360 > value_362); -- lib/backlog.lua:33
+value_6 = (value_7 > value_8); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_11 = (not value_359); -- lib/backlog.lua:82
+fromBack_1 = (not value_6); -- lib/backlog.lua:82
 end;
-local index_10 = redis_call_1('LPOS', key_170, id_54, 'RANK', ((fromBack_11 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_2, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_364 = (work_1 + ((((not index_10) and length_16) or (fromBack_11 and index_10)) or (length_16 - index_10))); -- lib/backlog.lua:84
-work_1 = value_364;
+local value_6 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_6;
 end;
-if index_10 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_13 = (index_10 - 300); -- lib/backlog.lua:86
-local to_12 = (index_10 + 300);
-local first_17 = math.max(from_13, 0); -- lib/backlog.lua:49
-local ids_33 = redis_call_1('LRANGE', key_170, first_17, to_12); -- lib/backlog.lua:50
-local places_10 = {  };
-for i_75 = 1, (#ids_33) do -- lib/backlog.lua:51
-places_10[ids_33[i_75]] = (((first_17 + i_75) - 1) - length_16); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_170, ['first'] = (first_17 - length_16), ['length'] = length_16, ['places'] = places_10, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_33))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6935,131 +4756,131 @@ end;
 end;
 end;
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_54)) then -- lib/backlog.lua:60
-value_347 = place_15;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_4 = place_1;
 break;
 end;
 do
-local value_365 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_54) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_347 = value_365;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_347 then -- lib/state.lua:46
-value_346 = 'active';
-break;
-end;
-end;
-local value_366 = nil;
-do
-local value_367 = nil;
-repeat
-local key_171 = (q_110.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_368 = (nearby_1 and (nearby_1.key == key_171)); -- lib/backlog.lua:110
-if value_368 then
-repeat
-local place_16 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_54)) then -- lib/backlog.lua:60
-value_368 = place_16;
-break;
-end;
-do
-local value_369 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_54) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_368 = value_369;
+local value_5 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_4 = value_5;
 end;
 break;
 until true;
+break;
+until true;
 end;
-if value_368 then -- lib/backlog.lua:110
-value_367 = true;
+if value_4 then -- lib/state.lua:46
+value_3 = 'active';
 break;
 end;
 end;
-local length_17 = nil;
+local value_4 = nil;
 do
-local reply_123 = redis_pcall_1('LLEN', key_171); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-length_17 = reply_123;
-end;
-if (length_17 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_17); -- lib/backlog.lua:115
+local value_5 = nil;
+repeat
+local key_2 = (q_4.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_370 = ((length_17 > 0) and redis_call_1('LPOS', key_171, id_54)); -- lib/backlog.lua:116
-value_367 = value_370;
+local value_6 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_6 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_6 = place_1;
+break;
+end;
+do
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
+end;
+break;
+until true;
+end;
+if value_6 then -- lib/backlog.lua:110
+value_5 = true;
+break;
+end;
+end;
+local length_1 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_1;
+end;
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
+do
+local value_6 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2)); -- lib/backlog.lua:116
+value_5 = value_6;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_7 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_12 = (redis_call_1('LLEN', nearby_1.key) - fromFront_7); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_7 < fromBack_12) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_7, fromBack_12)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_17 = redis_call_1('LLEN', key_171); -- lib/backlog.lua:119
-if (length_17 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_18 = length_17;
-local newer_6 = 0;
-local older_6 = (length_18 - 1); -- lib/backlog.lua:69
-while ((older_6 - newer_6) > 300) do -- lib/backlog.lua:70
-local middle_6 = math.floor(((newer_6 + older_6) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_371 = nil;
+local value_6 = nil;
 repeat
-local other_11 = redis_call_1('LINDEX', key_171, middle_6); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_11)) then -- lib/backlog.lua:30
-value_371 = (tonumber(other_11) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_6 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_372 = nil;
+local value_7 = nil;
 do
-local stored_34 = redis_pcall_1('HGET', (q_110.base .. other_11), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_373 = (((type_1(stored_34) == 'string') and tonumber(stored_34)) or 0); -- lib/backlog.lua:24
-value_372 = value_373;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-local value_374 = nil;
+local value_8 = nil;
 do
-local stored_35 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_375 = (((type_1(stored_35) == 'string') and tonumber(stored_35)) or 0); -- lib/backlog.lua:24
-value_374 = value_375;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-value_371 = (value_372 > value_374); -- lib/backlog.lua:33
+value_6 = (value_7 > value_8); -- lib/backlog.lua:33
 break;
 until true;
-if value_371 then -- lib/backlog.lua:72
-newer_6 = middle_6;
+if value_6 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_6 = middle_6;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_14 = newer_6;
-local to_13 = (older_6 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
-local first_18 = math.max(from_14, 0); -- lib/backlog.lua:49
-local ids_34 = redis_call_1('LRANGE', key_171, first_18, to_13); -- lib/backlog.lua:50
-local places_11 = {  };
-for i_76 = 1, (#ids_34) do -- lib/backlog.lua:51
-places_11[ids_34[i_76]] = (((first_18 + i_76) - 1) - length_18); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_2) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_171, ['first'] = (first_18 - length_18), ['length'] = length_18, ['places'] = places_11, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_34))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7068,74 +4889,74 @@ end;
 end;
 end;
 do
-local value_376 = (length_17 > 0); -- lib/backlog.lua:123
-if value_376 then
-local value_377 = nil;
+local value_6 = (length_1 > 0); -- lib/backlog.lua:123
+if value_6 then
+local value_7 = nil;
 repeat
-local place_17 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_54)) then -- lib/backlog.lua:60
-value_377 = place_17;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_378 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_54) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_377 = value_378;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
-value_376 = (not value_377); -- lib/backlog.lua:123
+value_6 = (not value_7); -- lib/backlog.lua:123
 end;
-if value_376 then
+if value_6 then
 do
-local length_19 = length_17;
-local fromBack_13 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_379 = nil;
+local value_7 = nil;
 repeat
-local index_11 = math.floor((length_19 / 2)); -- lib/backlog.lua:82
-local other_12 = redis_call_1('LINDEX', key_171, index_11); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_12)) then -- lib/backlog.lua:30
-value_379 = (tonumber(other_12) > tonumber(id_54)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_380 = nil;
+local value_8 = nil;
 do
-local stored_36 = redis_pcall_1('HGET', (q_110.base .. other_12), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_381 = (((type_1(stored_36) == 'string') and tonumber(stored_36)) or 0); -- lib/backlog.lua:24
-value_380 = value_381;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_382 = nil;
+local value_9 = nil;
 do
-local stored_37 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_383 = (((type_1(stored_37) == 'string') and tonumber(stored_37)) or 0); -- lib/backlog.lua:24
-value_382 = value_383;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_379 = (value_380 > value_382); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_13 = (not value_379); -- lib/backlog.lua:82
+fromBack_1 = (not value_7); -- lib/backlog.lua:82
 end;
-local index_12 = redis_call_1('LPOS', key_171, id_54, 'RANK', ((fromBack_13 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_2, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_384 = (work_1 + ((((not index_12) and length_19) or (fromBack_13 and index_12)) or (length_19 - index_12))); -- lib/backlog.lua:84
-work_1 = value_384;
+local value_7 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_7;
 end;
-if index_12 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_15 = (index_12 - 300); -- lib/backlog.lua:86
-local to_14 = (index_12 + 300);
-local first_19 = math.max(from_15, 0); -- lib/backlog.lua:49
-local ids_35 = redis_call_1('LRANGE', key_171, first_19, to_14); -- lib/backlog.lua:50
-local places_12 = {  };
-for i_77 = 1, (#ids_35) do -- lib/backlog.lua:51
-places_12[ids_35[i_77]] = (((first_19 + i_77) - 1) - length_19); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_171, ['first'] = (first_19 - length_19), ['length'] = length_19, ['places'] = places_12, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_35))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7146,129 +4967,129 @@ end;
 end;
 end;
 repeat
-local place_18 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_54)) then -- lib/backlog.lua:60
-value_367 = place_18;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_5 = place_1;
 break;
 end;
 do
-local value_385 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_54) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
-value_367 = value_385;
-end;
-break;
-until true;
-break;
-until true;
-local value_386 = value_367;
-if value_386 then
-value_386 = 'wait';
-end;
-local value_387 = value_386;
-if not value_387 then
-local value_388 = nil;
-repeat
-local key_172 = (q_110.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_389 = (nearby_1 and (nearby_1.key == key_172)); -- lib/backlog.lua:110
-if value_389 then
-repeat
-local place_19 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_54)) then -- lib/backlog.lua:60
-value_389 = place_19;
-break;
-end;
-do
-local value_390 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_54) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
-value_389 = value_390;
+local value_6 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_5 = value_6;
 end;
 break;
 until true;
+break;
+until true;
+local value_6 = value_5;
+if value_6 then
+value_6 = 'wait';
 end;
-if value_389 then -- lib/backlog.lua:110
-value_388 = true;
+local value_7 = value_6;
+if not value_7 then
+local value_8 = nil;
+repeat
+local key_2 = (q_4.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_9 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_9 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_9 = place_1;
+break;
+end;
+do
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
+end;
+break;
+until true;
+end;
+if value_9 then -- lib/backlog.lua:110
+value_8 = true;
 break;
 end;
 end;
-local length_20 = nil;
+local length_1 = nil;
 do
-local reply_124 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_20 = reply_124;
+length_1 = reply_1;
 end;
-if (length_20 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_20); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_391 = ((length_20 > 0) and redis_call_1('LPOS', key_172, id_54)); -- lib/backlog.lua:116
-value_388 = value_391;
+local value_9 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2)); -- lib/backlog.lua:116
+value_8 = value_9;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_8 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_14 = (redis_call_1('LLEN', nearby_1.key) - fromFront_8); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_8 < fromBack_14) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_8, fromBack_14)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_20 = redis_call_1('LLEN', key_172); -- lib/backlog.lua:119
-if (length_20 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_21 = length_20;
-local newer_7 = 0;
-local older_7 = (length_21 - 1); -- lib/backlog.lua:69
-while ((older_7 - newer_7) > 300) do -- lib/backlog.lua:70
-local middle_7 = math.floor(((newer_7 + older_7) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_392 = nil;
+local value_9 = nil;
 repeat
-local other_13 = redis_call_1('LINDEX', key_172, middle_7); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_13)) then -- lib/backlog.lua:30
-value_392 = (tonumber(other_13) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_393 = nil;
+local value_10 = nil;
 do
-local stored_38 = redis_pcall_1('HGET', (q_110.base .. other_13), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_394 = (((type_1(stored_38) == 'string') and tonumber(stored_38)) or 0); -- lib/backlog.lua:24
-value_393 = value_394;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_395 = nil;
+local value_11 = nil;
 do
-local stored_39 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_396 = (((type_1(stored_39) == 'string') and tonumber(stored_39)) or 0); -- lib/backlog.lua:24
-value_395 = value_396;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_392 = (value_393 > value_395); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-if value_392 then -- lib/backlog.lua:72
-newer_7 = middle_7;
+if value_9 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_7 = middle_7;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_16 = newer_7;
-local to_15 = (older_7 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
-local first_20 = math.max(from_16, 0); -- lib/backlog.lua:49
-local ids_36 = redis_call_1('LRANGE', key_172, first_20, to_15); -- lib/backlog.lua:50
-local places_13 = {  };
-for i_78 = 1, (#ids_36) do -- lib/backlog.lua:51
-places_13[ids_36[i_78]] = (((first_20 + i_78) - 1) - length_21); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_2) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_172, ['first'] = (first_20 - length_21), ['length'] = length_21, ['places'] = places_13, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_36))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7277,74 +5098,74 @@ end;
 end;
 end;
 do
-local value_397 = (length_20 > 0); -- lib/backlog.lua:123
-if value_397 then
-local value_398 = nil;
+local value_9 = (length_1 > 0); -- lib/backlog.lua:123
+if value_9 then
+local value_10 = nil;
 repeat
-local place_20 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_54)) then -- lib/backlog.lua:60
-value_398 = place_20;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_10 = place_1;
 break;
 end;
 do
-local value_399 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_54) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
-value_398 = value_399;
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
 end;
 break;
 until true;
-value_397 = (not value_398); -- lib/backlog.lua:123
+value_9 = (not value_10); -- lib/backlog.lua:123
 end;
-if value_397 then
+if value_9 then
 do
-local length_22 = length_20;
-local fromBack_15 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_400 = nil;
+local value_10 = nil;
 repeat
-local index_13 = math.floor((length_22 / 2)); -- lib/backlog.lua:82
-local other_14 = redis_call_1('LINDEX', key_172, index_13); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_14)) then -- lib/backlog.lua:30
-value_400 = (tonumber(other_14) > tonumber(id_54)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_10 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_401 = nil;
+local value_11 = nil;
 do
-local stored_40 = redis_pcall_1('HGET', (q_110.base .. other_14), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_402 = (((type_1(stored_40) == 'string') and tonumber(stored_40)) or 0); -- lib/backlog.lua:24
-value_401 = value_402;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-local value_403 = nil;
+local value_12 = nil;
 do
-local stored_41 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_404 = (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
-value_403 = value_404;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-value_400 = (value_401 > value_403); -- lib/backlog.lua:33
+value_10 = (value_11 > value_12); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_15 = (not value_400); -- lib/backlog.lua:82
+fromBack_1 = (not value_10); -- lib/backlog.lua:82
 end;
-local index_14 = redis_call_1('LPOS', key_172, id_54, 'RANK', ((fromBack_15 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_2, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_405 = (work_1 + ((((not index_14) and length_22) or (fromBack_15 and index_14)) or (length_22 - index_14))); -- lib/backlog.lua:84
-work_1 = value_405;
+local value_10 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_10;
 end;
-if index_14 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_17 = (index_14 - 300); -- lib/backlog.lua:86
-local to_16 = (index_14 + 300);
-local first_21 = math.max(from_17, 0); -- lib/backlog.lua:49
-local ids_37 = redis_call_1('LRANGE', key_172, first_21, to_16); -- lib/backlog.lua:50
-local places_14 = {  };
-for i_79 = 1, (#ids_37) do -- lib/backlog.lua:51
-places_14[ids_37[i_79]] = (((first_21 + i_79) - 1) - length_22); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_172, ['first'] = (first_21 - length_22), ['length'] = length_22, ['places'] = places_14, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_37))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7355,137 +5176,137 @@ end;
 end;
 end;
 repeat
-local place_21 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_54)) then -- lib/backlog.lua:60
-value_388 = place_21;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_406 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_54) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
-value_388 = value_406;
-end;
-break;
-until true;
-break;
-until true;
-local value_407 = value_388;
-if value_407 then
-value_407 = 'paused';
-end;
-value_387 = value_407;
-end;
-local value_408 = value_387;
-if not value_408 then
-value_408 = false;
-end;
-value_366 = value_408;
-end;
-local value_409 = value_366;
-if not value_409 then
-local value_410 = nil;
-repeat
-local key_173 = (q_110.base .. 'active'); -- lib/state.lua:49
-do
-local value_411 = (nearby_1 and (nearby_1.key == key_173)); -- lib/backlog.lua:110
-if value_411 then
-repeat
-local place_22 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_54)) then -- lib/backlog.lua:60
-value_411 = place_22;
-break;
-end;
-do
-local value_412 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_54) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
-value_411 = value_412;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
+break;
+until true;
+local value_9 = value_8;
+if value_9 then
+value_9 = 'paused';
 end;
-if value_411 then -- lib/backlog.lua:110
-value_410 = true;
+value_7 = value_9;
+end;
+local value_8 = value_7;
+if not value_8 then
+value_8 = false;
+end;
+value_4 = value_8;
+end;
+local value_5 = value_4;
+if not value_5 then
+local value_6 = nil;
+repeat
+local key_2 = (q_4.base .. 'active'); -- lib/state.lua:49
+do
+local value_7 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_7 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_7 = place_1;
+break;
+end;
+do
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
+end;
+break;
+until true;
+end;
+if value_7 then -- lib/backlog.lua:110
+value_6 = true;
 break;
 end;
 end;
-local length_23 = nil;
+local length_1 = nil;
 do
-local reply_125 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_23 = reply_125;
+length_1 = reply_1;
 end;
-if (length_23 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_23); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_413 = ((length_23 > 0) and redis_call_1('LPOS', key_173, id_54)); -- lib/backlog.lua:116
-value_410 = value_413;
+local value_7 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2)); -- lib/backlog.lua:116
+value_6 = value_7;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_9 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_16 = (redis_call_1('LLEN', nearby_1.key) - fromFront_9); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_9 < fromBack_16) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_9, fromBack_16)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_23 = redis_call_1('LLEN', key_173); -- lib/backlog.lua:119
-if (length_23 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_24 = length_23;
-local newer_8 = 0;
-local older_8 = (length_24 - 1); -- lib/backlog.lua:69
-while ((older_8 - newer_8) > 300) do -- lib/backlog.lua:70
-local middle_8 = math.floor(((newer_8 + older_8) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_414 = nil;
+local value_7 = nil;
 repeat
-local other_15 = redis_call_1('LINDEX', key_173, middle_8); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_15)) then -- lib/backlog.lua:30
-value_414 = (tonumber(other_15) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_415 = nil;
+local value_8 = nil;
 do
-local stored_42 = redis_pcall_1('HGET', (q_110.base .. other_15), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_416 = (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
-value_415 = value_416;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_417 = nil;
+local value_9 = nil;
 do
-local stored_43 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_418 = (((type_1(stored_43) == 'string') and tonumber(stored_43)) or 0); -- lib/backlog.lua:24
-value_417 = value_418;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_414 = (value_415 > value_417); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-if value_414 then -- lib/backlog.lua:72
-newer_8 = middle_8;
+if value_7 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_8 = middle_8;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_18 = newer_8;
-local to_17 = (older_8 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
-local first_22 = math.max(from_18, 0); -- lib/backlog.lua:49
-local ids_38 = redis_call_1('LRANGE', key_173, first_22, to_17); -- lib/backlog.lua:50
-local places_15 = {  };
-for i_80 = 1, (#ids_38) do -- lib/backlog.lua:51
-places_15[ids_38[i_80]] = (((first_22 + i_80) - 1) - length_24); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_2) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_173, ['first'] = (first_22 - length_24), ['length'] = length_24, ['places'] = places_15, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_38))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7494,74 +5315,74 @@ end;
 end;
 end;
 do
-local value_419 = (length_23 > 0); -- lib/backlog.lua:123
-if value_419 then
-local value_420 = nil;
+local value_7 = (length_1 > 0); -- lib/backlog.lua:123
+if value_7 then
+local value_8 = nil;
 repeat
-local place_23 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_54)) then -- lib/backlog.lua:60
-value_420 = place_23;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_421 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_54) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
-value_420 = value_421;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
-value_419 = (not value_420); -- lib/backlog.lua:123
+value_7 = (not value_8); -- lib/backlog.lua:123
 end;
-if value_419 then
+if value_7 then
 do
-local length_25 = length_23;
-local fromBack_17 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_422 = nil;
+local value_8 = nil;
 repeat
-local index_15 = math.floor((length_25 / 2)); -- lib/backlog.lua:82
-local other_16 = redis_call_1('LINDEX', key_173, index_15); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_16)) then -- lib/backlog.lua:30
-value_422 = (tonumber(other_16) > tonumber(id_54)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 break;
 end;
-local value_423 = nil;
+local value_9 = nil;
 do
-local stored_44 = redis_pcall_1('HGET', (q_110.base .. other_16), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_424 = (((type_1(stored_44) == 'string') and tonumber(stored_44)) or 0); -- lib/backlog.lua:24
-value_423 = value_424;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_425 = nil;
+local value_10 = nil;
 do
-local stored_45 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_426 = (((type_1(stored_45) == 'string') and tonumber(stored_45)) or 0); -- lib/backlog.lua:24
-value_425 = value_426;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_422 = (value_423 > value_425); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_17 = (not value_422); -- lib/backlog.lua:82
+fromBack_1 = (not value_8); -- lib/backlog.lua:82
 end;
-local index_16 = redis_call_1('LPOS', key_173, id_54, 'RANK', ((fromBack_17 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_2, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_427 = (work_1 + ((((not index_16) and length_25) or (fromBack_17 and index_16)) or (length_25 - index_16))); -- lib/backlog.lua:84
-work_1 = value_427;
+local value_8 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_8;
 end;
-if index_16 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_19 = (index_16 - 300); -- lib/backlog.lua:86
-local to_18 = (index_16 + 300);
-local first_23 = math.max(from_19, 0); -- lib/backlog.lua:49
-local ids_39 = redis_call_1('LRANGE', key_173, first_23, to_18); -- lib/backlog.lua:50
-local places_16 = {  };
-for i_81 = 1, (#ids_39) do -- lib/backlog.lua:51
-places_16[ids_39[i_81]] = (((first_23 + i_81) - 1) - length_25); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_173, ['first'] = (first_23 - length_25), ['length'] = length_25, ['places'] = places_16, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_39))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7572,38 +5393,38 @@ end;
 end;
 end;
 repeat
-local place_24 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_24) or (redis_call_1('LINDEX', nearby_1.key, place_24) == id_54)) then -- lib/backlog.lua:60
-value_410 = place_24;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_428 = ((redis_call_1('LINDEX', nearby_1.key, (place_24 + nearby_1.length)) == id_54) and (place_24 + nearby_1.length)); -- lib/backlog.lua:64
-value_410 = value_428;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
 break;
 until true;
-local value_429 = value_410;
-if value_429 then
-value_429 = 'active';
+local value_7 = value_6;
+if value_7 then
+value_7 = 'active';
 end;
-value_409 = value_429;
+value_5 = value_7;
 end;
-local value_430 = value_409;
-if not value_430 then
-value_430 = 'unknown';
+local value_6 = value_5;
+if not value_6 then
+value_6 = 'unknown';
 end;
-value_346 = value_430;
+value_3 = value_6;
 break;
 until true;
 end;
-value_341 = value_346;
+value_1 = value_3;
 end;
 end;
 do
-return { 'state', value_341 }; -- scripts/cancel.lua:11
+return { 'state', value_1 }; -- scripts/cancel.lua:11
 end;
 break;
 until true;
@@ -7611,17 +5432,17 @@ end;
 repeat
 if (container_1 == 'active') then -- lib/cancelling.lua:25
 repeat
-local key_174 = (q_110.base .. id_54); -- lib/cancelling.lua:26
+local key_2 = (q_4.base .. id_2); -- lib/cancelling.lua:26
 local token_1 = nil;
 do
-local key_175 = (key_174 .. ':lock'); -- lib/cancelling.lua:9
-local reply_126 = redis_pcall_1('GET', key_175); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':lock'); -- lib/cancelling.lua:9
+local reply_1 = redis_pcall_1('GET', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-token_1 = reply_126;
+token_1 = reply_1;
 end;
-redis_call_1('HSET', key_174, 'defa', 'job was cancelled'); -- lib/cancelling.lua:10
+redis_call_1('HSET', key_2, 'defa', 'job was cancelled'); -- lib/cancelling.lua:10
 local worker_1 = (token_1 and string.match(token_1, ('^' .. ('yoke:' .. '([^:]+):')))); -- lib/cancelling.lua:11
 if (not worker_1) then -- lib/cancelling.lua:12
 do
@@ -7630,13 +5451,13 @@ end;
 break;
 end;
 repeat
-local key_176 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
-local value_431 = (token_1 .. (' ' .. id_54));
-local reply_127 = redis_pcall_1('ZADD', key_176, '0', value_431); -- lib/notices.lua:25
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/notices.lua:26
+local key_3 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
+local value_1 = (token_1 .. (' ' .. id_2));
+local reply_1 = redis_pcall_1('ZADD', key_3, '0', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_432 = (firstFault_1 or (key_176 .. (': ' .. reply_127.err))); -- lib/notices.lua:27
-firstFault_1 = value_432;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -7655,39 +5476,39 @@ until true;
 break;
 else
 do
-local value_433 = nil;
+local value_1 = nil;
 repeat
-local millis_6 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_46 = (millis_6 and redis_call_1('HMGET', (q_110.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_11 = nil;
+local millis_1 = string.match(id_2, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_1 = (millis_1 and redis_call_1('HMGET', (q_4.base .. id_2), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local score_1 = nil;
 do
-local value_434 = ((stored_46 and stored_46[1]) and (not stored_46[2])); -- lib/removal.lua:64
-if value_434 then
+local value_2 = ((stored_1 and stored_1[1]) and (not stored_1[2])); -- lib/removal.lua:64
+if value_2 then
 do
-local key_177 = (q_110.base .. 'repeat');
-local value_435 = stored_46[1];
-local reply_128 = redis_pcall_1('ZSCORE', key_177, value_435); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'repeat');
+local value_3 = stored_1[1];
+local reply_1 = redis_pcall_1('ZSCORE', key_2, value_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_434 = reply_128;
+value_2 = reply_1;
 end;
 end;
-score_11 = value_434;
+score_1 = value_2;
 end;
-if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-value_433 = false;
+if ((not score_1) or ((score_1 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
+value_1 = false;
 break;
 end;
-local json_5 = lazy_1.json;
-local plan_1 = (stored_46[3] and json_5.object(stored_46[4])['repeat']); -- lib/removal.lua:70
+local json_1 = lazy_1.json;
+local plan_1 = (stored_1[3] and json_1.object(stored_1[4])['repeat']); -- lib/removal.lua:70
 do
-local value_436 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-value_433 = value_436;
+local value_2 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_1.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
+value_1 = value_2;
 end;
 break;
 until true;
-if value_433 then -- lib/cancelling.lua:27
+if value_1 then -- lib/cancelling.lua:27
 do
 return { 'scheduled' }; -- scripts/cancel.lua:13
 end;
@@ -7695,77 +5516,77 @@ break;
 end;
 end;
 end;
-local prev_3 = nil;
+local prev_1 = nil;
 do
-local value_437 = nil;
+local value_1 = nil;
 do
-local value_438 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_437 = value_438;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-local value_439 = value_437;
-if not value_439 then
-value_439 = (container_1 == 'filed'); -- lib/cancelling.lua:30
+local value_2 = value_1;
+if not value_2 then
+value_2 = (container_1 == 'filed'); -- lib/cancelling.lua:30
 end;
-local value_440 = value_439;
-if value_440 then
-value_440 = 'waiting';
+local value_3 = value_2;
+if value_3 then
+value_3 = 'waiting';
 end;
-local value_441 = value_440;
-if not value_441 then
-value_441 = container_1;
+local value_4 = value_3;
+if not value_4 then
+value_4 = container_1;
 end;
-prev_3 = value_441;
+prev_1 = value_4;
 end;
 if (container_1 == 'filed') then -- lib/cancelling.lua:31
-lazy_1.lines.leave(q_110, id_54); -- lib/cancelling.lua:33
+lazy_1.lines.leave(q_4, id_2); -- lib/cancelling.lua:33
 end;
 do
-local ending_7 = cjson.decode(endingText_1); -- lib/cancelling.lua:35
-local key_178 = (q_110.base .. id_54); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_178, 'atm') or '0'); -- lib/finished.lua:119
+local ending_1 = cjson.decode(endingText_1); -- lib/cancelling.lua:35
+local key_2 = (q_4.base .. id_2); -- lib/finished.lua:120
+ending_1.atm = (redis_call_1('HGET', key_2, 'atm') or '0'); -- lib/finished.lua:121
 do
-local ending_8 = ending_7;
-local completed_2 = (ending_7.to == 'completed'); -- lib/finished.lua:64
-if q_110.groups then -- lib/finished.lua:65
-ending_8 = lazy_1.slots.endingFor(q_110, id_54, ending_7); -- lib/finished.lua:66
+local ending_2 = ending_1;
+local completed_1 = (ending_1.to == 'completed'); -- lib/finished.lua:66
+if q_4.groups then -- lib/finished.lua:67
+ending_2 = lazy_1.slots.endingFor(q_4, id_2, ending_1); -- lib/finished.lua:68
 end;
-if ((not ending_8.remove) and (not (q_110.finishing and (q_110.finishing.ending == ending_8)))) then -- lib/finished.lua:68
+if ((not ending_2.remove) and (not (q_4.finishing and (q_4.finishing.ending == ending_2)))) then -- lib/finished.lua:70
 do
-local key_179 = (q_110.base .. ending_8.to); -- lib/finished.lua:69
-local reply_129 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. ending_2.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_8 = (ending_8.deid and redis_call_1('HGET', key_178, 'deid')); -- lib/finished.lua:71
-if deid_8 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_110, id_54, deid_8); -- lib/finished.lua:73
+local deid_1 = (ending_2.deid and redis_call_1('HGET', key_2, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_4, id_2, deid_1); -- lib/finished.lua:75
 end;
-local parentKey_15 = (ending_8.parent and redis_call_1('HGET', key_178, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_15 and completed_2) then -- lib/finished.lua:76
-lazy_1.children.completed(q_110, key_178, parentKey_15, 'job was cancelled'); -- lib/finished.lua:77
+local parentKey_1 = (ending_2.parent and redis_call_1('HGET', key_2, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_1 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_4, key_2, parentKey_1, 'job was cancelled'); -- lib/finished.lua:79
 else
-if parentKey_15 then -- lib/finished.lua:78
+if parentKey_1 then -- lib/finished.lua:80
 repeat
-local ending_9 = ending_8;
-if ((not lazy_1.children.failed(q_110, key_178, parentKey_15, 'job was cancelled')) or (not ending_9.remove)) then -- lib/finished.lua:43
-ending_8 = ending_9;
+local ending_3 = ending_2;
+if ((not lazy_1.children.failed(q_4, key_2, parentKey_1, 'job was cancelled')) or (not ending_3.remove)) then -- lib/finished.lua:45
+ending_2 = ending_3;
 break;
 else
-if (not lazy_1.children.isAwaited(key_178, parentKey_15)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_110, key_178, parentKey_15); -- lib/finished.lua:46
-ending_8 = ending_9;
+if (not lazy_1.children.isAwaited(key_2, parentKey_1)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_4, key_2, parentKey_1); -- lib/finished.lua:48
+ending_2 = ending_3;
 break;
 end;
 end;
 do
-local key_180 = (q_110.base .. 'failed'); -- lib/finished.lua:49
-local reply_130 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7776,82 +5597,257 @@ sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
-ending_8 = { ['to'] = 'failed', ['atm'] = ending_9.atm, ['exhausted'] = ending_9.exhausted, ['metrics'] = ending_9.metrics, ['deid'] = ending_9.deid, ['parent'] = ending_9.parent,  }; -- lib/finished.lua:34
+ending_2 = { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:36
 end;
 break;
 until true;
 end;
 end;
-if q_110.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_110, id_54, ending_8.to); -- lib/finished.lua:82
+if q_4.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_4, id_2, ending_2.to); -- lib/finished.lua:84
 end;
-local field_3 = ((completed_2 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_8.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_178, field_3, 'job was cancelled', 'finishedOn', clock_text_1, 'atm', ending_8.atm); -- lib/finished.lua:87
-if (not completed_2) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_178, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_2.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_2, field_1, 'job was cancelled', 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_2, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_5 = q_110.finishing; -- lib/finished.lua:92
-if ((not run_5) or (run_5.ending ~= ending_8)) then -- lib/finished.lua:93
+local run_1 = q_4.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_2)) then -- lib/finished.lua:95
 repeat
-local run_6 = q_110.finishing; -- lib/finished.lua:9
-if (not run_6) then -- lib/finished.lua:10
+local run_2 = q_4.finishing; -- lib/finished.lua:11
+if (not run_2) then -- lib/finished.lua:12
 do
 end;
 break;
 end;
-q_110.finishing = false; -- lib/finished.lua:13
-local ending_10 = run_6.ending; -- lib/finished.lua:14
-if ending_10.remove then -- lib/finished.lua:15
+q_4.finishing = false; -- lib/finished.lua:15
+local ending_3 = run_2.ending; -- lib/finished.lua:16
+if ending_3.remove then -- lib/finished.lua:17
 do
-local values_18 = run_6.values; -- lib/finished.lua:16
-local sum_34 = 0;
-local n_44 = (#values_18); -- lib/queue.lua:164
-for i_82 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_40 = ((((i_82 + 999) < n_44) and (i_82 + 999)) or n_44); -- lib/queue.lua:166
-sum_34 = (sum_34 + redis_call_1('UNLINK', unpack(values_18, i_82, last_40))); -- lib/queue.lua:170
+local values_1 = run_2.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_442 = sum_34;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_181 = (q_110.base .. ending_10.to); -- lib/finished.lua:18
-local values_19 = run_6.values;
-local sum_35 = 0;
-local n_45 = (#values_19); -- lib/queue.lua:164
-for i_83 = 1, n_45, 1000 do -- lib/queue.lua:165
-local last_41 = ((((i_83 + 999) < n_45) and (i_83 + 999)) or n_45); -- lib/queue.lua:166
-if key_181 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('ZADD', key_181, unpack(values_19, i_83, last_41))); -- lib/queue.lua:168
+local key_3 = (q_4.base .. ending_3.to); -- lib/finished.lua:20
+local values_1 = run_2.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_35 = (sum_35 + redis_call_1('ZADD', unpack(values_19, i_83, last_41))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_443 = sum_35;
+local value_1 = sum_1;
 end;
 end;
-if ending_10.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_110, ending_10.to, ending_10.keep, run_6.count); -- lib/finished.lua:20
+if ending_3.keep then -- lib/finished.lua:21
+repeat
+local state_1 = ending_3.to; -- lib/finished.lua:22
+local keep_1 = ending_3.keep;
+local added_1 = run_2.count;
+local key_3 = (q_4.base .. state_1); -- lib/retention.lua:58
+local sparedKey_1 = nil;
+do
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+end;
+sparedKey_1 = value_1;
+end;
+local skip_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
+repeat
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_3 = nil;
+break;
+end;
+value_3 = reply_1;
+break;
+until true;
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
+end;
+value_1 = value_2(value_4); -- lib/retention.lua:59
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
+end;
+skip_1 = value_2;
+end;
+local last_1 = nil;
+do
+local value_1 = nil;
+do
+local value_2 = math.min; -- lib/retention.lua:60
+local value_3 = nil;
+do
+local count_1 = ((keep_1.count and (redis_call_1('ZCARD', key_3) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_3, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+do
+local value_4 = math.max(count_1, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_4;
 end;
 end;
-if ending_10.metrics then -- lib/finished.lua:23
-local done_8, raised_6 = pcall_1(lazy_1.metrics.count, q_110, ending_10.to, run_6.count, ending_10.metrics); -- lib/finished.lua:24
-if (not done_8) then -- lib/finished.lua:25
+value_3 = count_1;
+end;
+value_1 = value_2(value_3, ((skip_1 + added_1) + 400)); -- lib/retention.lua:60
+end;
+last_1 = (value_1 - 1);
+end;
+if (last_1 < skip_1) then -- lib/retention.lua:61
+do
+end;
+break;
+end;
+local ids_1 = redis_call_1('ZRANGE', key_3, string.format('%d', skip_1), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+do
+local going_2 = {  }; -- lib/retention.lua:31
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_4, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_444 = firstFault_1;
-if not value_444 then
+local value_2 = firstFault_1;
+if not value_2 then
 do
-local text_17 = (((type_1(raised_6) == 'table') and raised_6.err) or raised_6); -- lib/notices.lua:9
-text_17 = string.gsub(text_17, '^:', 'user_script:'); -- lib/notices.lua:10
-value_444 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_444;
+firstFault_1 = value_2;
+end;
+do
+end;
+end;
+else
+if spared_1 then -- lib/retention.lua:36
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+else
+going_2[((#going_2) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
+end;
+end;
+end;
+value_1 = going_2;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = ids_1;
+end;
+going_1 = value_2;
+end;
+local keys_1 = {  }; -- lib/retention.lua:65
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_4.base .. going_1[i_1]); -- lib/retention.lua:67
+do
+local key_4 = keys_1[i_1]; -- lib/retention.lua:68
+do
+local value_1 = nil;
+do
+local value_2 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_1 > 0) then
+do
+local value_2 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+if (((#going_1) < (#ids_1)) and (skip_1 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_1) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_1) < (#ids_1)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_1) - (#going_1))); -- lib/retention.lua:75
+end;
+end;
+do
+local value_1 = ((#ids_1) >= 400); -- lib/retention.lua:77
+end;
+break;
+until true;
+end;
+end;
+if ending_3.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_4, ending_3.to, run_2.count, ending_3.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
+do
+do
+local value_1 = firstFault_1;
+if not value_1 then
+do
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -7863,69 +5859,69 @@ end;
 break;
 until true;
 do
-local value_445 = ending_8;
-local value_446 = nil;
+local value_1 = ending_2;
+local value_2 = nil;
 repeat
 do
 end;
-value_446 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_5 = { ['ending'] = value_445, ['values'] = value_446, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_1, ['values'] = value_2, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_110.finishing = run_5; -- lib/finished.lua:96
+q_4.finishing = run_1; -- lib/finished.lua:98
 end;
-run_5.count = (run_5.count + 1); -- lib/finished.lua:98
-local values_20 = run_5.values; -- lib/finished.lua:99
-local n_46 = (#run_5.values);
-if (not ending_8.remove) then -- lib/finished.lua:100
-values_20[(n_46 + 1)], values_20[(n_46 + 2)] = clock_text_1, id_54; -- lib/finished.lua:101
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_1 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_2.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_2; -- lib/finished.lua:103
 else
-if completed_2 then -- lib/finished.lua:102
-values_20[(n_46 + 1)], values_20[(n_46 + 2)] = key_178, (key_178 .. ':logs'); -- lib/finished.lua:104
-values_20[(n_46 + 3)], values_20[(n_46 + 4)] = (key_178 .. ':processed'), (key_178 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_2, (key_2 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_2 .. ':processed'), (key_2 .. ':failed'); -- lib/finished.lua:107
 else
-values_20[(n_46 + 1)] = key_178; -- lib/finished.lua:107
+values_1[(n_1 + 1)] = key_2; -- lib/finished.lua:109
 do
 do
-local value_447 = nil;
+local value_1 = nil;
 do
-local value_448 = (key_178 .. ':logs'); -- lib/hashes.lua:11
-value_447 = redis_call_1('EXISTS', value_448, (key_178 .. ':processed'), (key_178 .. ':failed'), (key_178 .. ':dependencies'), (key_178 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_2 = (key_2 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_2 .. ':processed'), (key_2 .. ':failed'), (key_2 .. ':dependencies'), (key_2 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_447 > 0) then
+if (value_1 > 0) then
 do
-local value_449 = (key_178 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_449, (key_178 .. ':processed'), (key_178 .. ':failed'), (key_178 .. ':dependencies'), (key_178 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
+local value_2 = (key_2 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_2 .. ':processed'), (key_2 .. ':failed'), (key_2 .. ':dependencies'), (key_2 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local value_450 = ending_8.to; -- lib/finished.lua:110
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
+end;
+end;
+end;
+end;
 do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
+local value_1 = ending_2.to; -- lib/finished.lua:112
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_182 = q_110.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_182, '*', 'event', value_450, 'jobId', id_54, field_3, 'job was cancelled', 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', value_1, 'jobId', id_2, field_1, 'job was cancelled', 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_451 = (firstFault_1 or (key_182 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
-firstFault_1 = value_451;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -7936,28 +5932,28 @@ end;
 break;
 until true;
 end;
-if ending_8.exhausted then -- lib/finished.lua:111
+if ending_2.exhausted then -- lib/finished.lua:113
 do
-local value_452 = ending_8.atm; -- lib/finished.lua:112
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
+local value_1 = ending_2.atm; -- lib/finished.lua:114
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_183 = q_110.events; -- lib/queue.lua:158
-local reply_132 = redis_pcall_1('XADD', key_183, '*', 'event', 'retries-exhausted', 'jobId', id_54, 'attemptsMade', value_452); -- lib/notices.lua:25
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'retries-exhausted', 'jobId', id_2, 'attemptsMade', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_453 = (firstFault_1 or (key_183 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
-firstFault_1 = value_453;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -7973,63 +5969,238 @@ do
 end;
 end;
 repeat
-local run_7 = q_110.finishing; -- lib/finished.lua:9
-if (not run_7) then -- lib/finished.lua:10
+local run_1 = q_4.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
 do
 end;
 break;
 end;
-q_110.finishing = false; -- lib/finished.lua:13
-local ending_11 = run_7.ending; -- lib/finished.lua:14
-if ending_11.remove then -- lib/finished.lua:15
+q_4.finishing = false; -- lib/finished.lua:15
+local ending_2 = run_1.ending; -- lib/finished.lua:16
+if ending_2.remove then -- lib/finished.lua:17
 do
-local values_21 = run_7.values; -- lib/finished.lua:16
-local sum_36 = 0;
-local n_47 = (#values_21); -- lib/queue.lua:164
-for i_84 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_42 = ((((i_84 + 999) < n_47) and (i_84 + 999)) or n_47); -- lib/queue.lua:166
-sum_36 = (sum_36 + redis_call_1('UNLINK', unpack(values_21, i_84, last_42))); -- lib/queue.lua:170
+local values_1 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_454 = sum_36;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_184 = (q_110.base .. ending_11.to); -- lib/finished.lua:18
-local values_22 = run_7.values;
-local sum_37 = 0;
-local n_48 = (#values_22); -- lib/queue.lua:164
-for i_85 = 1, n_48, 1000 do -- lib/queue.lua:165
-local last_43 = ((((i_85 + 999) < n_48) and (i_85 + 999)) or n_48); -- lib/queue.lua:166
-if key_184 then -- lib/queue.lua:167
-sum_37 = (sum_37 + redis_call_1('ZADD', key_184, unpack(values_22, i_85, last_43))); -- lib/queue.lua:168
+local key_3 = (q_4.base .. ending_2.to); -- lib/finished.lua:20
+local values_1 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_37 = (sum_37 + redis_call_1('ZADD', unpack(values_22, i_85, last_43))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_455 = sum_37;
+local value_1 = sum_1;
 end;
 end;
-if ending_11.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_110, ending_11.to, ending_11.keep, run_7.count); -- lib/finished.lua:20
+if ending_2.keep then -- lib/finished.lua:21
+repeat
+local state_1 = ending_2.to; -- lib/finished.lua:22
+local keep_1 = ending_2.keep;
+local added_1 = run_1.count;
+local key_3 = (q_4.base .. state_1); -- lib/retention.lua:58
+local sparedKey_1 = nil;
+do
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+end;
+sparedKey_1 = value_1;
+end;
+local skip_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
+repeat
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_3 = nil;
+break;
+end;
+value_3 = reply_1;
+break;
+until true;
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
+end;
+value_1 = value_2(value_4); -- lib/retention.lua:59
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
+end;
+skip_1 = value_2;
+end;
+local last_1 = nil;
+do
+local value_1 = nil;
+do
+local value_2 = math.min; -- lib/retention.lua:60
+local value_3 = nil;
+do
+local count_1 = ((keep_1.count and (redis_call_1('ZCARD', key_3) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_3, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+do
+local value_4 = math.max(count_1, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_4;
 end;
 end;
-if ending_11.metrics then -- lib/finished.lua:23
-local done_9, raised_7 = pcall_1(lazy_1.metrics.count, q_110, ending_11.to, run_7.count, ending_11.metrics); -- lib/finished.lua:24
-if (not done_9) then -- lib/finished.lua:25
+value_3 = count_1;
+end;
+value_1 = value_2(value_3, ((skip_1 + added_1) + 400)); -- lib/retention.lua:60
+end;
+last_1 = (value_1 - 1);
+end;
+if (last_1 < skip_1) then -- lib/retention.lua:61
+do
+end;
+break;
+end;
+local ids_1 = redis_call_1('ZRANGE', key_3, string.format('%d', skip_1), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+do
+local going_2 = {  }; -- lib/retention.lua:31
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_4, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_456 = firstFault_1;
-if not value_456 then
+local value_2 = firstFault_1;
+if not value_2 then
 do
-local text_18 = (((type_1(raised_7) == 'table') and raised_7.err) or raised_7); -- lib/notices.lua:9
-text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_456 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_456;
+firstFault_1 = value_2;
+end;
+do
+end;
+end;
+else
+if spared_1 then -- lib/retention.lua:36
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+else
+going_2[((#going_2) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
+end;
+end;
+end;
+value_1 = going_2;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = ids_1;
+end;
+going_1 = value_2;
+end;
+local keys_1 = {  }; -- lib/retention.lua:65
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_4.base .. going_1[i_1]); -- lib/retention.lua:67
+do
+local key_4 = keys_1[i_1]; -- lib/retention.lua:68
+do
+local value_1 = nil;
+do
+local value_2 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_1 > 0) then
+do
+local value_2 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+if (((#going_1) < (#ids_1)) and (skip_1 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_1) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_1) < (#ids_1)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_1) - (#going_1))); -- lib/retention.lua:75
+end;
+end;
+do
+local value_1 = ((#ids_1) >= 400); -- lib/retention.lua:77
+end;
+break;
+until true;
+end;
+end;
+if ending_2.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_4, ending_2.to, run_1.count, ending_2.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
+do
+do
+local value_1 = firstFault_1;
+if not value_1 then
+do
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -8045,61 +6216,61 @@ end;
 end;
 do
 if (container_1 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_110, { id_54 }); -- lib/state.lua:65
+lazy_1.active.leave(q_4, { id_2 }); -- lib/state.lua:65
 else
 do
-local value_457 = nil;
+local value_1 = nil;
 do
-local value_458 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_457 = value_458;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_457 then -- lib/state.lua:66
+if value_1 then -- lib/state.lua:66
 do
-local key_185 = (q_110.base .. container_1); -- lib/state.lua:67
-local place_25 = nil;
+local key_2 = (q_4.base .. container_1); -- lib/state.lua:67
+local place_1 = nil;
 do
-local value_459 = (nearby_1 and (nearby_1.key == key_185)); -- lib/backlog.lua:137
-if value_459 then
+local value_2 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:137
+if value_2 then
 repeat
-local place_26 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_26) or (redis_call_1('LINDEX', nearby_1.key, place_26) == id_54)) then -- lib/backlog.lua:60
-value_459 = place_26;
+local place_2 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_2)) then -- lib/backlog.lua:60
+value_2 = place_2;
 break;
 end;
 do
-local value_460 = ((redis_call_1('LINDEX', nearby_1.key, (place_26 + nearby_1.length)) == id_54) and (place_26 + nearby_1.length)); -- lib/backlog.lua:64
-value_459 = value_460;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_2) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-place_25 = value_459;
+place_1 = value_2;
 end;
-if place_25 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_185, place_25, '0:deleted'); -- lib/backlog.lua:139
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_2, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_110[purge_1]) then -- lib/queue.lua:120
-q_110[purge_1] = true; -- lib/queue.lua:121
+if (not q_4[purge_1]) then -- lib/queue.lua:120
+q_4[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_185, '-1', id_54); -- lib/backlog.lua:143
+redis_call_1('LREM', key_2, '-1', id_2); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_1 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_110, id_54); -- lib/state.lua:69
-redis_call_1('ZREM', (q_110.base .. 'delayed'), id_54); -- lib/state.lua:70
+lazy_1.lines.leave(q_4, id_2); -- lib/state.lua:69
+redis_call_1('ZREM', (q_4.base .. 'delayed'), id_2); -- lib/state.lua:70
 else
 if (container_1 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_110.base .. container_1), id_54); -- lib/state.lua:72
+redis_call_1('ZREM', (q_4.base .. container_1), id_2); -- lib/state.lua:72
 end;
 end;
 end;
@@ -8117,115 +6288,115 @@ end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_44 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_44) == 'string') and (last_44 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_44, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/cancel.lua:8
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_44, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/cancel.lua:8
 end;
 break;
 end;
-local q_111, fault_6 = nil;
+local q_5, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_112 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_112) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_6 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_6) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_461, value_462 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_111, fault_6 = value_461, value_462;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_463 = meta_5[1]; -- lib/queue.lua:30
-local value_464 = meta_5[2]; -- lib/queue.lua:31
-local value_465 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_19 = meta_5[3]; -- lib/queue.lua:32
-local n_49 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_466 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
-value_465 = value_466;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_467 = nil;
+local value_4 = nil;
 do
-local text_20 = meta_5[4]; -- lib/queue.lua:33
-local n_50 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_468 = ((n_50 and (n_50 == n_50)) and math.ceil(n_50)); -- lib/queue.lua:19
-value_467 = value_468;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_469 = meta_5[5]; -- lib/queue.lua:34
-local value_470 = meta_5[6]; -- lib/queue.lua:35
-q_112 = { ['base'] = base_6, ['paused'] = value_463, ['eventCap'] = value_464, ['concurrency'] = value_465, ['rateMax'] = value_467, ['awaitedFrom'] = value_469, ['groups'] = value_470, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_6 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_112; -- lib/queue.lua:78
+opened_1[base_1] = q_6; -- lib/queue.lua:78
 end;
 do
-local value_471, value_472 = q_112;
-q_111, fault_6 = value_471, value_472;
+local value_1, value_2 = q_6;
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_111) then -- lib/call.lua:61
+if (not q_5) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/cancel.lua:8
+return { 'error', fault_1 }; -- scripts/cancel.lua:8
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_133, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_10, reply_134 = pcall_1(body_1, q_111); -- lib/call.lua:76
-local value_473 = (done_10 and reply_134); -- lib/call.lua:77
-if not value_473 then
+local done_1, reply_2 = pcall_1(body_1, q_5); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_21 = (((type_1(reply_134) == 'table') and reply_134.err) or reply_134); -- lib/notices.lua:9
-text_21 = string.gsub(text_21, '^:', 'user_script:'); -- lib/notices.lua:10
-value_473 = { 'error', (string.gsub(text_21, 'user_script:', ('user_script(' .. ('cancel' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_474, value_475 = value_473;
-reply_133, answer_2 = value_474, value_475;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_86 = 1;
-while pending_1[i_86] do -- lib/queue.lua:129
-pending_1[i_86](pending_1[(i_86 + 1)]); -- lib/queue.lua:130
-i_86 = (i_86 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_133))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_133; -- scripts/cancel.lua:8
+return reply_1; -- scripts/cancel.lua:8
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_87 = 1, (#reply_133) do -- lib/notices.lua:39
-whole_2[(i_87 + 3)] = reply_133[i_87]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/cancel.lua:8
+return whole_1; -- scripts/cancel.lua:8
 end;
 break;
 until true;

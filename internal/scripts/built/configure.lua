@@ -4,9 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -24,33 +22,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -85,21 +74,6 @@ do
 return notices_optional_1('XADD', q_2.events, '*', 'event', ...); -- lib/queue.lua:158
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local cursor_1 = 2;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
@@ -108,20 +82,20 @@ local function flushAndSignal_1(q_3)
 do
 if q_3.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_3.readyList; -- lib/ready.lua:71
-local values_2 = q_3.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_2 = q_3.readyList; -- lib/ready.lua:71
+local values_1 = q_3.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_3.unlisted = false; -- lib/ready.lua:72
@@ -132,23 +106,23 @@ local entries_1 = q_3.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_3.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_3.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_3.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -160,41 +134,41 @@ do
 end;
 end;
 do
-local value_6 = q_3.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_3.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_3.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_3.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_3.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_3.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_3.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_3.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_3.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_3.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -226,49 +200,6 @@ do
 return ;
 end;
 end;
-limiter_1.room = function(q_6, max_1) -- lib/limiter.lua:17
-local key_9 = (q_6.base .. 'limiter'); -- lib/limiter.lua:18
-local count_2 = nil;
-do
-local reply_6 = redis_pcall_1('GET', key_9); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_9 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
-end;
-count_2 = reply_6;
-end;
-do
-local value_12 = (q_6.rateMax or max_1); -- lib/limiter.lua:20
-max_1 = value_12;
-end;
-if ((not count_2) or ((not max_1) and (count_2 ~= '9007199254740991'))) then -- lib/limiter.lua:21
-do
-return max_1, (((max_1 and (max_1 <= 0)) and 1000) or nil); -- lib/limiter.lua:22
-end;
-else
-if (max_1 and (tonumber(count_2) < max_1)) then -- lib/limiter.lua:23
-do
-return (max_1 - tonumber(count_2)); -- lib/limiter.lua:24
-end;
-end;
-end;
-local left_1 = redis_call_1('PTTL', key_9); -- lib/limiter.lua:26
-if (left_1 == (-1)) then -- lib/limiter.lua:27
-redis_call_1('PEXPIRE', key_9, '1'); -- lib/limiter.lua:29
-end;
-do
-return 0, math.max(left_1, 1); -- lib/limiter.lua:31
-end;
-end;
-limiter_1.count = function(q_7, claims_1, windowMs_1) -- lib/limiter.lua:34
-local key_10 = (q_7.base .. 'limiter'); -- lib/limiter.lua:35
-if (redis_call_1('INCRBY', key_10, claims_1) == claims_1) then -- lib/limiter.lua:36
-local window_1 = (tonumber(((q_7.rateMax and redis_call_1('HGET', (q_7.base .. 'meta'), 'duration')) or windowMs_1)) or 0); -- lib/limiter.lua:37
-redis_call_1('PEXPIRE', key_10, (((window_1 >= 1) and math.floor(math.min(window_1, (2 ^ 42)))) or '1')); -- lib/limiter.lua:39
-end;
-do
-return ;
-end;
-end;
 do
 return limiter_1; -- lib/limiter.lua:43
 end;
@@ -281,181 +212,181 @@ local state_1 = {  }; -- lib/state.lua:5
 state_1.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
 state_1.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
 state_1.isList = function(container_1) -- lib/state.lua:10
-local value_13 = nil;
+local value_1 = nil;
 do
-local value_14 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_13 = value_14;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-local value_15 = value_13;
-if not value_15 then
-value_15 = (container_1 == 'active'); -- lib/state.lua:11
+local value_2 = value_1;
+if not value_2 then
+value_2 = (container_1 == 'active'); -- lib/state.lua:11
 end;
 do
-return value_15;
+return value_2;
 end;
 end;
 state_1.isReady = function(container_2) -- lib/state.lua:15
-local value_16 = (container_2 == 'filed'); -- lib/state.lua:16
-if not value_16 then
+local value_1 = (container_2 == 'filed'); -- lib/state.lua:16
+if not value_1 then
 do
-local value_17 = (container_2 == 'prioritized'); -- lib/ready.lua:26
-if not value_17 then
+local value_2 = (container_2 == 'prioritized'); -- lib/ready.lua:26
+if not value_2 then
 do
-local value_18 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_17 = value_18;
+local value_3 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_2 = value_3;
 end;
 end;
-value_16 = value_17;
+value_1 = value_2;
 end;
 end;
 do
-return value_16; -- lib/state.lua:16
+return value_1; -- lib/state.lua:16
 end;
 end;
-state_1.isEmpty = function(q_8) -- lib/state.lua:20
+state_1.isEmpty = function(q_4) -- lib/state.lua:20
 local found_1 = 0;
 for __1, containers_1 in ipairs({ state_1.SETS, state_1.LISTS }) do -- lib/state.lua:22
 for __2, container_3 in ipairs(containers_1) do -- lib/state.lua:23
-found_1 = (found_1 + redis_call_1('EXISTS', (q_8.base .. container_3))); -- lib/state.lua:24
+found_1 = (found_1 + redis_call_1('EXISTS', (q_4.base .. container_3))); -- lib/state.lua:24
 end;
 end;
 do
 return (found_1 == 0); -- lib/state.lua:27
 end;
 end;
-state_1.setOf = function(q_9, id_1) -- lib/state.lua:31
+state_1.setOf = function(q_5, id_1) -- lib/state.lua:31
 do
-if q_9.unlisted then -- lib/ready.lua:70
+if q_5.unlisted then -- lib/ready.lua:70
 do
-local key_11 = q_9.readyList; -- lib/ready.lua:71
-local values_3 = q_9.unlisted;
-local sum_4 = 0;
-local n_4 = (#values_3); -- lib/queue.lua:164
-for i_5 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_4) and (i_5 + 999)) or n_4); -- lib/queue.lua:166
-if key_11 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('LPUSH', key_11, unpack(values_3, i_5, last_4))); -- lib/queue.lua:168
+local key_2 = q_5.readyList; -- lib/ready.lua:71
+local values_1 = q_5.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('LPUSH', unpack(values_3, i_5, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_19 = sum_4;
+local value_1 = sum_1;
 end;
 end;
-q_9.unlisted = false; -- lib/ready.lua:72
+q_5.unlisted = false; -- lib/ready.lua:72
 end;
-if q_9.unranked then -- lib/ready.lua:74
+if q_5.unranked then -- lib/ready.lua:74
 do
-local entries_2 = q_9.unranked; -- lib/ready.lua:75
-local count_3 = ((#entries_2) / 2); -- lib/ready.lua:60
-local format_2 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_9.base .. 'pc'), format_2(count_3)) - count_3); -- lib/ready.lua:61
-for i_6 = 1, count_3 do -- lib/ready.lua:62
-entries_2[((2 * i_6) - 1)] = format_2(((entries_2[((2 * i_6) - 1)] * 4294967296) + ((before_2 + i_6) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_5.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_5.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_12 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_5 = 0;
-local n_5 = (#entries_2); -- lib/queue.lua:164
-for i_7 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_7 + 999) < n_5) and (i_7 + 999)) or n_5); -- lib/queue.lua:166
-if key_12 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('ZADD', key_12, unpack(entries_2, i_7, last_5))); -- lib/queue.lua:168
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('ZADD', unpack(entries_2, i_7, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_20 = sum_5;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_9.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_2 = nil;
-for i_8 = 1, (#state_1.SETS) do -- lib/state.lua:34
+q_5.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_1.SETS) do -- lib/state.lua:34
 local score_1 = nil;
 do
-local key_13 = (q_9.base .. state_1.SETS[i_8]); -- lib/state.lua:35
-local reply_7 = redis_pcall_1('ZSCORE', key_13, id_1); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_13 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. state_1.SETS[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_1 = reply_7;
+score_1 = reply_1;
 end;
 if score_1 then -- lib/state.lua:36
 do
-local value_21 = ((((state_1.SETS[i_8] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_1.SETS[i_8]); -- lib/state.lua:37
-found_2 = value_21;
+local value_1 = ((((state_1.SETS[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_1.SETS[i_1]); -- lib/state.lua:37
+found_1 = value_1;
 end;
 break;
 end;
 end;
 do
-return found_2; -- lib/state.lua:41
+return found_1; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_10, id_2, holds_1)
-if ((redis_call_1('EXISTS', (q_10.base .. (id_2 .. ':lock'))) == 1) and holds_1(q_10, (q_10.base .. 'active'), id_2)) then -- lib/state.lua:46
+local function listOf_1(q_6, id_2, holds_1)
+if ((redis_call_1('EXISTS', (q_6.base .. (id_2 .. ':lock'))) == 1) and holds_1(q_6, (q_6.base .. 'active'), id_2)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_22 = nil;
+local value_1 = nil;
 do
-local value_23 = (((holds_1(q_10, (q_10.base .. 'wait'), id_2) and 'wait') or (holds_1(q_10, (q_10.base .. 'paused'), id_2) and 'paused')) or false); -- lib/ready.lua:192
-value_22 = value_23;
+local value_2 = (((holds_1(q_6, (q_6.base .. 'wait'), id_2) and 'wait') or (holds_1(q_6, (q_6.base .. 'paused'), id_2) and 'paused')) or false); -- lib/ready.lua:192
+value_1 = value_2;
 end;
-local value_24 = value_22;
-if not value_24 then
+local value_2 = value_1;
+if not value_2 then
 do
-local value_25 = (holds_1(q_10, (q_10.base .. 'active'), id_2) and 'active'); -- lib/state.lua:49
-value_24 = value_25;
+local value_3 = (holds_1(q_6, (q_6.base .. 'active'), id_2) and 'active'); -- lib/state.lua:49
+value_2 = value_3;
 end;
 end;
-local value_26 = value_24;
-if not value_26 then
-value_26 = 'unknown';
+local value_3 = value_2;
+if not value_3 then
+value_3 = 'unknown';
 end;
 do
-return value_26;
+return value_3;
 end;
 end;
-state_1.of = function(q_11, id_3) -- lib/state.lua:53
+state_1.of = function(q_7, id_3) -- lib/state.lua:53
 do
-return (state_1.setOf(q_11, id_3) or listOf_1(q_11, id_3, backlog_1.holds)); -- lib/state.lua:54
+return (state_1.setOf(q_7, id_3) or listOf_1(q_7, id_3, backlog_1.holds)); -- lib/state.lua:54
 end;
 end;
-state_1.presume = function(q_12, id_4) -- lib/state.lua:58
+state_1.presume = function(q_8, id_4) -- lib/state.lua:58
 do
-return (state_1.setOf(q_12, id_4) or listOf_1(q_12, id_4, backlog_1.mayHold)); -- lib/state.lua:59
+return (state_1.setOf(q_8, id_4) or listOf_1(q_8, id_4, backlog_1.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_1.leave = function(q_13, id_5, container_4) -- lib/state.lua:63
-if (container_4 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_13, { id_5 }); -- lib/state.lua:65
+state_1.leave = function(q_9, id_5, container_3) -- lib/state.lua:63
+if (container_3 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_9, { id_5 }); -- lib/state.lua:65
 else
 do
-local value_27 = nil;
+local value_1 = nil;
 do
-local value_28 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_27 = value_28;
+local value_2 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_27 then -- lib/state.lua:66
-backlog_1.remove(q_13, (q_13.base .. container_4), id_5); -- lib/state.lua:67
+if value_1 then -- lib/state.lua:66
+backlog_1.remove(q_9, (q_9.base .. container_3), id_5); -- lib/state.lua:67
 else
-if (container_4 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_13, id_5); -- lib/state.lua:69
-redis_call_1('ZREM', (q_13.base .. 'delayed'), id_5); -- lib/state.lua:70
+if (container_3 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_9, id_5); -- lib/state.lua:69
+redis_call_1('ZREM', (q_9.base .. 'delayed'), id_5); -- lib/state.lua:70
 else
-if (container_4 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_13.base .. container_4), id_5); -- lib/state.lua:72
+if (container_3 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_9.base .. container_3), id_5); -- lib/state.lua:72
 end;
 end;
 end;
@@ -465,24 +396,24 @@ do
 return ;
 end;
 end;
-state_1.refusal = function(q_14, id_6, container_5) -- lib/state.lua:77
+state_1.refusal = function(q_10, id_6, container_4) -- lib/state.lua:77
 do
-local value_29 = nil;
+local value_1 = nil;
 do
-local key_14 = (q_14.base .. id_6); -- lib/state.lua:78
+local key_2 = (q_10.base .. id_6); -- lib/state.lua:78
 do
-local value_30 = ((redis_pcall_1('HEXISTS', key_14, 'data') == 1) and (redis_call_1('HEXISTS', key_14, 'timestamp') == 1)); -- lib/queue.lua:103
-value_29 = value_30;
+local value_2 = ((redis_pcall_1('HEXISTS', key_2, 'data') == 1) and (redis_call_1('HEXISTS', key_2, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1 = value_2;
 end;
 end;
-if (not value_29) then -- lib/state.lua:78
+if (not value_1) then -- lib/state.lua:78
 do
 return { 'missing' }; -- lib/state.lua:79
 end;
 end;
 end;
 do
-return { 'state', (container_5 or state_1.of(q_14, id_6)) }; -- lib/state.lua:81
+return { 'state', (container_4 or state_1.of(q_10, id_6)) }; -- lib/state.lua:81
 end;
 end;
 do
@@ -495,59 +426,38 @@ table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_15, key_15, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_15.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_15, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_15, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_15, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_15, '-inf', (millis_1.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_15, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_15.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_1.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_16, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_16.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_16.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_4, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_4.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_4.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_31 = nil;
+local value_1 = nil;
 repeat
-local key_16 = q_16.events; -- lib/followers.lua:35
-local reply_8 = redis_pcall_1('XLEN', key_16); -- lib/notices.lua:25
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/notices.lua:26
+local key_2 = q_4.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_32 = (firstFault_1 or (key_16 .. (': ' .. reply_8.err))); -- lib/notices.lua:27
-firstFault_1 = value_32;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_31 = nil;
+value_1 = nil;
 break;
 end;
-value_31 = reply_8;
+value_1 = reply_1;
 break;
 until true;
-local value_33 = value_31;
-if not value_33 then
-value_33 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_33 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_16.events, 'MINID', '~', q_16.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_4.events, 'MINID', '~', q_4.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -560,677 +470,42 @@ end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_2 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_2.format = function(n_6) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_6) and (n_6 < LONG_1)) and '%d') or '%.0f'), n_6); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_2; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_3 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local delayed_1 = {  }; -- lib/delayed.lua:9
-local format_3 = numbers_3.format; -- lib/delayed.lua:12
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_1.isFiled = function(score_2) -- lib/delayed.lua:18
+delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
 do
-return ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
+return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_17) -- lib/delayed.lua:23
+delayed_1.countFiled = function(q_4) -- lib/delayed.lua:23
 do
-local key_17 = (q_17.base .. 'delayed'); -- lib/delayed.lua:24
-local value_34 = delayed_1.FILED_FROM;
-local reply_9 = redis_pcall_1('ZCOUNT', key_17, value_34, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'delayed'); -- lib/delayed.lua:24
+local value_1 = delayed_1.FILED_FROM;
+local reply_1 = redis_pcall_1('ZCOUNT', key_2, value_1, '+inf'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_9; -- lib/delayed.lua:24
+return reply_1; -- lib/delayed.lua:24
 end;
-end;
-end;
-delayed_1.firstFiled = function(q_18, count_4) -- lib/delayed.lua:28
-do
-local key_18 = (q_18.base .. 'delayed'); -- lib/delayed.lua:29
-local value_35 = delayed_1.FILED_FROM;
-local reply_10 = redis_pcall_1('ZRANGEBYSCORE', key_18, value_35, '+inf', 'LIMIT', '0', count_4); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_10; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_19) -- lib/delayed.lua:33
-do
-local key_19 = (q_19.base .. 'delayed'); -- lib/delayed.lua:34
-local value_36 = delayed_1.BELOW_FILED;
-local reply_11 = redis_pcall_1('ZCOUNT', key_19, '-inf', value_36); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_11; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_20, id_7) -- lib/delayed.lua:38
-local score_3 = nil;
-do
-local key_20 = (q_20.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_12 = redis_pcall_1('ZSCORE', key_20, id_7); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-score_3 = reply_12;
-end;
-do
-return (score_3 and (not delayed_1.isFiled(score_3))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_21)
-local first_1 = nil;
-repeat
-local key_21 = (q_21.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_13 = redis_pcall_1('ZRANGE', key_21, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/notices.lua:26
-do
-local value_37 = (firstFault_1 or (key_21 .. (': ' .. reply_13.err))); -- lib/notices.lua:27
-firstFault_1 = value_37;
-end;
-first_1 = nil;
-break;
-end;
-first_1 = reply_13;
-break;
-until true;
-do
-return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
-end;
-end;
-delayed_1.dueOf = function(score_4) -- lib/delayed.lua:49
-do
-return math.floor((score_4 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_22) -- lib/delayed.lua:54
-local score_5 = firstScore_1(q_22); -- lib/delayed.lua:55
-do
-return (score_5 and delayed_1.dueOf(score_5)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_23)
-local score_6 = firstScore_1(q_23); -- lib/delayed.lua:60
-if score_6 then -- lib/delayed.lua:61
-do
-local due_1 = (score_6 / 4096); -- lib/delayed.lua:62
-repeat
-local key_22 = (q_23.base .. 'marker'); -- lib/ready.lua:94
-local reply_14 = redis_pcall_1('ZADD', key_22, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/notices.lua:26
-do
-local value_38 = (firstFault_1 or (key_22 .. (': ' .. reply_14.err))); -- lib/notices.lua:27
-firstFault_1 = value_38;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_24) -- lib/delayed.lua:67
-do
-if (not q_24[settle_1]) then -- lib/queue.lua:120
-q_24[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-return ;
-end;
-end;
-local lastCreated_1 = nil;
-local lastCreatedText_1 = nil;
-delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
-local created_1 = ((age_1 and (millis_2.ceiling - age_1)) or millis_2.ceiling); -- lib/delayed.lua:75
-if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
-do
-local value_39, value_40 = created_1, format_3(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_39, value_40;
-end;
-end;
-do
-return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
-end;
-end;
-local function freeScore_1(key_23, lowest_1)
-local from_1 = format_3(lowest_1); -- lib/delayed.lua:84
-local to_1 = format_3(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_23, from_1, to_1) == 0) then -- lib/delayed.lua:85
-do
-return lowest_1, from_1; -- lib/delayed.lua:86
-end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_23, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_25) -- lib/delayed.lua:92
-if (not q_25.canDelay) then -- lib/delayed.lua:93
-do
-local key_24 = (q_25.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_15 = redis_pcall_1('ZCARD', key_24); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_25.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-return ;
-end;
-end;
-delayed_1.enter = function(q_26, id_8, due_2) -- lib/delayed.lua:99
-local key_25 = (q_26.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_7 = q_26.nextScore;
-local text_1 = nil;
-if (q_26.lastDue ~= due_2) then -- lib/delayed.lua:101
-do
-local value_41, value_42 = freeScore_1(key_25, lowest_2); -- lib/delayed.lua:102
-score_7, text_1 = value_41, value_42;
-end;
-q_26.lastDue, q_26.lastDueText = due_2, format_3(due_2); -- lib/delayed.lua:103
-do
-if (not q_26[settle_1]) then -- lib/queue.lua:120
-q_26[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_26; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-redis_call_1('ZADD', key_25, (text_1 or format_3(math.min(score_7, ((lowest_2 + 4096) - 1)))), id_8); -- lib/delayed.lua:106
-q_26.nextScore = (score_7 + 1); -- lib/delayed.lua:107
-do
-local value_43 = q_26.lastDueText; -- lib/delayed.lua:108
-if (not q_26.events) then -- lib/queue.lua:154
-q_26.events = (q_26.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_26[trimEvents_1]) then -- lib/queue.lua:120
-q_26[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_26; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_26 = q_26.events; -- lib/queue.lua:158
-local reply_16 = redis_pcall_1('XADD', key_26, '*', 'event', 'delayed', 'jobId', id_8, 'delay', value_43); -- lib/notices.lua:25
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/notices.lua:26
-do
-local value_44 = (firstFault_1 or (key_26 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
-firstFault_1 = value_44;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-delayed_1.postpone = function(q_27, id_9, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_27); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_27.base .. id_9), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_27, id_9, (millis_2.ceiling + delay_2)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_28, id_10) -- lib/delayed.lua:119
-local key_27 = (q_28.base .. id_10); -- lib/delayed.lua:120
-local priority_1, stored_1 = nil;
-do
-local priority_2 = redis_pcall_1('HGET', key_27, 'priority'); -- lib/ready.lua:147
-local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_45 = nil;
-repeat
-local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
-if (stored_3 == '0') then -- lib/ready.lua:137
-value_45 = 0;
-break;
-end;
-local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
-do
-local value_46 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_45 = value_46;
-end;
-break;
-until true;
-do
-local value_47, value_48 = value_45, stored_2;
-priority_1, stored_1 = value_47, value_48;
-end;
-end;
-if (stored_1 or (redis_pcall_1('HEXISTS', key_27, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_1 == 0) and (not q_28.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_1 = (q_28.base .. 'wait'); -- lib/ready.lua:33
-if (not q_28.paused) then -- lib/ready.lua:34
-list_1 = wait_1;
-break;
-end;
-local paused_1 = (q_28.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_28.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_1;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_17 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_28.readyList = list_1; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_28.canRank)) then -- lib/ready.lua:52
-do
-local key_28 = (q_28.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_18 = redis_pcall_1('ZCARD', key_28); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_29 = (q_28.base .. 'pc'); -- lib/ready.lua:54
-local reply_19 = redis_pcall_1('STRLEN', key_29); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_28.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_28.base .. id_10), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_28.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_2 = (q_28.base .. 'wait'); -- lib/ready.lua:33
-if (not q_28.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
-break;
-end;
-local paused_2 = (q_28.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_28.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_20 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_28.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_28.canRank)) then -- lib/ready.lua:52
-do
-local key_30 = (q_28.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_21 = redis_pcall_1('ZCARD', key_30); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_31 = (q_28.base .. 'pc'); -- lib/ready.lua:54
-local reply_22 = redis_pcall_1('STRLEN', key_31); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_28.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_28.readyList, id_10); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_1 = nil;
-do
-local value_49 = q_28.unlisted; -- lib/ready.lua:103
-if not value_49 then
-repeat
-do
-end;
-value_49 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_1 = value_49;
-end;
-ids_1[((#ids_1) + 1)] = id_10; -- lib/ready.lua:104
-q_28.unlisted = ids_1; -- lib/ready.lua:105
-else
-do
-local entries_3 = (q_28.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_10; -- lib/ready.lua:111
-q_28.unranked = entries_3; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_28[flushAndSignal_1]) then -- lib/queue.lua:120
-q_28[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_28.events) then -- lib/queue.lua:154
-q_28.events = (q_28.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_28[trimEvents_1]) then -- lib/queue.lua:120
-q_28[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_32 = q_28.events; -- lib/queue.lua:158
-local reply_23 = redis_pcall_1('XADD', key_32, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/notices.lua:26
-do
-local value_50 = (firstFault_1 or (key_32 .. (': ' .. reply_23.err))); -- lib/notices.lua:27
-firstFault_1 = value_50;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_1 == 0) and (not q_28.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_3 = (q_28.base .. 'wait'); -- lib/ready.lua:33
-if (not q_28.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
-break;
-end;
-local paused_3 = (q_28.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_28.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_24 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_28.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_28.canRank)) then -- lib/ready.lua:52
-do
-local key_33 = (q_28.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_25 = redis_pcall_1('ZCARD', key_33); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_33 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_34 = (q_28.base .. 'pc'); -- lib/ready.lua:54
-local reply_26 = redis_pcall_1('STRLEN', key_34); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_28.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_28.readyList, id_10); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
-do
-local value_51 = q_28.unlisted; -- lib/ready.lua:103
-if not value_51 then
-repeat
-do
-end;
-value_51 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_2 = value_51;
-end;
-ids_2[((#ids_2) + 1)] = id_10; -- lib/ready.lua:104
-q_28.unlisted = ids_2; -- lib/ready.lua:105
-else
-do
-local entries_4 = (q_28.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_1; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_10; -- lib/ready.lua:111
-q_28.unranked = entries_4; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_28[flushAndSignal_1]) then -- lib/queue.lua:120
-q_28[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_28.events) then -- lib/queue.lua:154
-q_28.events = (q_28.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_28[trimEvents_1]) then -- lib/queue.lua:120
-q_28[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_35 = q_28.events; -- lib/queue.lua:158
-local reply_27 = redis_pcall_1('XADD', key_35, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
-do
-local value_52 = (firstFault_1 or (key_35 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
-firstFault_1 = value_52;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_29)
-local key_36 = (q_29.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_3 = nil;
-do
-local value_53 = format_3((((millis_2.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_28 = redis_pcall_1('ZRANGEBYSCORE', key_36, '-inf', value_53, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-ids_3 = reply_28;
-end;
-local __3, fault_1 = lazy_1.sets.moveFirst(q_29, key_36, 0, ids_3, delayed_1.promote); -- lib/delayed.lua:133
-if fault_1 then -- lib/delayed.lua:134
-error(fault_1, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_30) -- lib/delayed.lua:140
-if (not q_30.hasPromoted) then -- lib/delayed.lua:141
-q_30.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_30); -- lib/delayed.lua:143
-if (not done_1) then -- lib/delayed.lua:144
-q_30.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_54 = firstFault_1;
-if not value_54 then
-do
-local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_54 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_54;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
 end;
 end;
 do
@@ -1240,24 +515,24 @@ end)();
 end;
 if (name_1 == 'backlog') then
 table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
+local backlog_1 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_1(q_31, id_11)
-local stored_4 = redis_pcall_1('HGET', (q_31.base .. id_11), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_1(q_4, id_1)
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_4) == 'string') and tonumber(stored_4)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_32, key_37, index_1, id_12)
-local other_1 = redis_call_1('LINDEX', key_37, index_1); -- lib/backlog.lua:29
-if (tonumber(id_12) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_5, key_2, index_1, id_2)
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_12)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_1(q_32, other_1) > timestamp_1(q_32, id_12)); -- lib/backlog.lua:33
+return (timestamp_1(q_5, other_1) > timestamp_1(q_5, id_2)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -1272,165 +547,128 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_38, length_1, from_2, to_2)
-local first_2 = math.max(from_2, 0); -- lib/backlog.lua:49
-local ids_4 = redis_call_1('LRANGE', key_38, first_2, to_2); -- lib/backlog.lua:50
+local function readNearby_1(key_3, length_1, from_1, to_1)
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_9 = 1, (#ids_4) do -- lib/backlog.lua:51
-places_1[ids_4[i_9]] = (((first_2 + i_9) - 1) - length_1); -- lib/backlog.lua:52
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_1); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_38, ['first'] = (first_2 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_4))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_13)
-local place_1 = (nearby_1 and nearby_1.places[id_13]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_13)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_3)
+local place_1 = (nearby_1 and nearby_1.places[id_3]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_3)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_13) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_3) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_33, key_39, length_2, id_14)
+local function bisect_1(q_6, key_4, length_2, id_4)
 local newer_1 = 0;
 local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_33, key_39, middle_1, id_14) then -- lib/backlog.lua:72
+if isNewer_1(q_6, key_4, middle_1, id_4) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_39, length_2, newer_1, (older_1 + ((tonumber(id_14) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_4, length_2, newer_1, (older_1 + ((tonumber(id_4) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_34, key_40, length_3, id_15)
-local fromBack_2 = (not isNewer_1(q_34, key_40, math.floor((length_3 / 2)), id_15)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_40, id_15, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_7, key_5, length_3, id_5)
+local fromBack_1 = (not isNewer_1(q_7, key_5, math.floor((length_3 / 2)), id_5)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_5, id_5, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_55 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_55;
+local value_1 = (work_1 + ((((not index_2) and length_3) or (fromBack_1 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_1;
 end;
 if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_40, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_5, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_2.expect = function(key_41, place_2, span_1) -- lib/backlog.lua:92
-local length_4 = nil;
-do
-local reply_29 = redis_pcall_1('LLEN', key_41); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-length_4 = reply_29;
-end;
-if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_41, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_16) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_16)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_35, key_42, id_17) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_42)) and placeNearby_1(id_17)) then -- lib/backlog.lua:110
+backlog_1.holds = function(q_8, key_6, id_6) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_6)) and placeNearby_1(id_6)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
-local length_5 = nil;
+local length_4 = nil;
 do
-local reply_30 = redis_pcall_1('LLEN', key_42); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_30;
+length_4 = reply_1;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
+if (length_4 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_4); -- lib/backlog.lua:115
 do
-return ((length_5 > 0) and redis_call_1('LPOS', key_42, id_17)); -- lib/backlog.lua:116
+return ((length_4 > 0) and redis_call_1('LPOS', key_6, id_6)); -- lib/backlog.lua:116
 end;
 end;
 purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_42); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_35, key_42, length_5, id_17); -- lib/backlog.lua:121
+length_4 = redis_call_1('LLEN', key_6); -- lib/backlog.lua:119
+if (length_4 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_8, key_6, length_4, id_6); -- lib/backlog.lua:121
 end;
-if ((length_5 > 0) and (not placeNearby_1(id_17))) then -- lib/backlog.lua:123
-search_1(q_35, key_42, length_5, id_17); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_17); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__4, key_43, id_18) -- lib/backlog.lua:130
-local length_6 = nil;
-do
-local reply_31 = redis_pcall_1('LLEN', key_43); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_31;
+if ((length_4 > 0) and (not placeNearby_1(id_6))) then -- lib/backlog.lua:123
+search_1(q_8, key_6, length_4, id_6); -- lib/backlog.lua:124
 end;
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_43, id_18))); -- lib/backlog.lua:132
+return placeNearby_1(id_6); -- lib/backlog.lua:126
 end;
 end;
-backlog_2.remove = function(q_36, key_44, id_19) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_44)) and placeNearby_1(id_19)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_44, place_3, '0:deleted'); -- lib/backlog.lua:139
+backlog_1.mayHold = function(__1, key_7, id_7) -- lib/backlog.lua:130
+local length_4 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_4 = reply_1;
+end;
+do
+return ((length_4 > 1000) or ((length_4 > 0) and redis_call_1('LPOS', key_7, id_7))); -- lib/backlog.lua:132
+end;
+end;
+backlog_1.remove = function(q_9, key_8, id_8) -- lib/backlog.lua:136
+local place_1 = ((nearby_1 and (nearby_1.key == key_8)) and placeNearby_1(id_8)); -- lib/backlog.lua:137
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_8, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_36[purge_1]) then -- lib/queue.lua:120
-q_36[purge_1] = true; -- lib/queue.lua:121
+if (not q_9[purge_1]) then -- lib/queue.lua:120
+q_9[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_44, '-1', id_19); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_45, indexes_1) -- lib/backlog.lua:148
-for i_10 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_45, indexes_1[i_10], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_45, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_8, '-1', id_8); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:157
+return backlog_1; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -1438,316 +676,41 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_37) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_37.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_38, id_20, key_46, claim_1, starts_1)
-local count_5 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_46 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_46, 'processedOn', clock_text_1, 'ats', count_5); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_46, 'processedOn', clock_text_1, 'ats', count_5, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_38.groups then -- lib/active.lua:25
-do
-if (not q_38.events) then -- lib/queue.lua:154
-q_38.events = (q_38.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_38[trimEvents_1]) then -- lib/queue.lua:120
-q_38[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_38; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_47 = q_38.events; -- lib/queue.lua:158
-local reply_32 = redis_pcall_1('XADD', key_47, '*', 'event', 'active', 'jobId', id_20, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
-do
-local value_56 = (firstFault_1 or (key_47 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
-firstFault_1 = value_56;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_38.events) then -- lib/queue.lua:154
-q_38.events = (q_38.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_38[trimEvents_1]) then -- lib/queue.lua:120
-q_38[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_38; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_48 = q_38.events; -- lib/queue.lua:158
-local reply_33 = redis_pcall_1('XADD', key_48, '*', 'event', 'active', 'jobId', id_20, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/notices.lua:26
-do
-local value_57 = (firstFault_1 or (key_48 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
-firstFault_1 = value_57;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_34, id_21, key_49)
-local stored_5 = redis_pcall_1('HMGET', key_49, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_34[((#reply_34) + 1)] = id_21; -- lib/active.lua:37
-reply_34[((#reply_34) + 1)] = (stored_5[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_5.err) and redis_call_1('HSTRLEN', key_49, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_49, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_5[1], stored_5[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_39, ids_5, claim_2)
-local reply_35 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_5) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_22 = ids_5[used_1]; -- lib/active.lua:51
-local key_50 = (q_39.base .. id_22); -- lib/active.lua:52
-local replyLength_1 = (#reply_35); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_58, value_59, value_60 = mention_1(reply_35, id_22, key_50); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_58, value_59, value_60;
-end;
-else
-do
-local value_61, value_62, value_63 = series_1.describe(reply_35, id_22, key_50); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_61, value_62, value_63;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_22; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_39, id_22)) then -- lib/active.lua:63
-series_1.retract(reply_35, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_39, id_22, key_50, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_22; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_22; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_51 = (q_39.base .. 'active'); -- lib/active.lua:72
-local sum_6 = 0;
-local n_7 = (#started_1); -- lib/queue.lua:164
-for i_11 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_11 + 999) < n_7) and (i_11 + 999)) or n_7); -- lib/queue.lua:166
-if key_51 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_51, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(started_1, i_11, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_64 = sum_6;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_40, claim_3) -- lib/active.lua:80
-if (not q_40.isActiveSound) then -- lib/active.lua:81
-do
-local key_52 = (q_40.base .. 'active'); -- lib/active.lua:82
-local reply_36 = redis_pcall_1('LLEN', key_52); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_40.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_40, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_40.unlisted then -- lib/ready.lua:70
-do
-local key_53 = q_40.readyList; -- lib/ready.lua:71
-local values_4 = q_40.unlisted;
-local sum_7 = 0;
-local n_8 = (#values_4); -- lib/queue.lua:164
-for i_12 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_12 + 999) < n_8) and (i_12 + 999)) or n_8); -- lib/queue.lua:166
-if key_53 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('LPUSH', key_53, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('LPUSH', unpack(values_4, i_12, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_65 = sum_7;
-end;
-end;
-q_40.unlisted = false; -- lib/ready.lua:72
-end;
-if q_40.unranked then -- lib/ready.lua:74
-do
-local entries_5 = q_40.unranked; -- lib/ready.lua:75
-local count_6 = ((#entries_5) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_40.base .. 'pc'), format_4(count_6)) - count_6); -- lib/ready.lua:61
-for i_13 = 1, count_6 do -- lib/ready.lua:62
-entries_5[((2 * i_13) - 1)] = format_4(((entries_5[((2 * i_13) - 1)] * 4294967296) + ((before_3 + i_13) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_54 = (q_40.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_8 = 0;
-local n_9 = (#entries_5); -- lib/queue.lua:164
-for i_14 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_14 + 999) < n_9) and (i_14 + 999)) or n_9); -- lib/queue.lua:166
-if key_54 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZADD', key_54, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('ZADD', unpack(entries_5, i_14, last_8))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_66 = sum_8;
-end;
-end;
-do
-end;
-end;
-q_40.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_4 = (q_40.base .. 'wait'); -- lib/ready.lua:158
-local asked_1 = claim_3.room;
-local ids_6 = queue_probe_1('RPOP', wait_4, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_6 and ids_6[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_40, ids_6, claim_3); -- lib/ready.lua:161
-for i_15 = (#ids_6), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_4, ids_6[i_15]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_6)) or ((#ids_6) == asked_1)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_40.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_3.room;
-ids_6 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_6) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_6) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_40.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_40, ids_6, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_6)) and (used_3 < room_1)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_55, ids_7)
+local function trim_1(key_2, ids_1)
 local tail_1 = nil;
 do
-local value_67 = string.format('%d', (-(#ids_7))); -- lib/active.lua:93
-local reply_37 = redis_pcall_1('LRANGE', key_55, value_67, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_2, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_37;
+tail_1 = reply_1;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_3 = 0;
+local size_1 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_7[(found_3 + 1)]) then -- lib/active.lua:96
-found_3 = (found_3 + 1); -- lib/active.lua:97
-if ((2 * found_3) > depth_1) then -- lib/active.lua:98
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_68, value_69 = found_3, depth_1;
-trimmed_1, cut_1 = value_68, value_69;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_55, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_2, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_16 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_16] == ids_7[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_55, tail_1[i_16]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_2, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -1755,67 +718,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_41, ids_8)
+local function locksOf_1(q_4, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_17 = 1, (#ids_8) do -- lib/active.lua:122
-locks_1[i_17] = (q_41.base .. (ids_8[i_17] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_4.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_42, ids_9, locks_2) -- lib/active.lua:130
-local key_56 = (q_42.base .. 'active'); -- lib/active.lua:131
-local count_7 = (#ids_9);
+active_1.leave = function(q_5, ids_3, locks_1) -- lib/active.lua:130
+local key_3 = (q_5.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_7 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_7 > 3) and trim_1(key_56, ids_9)) or 0); -- lib/active.lua:135
-for i_18 = (trimmed_2 + 1), count_7 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_3, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_70 = nil;
+local value_1 = nil;
 do
-local value_71 = ids_9[i_18]; -- lib/active.lua:137
-local reply_38 = redis_pcall_1('LREM', key_56, '-1', value_71); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_3, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_70 = reply_38;
+value_1 = reply_1;
 end;
-if (value_70 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_72 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_72;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_9[i_18]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_42.isActiveSound = true; -- lib/active.lua:142
+q_5.isActiveSound = true; -- lib/active.lua:142
 do
-local values_5 = (locks_2 or locksOf_1(q_42, ids_9)); -- lib/active.lua:143
-local sum_9 = 0;
-local n_10 = (#values_5); -- lib/queue.lua:164
-for i_19 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_19 + 999) < n_10) and (i_19 + 999)) or n_10); -- lib/queue.lua:166
-sum_9 = (sum_9 + redis_call_1('DEL', unpack(values_5, i_19, last_9))); -- lib/queue.lua:170
+local values_1 = (locks_1 or locksOf_1(q_5, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_73 = sum_9;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_42.base .. 'stalled'), unpack(ids_9)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_5.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_43, id_23) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_43.base .. 'active'), id_23); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -1826,478 +783,40 @@ end;
 if (name_1 == 'lines') then
 table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
-local numbers_4 = lazy_1.numbers;
+local numbers_1 = lazy_1.numbers;
 local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_4, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_4.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_8, ticket_1) -- lib/lines.lua:26
-do
-return (score_8 and (math.abs(((score_8 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_1, priority_4, opts_1, timestamp_2) -- lib/lines.lua:31
-if rules_1.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_74 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_4 == '0') then -- lib/ready.lua:137
-value_74 = 0;
+local key_2 = groups_1.lineOf(q_4, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_2, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_5 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
-do
-local value_75 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_74 = value_75;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_74 ~= 0) then -- lib/lines.lua:34
-local value_76 = numbers_4.format; -- lib/lines.lua:35
-repeat
-if (priority_4 == '0') then -- lib/ready.lua:137
-do
-return value_76(0); -- lib/lines.lua:35
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-break;
-end;
-local priority_6 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
-do
-return value_76(((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_2 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_44, group_1, entries_6) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_44, group_1.key), unpack(entries_6)); -- lib/lines.lua:44
-group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_45, id_24)
-local key_57 = (q_45.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_77 = nil;
-repeat
-local reply_39 = redis_pcall_1('HINCRBY', key_57, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
-do
-local value_78 = (firstFault_1 or (key_57 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
-firstFault_1 = value_78;
-end;
-value_77 = nil;
-break;
-end;
-value_77 = reply_39;
-break;
-until true;
-if value_77 then -- lib/lines.lua:50
-redis_call_1('HSET', key_57, 'id', id_24); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_57, '600000'); -- lib/lines.lua:52
+if value_1 then
+local state_1 = groups_1.get(q_4, stored_1[1]).state; -- lib/lines.lua:127
+state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
 do
 return ;
-end;
-end;
-local function classify_1(q_46, id_25, newTicket_1)
-local jobKey_1 = (q_46.base .. id_25); -- lib/lines.lua:58
-local rules_2 = q_46.grouping.rules;
-local stored_6 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_6[1]; -- lib/lines.lua:60
-local key_58 = stored_6[5];
-local ticket_2 = stored_6[6];
-local heldSlot_1 = slots_1.release(q_46, id_25); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_2, stored_6[3], stored_6[2], stored_6[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_58 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_79 = hasTicket_1;
-if value_79 then
-local value_80 = heldSlot_1;
-if not value_80 then
-repeat
-local key_59 = groups_1.lineOf(q_46, key_58); -- lib/lines.lua:69
-local value_81 = (ticket_2 .. id_25);
-local reply_40 = redis_pcall_1('ZSCORE', key_59, value_81); -- lib/notices.lua:25
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
-do
-local value_82 = (firstFault_1 or (key_59 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
-firstFault_1 = value_82;
-end;
-value_80 = nil;
-break;
-end;
-value_80 = reply_40;
-break;
-until true;
-end;
-value_79 = value_80;
-end;
-if value_79 then -- lib/lines.lua:69
-do
-return key_58, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_83 = (key_58 or lazy_1.groupkeys.of(rules_2, data_1, stored_6[2])); -- lib/lines.lua:72
-key_58 = value_83;
-end;
-if (not key_58) then -- lib/lines.lua:73
-noteKeyless_1(q_46, id_25); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_58 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_58 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_47, ids_10, step_1)
-slots_1.load(q_47, ids_10); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_47.grouping.keys.stem .. ':ticket'), (#ids_10))) - (#ids_10)); -- lib/lines.lua:83
-local keys_1 = nil;
-repeat
-do
-end;
-keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_10)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_26 = ids_10[used_4]; -- lib/lines.lua:87
-local key_60, ticket_3, rank_2, size_4 = classify_1(q_47, id_26, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_7 = entriesOf_1[key_60]; -- lib/lines.lua:89
-if entries_7 then -- lib/lines.lua:90
-entries_7[((#entries_7) + 1)] = rank_2; -- lib/lines.lua:91
-entries_7[((#entries_7) + 1)] = (ticket_3 .. id_26); -- lib/lines.lua:92
-else
-entriesOf_1[key_60] = { rank_2, (ticket_3 .. id_26) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_60; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_26; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_47.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_47.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_1.load(q_47, keys_1); -- lib/lines.lua:102
-for __5, key_61 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_47, byKey_1[key_61], entriesOf_1[key_61]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
-do
-return used_4; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_48) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_48); -- lib/lines.lua:113
-do
-local value_84 = q_48.paused; -- lib/lines.lua:114
-if not value_84 then
-local value_85 = nil;
-do
-do
-if q_48.unlisted then -- lib/ready.lua:70
-do
-local key_62 = q_48.readyList; -- lib/ready.lua:71
-local values_6 = q_48.unlisted;
-local sum_10 = 0;
-local n_11 = (#values_6); -- lib/queue.lua:164
-for i_20 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_20 + 999) < n_11) and (i_20 + 999)) or n_11); -- lib/queue.lua:166
-if key_62 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_62, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_6, i_20, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_86 = sum_10;
-end;
-end;
-q_48.unlisted = false; -- lib/ready.lua:72
-end;
-if q_48.unranked then -- lib/ready.lua:74
-do
-local entries_8 = q_48.unranked; -- lib/ready.lua:75
-local count_8 = ((#entries_8) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_48.base .. 'pc'), format_5(count_8)) - count_8); -- lib/ready.lua:61
-for i_21 = 1, count_8 do -- lib/ready.lua:62
-entries_8[((2 * i_21) - 1)] = format_5(((entries_8[((2 * i_21) - 1)] * 4294967296) + ((before_4 + i_21) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_63 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_11 = 0;
-local n_12 = (#entries_8); -- lib/queue.lua:164
-for i_22 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_22 + 999) < n_12) and (i_22 + 999)) or n_12); -- lib/queue.lua:166
-if key_63 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_63, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_8, i_22, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_87 = sum_11;
-end;
-end;
-do
-end;
-end;
-q_48.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_85 = (redis_call_1('EXISTS', (q_48.base .. 'wait'), (q_48.base .. 'paused'), (q_48.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_84 = (not value_85); -- lib/lines.lua:114
-end;
-if value_84 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_48); -- lib/lines.lua:117
-do
-local key_64 = (groups_1.open(q_48).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_41 = redis_pcall_1('INCRBY', key_64, '0'); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_64 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_88 = nil;
-repeat
-local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_48.unlisted then -- lib/ready.lua:70
-do
-local key_65 = q_48.readyList; -- lib/ready.lua:71
-local values_7 = q_48.unlisted;
-local sum_12 = 0;
-local n_13 = (#values_7); -- lib/queue.lua:164
-for i_23 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_23 + 999) < n_13) and (i_23 + 999)) or n_13); -- lib/queue.lua:166
-if key_65 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_65, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_89 = sum_12;
-end;
-end;
-q_48.unlisted = false; -- lib/ready.lua:72
-end;
-if q_48.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_48.unranked; -- lib/ready.lua:75
-local count_9 = ((#entries_9) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_5 = (redis_call_1('INCRBY', (q_48.base .. 'pc'), format_6(count_9)) - count_9); -- lib/ready.lua:61
-for i_24 = 1, count_9 do -- lib/ready.lua:62
-entries_9[((2 * i_24) - 1)] = format_6(((entries_9[((2 * i_24) - 1)] * 4294967296) + ((before_5 + i_24) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_66 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_13 = 0;
-local n_14 = (#entries_9); -- lib/queue.lua:164
-for i_25 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_25 + 999) < n_14) and (i_25 + 999)) or n_14); -- lib/queue.lua:166
-if key_66 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_66, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_9, i_25, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_90 = sum_13;
-end;
-end;
-do
-end;
-end;
-q_48.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_5 = (q_48.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_4.room;
-local ids_11 = queue_probe_1('RPOP', wait_5, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_11 and ids_11[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_48, ids_11, claim_4); -- lib/ready.lua:161
-for i_26 = (#ids_11), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_5, ids_11[i_26]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_11)) or ((#ids_11) == asked_2)) then -- lib/ready.lua:165
-value_88 = false;
-break;
-end;
-end;
-local ranked_2 = (q_48.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_4.room;
-ids_11 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_11) then -- lib/ready.lua:173
-value_88 = true;
-break;
-else
-if ((#ids_11) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_48.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_88 = true;
-break;
-end;
-end;
-local used_6 = fileSome_1(q_48, ids_11, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_91 = ((used_6 == (#ids_11)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_88 = value_91;
-end;
-break;
-until true;
-do
-return (not value_88); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_49, id_27) -- lib/lines.lua:124
-local stored_7 = redis_pcall_1('HMGET', (q_49.base .. id_27), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_92 = (stored_7[1] and stored_7[2]); -- lib/lines.lua:126
-if value_92 then
-local value_93 = nil;
-repeat
-local key_67 = groups_1.lineOf(q_49, stored_7[1]);
-local value_94 = (stored_7[2] .. id_27);
-local reply_42 = redis_pcall_1('ZREM', key_67, value_94); -- lib/notices.lua:25
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
-do
-local value_95 = (firstFault_1 or (key_67 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
-firstFault_1 = value_95;
-end;
-value_93 = nil;
-break;
-end;
-value_93 = reply_42;
-break;
-until true;
-value_92 = (value_93 == 1); -- lib/lines.lua:126
-end;
-if value_92 then
-local state_2 = groups_1.get(q_49, stored_7[1]).state; -- lib/lines.lua:127
-state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-return ;
-end;
-end;
-lines_1.forget = function(q_50, id_28) -- lib/lines.lua:133
-if (not slots_1.release(q_50, id_28)) then -- lib/lines.lua:134
-lines_1.leave(q_50, id_28); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_1.read = function(q_51, key_68, first_3, count_10) -- lib/lines.lua:140
-local entries_10 = nil;
-do
-local key_69 = groups_1.lineOf(q_51, key_68); -- lib/lines.lua:141
-local value_96 = ((first_3 + count_10) - 1);
-local reply_43 = redis_pcall_1('ZRANGE', key_69, first_3, value_96); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-entries_10 = reply_43;
-end;
-local ids_12 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_27 = 1, (#entries_10) do -- lib/lines.lua:143
-ids_12[i_27] = lines_1.parse(entries_10[i_27]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_12[1] and queue_probe_1('ZMSCORE', (q_51.base .. 'delayed'), unpack(ids_12))); -- lib/lines.lua:146
-for i_28 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_29, ticket_4 = lines_1.parse(entries_10[i_28]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_28], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_29; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_10[i_28]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_52, key_70, first_4, count_11) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_52, key_70, first_4, count_11); -- lib/lines.lua:160
-local state_3 = groups_1.get(q_52, key_70).state; -- lib/lines.lua:161
-do
-local value_97 = math.max; -- lib/lines.lua:162
-local value_98 = state_3.waiting;
-local value_99 = nil;
-do
-local key_71 = groups_1.lineOf(q_52, key_70);
-local sum_14 = 0;
-local n_15 = (#stale_2); -- lib/queue.lua:164
-for i_29 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_29 + 999) < n_15) and (i_29 + 999)) or n_15); -- lib/queue.lua:166
-if key_71 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_71, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
-else
-sum_14 = (sum_14 + redis_call_1('ZREM', unpack(stale_2, i_29, last_14))); -- lib/queue.lua:170
-end;
-end;
-value_99 = sum_14;
-end;
-state_3.waiting = value_97((value_98 - value_99), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -2307,1659 +826,255 @@ end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_3 = {  }; -- lib/millis.lua:3
-millis_3.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_3.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_3.ceiling = (((millis_3.fraction > 0) and (millis_3.now + 1)) or millis_3.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_3; -- lib/millis.lua:11
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_53, key_72, first_5, ids_13, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_2 = nil;
-for i_30 = 1, (#ids_13) do -- lib/sets.lua:10
-local done_2, raised_2 = pcall_1(move_1, q_53, ids_13[i_30]); -- lib/sets.lua:11
-if done_2 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_13[i_30]; -- lib/sets.lua:13
-else
-do
-local value_100 = fault_2;
-if not value_100 then
-local value_101 = ids_13[i_30]; -- lib/sets.lua:15
-local value_102 = nil;
-do
-local text_3 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_102 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
-end;
-value_100 = ('job ' .. (value_101 .. (': ' .. value_102))); -- lib/sets.lua:15
-end;
-fault_2 = value_100;
-end;
-end;
-end;
-if fault_2 then -- lib/sets.lua:18
-do
-local sum_15 = 0;
-local n_16 = (#moved_1); -- lib/queue.lua:164
-for i_31 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_31 + 999) < n_16) and (i_31 + 999)) or n_16); -- lib/queue.lua:166
-if key_72 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_72, unpack(moved_1, i_31, last_15))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_31, last_15))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_103 = sum_15;
-end;
-end;
-else
-if ((#ids_13) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_72, first_5, ((first_5 + (#ids_13)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_2; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_73, first_6, count_12, highest_1) -- lib/sets.lua:27
-local last_16 = nil;
-do
-local value_104 = nil;
-do
-local value_105 = math.min; -- lib/sets.lua:28
-local value_106 = (first_6 + count_12);
-do
-local reply_44 = redis_pcall_1('ZCOUNT', key_73, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-value_104 = value_105(value_106, reply_44); -- lib/sets.lua:28
-end;
-end;
-last_16 = (value_104 - 1);
-end;
-do
-return (((last_16 >= first_6) and redis_call_1('ZRANGE', key_73, first_6, last_16)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_17 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_45, key_74)
-local hash_1 = redis_pcall_1('HGETALL', key_74); -- lib/series.lua:15
-local n_17 = ((#reply_45) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local series_1 = {  }; -- lib/series.lua:4
 do
-local value_107, value_108, value_109, value_110, value_111, value_112 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_45[n_17], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_107, value_108, value_109, value_110, value_111, value_112;
-end;
-for i_32 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_2 = hash_1[((2 * i_32) - 1)]; -- lib/series.lua:19
-local value_113 = hash_1[(2 * i_32)];
-reply_45[((n_17 + (2 * i_32)) - 1)], reply_45[(n_17 + (2 * i_32))], names_1[i_32], last_17[i_32] = name_2, value_113, name_2, value_113; -- lib/series.lua:20
-do
-local value_114, value_115 = (((name_2 == 'data') and i_32) or dataAt_1), (((name_2 == 'ats') and i_32) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_114, value_115;
-end;
-do
-local value_116 = (isReopened_2 or (name_2 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_116;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_46, key_75)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_75) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_8 = redis_call_1('HMGET', key_75, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_8[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_46) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_6 = last_17;
-local n_18 = head_1;
-reply_46[head_1] = changed_1; -- lib/series.lua:43
-for i_33 = 1, size_6 do -- lib/series.lua:44
-local value_117 = values_8[i_33]; -- lib/series.lua:45
-if (value_117 ~= before_6[i_33]) then -- lib/series.lua:46
-do
-local value_118, value_119 = (n_18 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_18, changed_1 = value_118, value_119;
-end;
-reply_46[n_18] = value_117; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_120, value_121 = changed_1, values_8;
-reply_46[head_1], last_17 = value_120, value_121; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_47, id_30, key_76) -- lib/series.lua:58
-reply_47[((#reply_47) + 1)] = id_30; -- lib/series.lua:59
-if (not changes_1(reply_47, key_76)) then -- lib/series.lua:60
-whole_1(reply_47, key_76); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_17[dataAt_1])), (startsAt_1 and last_17[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_48, length_7) -- lib/series.lua:67
-for i_34 = (#reply_48), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_48[i_34] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'parents') then
-table_1[name_1] = (function()
-local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_54) -- lib/parents.lua:11
-if (not q_54.canWait) then -- lib/parents.lua:12
-do
-local key_77 = (q_54.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_49 = redis_pcall_1('ZCARD', key_77); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.canWait = true; -- lib/parents.lua:14
-end;
-do
-return ;
-end;
-end;
-parents_1.enter = function(q_55, id_31, since_1, prev_1) -- lib/parents.lua:18
-if (q_55.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_55, id_31); -- lib/parents.lua:21
-end;
-do
-local key_78 = (q_55.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_50 = redis_pcall_1('ZADD', key_78, since_1, id_31); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-if prev_1 then -- lib/parents.lua:24
-do
-if (not q_55.events) then -- lib/queue.lua:154
-q_55.events = (q_55.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_55[trimEvents_1]) then -- lib/queue.lua:120
-q_55[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_79 = q_55.events; -- lib/queue.lua:158
-local reply_51 = redis_pcall_1('XADD', key_79, '*', 'event', 'waiting-children', 'jobId', id_31, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
-do
-local value_122 = (firstFault_1 or (key_79 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
-firstFault_1 = value_122;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_55.events) then -- lib/queue.lua:154
-q_55.events = (q_55.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_55[trimEvents_1]) then -- lib/queue.lua:120
-q_55[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_80 = q_55.events; -- lib/queue.lua:158
-local reply_52 = redis_pcall_1('XADD', key_80, '*', 'event', 'waiting-children', 'jobId', id_31); -- lib/notices.lua:25
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/notices.lua:26
-do
-local value_123 = (firstFault_1 or (key_80 .. (': ' .. reply_52.err))); -- lib/notices.lua:27
-firstFault_1 = value_123;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-parents_1.locate = function(key_81) -- lib/parents.lua:32
-local base_1, id_32 = string.match(key_81, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_81, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
-do
-return shortBase_1, longId_1; -- lib/parents.lua:36
-end;
-end;
-do
-return (base_1 or ''), (id_32 or key_81); -- lib/parents.lua:38
-end;
-end;
-parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
-do
-local key_82 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_124 = link_1.id;
-local reply_53 = redis_pcall_1('ZSCORE', key_82, value_124); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_53; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_1.isUnfinished = function(key_83) -- lib/parents.lua:46
-local stored_8 = nil;
-do
-local reply_54 = redis_pcall_1('HMGET', key_83, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-stored_8 = reply_54;
-end;
-do
-return (stored_8[1] and (not stored_8[2])); -- lib/parents.lua:48
-end;
-end;
-parents_1.leave = function(q_56, id_33, from_3) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_56.base .. from_3), id_33); -- lib/parents.lua:53
-if q_56.moved then -- lib/parents.lua:54
-q_56.moved[id_33] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_1.release = function(link_2, from_4, first_7) -- lib/parents.lua:61
-local q_57 = nil;
-do
-local base_2 = link_2.base; -- lib/parents.lua:62
-local q_58, fault_3 = nil;
-repeat
-local q_59 = opened_1[base_2]; -- lib/queue.lua:70
-if (not q_59) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
-do
-local value_125, value_126 = nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_58, fault_3 = value_125, value_126;
-end;
-break;
-end;
-do
-local value_127 = meta_2[1]; -- lib/queue.lua:30
-local value_128 = meta_2[2]; -- lib/queue.lua:31
-local value_129 = nil;
-do
-local text_4 = meta_2[3]; -- lib/queue.lua:32
-local n_19 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
-do
-local value_130 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_129 = value_130;
-end;
-end;
-local value_131 = nil;
-do
-local text_5 = meta_2[4]; -- lib/queue.lua:33
-local n_20 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
-do
-local value_132 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_131 = value_132;
-end;
-end;
-local value_133 = meta_2[5]; -- lib/queue.lua:34
-local value_134 = meta_2[6]; -- lib/queue.lua:35
-q_59 = { ['base'] = base_2, ['paused'] = value_127, ['eventCap'] = value_128, ['concurrency'] = value_129, ['rateMax'] = value_131, ['awaitedFrom'] = value_133, ['groups'] = value_134, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_2] = q_59; -- lib/queue.lua:78
-end;
-do
-local value_135, value_136 = q_59;
-q_58, fault_3 = value_135, value_136;
-end;
-break;
-until true;
-if (not q_58) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
-end;
-q_57 = q_58;
-end;
-local stored_9 = nil;
-do
-local key_84 = link_2.key; -- lib/parents.lua:63
-local reply_55 = redis_pcall_1('HMGET', key_84, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-stored_9 = reply_55;
-end;
-local keepsDelay_1 = (((not first_7) and (from_4 ~= 'delayed')) and (stored_9[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_9[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_7 = nil;
-do
-local value_137 = (first_7 and 0); -- lib/parents.lua:66
-if not value_137 then
-repeat
-local stored_10 = stored_9[2];
-if (stored_10 == '0') then -- lib/ready.lua:137
-value_137 = 0;
-break;
-end;
-local priority_8 = ((stored_10 and tonumber(stored_10)) or 0); -- lib/ready.lua:140
-do
-local value_138 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
-value_137 = value_138;
-end;
-break;
-until true;
-end;
-priority_7 = value_137;
-end;
-local front_1 = ((priority_7 == 0) and (not q_57.groups)); -- lib/parents.lua:68
-if (delay_3 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_57); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_57, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
-else
-if (not stored_9[3]) then -- lib/parents.lua:72
-do
-local id_34 = link_2.id; -- lib/parents.lua:74
-do
-do
-if ((0 == 0) and (not q_57.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
-repeat
-local wait_6 = (q_57.base .. 'wait'); -- lib/ready.lua:33
-if (not q_57.paused) then -- lib/ready.lua:34
-list_4 = wait_6;
-break;
-end;
-local paused_4 = (q_57.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
-break;
-else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_57.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_6;
-break;
-end;
-end;
-list_4 = paused_4;
-break;
-until true;
-do
-local reply_56 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.readyList = list_4; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
-do
-local key_85 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_57 = redis_pcall_1('ZCARD', key_85); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_86 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_58 = redis_pcall_1('STRLEN', key_86); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_57.readyList, id_34); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_14 = nil;
-do
-local value_139 = q_57.unlisted; -- lib/ready.lua:103
-if not value_139 then
-repeat
-do
-end;
-value_139 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_14 = value_139;
-end;
-ids_14[((#ids_14) + 1)] = id_34; -- lib/ready.lua:104
-q_57.unlisted = ids_14; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_57.base .. 'prioritized'), (0 * 4294967296), id_34); -- lib/ready.lua:107
-end;
-end;
-do
-do
-if (not q_57[flushAndSignal_1]) then -- lib/queue.lua:120
-q_57[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_57.events) then -- lib/queue.lua:154
-q_57.events = (q_57.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_57[trimEvents_1]) then -- lib/queue.lua:120
-q_57[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_87 = q_57.events; -- lib/queue.lua:158
-local reply_59 = redis_pcall_1('XADD', key_87, '*', 'event', 'waiting', 'jobId', id_34, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
-do
-local value_140 = (firstFault_1 or (key_87 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
-firstFault_1 = value_140;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (from_4 == 'delayed') then -- lib/parents.lua:75
-do
-local id_35 = link_2.id; -- lib/parents.lua:76
-do
-if ((priority_7 == 0) and (not q_57.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
-repeat
-local wait_7 = (q_57.base .. 'wait'); -- lib/ready.lua:33
-if (not q_57.paused) then -- lib/ready.lua:34
-list_5 = wait_7;
-break;
-end;
-local paused_5 = (q_57.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
-break;
-else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_57.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_7;
-break;
-end;
-end;
-list_5 = paused_5;
-break;
-until true;
-do
-local reply_60 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.readyList = list_5; -- lib/ready.lua:51
-else
-if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
-do
-local key_88 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_61 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_89 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_62 = redis_pcall_1('STRLEN', key_89); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_57.base .. id_35), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_7 == 0) and (not q_57.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_8 = (q_57.base .. 'wait'); -- lib/ready.lua:33
-if (not q_57.paused) then -- lib/ready.lua:34
-list_6 = wait_8;
-break;
-end;
-local paused_6 = (q_57.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_57.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_8;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_63 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.readyList = list_6; -- lib/ready.lua:51
-else
-if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
-do
-local key_90 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_64 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_91 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_65 = redis_pcall_1('STRLEN', key_91); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_7 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_57.readyList, id_35); -- lib/ready.lua:101
-else
-if (priority_7 == 0) then -- lib/ready.lua:102
-local ids_15 = nil;
-do
-local value_141 = q_57.unlisted; -- lib/ready.lua:103
-if not value_141 then
-repeat
-do
-end;
-value_141 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_15 = value_141;
-end;
-ids_15[((#ids_15) + 1)] = id_35; -- lib/ready.lua:104
-q_57.unlisted = ids_15; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_57.base .. 'prioritized'), (priority_7 * 4294967296), id_35); -- lib/ready.lua:107
-else
-local entries_11 = (q_57.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = priority_7; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_35; -- lib/ready.lua:111
-q_57.unranked = entries_11; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_57[flushAndSignal_1]) then -- lib/queue.lua:120
-q_57[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_57.events) then -- lib/queue.lua:154
-q_57.events = (q_57.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_57[trimEvents_1]) then -- lib/queue.lua:120
-q_57[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_92 = q_57.events; -- lib/queue.lua:158
-local reply_66 = redis_pcall_1('XADD', key_92, '*', 'event', 'waiting', 'jobId', id_35, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
-do
-local value_142 = (firstFault_1 or (key_92 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
-firstFault_1 = value_142;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_36 = link_2.id; -- lib/parents.lua:78
-do
-if ((priority_7 == 0) and (not q_57.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_9 = (q_57.base .. 'wait'); -- lib/ready.lua:33
-if (not q_57.paused) then -- lib/ready.lua:34
-list_7 = wait_9;
-break;
-end;
-local paused_7 = (q_57.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_57.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_9;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_67 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
-do
-local key_93 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_68 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_94 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_69 = redis_pcall_1('STRLEN', key_94); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_57.base .. id_36), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_7 == 0) and (not q_57.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_10 = (q_57.base .. 'wait'); -- lib/ready.lua:33
-if (not q_57.paused) then -- lib/ready.lua:34
-list_8 = wait_10;
-break;
-end;
-local paused_8 = (q_57.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_57.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_10;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_70 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
-do
-local key_95 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_71 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_96 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_72 = redis_pcall_1('STRLEN', key_96); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_57.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_7 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_57.readyList, id_36); -- lib/ready.lua:101
-else
-if (priority_7 == 0) then -- lib/ready.lua:102
-local ids_16 = nil;
-do
-local value_143 = q_57.unlisted; -- lib/ready.lua:103
-if not value_143 then
-repeat
-do
-end;
-value_143 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_16 = value_143;
-end;
-ids_16[((#ids_16) + 1)] = id_36; -- lib/ready.lua:104
-q_57.unlisted = ids_16; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_57.base .. 'prioritized'), (priority_7 * 4294967296), id_36); -- lib/ready.lua:107
-else
-local entries_12 = (q_57.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = priority_7; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_36; -- lib/ready.lua:111
-q_57.unranked = entries_12; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_57[flushAndSignal_1]) then -- lib/queue.lua:120
-q_57[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_57.events) then -- lib/queue.lua:154
-q_57.events = (q_57.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_57[trimEvents_1]) then -- lib/queue.lua:120
-q_57[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_97 = q_57.events; -- lib/queue.lua:158
-local reply_73 = redis_pcall_1('XADD', key_97, '*', 'event', 'waiting', 'jobId', id_36, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
-do
-local value_144 = (firstFault_1 or (key_97 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
-firstFault_1 = value_144;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-parents_1.leave(q_57, link_2.id, from_4); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_1.deferFailure = function(link_3, reason_1) -- lib/parents.lua:84
-if (not parents_1.isUnfinished(link_3.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
-parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_145 = nil;
-do
-local value_146 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_147 = nil;
-do
-local base_3 = link_3.base;
-local q_60, fault_4 = nil;
-repeat
-local q_61 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_61) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
-do
-local value_148, value_149 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_60, fault_4 = value_148, value_149;
-end;
-break;
-end;
-do
-local value_150 = meta_3[1]; -- lib/queue.lua:30
-local value_151 = meta_3[2]; -- lib/queue.lua:31
-local value_152 = nil;
-do
-local text_6 = meta_3[3]; -- lib/queue.lua:32
-local n_21 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
-do
-local value_153 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
-value_152 = value_153;
-end;
-end;
-local value_154 = nil;
-do
-local text_7 = meta_3[4]; -- lib/queue.lua:33
-local n_22 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
-do
-local value_155 = ((n_22 and (n_22 == n_22)) and math.ceil(n_22)); -- lib/queue.lua:19
-value_154 = value_155;
-end;
-end;
-local value_156 = meta_3[5]; -- lib/queue.lua:34
-local value_157 = meta_3[6]; -- lib/queue.lua:35
-q_61 = { ['base'] = base_3, ['paused'] = value_150, ['eventCap'] = value_151, ['concurrency'] = value_152, ['rateMax'] = value_154, ['awaitedFrom'] = value_156, ['groups'] = value_157, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_3] = q_61; -- lib/queue.lua:78
-end;
-do
-local value_158, value_159 = q_61;
-q_60, fault_4 = value_158, value_159;
-end;
-break;
-until true;
-if (not q_60) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
-end;
-value_147 = q_60;
-end;
-value_145 = value_146(value_147, link_3.id); -- lib/parents.lua:89
-end;
-if value_145 then
-parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
-redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_1.reopen = function(link_4) -- lib/parents.lua:98
-if ((not parents_1.isUnfinished(link_4.key)) or parents_1.isWaiting(link_4)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_4.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_4.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_4.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_4.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_1.holdBack = function(q_62, id_37) -- lib/parents.lua:112
-local key_98 = (q_62.base .. id_37); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_98 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_3, raised_3 = pcall_1(parents_1.enter, q_62, id_37, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_3) then -- lib/parents.lua:117
-do
-do
-local value_160 = firstFault_1;
-if not value_160 then
-do
-local text_8 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_160 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_160;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_62, id_37); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_98, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_99)
-local failed_1 = redis_call_1('ZRANGE', (key_99 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_35 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_35]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_35] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_1.mustWait = function(q_63, key_100) -- lib/parents.lua:141
-local children_1 = nil;
-do
-local value_161 = nil;
-do
-local key_101 = (key_100 .. ':dependencies'); -- lib/parents.lua:142
-local reply_74 = redis_pcall_1('SCARD', key_101); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-value_161 = reply_74;
-end;
-local value_162 = nil;
-do
-local key_102 = (key_100 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_75 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-value_162 = reply_75;
-end;
-children_1 = (value_161 + value_162); -- lib/parents.lua:142
-end;
-if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_63); -- lib/parents.lua:144
-checkFailedChildren_1(key_100); -- lib/parents.lua:145
-end;
-do
-return (children_1 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_1.waitAgain = function(q_64, id_38, prev_2) -- lib/parents.lua:151
-local key_103 = (q_64.base .. id_38); -- lib/parents.lua:152
-do
-local key_104 = (key_103 .. ':dependencies'); -- lib/parents.lua:153
-local values_9 = redis_call_1('ZRANGE', (key_103 .. ':unsuccessful'), '0', '-1');
-local sum_16 = 0;
-local n_23 = (#values_9); -- lib/queue.lua:164
-for i_36 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_36 + 999) < n_23) and (i_36 + 999)) or n_23); -- lib/queue.lua:166
-if key_104 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('SADD', key_104, unpack(values_9, i_36, last_18))); -- lib/queue.lua:168
-else
-sum_16 = (sum_16 + redis_call_1('SADD', unpack(values_9, i_36, last_18))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_163 = sum_16;
-end;
-end;
-redis_call_1('UNLINK', (key_103 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_64, id_38, clock_text_1, prev_2); -- lib/parents.lua:155
-do
-return ;
-end;
-end;
-do
-return parents_1; -- lib/parents.lua:158
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_2 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_4)
-if (not (state_4.weight or state_4.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_4.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_4.turnUsed = (((used_7 < (state_4.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_4.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_65, front_2, room_3, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_3 = q_65.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_3) and front_2[at_1]) do -- lib/turns.lua:28
-local group_2 = front_2[at_1]; -- lib/turns.lua:29
-if (group_2.share >= groups_2.room(rules_3, group_2.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_2; -- lib/turns.lua:33
-group_2.share = (group_2.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_2.state) then -- lib/turns.lua:35
-groups_2.sendToBack(q_65, group_2); -- lib/turns.lua:36
-front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_2) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_66, group_3)
-local state_5 = group_3.state; -- lib/turns.lua:47
-local count_13 = group_3.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_2.lineOf(q_66, group_3.key), string.format('%d', count_13)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_5.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_5.waiting = ((((#popped_1) == (2 * count_13)) and (state_5.waiting - count_13)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_67, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_17 = nil;
-repeat
-do
-end;
-ids_17 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __6, group_4 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_4.popped = (group_4.popped or pop_1(q_67, group_4)); -- lib/turns.lua:61
-group_4.used = (group_4.used + 2); -- lib/turns.lua:62
-local entry_2 = group_4.popped[(group_4.used - 1)]; -- lib/turns.lua:63
-local rank_3 = group_4.popped[group_4.used];
-if entry_2 then -- lib/turns.lua:64
-local id_39, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_39, ['ticket'] = ticket_5, ['group'] = group_4, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_39; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_17; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_68, jobs_2, ids_18)
-local scores_3 = (ids_18[1] and redis_call_1('ZMSCORE', (q_68.base .. 'delayed'), unpack(ids_18))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_37, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_37], job_1.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_1; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_1.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_69, jobs_3, ids_19, claim_5, start_2)
-local used_8, started_2 = start_2(q_69, ids_19, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_38, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_38 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_69, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_19[i_38] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_2.take(q_69, job_2.group, job_2.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_105 = (q_69.base .. 'delayed'); -- lib/turns.lua:101
-local sum_17 = 0;
-local n_24 = (#ids_19); -- lib/queue.lua:164
-for i_39 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_39 + 999) < n_24) and (i_39 + 999)) or n_24); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_105, unpack(ids_19, i_39, last_19))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('ZREM', unpack(ids_19, i_39, last_19))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_164 = sum_17;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_4, some_1)
-for __7, group_5 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_2.room(rules_4, group_5.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_70, claim_6, start_3) -- lib/turns.lua:114
-local all_1 = groups_2.open(q_70); -- lib/turns.lua:115
-local room_4 = claim_6.room;
-lazy_1.delayed.check(q_70); -- lib/turns.lua:116
-groups_2.wake(q_70); -- lib/turns.lua:117
-local keys_2 = redis_call_1('ZRANGE', all_1.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_2.load(q_70, keys_2); -- lib/turns.lua:119
-local front_3 = {  };
-for i_40, key_106 in ipairs(keys_2) do -- lib/turns.lua:120
-front_3[i_40] = byKey_2[key_106]; -- lib/turns.lua:121
-front_3[i_40].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_2) < room_4); -- lib/turns.lua:124
-for __8, group_6 in ipairs(groups_2.newcomers(q_70)) do -- lib/turns.lua:125
-groups_2.sendToBack(q_70, group_6); -- lib/turns.lua:126
-front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_6) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_20, staleGroup_2 = stillFiled_1(q_70, popAll_1(q_70, deal_1(q_70, front_3, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_70, jobs_4, ids_20, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_70, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_1.rules, front_3))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
 local json_1 = lazy_1.json;
-local millis_4 = lazy_1.millis;
-local numbers_5 = lazy_1.numbers;
-local groups_3 = {  }; -- lib/groups.lua:11
-groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_107, fields_1, deleted_1) -- lib/groups.lua:21
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_2, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_18 = 0;
-local n_25 = (#fields_1); -- lib/queue.lua:164
-for i_41 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_41 + 999) < n_25) and (i_41 + 999)) or n_25); -- lib/queue.lua:166
-if key_107 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('HSET', key_107, unpack(fields_1, i_41, last_20))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_18 = (sum_18 + redis_call_1('HSET', unpack(fields_1, i_41, last_20))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_165 = sum_18;
+local value_1 = sum_1;
 end;
 end;
-deleted_1[((#deleted_1) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_19 = 0;
-local n_26 = (#deleted_1); -- lib/queue.lua:164
-for i_42 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_42 + 999) < n_26) and (i_42 + 999)) or n_26); -- lib/queue.lua:166
-if key_107 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HDEL', key_107, unpack(deleted_1, i_42, last_21))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('HDEL', unpack(deleted_1, i_42, last_21))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_166 = sum_19;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_71) -- lib/groups.lua:32
-local prefix_1, name_3 = string.match(q_71.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_3 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_4) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_72) -- lib/groups.lua:41
-if (not q_72.grouping) then -- lib/groups.lua:42
-local keys_3 = groups_3.keysOf(q_72); -- lib/groups.lua:43
+groups_1.open = function(q_5) -- lib/groups.lua:41
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_5); -- lib/groups.lua:43
 do
-local key_108 = keys_3.states; -- lib/groups.lua:44
-local reply_76 = redis_pcall_1('HLEN', key_108); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_109 = keys_3.slots; -- lib/groups.lua:45
-local reply_77 = redis_pcall_1('HLEN', key_109); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_109 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_110 = keys_3.ring; -- lib/groups.lua:46
-local reply_78 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_111 = keys_3.timers; -- lib/groups.lua:47
-local reply_79 = redis_pcall_1('ZCARD', key_111); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_72.grouping = { ['keys'] = keys_3, ['rules'] = ((q_72.groups and json_1.object(q_72.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_72.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_73, rules_5, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_73).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_73.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_73.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_73.groups ~= rules_5) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_73.base .. 'meta'), 'groupRules', rules_5); -- lib/groups.lua:68
-q_73.groups = rules_5; -- lib/groups.lua:69
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = ((q_5.groups and json_1.object(q_5.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_5.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.isServed = function(q_74) -- lib/groups.lua:73
+groups_1.lineOf = function(q_6, key_3) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_74).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_6.grouping or groups_1.open(q_6)).keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_3.lineOf = function(q_75, key_112) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_75.grouping or groups_3.open(q_75)).keys.stem .. (':' .. (key_112 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_3.parseState = function(text_9) -- lib/groups.lua:82
-local state_6 = ((text_9 and json_1.object(text_9)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_6.waiting = (state_6.waiting or 0); -- lib/groups.lua:84
-state_6.active = (state_6.active or 0); -- lib/groups.lua:85
-do
-return state_6; -- lib/groups.lua:86
-end;
-end;
-groups_3.room = function(rules_6, state_7) -- lib/groups.lua:90
-if (state_7.paused or (state_7.restEnd and (state_7.restEnd > millis_4.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_5 = state_7.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_6.ordered and 1) or state_7.concurrency) or rules_6.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_5 = math.min(room_5, (cap_4 - state_7.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_7.rateMax or rules_6.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_7.windowEnd and (state_7.windowEnd > millis_4.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_167 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_7.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_5 = value_167;
-end;
-end;
-do
-return room_5; -- lib/groups.lua:104
-end;
-end;
-groups_3.countStart = function(rules_7, state_8) -- lib/groups.lua:108
-local windowMs_2 = (state_8.rateMs or rules_7.rateMs); -- lib/groups.lua:109
-if (windowMs_2 and (not (state_8.windowEnd and (state_8.windowEnd > millis_4.now)))) then -- lib/groups.lua:110
-state_8.windowEnd = (millis_4.ceiling + windowMs_2); -- lib/groups.lua:111
-state_8.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_2 then -- lib/groups.lua:113
-state_8.starts = (state_8.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_2)
-if (not all_2.lastPlace) then -- lib/groups.lua:121
-local last_22 = redis_call_1('ZRANGE', all_2.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_2.lastPlace = math.max(((millis_4.now * 1000) + millis_4.fraction), ((last_22 and (last_22 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_2.lastPlace = (all_2.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_2.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_76, group_7) -- lib/groups.lua:130
-group_7.place = nextPlace_1(q_76.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_3.newcomers = function(q_77) -- lib/groups.lua:135
-local all_3 = q_77.grouping; -- lib/groups.lua:136
-local found_4 = {  };
-for __9, group_8 in ipairs(all_3.loaded) do -- lib/groups.lua:137
-if ((not group_8.state.inRing) and (groups_3.room(all_3.rules, group_8.state) > 0)) then -- lib/groups.lua:138
-found_4[((#found_4) + 1)] = group_8; -- lib/groups.lua:139
-end;
-end;
-do
-return found_4; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_4)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __10, group_9 in ipairs(all_4.loaded) do -- lib/groups.lua:148
-local state_9 = group_9.state; -- lib/groups.lua:149
-if (groups_3.room(all_4.rules, state_9) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_9.place or (not state_9.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_5.format((group_9.place or nextPlace_1(all_4))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_9.key; -- lib/groups.lua:154
-state_9.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_9.inRing or state_9.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_9.key; -- lib/groups.lua:158
-state_9.inRing = nil; -- lib/groups.lua:159
-state_9.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_113 = all_4.keys.ring; -- lib/groups.lua:163
-local sum_20 = 0;
-local n_27 = (#joining_1); -- lib/queue.lua:164
-for i_43 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_43 + 999) < n_27) and (i_43 + 999)) or n_27); -- lib/queue.lua:166
-if key_113 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_113, unpack(joining_1, i_43, last_23))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_20 = (sum_20 + redis_call_1('ZADD', unpack(joining_1, i_43, last_23))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_168 = sum_20;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_114 = all_4.keys.ring; -- lib/groups.lua:164
-local sum_21 = 0;
-local n_28 = (#leaving_1); -- lib/queue.lua:164
-for i_44 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_44 + 999) < n_28) and (i_44 + 999)) or n_28); -- lib/queue.lua:166
-if key_114 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_114, unpack(leaving_1, i_44, last_24))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('ZREM', unpack(leaving_1, i_44, last_24))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_169 = sum_21;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_3.nextLook = function(rules_8, state_10) -- lib/groups.lua:169
-local rateMax_2 = (state_10.rateMax or rules_8.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_10.waiting == 0) and (state_10.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_10.waiting > 0) and rateMax_2) and state_10.windowEnd) and (state_10.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_10.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_10.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_78, group_10)
-local all_5 = q_78.grouping; -- lib/groups.lua:178
-local state_11 = group_10.state;
-if (state_11.windowEnd and (state_11.windowEnd <= millis_4.now)) then -- lib/groups.lua:179
-state_11.windowEnd = nil; -- lib/groups.lua:180
-state_11.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_7, group_1)
+local all_3 = q_7.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_11.restEnd and (state_11.restEnd <= millis_4.now)) then -- lib/groups.lua:183
-state_11.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_3.nextLook(all_5.rules, state_11); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_11.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_5.keys.timers, numbers_5.format(due_4), group_10.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_115 = (q_78.base .. 'marker'); -- lib/ready.lua:94
-local reply_80 = redis_pcall_1('ZADD', key_115, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
+local key_4 = (q_7.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_170 = (firstFault_1 or (key_115 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
-firstFault_1 = value_170;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3973,49 +1088,49 @@ do
 end;
 end;
 else
-if ((not due_4) and state_11.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_5.keys.timers, group_10.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_11.timer = due_4; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_3.isBlank = function(state_12) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_12.waiting == 0) and (state_12.active == 0)) and (not ((((state_12.timer or state_12.paused) or state_12.concurrency) or state_12.rateMax) or state_12.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_13)
-for field_1 in pairs(state_13) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_13); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_13.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_13.waiting, state_13.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_79) -- lib/groups.lua:214
-local all_6 = q_79.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_8) -- lib/groups.lua:214
+local all_3 = q_8.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_6.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_6) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_79[flushAndSignal_1]) then -- lib/queue.lua:120
-q_79[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_79; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4025,2153 +1140,84 @@ end;
 end;
 end;
 end;
-for __11, group_11 in ipairs(all_6.loaded) do -- lib/groups.lua:221
-local state_14 = group_11.state; -- lib/groups.lua:222
-if ((state_14.timer or state_14.windowEnd) or state_14.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_79, group_11); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_8, group_2); -- lib/groups.lua:224
 end;
-if (not groups_3.isBlank(state_14)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_11.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_14); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_11.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_11.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_3.write(all_6.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_6.byKey, all_6.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_3.load = function(q_80, keys_4) -- lib/groups.lua:238
-local all_7 = groups_3.open(q_80); -- lib/groups.lua:239
+groups_1.load = function(q_9, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_9); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_45 = 1, (#keys_4) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_7.byKey[keys_4[i_45]]) and keys_4[i_45]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_11 = (unread_1[1] and redis_call_1('HMGET', all_7.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_46, key_116 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_7.byKey[key_116]) then -- lib/groups.lua:245
-local group_12 = { ['key'] = key_116, ['state'] = groups_3.parseState(stored_11[i_46]), ['isStored'] = stored_11[i_46], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_7.byKey[key_116] = group_12; -- lib/groups.lua:251
-all_7.loaded[((#all_7.loaded) + 1)] = group_12; -- lib/groups.lua:252
-end;
-end;
-do
-local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_80[step_2]) then -- lib/queue.lua:120
-q_80[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
-end;
-do
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-return all_7.byKey; -- lib/groups.lua:256
-end;
-end;
-groups_3.get = function(q_81, key_117) -- lib/groups.lua:259
-do
-return (groups_3.open(q_81).byKey[key_117] or groups_3.load(q_81, { key_117 })[key_117]); -- lib/groups.lua:260
-end;
-end;
-groups_3.wake = function(q_82) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_82).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_3 = groups_3.load(q_82, due_5); -- lib/groups.lua:267
-for __12, key_118 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_3[key_118].state.timer = 0; -- lib/groups.lua:270
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_9[step_1]) then -- lib/queue.lua:120
+q_9[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
-return ;
-end;
-end;
-groups_3.nextDue = function(q_83) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_83).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_83); -- lib/groups.lua:277
-local score_9 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_9 and (score_9 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_3.deleteSome = function(q_84) -- lib/groups.lua:283
-local keys_5 = groups_3.open(q_84).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __13, key_119 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_84, key_119)); -- lib/groups.lua:287
-end;
-do
-local key_120 = keys_5.states; -- lib/groups.lua:289
-local sum_22 = 0;
-local n_29 = (#sample_1); -- lib/queue.lua:164
-for i_47 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_47 + 999) < n_29) and (i_47 + 999)) or n_29); -- lib/queue.lua:166
-if key_120 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HDEL', key_120, unpack(sample_1, i_47, last_25))); -- lib/queue.lua:168
-else
-sum_22 = (sum_22 + redis_call_1('HDEL', unpack(sample_1, i_47, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_171 = sum_22;
+return all_3.byKey; -- lib/groups.lua:256
+end;
+end;
+groups_1.get = function(q_10, key_4) -- lib/groups.lua:259
+do
+return (groups_1.open(q_10).byKey[key_4] or groups_1.load(q_10, { key_4 })[key_4]); -- lib/groups.lua:260
 end;
 end;
 do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_3; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local slots_3 = {  }; -- lib/slots.lua:8
-local function flush_1(q_85)
-local all_8 = q_85.grouping; -- lib/slots.lua:11
-local taken_1 = {  };
-local released_1 = {  };
-for __14, id_40 in ipairs(all_8.changedSlots) do -- lib/slots.lua:12
-if all_8.slotOf[id_40] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_40; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_8.slotOf[id_40]; -- lib/slots.lua:15
-else
-released_1[((#released_1) + 1)] = id_40; -- lib/slots.lua:17
-end;
-end;
-groups_4.write(all_8.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
 do
-return ;
-end;
-end;
-local function assign_1(q_86, id_41, key_121)
-local all_9 = q_86.grouping; -- lib/slots.lua:24
-all_9.slotOf[id_41] = key_121; -- lib/slots.lua:25
-all_9.changedSlots[((#all_9.changedSlots) + 1)] = id_41; -- lib/slots.lua:26
-do
-if (not q_86[flush_1]) then -- lib/queue.lua:120
-q_86[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-return ;
-end;
-end;
-slots_3.load = function(q_87, ids_21) -- lib/slots.lua:31
-local all_10 = groups_4.open(q_87); -- lib/slots.lua:32
-local keys_6 = {  };
-local stored_12 = (ids_21[1] and redis_call_1('HMGET', all_10.keys.slots, unpack(ids_21))); -- lib/slots.lua:33
-for i_48, id_42 in ipairs(ids_21) do -- lib/slots.lua:34
-if (all_10.slotOf[id_42] == nil) then -- lib/slots.lua:35
-all_10.slotOf[id_42] = stored_12[i_48]; -- lib/slots.lua:36
-end;
-keys_6[((#keys_6) + 1)] = (all_10.slotOf[id_42] or nil); -- lib/slots.lua:38
-end;
-groups_4.load(q_87, keys_6); -- lib/slots.lua:40
-do
-return ;
-end;
-end;
-slots_3.groupOf = function(q_88, id_43) -- lib/slots.lua:44
-local slotOf_1 = (q_88.grouping or groups_4.open(q_88)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_43] == nil) then -- lib/slots.lua:46
-slots_3.load(q_88, { id_43 }); -- lib/slots.lua:47
-end;
-local key_122 = slotOf_1[id_43]; -- lib/slots.lua:49
-do
-return (key_122 and (q_88.grouping.byKey[key_122] or groups_4.get(q_88, key_122))); -- lib/slots.lua:50
-end;
-end;
-slots_3.take = function(q_89, group_13, id_44) -- lib/slots.lua:53
-group_13.state.active = (group_13.state.active + 1); -- lib/slots.lua:54
-groups_4.countStart(q_89.grouping.rules, group_13.state); -- lib/slots.lua:55
-assign_1(q_89, id_44, group_13.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_3.setHalted = function(q_90, group_14, id_45) -- lib/slots.lua:60
-if (group_14.state.halted ~= id_45) then -- lib/slots.lua:61
-group_14.state.halted = id_45; -- lib/slots.lua:62
-repeat
-local command_4 = ((id_45 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_123 = (q_90.grouping.keys.stem .. ':halted');
-local value_172 = group_14.key;
-local reply_81 = redis_pcall_1(command_4, key_123, value_172); -- lib/notices.lua:25
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
-do
-local value_173 = (firstFault_1 or (key_123 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_173;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-slots_3.release = function(q_91, id_46) -- lib/slots.lua:68
-local group_15 = slots_3.groupOf(q_91, id_46); -- lib/slots.lua:69
-if (not group_15) then -- lib/slots.lua:70
-do
-return false; -- lib/slots.lua:71
-end;
-end;
-group_15.state.active = math.max((group_15.state.active - 1), 0); -- lib/slots.lua:73
-if (group_15.state.halted == id_46) then -- lib/slots.lua:74
-slots_3.setHalted(q_91, group_15, nil); -- lib/slots.lua:75
-end;
-assign_1(q_91, id_46, false); -- lib/slots.lua:77
-do
-return true; -- lib/slots.lua:78
-end;
-end;
-slots_3.halts = function(q_92, id_47) -- lib/slots.lua:82
-local rules_9 = groups_4.open(q_92).rules; -- lib/slots.lua:83
-do
-return ((rules_9.ordered and (not rules_9.continue)) and slots_3.groupOf(q_92, id_47)); -- lib/slots.lua:84
-end;
-end;
-slots_3.endingFor = function(q_93, id_48, asked_3) -- lib/slots.lua:88
-if (((slots_3.groupOf(q_93, id_48) and (asked_3.to == 'failed')) and asked_3.remove) and slots_3.halts(q_93, id_48)) then -- lib/slots.lua:89
-do
-return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
-end;
-end;
-do
-return asked_3; -- lib/slots.lua:92
-end;
-end;
-slots_3.finish = function(q_94, id_49, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_3.halts(q_94, id_49)); -- lib/slots.lua:97
-if halted_1 then -- lib/slots.lua:98
-slots_3.setHalted(q_94, halted_1, id_49); -- lib/slots.lua:99
-else
-slots_3.release(q_94, id_49); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_3.requeue = function(q_95, id_50, ending_1) -- lib/slots.lua:106
-local group_16 = slots_3.groupOf(q_95, id_50); -- lib/slots.lua:107
-if (group_16 and ending_1.rest) then -- lib/slots.lua:108
-group_16.state.restEnd = math.max((group_16.state.restEnd or 0), (lazy_1.millis.ceiling + ending_1.rest)); -- lib/slots.lua:109
-end;
-if ((not q_95.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_3.release(q_95, id_50); -- lib/slots.lua:112
-end;
-do
-return ;
-end;
-end;
-do
-return slots_3; -- lib/slots.lua:116
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_10)
-local done_4, value_174 = pcall_1(cjson.decode, text_10); -- lib/groupkeys.lua:9
-if (not done_4) then -- lib/groupkeys.lua:10
-do
-local value_175, value_176 = pcall_1(cjson.decode, (string.gsub(text_10, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_174 = value_175, value_176;
-end;
-end;
-do
-return (done_4 and value_174); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_177, path_1)
-local found_5 = value_177;
-for i_49 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_178 = ((type_1(found_5) == 'table') and found_5[path_1[i_49]]); -- lib/groupkeys.lua:20
-found_5 = value_178;
-end;
-end;
-do
-return found_5; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_179)
-if ((type_1(value_179) == 'string') and ((#value_179) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_179)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_179) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_179 ~= '') and value_179) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_179) == 'number') and ((value_179 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_179); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_1, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_2, opts_2) -- lib/groupkeys.lua:42
-local given_2 = ((opts_2 and string.find(opts_2, '"group"', 1, true)) and follow_1(decode_1(opts_2), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_2); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_2), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_2); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_11, stored_13[2], stored_13[3]))) or ''), (#(stored_13[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_2 = {  }; -- lib/json.lua:2
-json_2.object = function(text_11) -- lib/json.lua:5
-local ok_1, value_180 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_180) == 'table')) and value_180) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_2.number = function(value_181) -- lib/json.lua:10
 do
-return (((type_1(value_181) == 'number') and value_181) or 0); -- lib/json.lua:11
-end;
-end;
-do
-return json_2; -- lib/json.lua:14
-end;
-end)();
-end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_96) -- lib/finished.lua:8
-local run_1 = q_96.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_96.finishing = false; -- lib/finished.lua:13
-local ending_2 = run_1.ending; -- lib/finished.lua:14
-if ending_2.remove then -- lib/finished.lua:15
-do
-local values_10 = run_1.values; -- lib/finished.lua:16
-local sum_23 = 0;
-local n_30 = (#values_10); -- lib/queue.lua:164
-for i_50 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_50 + 999) < n_30) and (i_50 + 999)) or n_30); -- lib/queue.lua:166
-sum_23 = (sum_23 + redis_call_1('UNLINK', unpack(values_10, i_50, last_26))); -- lib/queue.lua:170
-end;
-do
-local value_182 = sum_23;
-end;
-end;
-else
-do
-local key_124 = (q_96.base .. ending_2.to); -- lib/finished.lua:18
-local values_11 = run_1.values;
-local sum_24 = 0;
-local n_31 = (#values_11); -- lib/queue.lua:164
-for i_51 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_51 + 999) < n_31) and (i_51 + 999)) or n_31); -- lib/queue.lua:166
-if key_124 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_124, unpack(values_11, i_51, last_27))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZADD', unpack(values_11, i_51, last_27))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_183 = sum_24;
-end;
-end;
-if ending_2.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_96, ending_2.to, ending_2.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_2.metrics then -- lib/finished.lua:23
-local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_96, ending_2.to, run_1.count, ending_2.metrics); -- lib/finished.lua:24
-if (not done_5) then -- lib/finished.lua:25
-do
-do
-local value_184 = firstFault_1;
-if not value_184 then
-do
-local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_184 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_184;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_3) -- lib/finished.lua:32
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_97, key_125, parentKey_1, ending_4, reason_2)
-if ((not lazy_1.children.failed(q_97, key_125, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
-do
-return ending_4; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_125, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_97, key_125, parentKey_1); -- lib/finished.lua:46
-do
-return ending_4; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_126 = (q_97.base .. 'failed'); -- lib/finished.lua:49
-local reply_82 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_4); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_98, id_51, key_127, prev_3, asked_4, value_185) -- lib/finished.lua:63
-local ending_5 = asked_4;
-local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_98.groups then -- lib/finished.lua:65
-ending_5 = lazy_1.slots.endingFor(q_98, id_51, asked_4); -- lib/finished.lua:66
-end;
-if ((not ending_5.remove) and (not (q_98.finishing and (q_98.finishing.ending == ending_5)))) then -- lib/finished.lua:68
-do
-local key_128 = (q_98.base .. ending_5.to); -- lib/finished.lua:69
-local reply_83 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_1 = (ending_5.deid and redis_call_1('HGET', key_127, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_98, id_51, deid_1); -- lib/finished.lua:73
-end;
-local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_127, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_98, key_127, parentKey_2, value_185); -- lib/finished.lua:77
-else
-if parentKey_2 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_98, key_127, parentKey_2, ending_5, value_185); -- lib/finished.lua:79
-end;
-end;
-if q_98.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_98, id_51, ending_5.to); -- lib/finished.lua:82
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_127, field_2, value_185, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_127, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_98.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_5)) then -- lib/finished.lua:93
-finished_1.flush(q_98); -- lib/finished.lua:94
-do
-local value_186 = ending_5;
-local value_187 = nil;
-repeat
-do
-end;
-value_187 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_2 = { ['ending'] = value_186, ['values'] = value_187, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_98.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_12 = run_2.values; -- lib/finished.lua:99
-local n_32 = (#run_2.values);
-if (not ending_5.remove) then -- lib/finished.lua:100
-values_12[(n_32 + 1)], values_12[(n_32 + 2)] = clock_text_1, id_51; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_12[(n_32 + 1)], values_12[(n_32 + 2)] = key_127, (key_127 .. ':logs'); -- lib/finished.lua:104
-values_12[(n_32 + 3)], values_12[(n_32 + 4)] = (key_127 .. ':processed'), (key_127 .. ':failed'); -- lib/finished.lua:105
-else
-values_12[(n_32 + 1)] = key_127; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_127); -- lib/finished.lua:108
-end;
-end;
-do
-local value_188 = ending_5.to; -- lib/finished.lua:110
-if (not q_98.events) then -- lib/queue.lua:154
-q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_98[trimEvents_1]) then -- lib/queue.lua:120
-q_98[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_98; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_129 = q_98.events; -- lib/queue.lua:158
-local reply_84 = redis_pcall_1('XADD', key_129, '*', 'event', value_188, 'jobId', id_51, field_2, value_185, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
-do
-local value_189 = (firstFault_1 or (key_129 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_189;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_5.exhausted then -- lib/finished.lua:111
-do
-local value_190 = ending_5.atm; -- lib/finished.lua:112
-if (not q_98.events) then -- lib/queue.lua:154
-q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_98[trimEvents_1]) then -- lib/queue.lua:120
-q_98[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_98; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_130 = q_98.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_130, '*', 'event', 'retries-exhausted', 'jobId', id_51, 'attemptsMade', value_190); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
-do
-local value_191 = (firstFault_1 or (key_130 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_191;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_99, id_52, prev_4, ending_6, reason_3) -- lib/finished.lua:117
-local key_131 = (q_99.base .. id_52); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_131, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_99, id_52, key_131, prev_4, ending_6, reason_3); -- lib/finished.lua:120
-finished_1.flush(q_99); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local hashes_1 = lazy_1.hashes;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_100, id_53)
-if (q_100.groups and lazy_1.slots.halts(q_100, id_53)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_132 = (q_100.base .. id_53); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_132, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_132, parentKey_3) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_100, key_132, parentKey_3); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_101, ids_22)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_52 = 1, (#ids_22) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_101, ids_22[i_52]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
-do
-do
-local value_192 = firstFault_1;
-if not value_192 then
-do
-local text_13 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_192 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_192;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_22[i_52]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_133, keep_1, added_2, skip_1)
-local count_14 = ((keep_1.count and (redis_call_1('ZCARD', key_133) - keep_1.count)) or 0); -- lib/retention.lua:47
-if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_133, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
-do
-local value_193 = math.max(count_14, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_14 = value_193;
-end;
-end;
-do
-return count_14; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_102, state_15, keep_2, added_3) -- lib/retention.lua:57
-local key_134 = (q_102.base .. state_15); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_194 = (state_15 == 'failed');
-if value_194 then
-value_194 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_194;
-end;
-local skip_2 = nil;
-do
-local value_195 = sparedKey_1;
-if value_195 then
-local value_196 = tonumber;
-local value_197 = nil;
-repeat
-local reply_86 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
-do
-local value_198 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
-firstFault_1 = value_198;
-end;
-value_197 = nil;
-break;
-end;
-value_197 = reply_86;
-break;
-until true;
-local value_199 = value_197;
-if not value_199 then
-value_199 = '0';
-end;
-value_195 = value_196(value_199); -- lib/retention.lua:59
-end;
-local value_200 = value_195;
-if not value_200 then
-value_200 = 0;
-end;
-skip_2 = value_200;
-end;
-local last_28 = (math.min(excess_2(key_134, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_28 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_23 = redis_call_1('ZRANGE', key_134, skip_2, last_28); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_102, ids_23)) or ids_23); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_53 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_53] = (q_102.base .. going_2[i_53]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_7[i_53]); -- lib/retention.lua:68
-end;
-do
-local sum_25 = 0;
-local n_33 = (#keys_7); -- lib/queue.lua:164
-for i_54 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_54 + 999) < n_33) and (i_54 + 999)) or n_33); -- lib/queue.lua:166
-sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_54, last_29))); -- lib/queue.lua:170
-end;
-do
-local value_201 = sum_25;
-end;
-end;
-do
-local sum_26 = 0;
-local n_34 = (#going_2); -- lib/queue.lua:164
-for i_55 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_55 + 999) < n_34) and (i_55 + 999)) or n_34); -- lib/queue.lua:166
-if key_134 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_134, unpack(going_2, i_55, last_30))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_55, last_30))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_202 = sum_26;
-end;
-end;
-if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_23) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_23)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_23) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_23) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local millis_5 = lazy_1.millis;
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_103, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_135 = (q_103.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
-local before_7 = nil;
-do
-local value_203 = nil;
-do
-local reply_87 = redis_pcall_1('HINCRBY', key_135, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-value_203 = reply_87;
-end;
-before_7 = (value_203 - added_4); -- lib/metrics.lua:9
-end;
-local last_31 = redis_call_1('HMGET', key_135, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_31[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_135, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_31[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_7 - (last_31[2] or 0)) }; -- lib/metrics.lua:17
-for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_56] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_136 = (key_135 .. ':data'); -- lib/metrics.lua:21
-local reply_88 = redis_pcall_1('LLEN', key_136); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_137 = (key_135 .. ':data'); -- lib/metrics.lua:22
-local sum_27 = 0;
-local n_35 = (#counts_1); -- lib/queue.lua:164
-for i_57 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_57 + 999) < n_35) and (i_57 + 999)) or n_35); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_137, unpack(counts_1, i_57, last_32))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_57, last_32))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_204 = sum_27;
-end;
-end;
-redis_call_1('LTRIM', (key_135 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_135, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'children') then
-table_1[name_1] = (function()
-local json_3 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_138)
-local stored_14 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_138, ['policy'] = stored_14, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_14.id) == 'string') and (type_1(stored_14.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_14.queueKey .. ':'), stored_14.id; -- lib/children.lua:16
-else
-link_5.base, link_5.id = parents_2.locate(key_138); -- lib/children.lua:18
-end;
-do
-return link_5; -- lib/children.lua:20
-end;
-end;
-local function placeOf_1(q_104, childKey_2, key_139)
-local id_54 = string.sub(key_139, ((#q_104.base) + 1)); -- lib/children.lua:25
-if (((q_104.base .. id_54) == key_139) and (not string.find(id_54, ':', 1, true))) then -- lib/children.lua:26
-do
-return { ['key'] = key_139, ['base'] = q_104.base, ['id'] = id_54,  }; -- lib/children.lua:27
-end;
-end;
-do
-return linkOf_1(childKey_2, key_139); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_4)
-local value_205 = nil;
-do
-local key_140 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_89 = redis_pcall_1('SISMEMBER', key_140, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_140 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-value_205 = reply_89;
-end;
-do
-return (value_205 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_105, childKey_4, parentKey_5, first_8)
-local pending_2 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_105, childKey_4, parentKey_5)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_8); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_6)
-redis_call_1('ZADD', (parentKey_6 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_6 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_2.isAwaited = function(childKey_6, parentKey_7) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_7) and parents_2.isUnfinished(parentKey_7)); -- lib/children.lua:54
-end;
-end;
-children_2.isKnown = function(childKey_7, parentKey_8) -- lib/children.lua:58
-local value_206 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
-if not value_206 then
-local value_207 = nil;
-do
-local key_141 = (parentKey_8 .. ':processed');
-local reply_90 = redis_pcall_1('HEXISTS', key_141, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-value_207 = reply_90;
-end;
-value_206 = (value_207 == 1); -- lib/children.lua:59
-end;
-local value_208 = value_206;
-if not value_208 then
-local value_209 = nil;
-do
-local key_142 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
-local reply_91 = redis_pcall_1('HEXISTS', key_142, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-value_209 = reply_91;
-end;
-value_208 = (value_209 == 1); -- lib/children.lua:60
-end;
-local value_210 = value_208;
-if not value_210 then
-do
-local key_143 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_92 = redis_pcall_1('ZSCORE', key_143, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-value_210 = reply_92;
-end;
-end;
-do
-return value_210; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_106, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
-do
-local key_144 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_93 = redis_pcall_1('HSET', key_144, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_106, childKey_8, parentKey_9); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_2.failed = function(q_107, childKey_9, parentKey_10, reason_4) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_10); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_10)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_145 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_94 = redis_pcall_1('ZCARD', key_145); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_10); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_146 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_95 = redis_pcall_1('HSET', key_146, childKey_9, reason_4); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_10, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_107, childKey_9, parentKey_10); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_8, reason_5)
-local q_108 = nil;
-do
-local base_4 = link_8.base; -- lib/children.lua:100
-local q_109, fault_5 = nil;
-repeat
-local q_110 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_110) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
-do
-local value_211, value_212 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_109, fault_5 = value_211, value_212;
-end;
-break;
-end;
-do
-local value_213 = meta_4[1]; -- lib/queue.lua:30
-local value_214 = meta_4[2]; -- lib/queue.lua:31
-local value_215 = nil;
-do
-local text_14 = meta_4[3]; -- lib/queue.lua:32
-local n_36 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
-do
-local value_216 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
-value_215 = value_216;
-end;
-end;
-local value_217 = nil;
-do
-local text_15 = meta_4[4]; -- lib/queue.lua:33
-local n_37 = (text_15 and tonumber(text_15)); -- lib/queue.lua:18
-do
-local value_218 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
-value_217 = value_218;
-end;
-end;
-local value_219 = meta_4[5]; -- lib/queue.lua:34
-local value_220 = meta_4[6]; -- lib/queue.lua:35
-q_110 = { ['base'] = base_4, ['paused'] = value_213, ['eventCap'] = value_214, ['concurrency'] = value_215, ['rateMax'] = value_217, ['awaitedFrom'] = value_219, ['groups'] = value_220, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_110; -- lib/queue.lua:78
-end;
-do
-local value_221, value_222 = q_110;
-q_109, fault_5 = value_221, value_222;
-end;
-break;
-until true;
-if (not q_109) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
-end;
-q_108 = q_109;
-end;
-local keep_3 = json_3.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_7 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_108, link_8.id, 'waiting-children', ending_7, reason_5); -- lib/children.lua:103
-parents_2.leave(q_108, link_8.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_2.deleted = function(q_111, childKey_10, parentKey_11) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_11)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_147 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_96 = redis_pcall_1('ZCARD', key_147); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_9 = linkOf_1(childKey_10, parentKey_11); -- lib/children.lua:114
-local reason_6 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_111, childKey_10, parentKey_11, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_2.isUnfinished(parentKey_11) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_6); -- lib/children.lua:118
-else
-parents_2.deferFailure(link_9, reason_6); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_11) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_11); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_11 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_2.detach = function(q_112, childKey_11, parentKey_12) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
-local failed_2 = nil;
-do
-local key_148 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_97 = redis_pcall_1('ZSCORE', key_148, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-failed_2 = reply_97;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_112, childKey_11, parentKey_12, true); -- lib/children.lua:134
-end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_113, childKey_12, parentKey_13) -- lib/children.lua:143
-do
-local key_149 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_98 = redis_pcall_1('SCARD', key_149); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_149 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_150 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_99 = redis_pcall_1('HLEN', key_150); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_150 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_151 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
-local reply_100 = redis_pcall_1('HLEN', key_151); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_152 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_101 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_102 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.isWaiting(placeOf_1(q_113, childKey_12, parentKey_13)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_2.reopen = function(q_114, childKey_13, parentKey_14) -- lib/children.lua:153
-children_2.check(q_114, childKey_13, parentKey_14); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_14 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_14 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_114, childKey_13, parentKey_14)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_115, childKey_14, parentKey_15) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_15 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_15 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_15 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_115, childKey_14, parentKey_15)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_2; -- lib/children.lua:174
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_153, id_55, job_3)
-if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_153, id_55, 'PX', job_3.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_153, id_55); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_116, kept_2, job_4, dropped_1)
-do
-local value_223 = job_4.deid; -- lib/deduplication.lua:14
-if (not q_116.events) then -- lib/queue.lua:154
-q_116.events = (q_116.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_116[trimEvents_1]) then -- lib/queue.lua:120
-q_116[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_116; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_154 = q_116.events; -- lib/queue.lua:158
-local reply_103 = redis_pcall_1('XADD', key_154, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_223, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
-do
-local value_224 = (firstFault_1 or (key_154 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_224;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_117, key_155, owner_1, id_56, job_5)
-local ownerKey_1 = (q_117.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_117, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_117.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_117.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_117, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_117, id_56, job_5, owner_1); -- lib/deduplication.lua:24
-if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_155, id_56, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_155, id_56, job_5); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_2 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_118, key_156, owner_2, id_57, job_6)
-local parked_1 = (q_118.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_104 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_104;
-end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_57); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_156); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_118, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
-if job_6.id then -- lib/deduplication.lua:43
-do
-local value_225 = job_6.deid; -- lib/deduplication.lua:45
-local value_226 = (((displaced_1 ~= id_57) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_118.events) then -- lib/queue.lua:154
-q_118.events = (q_118.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_118[trimEvents_1]) then -- lib/queue.lua:120
-q_118[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_118; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_157 = q_118.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_157, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_225, 'deduplicatedJobId', id_57, 'displacedJobId', value_226); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
-do
-local value_227 = (firstFault_1 or (key_157 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_227;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_118, owner_2, job_6, id_57); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_119, id_58)
-do
-return (redis_call_1('EXISTS', (q_119.base .. (id_58 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_120, id_59, job_7) -- lib/deduplication.lua:60
-local key_158 = (q_120.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_158); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_158; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
-do
-local key_159 = (q_120.base .. id_59); -- lib/deduplication.lua:68
-local reply_106 = redis_pcall_1('HLEN', key_159); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_120, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_120, key_158, owner_3, id_59, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_120.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_158) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_120.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_158, id_59, job_7); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_7.keepLastIfActive and isRunning_1(q_120, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_120, key_158, owner_3, id_59, job_7); -- lib/deduplication.lua:82
-end;
-else
-if job_7.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_120, owner_3, job_7, id_59); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_158, job_7.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_7.reschedule and lazy_1.delayed.holds(q_120, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_120, owner_3, (job_7.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_121, deid_2, parked_2)
-local jobs_5 = lazy_1.jobs;
-local json_4 = lazy_1.json;
-local numbers_6 = lazy_1.numbers;
-local id_60, name_4, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_5.nextId(q_121, 1)); -- lib/deduplication.lua:105
-do
-local value_228 = (not id_60); -- lib/deduplication.lua:106
-if not value_228 then
-local value_229 = nil;
-repeat
-local key_160 = (q_121.base .. id_60);
-local reply_107 = redis_pcall_1('HLEN', key_160); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
-do
-local value_230 = (firstFault_1 or (key_160 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_230;
-end;
-value_229 = nil;
-break;
-end;
-value_229 = reply_107;
-break;
-until true;
-value_228 = (value_229 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_228 then
-id_60 = counter_1;
-end;
-end;
-local given_3 = json_4.object(opts_3); -- lib/deduplication.lua:109
-local delay_4 = json_4.number(given_3.delay); -- lib/deduplication.lua:110
-local priority_9 = json_4.number(given_3.priority);
-jobs_5.create(q_121, id_60, { ['name'] = (name_4 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_121.base .. ('de:' .. deid_2)), id_60); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_121.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_122, id_61, deid_3) -- lib/deduplication.lua:120
-local key_161 = (q_122.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_122.base .. ('dn:' .. deid_3));
-do
-local value_231 = nil;
-repeat
-local reply_108 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
-do
-local value_232 = (firstFault_1 or (parked_3 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_232;
-end;
-value_231 = nil;
-break;
-end;
-value_231 = reply_108;
-break;
-until true;
-if (value_231 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_122, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_233 = nil;
-repeat
-local reply_109 = redis_pcall_1('GET', key_161); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
-do
-local value_234 = (firstFault_1 or (key_161 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_234;
-end;
-value_233 = nil;
-break;
-end;
-value_233 = reply_109;
-break;
-until true;
-local value_235 = (value_233 == id_61); -- lib/deduplication.lua:124
-if value_235 then
-value_235 = (redis_call_1('PTTL', key_161) == (-1));
-end;
-if value_235 then
-redis_call_1('DEL', key_161); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_123, id_62, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_123.base .. ('de:' .. deid_4))) == id_62) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_123.base .. ('de:' .. deid_4)), (q_123.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'hashes') then
-table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_162) -- lib/hashes.lua:5
-do
-return (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful'); -- lib/hashes.lua:6
-end;
-end;
-hashes_2.parts = function(key_163) -- lib/hashes.lua:10
-do
-return (key_163 .. ':logs'), hashes_2.childRecords(key_163); -- lib/hashes.lua:11
-end;
-end;
-hashes_2.deleteParts = function(key_164) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_164)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_164)); -- lib/hashes.lua:17
-end;
-do
-return ;
-end;
-end;
-do
-return hashes_2; -- lib/hashes.lua:21
-end;
-end)();
-end;
-if (name_1 == 'removal') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_165) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_165, hashes_3.parts(key_165)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_124, id_63) -- lib/removal.lua:11
-if q_124.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_124, id_63); -- lib/removal.lua:13
-end;
-do
-return ;
-end;
-end;
-removal_1.unlink = function(q_125, id_64, how_1) -- lib/removal.lua:23
-if ((q_125.groups and lazy_1.slots.halts(q_125, id_64)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-local key_166 = (q_125.base .. id_64); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_166, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_125, key_166, parentKey_16); -- lib/removal.lua:32
-else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_166, parentKey_16)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_125, key_166, parentKey_16); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_125, id_64, deid_5); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_125, id_64); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_126, id_65, container_6) -- lib/removal.lua:45
-do
-local value_236 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
-if (not q_126.events) then -- lib/queue.lua:154
-q_126.events = (q_126.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_126[trimEvents_1]) then -- lib/queue.lua:120
-q_126[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_126; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_167 = q_126.events; -- lib/queue.lua:158
-local reply_110 = redis_pcall_1('XADD', key_167, '*', 'event', 'removed', 'jobId', id_65, 'prev', value_236); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
-do
-local value_237 = (firstFault_1 or (key_167 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_237;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_127, id_66, container_7, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_127, id_66, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_127, id_66, container_7); -- lib/removal.lua:54
-removal_1.delete((q_127.base .. id_66)); -- lib/removal.lua:55
-removal_1.announce(q_127, id_66, container_7); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_128, id_67) -- lib/removal.lua:61
-local millis_6 = string.match(id_67, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_15 = (millis_6 and redis_call_1('HMGET', (q_128.base .. id_67), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_10 = nil;
-do
-local value_238 = ((stored_15 and stored_15[1]) and (not stored_15[2])); -- lib/removal.lua:64
-if value_238 then
-do
-local key_168 = (q_128.base .. 'repeat');
-local value_239 = stored_15[1];
-local reply_111 = redis_pcall_1('ZSCORE', key_168, value_239); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-value_238 = reply_111;
-end;
-end;
-score_10 = value_238;
-end;
-if ((not score_10) or ((score_10 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_5 = lazy_1.json;
-local plan_1 = (stored_15[3] and json_5.object(stored_15[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_129, id_68, deid_6)
-do
-return (redis_pcall_1('HGET', (q_129.base .. ('dn:' .. deid_6)), 'jid') == id_68); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_130, id_69, deid_7) -- lib/parking.lua:13
-local key_169 = nil;
-key_169 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_240 = nil;
-repeat
-local reply_112 = redis_pcall_1('HSET', key_169, id_69, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
-do
-local value_241 = (firstFault_1 or (key_169 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_241;
-end;
-value_240 = nil;
-break;
-end;
-value_240 = reply_112;
-break;
-until true;
-if (not value_240) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_169, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_169, '2'); -- lib/parking.lua:20
-for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_130, sample_2[i_58], redis_call_1('HGET', key_169, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_169, sample_2[i_58]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_131, id_70) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_242 = nil;
-value_242 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_242, id_70); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_131, id_70, deid_8)) and (redis_call_1('HGET', (q_131.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'jobs') then
-table_1[name_1] = (function()
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_132)
-if (q_132.lastId < q_132.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_132.base .. 'id'), (q_132.lastReserved - q_132.lastId)); -- lib/jobs.lua:9
-end;
-do
-return ;
-end;
-end;
-jobs_6.nextId = function(q_133, expected_1, size_7) -- lib/jobs.lua:15
-if (q_133.lastId == q_133.lastReserved) then -- lib/jobs.lua:16
-do
-local key_170 = (q_133.base .. 'id'); -- lib/jobs.lua:17
-local value_243 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_113 = redis_pcall_1('INCRBY', key_170, value_243); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
-end;
-q_133.lastReserved = reply_113; -- lib/jobs.lua:17
-end;
-q_133.lastId = (q_133.lastReserved - expected_1); -- lib/jobs.lua:18
-if (expected_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_133[returnSpareIds_1]) then -- lib/queue.lua:120
-q_133[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_133; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_33 = q_133.lastId; -- lib/jobs.lua:23
-q_133.lastId = (last_33 + (size_7 or 1)); -- lib/jobs.lua:24
-do
-return (last_33 + 1); -- lib/jobs.lua:25
-end;
-end;
-jobs_6.isAutomaticId = function(id_71) -- lib/jobs.lua:28
-do
-return (string.find(id_71, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-end;
-end;
-jobs_6.idAfterMove = function(q_134, id_72) -- lib/jobs.lua:33
-do
-return ((jobs_6.isAutomaticId(id_72) and string.format('%d', jobs_6.nextId(q_134, 1))) or id_72); -- lib/jobs.lua:34
-end;
-end;
-local function restoreHistory_1(key_171, history_1)
-do
-local values_13 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_28 = 0;
-local n_38 = (#values_13); -- lib/queue.lua:164
-for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
-if key_171 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_171, unpack(values_13, i_59, last_34))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_13, i_59, last_34))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_244 = sum_28;
-end;
-end;
-do
-local key_172 = (key_171 .. ':logs'); -- lib/jobs.lua:40
-local values_14 = (history_1.log or {  });
-local sum_29 = 0;
-local n_39 = (#values_14); -- lib/queue.lua:164
-for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_172 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_172, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
-else
-sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_14, i_60, last_35))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_245 = sum_29;
-end;
-end;
-do
-return ;
-end;
-end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
-do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
-end;
-else
-if job_8.parentKey then -- lib/jobs.lua:47
-do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
-end;
-else
-if job_8.scheduler then -- lib/jobs.lua:49
-do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_6.check = function(q_135, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_135); -- lib/jobs.lua:57
-else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_135); -- lib/jobs.lua:59
-else
-do
-local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_11 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
-break;
-end;
-local paused_9 = (q_135.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
-break;
-else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
-break;
-end;
-end;
-list_9 = paused_9;
-break;
-until true;
-do
-local reply_114 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_135.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
-do
-local key_173 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_115 = redis_pcall_1('ZCARD', key_173); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_174 = (q_135.base .. 'pc'); -- lib/ready.lua:54
-local reply_116 = redis_pcall_1('STRLEN', key_174); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_135.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_6.create = function(q_136, id_73, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_136, job_10); -- lib/jobs.lua:74
-local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_4 = job_10.opts;
-local delay_5 = job_10.delay;
-local priority_11 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_3 = job_10.timestamp; -- lib/jobs.lua:76
-local due_6 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_3) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
-do
-local value_246, value_247 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_3, due_6 = value_246, value_247;
-end;
-end;
-do
-local value_248 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
-timestamp_3 = value_248;
-end;
-local base_5 = q_136.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
-local front_4 = (job_10.lifo and (not priority_11));
-for i_61 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
-do
-local value_249, value_250, value_251 = string.format('%d', (run_3.counter + i_61)), ARGV[(run_3.dataAt + i_61)], i_61; -- lib/jobs.lua:85
-id_73, data_4, run_3.stored = value_249, value_250, value_251;
-end;
-end;
-redis_call_1('HSET', (base_5 .. id_73), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
-if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_73), cjson.decode(history_2)); -- lib/jobs.lua:90
-end;
-do
-local value_252 = id_73;
-if (not q_136.events) then -- lib/queue.lua:154
-q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
-q_136[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_175 = q_136.events; -- lib/queue.lua:158
-local reply_117 = redis_pcall_1('XADD', key_175, '*', 'event', 'added', 'jobId', value_252, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
-do
-local value_253 = (firstFault_1 or (key_175 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
-firstFault_1 = value_253;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_136, id_73, timestamp_3); -- lib/jobs.lua:94
-else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_136, id_73, (due_6 + 0)); -- lib/jobs.lua:96
-else
-do
-local id_74 = id_73;
-do
-do
-if ((rank_4 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
-repeat
-local wait_12 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
-break;
-end;
-local paused_10 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
-break;
-else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
-break;
-end;
-end;
-list_10 = paused_10;
-break;
-until true;
-do
-local reply_118 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_136.readyList = list_10; -- lib/ready.lua:51
-else
-if ((rank_4 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
-do
-local key_176 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_119 = redis_pcall_1('ZCARD', key_176); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_177 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_120 = redis_pcall_1('STRLEN', key_177); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_136.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_136.readyList, id_74); -- lib/ready.lua:101
-else
-if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_24 = nil;
-do
-local value_254 = q_136.unlisted; -- lib/ready.lua:103
-if not value_254 then
-repeat
-do
-end;
-value_254 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_24 = value_254;
-end;
-ids_24[((#ids_24) + 1)] = id_74; -- lib/ready.lua:104
-q_136.unlisted = ids_24; -- lib/ready.lua:105
-else
-if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_4 * 4294967296), id_74); -- lib/ready.lua:107
-else
-local entries_13 = (q_136.unranked or {  }); -- lib/ready.lua:109
-entries_13[((#entries_13) + 1)] = rank_4; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_74; -- lib/ready.lua:111
-q_136.unranked = entries_13; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_136[flushAndSignal_1]) then -- lib/queue.lua:120
-q_136[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_136.events) then -- lib/queue.lua:154
-q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
-q_136[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_178 = q_136.events; -- lib/queue.lua:158
-local reply_121 = redis_pcall_1('XADD', key_178, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
-do
-local value_255 = (firstFault_1 or (key_178 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
-firstFault_1 = value_255;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return jobs_6; -- lib/jobs.lua:103
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
@@ -6184,174 +1230,174 @@ do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
 action_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-local values_15 = nil;
+local values_1 = nil;
 do
 local rest_1 = {  }; -- lib/call.lua:28
-for i_62 = cursor_1, (#ARGV) do -- lib/call.lua:29
-rest_1[((#rest_1) + 1)] = ARGV[i_62]; -- lib/call.lua:30
+for i_1 = cursor_1, (#ARGV) do -- lib/call.lua:29
+rest_1[((#rest_1) + 1)] = ARGV[i_1]; -- lib/call.lua:30
 end;
-values_15 = rest_1;
+values_1 = rest_1;
 end;
 local actions_1 = {  }; -- scripts/configure.lua:10
-actions_1.set = function(q_137) -- scripts/configure.lua:12
-redis_call_1('HSET', (q_137.base .. 'meta'), unpack(values_15)); -- scripts/configure.lua:13
+actions_1.set = function(q_4) -- scripts/configure.lua:12
+redis_call_1('HSET', (q_4.base .. 'meta'), unpack(values_1)); -- scripts/configure.lua:13
 do
 return ;
 end;
 end;
-actions_1.unset = function(q_138) -- scripts/configure.lua:16
-redis_call_1('HDEL', (q_138.base .. 'meta'), unpack(values_15)); -- scripts/configure.lua:17
+actions_1.unset = function(q_5) -- scripts/configure.lua:16
+redis_call_1('HDEL', (q_5.base .. 'meta'), unpack(values_1)); -- scripts/configure.lua:17
 do
 return ;
 end;
 end;
-actions_1.limit = function(q_139) -- scripts/configure.lua:20
-lazy_1.limiter.impose(q_139, values_15[1]); -- scripts/configure.lua:21
+actions_1.limit = function(q_6) -- scripts/configure.lua:20
+lazy_1.limiter.impose(q_6, values_1[1]); -- scripts/configure.lua:21
 do
 return ;
 end;
 end;
-actions_1.lift = function(q_140) -- scripts/configure.lua:24
-lazy_1.limiter.lift(q_140); -- scripts/configure.lua:25
+actions_1.lift = function(q_7) -- scripts/configure.lua:24
+lazy_1.limiter.lift(q_7); -- scripts/configure.lua:25
 do
 return ;
 end;
 end;
-actions_1.delete = function(q_141) -- scripts/configure.lua:28
+actions_1.delete = function(q_8) -- scripts/configure.lua:28
 do
-return ((redis_call_1('DEL', (q_141.base .. values_15[1])) == 0) and 'missing'); -- scripts/configure.lua:29
+return ((redis_call_1('DEL', (q_8.base .. values_1[1])) == 0) and 'missing'); -- scripts/configure.lua:29
 end;
 end;
-actions_1.deleteIfEmpty = function(q_142) -- scripts/configure.lua:32
-local state_17 = lazy_1.state;
-if state_17.isEmpty(q_142) then -- scripts/configure.lua:34
+actions_1.deleteIfEmpty = function(q_9) -- scripts/configure.lua:32
+local state_1 = lazy_1.state;
+if state_1.isEmpty(q_9) then -- scripts/configure.lua:34
 do
-local sum_30 = 0;
-local n_40 = (#values_15); -- lib/queue.lua:164
-for i_63 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_63 + 999) < n_40) and (i_63 + 999)) or n_40); -- lib/queue.lua:166
-sum_30 = (sum_30 + redis_call_1('UNLINK', unpack(values_15, i_63, last_36))); -- lib/queue.lua:170
-end;
-do
-local value_256 = sum_30;
-end;
-end;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-return ;
+local value_1 = sum_1;
 end;
-end;
-actions_1.publish = function(q_143) -- scripts/configure.lua:39
-do
-local key_179 = (q_143.base .. 'events'); -- scripts/configure.lua:40
-local reply_122 = redis_pcall_1('XLEN', key_179); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-queue_emit_1(q_143, unpack(values_15)); -- scripts/configure.lua:41
-do
-return ;
-end;
-end;
-actions_1.trimEvents = function(q_144) -- scripts/configure.lua:44
-do
-local key_180 = (q_144.base .. 'events'); -- scripts/configure.lua:45
-local value_257 = values_15[1];
-local reply_123 = redis_pcall_1('XTRIM', key_180, 'MAXLEN', '~', value_257); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-do
 end;
 end;
 do
 return ;
 end;
 end;
+actions_1.publish = function(q_10) -- scripts/configure.lua:39
 do
-local function body_1(q_145)
-local refusal_1 = actions_1[action_1](q_145); -- scripts/configure.lua:49
+local key_2 = (q_10.base .. 'events'); -- scripts/configure.lua:40
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_258 = nil;
+end;
+end;
+queue_emit_1(q_10, unpack(values_1)); -- scripts/configure.lua:41
 do
-local value_259 = nil;
+return ;
+end;
+end;
+actions_1.trimEvents = function(q_11) -- scripts/configure.lua:44
+do
+local key_2 = (q_11.base .. 'events'); -- scripts/configure.lua:45
+local value_1 = values_1[1];
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+return ;
+end;
+end;
+do
+local function body_1(q_12)
+local refusal_1 = actions_1[action_1](q_12); -- scripts/configure.lua:49
+do
+local value_1 = nil;
+do
+local value_2 = nil;
 do
 do
-if q_145.unlisted then -- lib/ready.lua:70
+if q_12.unlisted then -- lib/ready.lua:70
 do
-local key_181 = q_145.readyList; -- lib/ready.lua:71
-local values_16 = q_145.unlisted;
-local sum_31 = 0;
-local n_41 = (#values_16); -- lib/queue.lua:164
-for i_64 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_64 + 999) < n_41) and (i_64 + 999)) or n_41); -- lib/queue.lua:166
-if key_181 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_181, unpack(values_16, i_64, last_37))); -- lib/queue.lua:168
+local key_2 = q_12.readyList; -- lib/ready.lua:71
+local values_2 = q_12.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_16, i_64, last_37))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_260 = sum_31;
+local value_3 = sum_1;
 end;
 end;
-q_145.unlisted = false; -- lib/ready.lua:72
+q_12.unlisted = false; -- lib/ready.lua:72
 end;
-if q_145.unranked then -- lib/ready.lua:74
+if q_12.unranked then -- lib/ready.lua:74
 do
-local entries_14 = q_145.unranked; -- lib/ready.lua:75
-local count_15 = ((#entries_14) / 2); -- lib/ready.lua:60
-local format_7 = lazy_1.numbers.format;
-local before_8 = (redis_call_1('INCRBY', (q_145.base .. 'pc'), format_7(count_15)) - count_15); -- lib/ready.lua:61
-for i_65 = 1, count_15 do -- lib/ready.lua:62
-entries_14[((2 * i_65) - 1)] = format_7(((entries_14[((2 * i_65) - 1)] * 4294967296) + ((before_8 + i_65) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_12.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_12.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_182 = (q_145.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_32 = 0;
-local n_42 = (#entries_14); -- lib/queue.lua:164
-for i_66 = 1, n_42, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_66 + 999) < n_42) and (i_66 + 999)) or n_42); -- lib/queue.lua:166
-if key_182 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_182, unpack(entries_14, i_66, last_38))); -- lib/queue.lua:168
+local key_2 = (q_12.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_14, i_66, last_38))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_261 = sum_32;
+local value_3 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_145.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_259 = (redis_call_1('EXISTS', (q_145.base .. 'wait'), (q_145.base .. 'paused'), (q_145.base .. 'prioritized')) > 0); -- lib/ready.lua:206
+q_12.unranked = nil; -- lib/ready.lua:76
 end;
-local value_262 = (not value_259); -- lib/ready.lua:211
-if value_262 then
 do
-local value_263 = (not (q_145.groups and (lazy_1.delayed.countFiled(q_145) > 0)));
-value_262 = value_263;
 end;
 end;
-value_258 = value_262;
+value_2 = (redis_call_1('EXISTS', (q_12.base .. 'wait'), (q_12.base .. 'paused'), (q_12.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-if (not value_258) then -- scripts/configure.lua:50
-q_145.concurrency = nil; -- scripts/configure.lua:51
+local value_3 = (not value_2); -- lib/ready.lua:211
+if value_3 then
+do
+local value_4 = (not (q_12.groups and (lazy_1.delayed.countFiled(q_12) > 0)));
+value_3 = value_4;
+end;
+end;
+value_1 = value_3;
+end;
+if (not value_1) then -- scripts/configure.lua:50
+q_12.concurrency = nil; -- scripts/configure.lua:51
 do
 do
-if (not q_145[flushAndSignal_1]) then -- lib/queue.lua:120
-q_145[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_12[flushAndSignal_1]) then -- lib/queue.lua:120
+q_12[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_145; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6368,115 +1414,115 @@ end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_39 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_39) == 'string') and (last_39 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_39, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/configure.lua:48
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_39, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/configure.lua:48
 end;
 break;
 end;
-local q_146, fault_6 = nil;
+local q_13, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_147 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_147) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_14 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_14) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_264, value_265 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_146, fault_6 = value_264, value_265;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_13, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_266 = meta_5[1]; -- lib/queue.lua:30
-local value_267 = meta_5[2]; -- lib/queue.lua:31
-local value_268 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_16 = meta_5[3]; -- lib/queue.lua:32
-local n_43 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_269 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_268 = value_269;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_270 = nil;
+local value_4 = nil;
 do
-local text_17 = meta_5[4]; -- lib/queue.lua:33
-local n_44 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_271 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
-value_270 = value_271;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_272 = meta_5[5]; -- lib/queue.lua:34
-local value_273 = meta_5[6]; -- lib/queue.lua:35
-q_147 = { ['base'] = base_6, ['paused'] = value_266, ['eventCap'] = value_267, ['concurrency'] = value_268, ['rateMax'] = value_270, ['awaitedFrom'] = value_272, ['groups'] = value_273, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_14 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_147; -- lib/queue.lua:78
+opened_1[base_1] = q_14; -- lib/queue.lua:78
 end;
 do
-local value_274, value_275 = q_147;
-q_146, fault_6 = value_274, value_275;
+local value_1, value_2 = q_14;
+q_13, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_146) then -- lib/call.lua:61
+if (not q_13) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/configure.lua:48
+return { 'error', fault_1 }; -- scripts/configure.lua:48
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_124, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_7, reply_125 = pcall_1(body_1, q_146); -- lib/call.lua:76
-local value_276 = (done_7 and reply_125); -- lib/call.lua:77
-if not value_276 then
+local done_1, reply_2 = pcall_1(body_1, q_13); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_18 = (((type_1(reply_125) == 'table') and reply_125.err) or reply_125); -- lib/notices.lua:9
-text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_276 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('configure' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_277, value_278 = value_276;
-reply_124, answer_2 = value_277, value_278;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('configure' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_67 = 1;
-while pending_1[i_67] do -- lib/queue.lua:129
-pending_1[i_67](pending_1[(i_67 + 1)]); -- lib/queue.lua:130
-i_67 = (i_67 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_124))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_124; -- scripts/configure.lua:48
+return reply_1; -- scripts/configure.lua:48
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_68 = 1, (#reply_124) do -- lib/notices.lua:39
-whole_2[(i_68 + 3)] = reply_124[i_68]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/configure.lua:48
+return whole_1; -- scripts/configure.lua:48
 end;
 break;
 until true;

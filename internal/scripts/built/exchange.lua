@@ -28,12 +28,12 @@ local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
 local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_2; -- lib/queue.lua:98
+return reply_1; -- lib/queue.lua:98
 end;
 end;
 local function trimEvents_1(q_1)
@@ -42,18 +42,18 @@ do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
 local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -71,39 +71,24 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_3 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -114,23 +99,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_3 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -142,41 +127,41 @@ do
 end;
 end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_3, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -193,12 +178,12 @@ return ;
 end;
 end;
 local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_4 = {  }; -- lib/series.lua:9
+local last_1 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_1 = false;
 local function start_1(q_3, ids_1, claim_1)
-local reply_6 = claim_1.reply; -- lib/active.lua:47
+local reply_1 = claim_1.reply; -- lib/active.lua:47
 local claimed_1 = claim_1.ids;
 local bytes_1 = claim_1.bytes;
 local started_1 = nil;
@@ -215,97 +200,97 @@ local used_1 = 0;
 while ((used_1 < (#ids_1)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
 used_1 = (used_1 + 1); -- lib/active.lua:50
 local id_1 = ids_1[used_1]; -- lib/active.lua:51
-local key_9 = (q_3.base .. id_1); -- lib/active.lua:52
-local replyLength_1 = (#reply_6); -- lib/active.lua:53
+local key_3 = (q_3.base .. id_1); -- lib/active.lua:52
+local replyLength_1 = (#reply_1); -- lib/active.lua:53
 local size_1 = nil;
 local starts_1 = nil;
 local isReopened_2 = nil;
 if claim_1.idsOnly then -- lib/active.lua:55
 do
-local stored_1 = redis_pcall_1('HMGET', key_9, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_6[((#reply_6) + 1)] = id_1; -- lib/active.lua:37
-reply_6[((#reply_6) + 1)] = (stored_1[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_9, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_9, 'data') == 1))); -- lib/active.lua:40
+local stored_1 = redis_pcall_1('HMGET', key_3, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_1[((#reply_1) + 1)] = id_1; -- lib/active.lua:37
+reply_1[((#reply_1) + 1)] = (stored_1[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_3, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_3, 'data') == 1))); -- lib/active.lua:40
 do
-local value_12, value_13, value_14 = (exists_1 and size_2), stored_1[1], stored_1[2]; -- lib/active.lua:41
-size_1, starts_1, isReopened_2 = value_12, value_13, value_14;
+local value_1, value_2, value_3 = (exists_1 and size_2), stored_1[1], stored_1[2]; -- lib/active.lua:41
+size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
 end;
 end;
 else
 do
-reply_6[((#reply_6) + 1)] = id_1; -- lib/series.lua:59
+reply_1[((#reply_1) + 1)] = id_1; -- lib/series.lua:59
 do
-local value_15 = nil;
+local value_1 = nil;
 repeat
-local size_3 = (#names_1); -- lib/series.lua:29
-if (((size_3 == 0) or (size_3 > 30)) or (redis_pcall_1('HLEN', key_9) ~= size_3)) then -- lib/series.lua:30
-value_15 = false;
+local size_2 = (#names_1); -- lib/series.lua:29
+if (((size_2 == 0) or (size_2 > 30)) or (redis_pcall_1('HLEN', key_3) ~= size_2)) then -- lib/series.lua:30
+value_1 = false;
 break;
 end;
-local values_3 = redis_call_1('HMGET', key_9, unpack(names_1)); -- lib/series.lua:33
+local values_1 = redis_call_1('HMGET', key_3, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
-while values_3[(present_1 + 1)] do -- lib/series.lua:35
+while values_1[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_3) then -- lib/series.lua:38
-value_15 = false;
+if (present_1 < size_2) then -- lib/series.lua:38
+value_1 = false;
 break;
 end;
-local head_1 = ((#reply_6) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_1) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
-local before_2 = last_4;
-local n_4 = head_1;
-reply_6[head_1] = changed_1; -- lib/series.lua:43
-for i_5 = 1, size_3 do -- lib/series.lua:44
-local value_16 = values_3[i_5]; -- lib/series.lua:45
-if (value_16 ~= before_2[i_5]) then -- lib/series.lua:46
+local before_1 = last_1;
+local n_1 = head_1;
+reply_1[head_1] = changed_1; -- lib/series.lua:43
+for i_1 = 1, size_2 do -- lib/series.lua:44
+local value_2 = values_1[i_1]; -- lib/series.lua:45
+if (value_2 ~= before_1[i_1]) then -- lib/series.lua:46
 do
-local value_17, value_18 = (n_4 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_4, changed_1 = value_17, value_18;
+local value_3, value_4 = (n_1 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_1, changed_1 = value_3, value_4;
 end;
-reply_6[n_4] = value_16; -- lib/series.lua:48
+reply_1[n_1] = value_2; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_19, value_20 = changed_1, values_3;
-reply_6[head_1], last_4 = value_19, value_20; -- lib/series.lua:52
+local value_2, value_3 = changed_1, values_1;
+reply_1[head_1], last_1 = value_2, value_3; -- lib/series.lua:52
 end;
-value_15 = true;
+value_1 = true;
 break;
 until true;
-if (not value_15) then -- lib/series.lua:60
+if (not value_1) then -- lib/series.lua:60
 do
-local hash_1 = redis_pcall_1('HGETALL', key_9); -- lib/series.lua:15
-local n_5 = ((#reply_6) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local hash_1 = redis_pcall_1('HGETALL', key_3); -- lib/series.lua:15
+local n_1 = ((#reply_1) + 1); -- lib/series.lua:16
+local size_2 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_21, value_22, value_23, value_24, value_25, value_26 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_6[n_5], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_21, value_22, value_23, value_24, value_25, value_26;
+local value_2, value_3, value_4, value_5, value_6, value_7 = size_2, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_1[n_1], names_1, last_1, dataAt_1, startsAt_1, isReopened_1 = value_2, value_3, value_4, value_5, value_6, value_7;
 end;
-for i_6 = 1, (size_4 / 2) do -- lib/series.lua:18
-local name_1 = hash_1[((2 * i_6) - 1)]; -- lib/series.lua:19
-local value_27 = hash_1[(2 * i_6)];
-reply_6[((n_5 + (2 * i_6)) - 1)], reply_6[(n_5 + (2 * i_6))], names_1[i_6], last_4[i_6] = name_1, value_27, name_1, value_27; -- lib/series.lua:20
+for i_1 = 1, (size_2 / 2) do -- lib/series.lua:18
+local name_1 = hash_1[((2 * i_1) - 1)]; -- lib/series.lua:19
+local value_2 = hash_1[(2 * i_1)];
+reply_1[((n_1 + (2 * i_1)) - 1)], reply_1[(n_1 + (2 * i_1))], names_1[i_1], last_1[i_1] = name_1, value_2, name_1, value_2; -- lib/series.lua:20
 do
-local value_28, value_29 = (((name_1 == 'data') and i_6) or dataAt_1), (((name_1 == 'ats') and i_6) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_28, value_29;
-end;
-do
-local value_30 = (isReopened_1 or (name_1 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_30;
-end;
+local value_3, value_4 = (((name_1 == 'data') and i_1) or dataAt_1), (((name_1 == 'ats') and i_1) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_3, value_4;
 end;
 do
-end;
-end;
+local value_3 = (isReopened_1 or (name_1 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_3;
 end;
 end;
 do
-local value_31, value_32, value_33 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
-size_1, starts_1, isReopened_2 = value_31, value_32, value_33;
+end;
+end;
+end;
+end;
+do
+local value_1, value_2, value_3 = (dataAt_1 and (#last_1[dataAt_1])), (startsAt_1 and last_1[startsAt_1]), isReopened_1; -- lib/series.lua:63
+size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
 end;
 end;
 end;
@@ -314,8 +299,8 @@ claimed_1[((#claimed_1) + 1)] = id_1; -- lib/active.lua:62
 else
 if (isReopened_2 and lazy_1.parents.holdBack(q_3, id_1)) then -- lib/active.lua:63
 do
-for i_7 = (#reply_6), (replyLength_1 + 1), (-1) do -- lib/series.lua:68
-reply_6[i_7] = nil; -- lib/series.lua:69
+for i_1 = (#reply_1), (replyLength_1 + 1), (-1) do -- lib/series.lua:68
+reply_1[i_1] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -324,12 +309,12 @@ end;
 else
 do
 local starts_2 = starts_1;
-local count_2 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_9 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
+local count_1 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_3 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_9, 'processedOn', clock_text_1, 'ats', count_2); -- lib/active.lua:21
+redis_call_1('HSET', key_3, 'processedOn', clock_text_1, 'ats', count_1); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_9, 'processedOn', clock_text_1, 'ats', count_2, 'pb', claim_1.name); -- lib/active.lua:23
+redis_call_1('HSET', key_3, 'processedOn', clock_text_1, 'ats', count_1, 'pb', claim_1.name); -- lib/active.lua:23
 end;
 if q_3.groups then -- lib/active.lua:25
 do
@@ -346,12 +331,12 @@ end;
 end;
 end;
 repeat
-local key_10 = q_3.events; -- lib/queue.lua:158
-local reply_7 = redis_pcall_1('XADD', key_10, '*', 'event', 'active', 'jobId', id_1, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_2 = redis_pcall_1('XADD', key_4, '*', 'event', 'active', 'jobId', id_1, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
 do
-local value_34 = (firstFault_1 or (key_10 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
-firstFault_1 = value_34;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -377,12 +362,12 @@ end;
 end;
 end;
 repeat
-local key_11 = q_3.events; -- lib/queue.lua:158
-local reply_8 = redis_pcall_1('XADD', key_11, '*', 'event', 'active', 'jobId', id_1, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_2 = redis_pcall_1('XADD', key_4, '*', 'event', 'active', 'jobId', id_1, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
 do
-local value_35 = (firstFault_1 or (key_11 .. (': ' .. reply_8.err))); -- lib/notices.lua:27
-firstFault_1 = value_35;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -404,19 +389,19 @@ end;
 end;
 end;
 do
-local key_12 = (q_3.base .. 'active'); -- lib/active.lua:72
-local sum_4 = 0;
-local n_6 = (#started_1); -- lib/queue.lua:164
-for i_8 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_8 + 999) < n_6) and (i_8 + 999)) or n_6); -- lib/queue.lua:166
-if key_12 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('LPUSH', key_12, unpack(started_1, i_8, last_5))); -- lib/queue.lua:168
+local key_3 = (q_3.base .. 'active'); -- lib/active.lua:72
+local sum_1 = 0;
+local n_1 = (#started_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(started_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('LPUSH', unpack(started_1, i_8, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(started_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_36 = sum_4;
+local value_1 = sum_1;
 end;
 end;
 claim_1.room = (claim_1.room - (#started_1)); -- lib/active.lua:73
@@ -426,42 +411,59 @@ return used_1, started_1; -- lib/active.lua:75
 end;
 end;
 local cursor_1 = 2;
-setmetatable(lazy_1, lazy_1).__index = function(table_1, name_2)
-if (name_2 == 'misfits') then
-table_1[name_2] = (function()
+local function spare_1(q_4, id_1)
+if (q_4.groups and lazy_1.slots.halts(q_4, id_1)) then -- lib/retention.lua:15
+do
+return true; -- lib/retention.lua:16
+end;
+end;
+local key_3 = (q_4.base .. id_1); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_3, 'parentKey'); -- lib/retention.lua:19
+if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
+do
+return false; -- lib/retention.lua:21
+end;
+else
+if lazy_1.children.isAwaited(key_3, parentKey_1) then -- lib/retention.lua:22
+do
+return true; -- lib/retention.lua:23
+end;
+end;
+end;
+lazy_1.children.deleted(q_4, key_3, parentKey_1); -- lib/retention.lua:25
+do
+return false; -- lib/retention.lua:26
+end;
+end;
+setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
+if (name_1 == 'misfits') then
+table_1[name_1] = (function()
 local misfits_1 = {  }; -- lib/misfits.lua:4
 misfits_1.record = function(id_2, reason_1) -- lib/misfits.lua:6
-local key_13 = nil;
-key_13 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'misfits'); -- lib/call.lua:83
+local key_3 = nil;
+key_3 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'misfits'); -- lib/call.lua:83
 do
-local value_37 = nil;
+local value_1 = nil;
 repeat
-local reply_9 = redis_pcall_1('HINCRBY', key_13, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HINCRBY', key_3, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_38 = (firstFault_1 or (key_13 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
-firstFault_1 = value_38;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_37 = nil;
+value_1 = nil;
 break;
 end;
-value_37 = reply_9;
+value_1 = reply_1;
 break;
 until true;
-if value_37 then -- lib/misfits.lua:8
-redis_call_1('HSET', key_13, 'id', id_2, 'reason', reason_1); -- lib/misfits.lua:9
-redis_call_1('PEXPIRE', key_13, '600000'); -- lib/misfits.lua:10
+if value_1 then -- lib/misfits.lua:8
+redis_call_1('HSET', key_3, 'id', id_2, 'reason', reason_1); -- lib/misfits.lua:9
+redis_call_1('PEXPIRE', key_3, '600000'); -- lib/misfits.lua:10
 end;
 end;
 do
 return ;
-end;
-end;
-misfits_1.read = function() -- lib/misfits.lua:15
-local value_39 = nil;
-value_39 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'misfits'); -- lib/call.lua:83
-do
-return redis_call_1('HMGET', value_39, 'count', 'id', 'reason'); -- lib/misfits.lua:16
 end;
 end;
 do
@@ -469,13 +471,13 @@ return misfits_1; -- lib/misfits.lua:19
 end;
 end)();
 end;
-if (name_2 == 'cancel') then
-table_1[name_2] = (function()
+if (name_1 == 'cancel') then
+table_1[name_1] = (function()
 local cancel_1 = {  }; -- lib/cancel.lua:3
 cancel_1.REASON = 'job was cancelled'; -- lib/cancel.lua:5
-cancel_1.isRequested = function(key_14) -- lib/cancel.lua:7
+cancel_1.isRequested = function(key_3) -- lib/cancel.lua:7
 do
-return (redis_pcall_1('HGET', key_14, 'defa') == cancel_1.REASON); -- lib/cancel.lua:8
+return (redis_pcall_1('HGET', key_3, 'defa') == cancel_1.REASON); -- lib/cancel.lua:8
 end;
 end;
 do
@@ -483,68 +485,68 @@ return cancel_1; -- lib/cancel.lua:11
 end;
 end)();
 end;
-if (name_2 == 'requeue') then
-table_1[name_2] = (function()
+if (name_1 == 'requeue') then
+table_1[name_1] = (function()
 local requeue_1 = {  }; -- lib/requeue.lua:5
-requeue_1.enter = function(q_4, id_3, ending_1, reason_2) -- lib/requeue.lua:7
-local key_15 = (q_4.base .. id_3); -- lib/requeue.lua:8
+requeue_1.enter = function(q_5, id_2, ending_1, reason_1) -- lib/requeue.lua:7
+local key_3 = (q_5.base .. id_2); -- lib/requeue.lua:8
 local to_1 = ending_1.to;
-if q_4.groups then -- lib/requeue.lua:9
-lazy_1.slots.requeue(q_4, id_3, ending_1); -- lib/requeue.lua:10
+if q_5.groups then -- lib/requeue.lua:9
+lazy_1.slots.requeue(q_5, id_2, ending_1); -- lib/requeue.lua:10
 end;
-local limit_1 = (ending_1.limit or ((not q_4.groups) and ending_1.rest)); -- lib/requeue.lua:13
+local limit_1 = (ending_1.limit or ((not q_5.groups) and ending_1.rest)); -- lib/requeue.lua:13
 if limit_1 then -- lib/requeue.lua:14
-lazy_1.limiter.impose(q_4, limit_1); -- lib/requeue.lua:15
+lazy_1.limiter.impose(q_5, limit_1); -- lib/requeue.lua:15
 end;
 if ending_1.delay then -- lib/requeue.lua:17
-lazy_1.delayed.postpone(q_4, id_3, ending_1.delay); -- lib/requeue.lua:18
+lazy_1.delayed.postpone(q_5, id_2, ending_1.delay); -- lib/requeue.lua:18
 if (to_1 == 'retry') then -- lib/requeue.lua:19
-redis_call_1('HSET', key_15, 'failedReason', reason_2, 'atm', ending_1.atm); -- lib/requeue.lua:20
+redis_call_1('HSET', key_3, 'failedReason', reason_1, 'atm', ending_1.atm); -- lib/requeue.lua:20
 end;
 else
 if (to_1 == 'retry') then -- lib/requeue.lua:22
 local priority_1 = nil;
 do
-local priority_2 = redis_pcall_1('HGET', key_15, 'priority'); -- lib/ready.lua:147
-local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_40 = nil;
+local priority_2 = redis_pcall_1('HGET', key_3, 'priority'); -- lib/ready.lua:147
+local stored_1 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
+local value_1 = nil;
 repeat
-local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
-if (stored_3 == '0') then -- lib/ready.lua:137
-value_40 = 0;
+local stored_2 = (stored_1 and priority_2); -- lib/ready.lua:149
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
+local priority_3 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_41 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_40 = value_41;
+local value_2 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 do
-local value_42 = value_40, stored_2;
-priority_1 = value_42;
+local value_2 = value_1, stored_1;
+priority_1 = value_2;
 end;
 end;
-lazy_1.delayed.promoteDue(q_4); -- lib/requeue.lua:24
+lazy_1.delayed.promoteDue(q_5); -- lib/requeue.lua:24
 do
 local front_1 = (ending_1.lifo and (priority_1 == 0)); -- lib/requeue.lua:25
-local value_43 = ending_1.atm;
+local value_1 = ending_1.atm;
 do
-if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
 local list_1 = nil;
 repeat
-local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
-if (not q_4.paused) then -- lib/ready.lua:34
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
 list_1 = wait_1;
 break;
 end;
-local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
 list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_1 = wait_1;
 break;
 end;
@@ -553,136 +555,136 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_10 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.readyList = list_1; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_16 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_11 = redis_pcall_1('ZCARD', key_16); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_17 = (q_4.base .. 'pc'); -- lib/ready.lua:54
-local reply_12 = redis_pcall_1('STRLEN', key_17); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_4.base .. id_3), 'readyAt', clock_text_1, 'failedReason', reason_2, 'atm', value_43); -- lib/ready.lua:131
+redis_call_1('HSET', (q_5.base .. id_2), 'readyAt', clock_text_1, 'failedReason', reason_1, 'atm', value_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_2 = (q_4.base .. 'wait'); -- lib/ready.lua:33
-if (not q_4.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_2 = (q_4.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_2 = paused_2;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_13 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.readyList = list_2; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_18 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_14 = redis_pcall_1('ZCARD', key_18); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_19 = (q_4.base .. 'pc'); -- lib/ready.lua:54
-local reply_15 = redis_pcall_1('STRLEN', key_19); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_4.readyList, id_3); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_5.readyList, id_2); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
 local ids_2 = nil;
 do
-local value_44 = q_4.unlisted; -- lib/ready.lua:103
-if not value_44 then
+local value_2 = q_5.unlisted; -- lib/ready.lua:103
+if not value_2 then
 repeat
 do
 end;
-value_44 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_2 = value_44;
+ids_2 = value_2;
 end;
-ids_2[((#ids_2) + 1)] = id_3; -- lib/ready.lua:104
-q_4.unlisted = ids_2; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_2; -- lib/ready.lua:104
+q_5.unlisted = ids_2; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_4.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_5.base .. 'prioritized'), (priority_1 * 4294967296), id_2); -- lib/ready.lua:107
 else
-local entries_2 = (q_4.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_3; -- lib/ready.lua:111
-q_4.unranked = entries_2; -- lib/ready.lua:112
+local entries_1 = (q_5.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_2; -- lib/ready.lua:111
+q_5.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_4[flushAndSignal_1]) then -- lib/queue.lua:120
-q_4[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
+q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -694,25 +696,25 @@ do
 end;
 end;
 do
-if (not q_4.events) then -- lib/queue.lua:154
-q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
-q_4[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_20 = q_4.events; -- lib/queue.lua:158
-local reply_16 = redis_pcall_1('XADD', key_20, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'active'); -- lib/notices.lua:25
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/notices.lua:26
+local key_4 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_2, 'prev', 'active'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_45 = (firstFault_1 or (key_20 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
-firstFault_1 = value_45;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -731,205 +733,205 @@ end;
 end;
 else
 do
-local value_46 = (to_1 == 'children'); -- lib/requeue.lua:26
-if value_46 then
-local value_47 = nil;
+local value_1 = (to_1 == 'children'); -- lib/requeue.lua:26
+if value_1 then
+local value_2 = nil;
 do
-local key_21 = (key_15 .. ':dependencies');
-local reply_17 = redis_pcall_1('SCARD', key_21); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local key_4 = (key_3 .. ':dependencies');
+local reply_1 = redis_pcall_1('SCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_47 = reply_17;
+value_2 = reply_1;
 end;
-value_46 = (value_47 > 0); -- lib/requeue.lua:26
+value_1 = (value_2 > 0); -- lib/requeue.lua:26
 end;
-local value_48 = value_46;
-if value_48 then
-local value_49 = nil;
+local value_2 = value_1;
+if value_2 then
+local value_3 = nil;
 do
-local key_22 = (key_15 .. ':unsuccessful'); -- lib/requeue.lua:27
-local reply_18 = redis_pcall_1('ZCARD', key_22); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_22 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local key_4 = (key_3 .. ':unsuccessful'); -- lib/requeue.lua:27
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_49 = reply_18;
+value_3 = reply_1;
 end;
-value_48 = (value_49 == 0); -- lib/requeue.lua:27
+value_2 = (value_3 == 0); -- lib/requeue.lua:27
 end;
-if value_48 then -- lib/requeue.lua:26
-lazy_1.parents.enter(q_4, id_3, clock_text_1, 'active'); -- lib/requeue.lua:28
+if value_2 then -- lib/requeue.lua:26
+lazy_1.parents.enter(q_5, id_2, clock_text_1, 'active'); -- lib/requeue.lua:28
 else
 do
-local priority_4 = nil;
+local priority_1 = nil;
 do
-local priority_5 = redis_pcall_1('HGET', key_15, 'priority'); -- lib/ready.lua:147
-local stored_4 = (type_1(priority_5) == 'string'); -- lib/ready.lua:148
-local value_50 = nil;
+local priority_2 = redis_pcall_1('HGET', key_3, 'priority'); -- lib/ready.lua:147
+local stored_1 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
+local value_3 = nil;
 repeat
-local stored_5 = (stored_4 and priority_5); -- lib/ready.lua:149
-if (stored_5 == '0') then -- lib/ready.lua:137
-value_50 = 0;
+local stored_2 = (stored_1 and priority_2); -- lib/ready.lua:149
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_3 = 0;
 break;
 end;
-local priority_6 = ((stored_5 and tonumber(stored_5)) or 0); -- lib/ready.lua:140
+local priority_3 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_51 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
-value_50 = value_51;
+local value_4 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_3 = value_4;
 end;
 break;
 until true;
 do
-local value_52 = value_50, stored_4;
-priority_4 = value_52;
+local value_4 = value_3, stored_1;
+priority_1 = value_4;
 end;
 end;
 do
-if ((priority_4 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_3 = (q_4.base .. 'wait'); -- lib/ready.lua:33
-if (not q_4.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_3 = (q_4.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_3 = paused_3;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_19 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.readyList = list_3; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_23 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_20 = redis_pcall_1('ZCARD', key_23); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_24 = (q_4.base .. 'pc'); -- lib/ready.lua:54
-local reply_21 = redis_pcall_1('STRLEN', key_24); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_4.base .. id_3), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_5.base .. id_2), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_4 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_4 = (q_4.base .. 'wait'); -- lib/ready.lua:33
-if (not q_4.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_4.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_22 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.readyList = list_4; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_25 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_23 = redis_pcall_1('ZCARD', key_25); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_26 = (q_4.base .. 'pc'); -- lib/ready.lua:54
-local reply_24 = redis_pcall_1('STRLEN', key_26); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_4.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_4 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_4.readyList, id_3); -- lib/ready.lua:101
+if ((priority_1 == 0) and true) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_5.readyList, id_2); -- lib/ready.lua:101
 else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_2 = nil;
 do
-local value_53 = q_4.unlisted; -- lib/ready.lua:103
-if not value_53 then
+local value_3 = q_5.unlisted; -- lib/ready.lua:103
+if not value_3 then
 repeat
 do
 end;
-value_53 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_3 = value_53;
+ids_2 = value_3;
 end;
-ids_3[((#ids_3) + 1)] = id_3; -- lib/ready.lua:104
-q_4.unlisted = ids_3; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_2; -- lib/ready.lua:104
+q_5.unlisted = ids_2; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_4.base .. 'prioritized'), (priority_4 * 4294967296), id_3); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_5.base .. 'prioritized'), (priority_1 * 4294967296), id_2); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_4[flushAndSignal_1]) then -- lib/queue.lua:120
-q_4[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
+q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -941,25 +943,25 @@ do
 end;
 end;
 do
-if (not q_4.events) then -- lib/queue.lua:154
-q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
-q_4[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_27 = q_4.events; -- lib/queue.lua:158
-local reply_25 = redis_pcall_1('XADD', key_27, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'active'); -- lib/notices.lua:25
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
+local key_4 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_2, 'prev', 'active'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_54 = (firstFault_1 or (key_27 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_54;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -989,20 +991,20 @@ return requeue_1; -- lib/requeue.lua:34
 end;
 end)();
 end;
-if (name_2 == 'slots') then
-table_1[name_2] = (function()
+if (name_1 == 'slots') then
+table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
 local slots_1 = {  }; -- lib/slots.lua:8
 local function flush_1(q_5)
 local all_1 = q_5.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __1, id_4 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_4] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_4; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_4]; -- lib/slots.lua:15
+for __1, id_2 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_2] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_2; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_2]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_4; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_2; -- lib/slots.lua:17
 end;
 end;
 groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -1010,10 +1012,10 @@ do
 return ;
 end;
 end;
-local function assign_1(q_6, id_5, key_28)
-local all_2 = q_6.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_5] = key_28; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_5; -- lib/slots.lua:26
+local function assign_1(q_6, id_2, key_3)
+local all_1 = q_6.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_2] = key_3; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_2; -- lib/slots.lua:26
 do
 if (not q_6[flush_1]) then -- lib/queue.lua:120
 q_6[flush_1] = true; -- lib/queue.lua:121
@@ -1027,51 +1029,51 @@ do
 return ;
 end;
 end;
-slots_1.load = function(q_7, ids_4) -- lib/slots.lua:31
-local all_3 = groups_1.open(q_7); -- lib/slots.lua:32
+slots_1.load = function(q_7, ids_2) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_7); -- lib/slots.lua:32
 local keys_1 = {  };
-local stored_6 = (ids_4[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_4))); -- lib/slots.lua:33
-for i_9, id_6 in ipairs(ids_4) do -- lib/slots.lua:34
-if (all_3.slotOf[id_6] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_6] = stored_6[i_9]; -- lib/slots.lua:36
+local stored_1 = (ids_2[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_2))); -- lib/slots.lua:33
+for i_1, id_3 in ipairs(ids_2) do -- lib/slots.lua:34
+if (all_1.slotOf[id_3] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_3] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_6] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_3] or nil); -- lib/slots.lua:38
 end;
 groups_1.load(q_7, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_1.groupOf = function(q_8, id_7) -- lib/slots.lua:44
+slots_1.groupOf = function(q_8, id_3) -- lib/slots.lua:44
 local slotOf_1 = (q_8.grouping or groups_1.open(q_8)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_7] == nil) then -- lib/slots.lua:46
-slots_1.load(q_8, { id_7 }); -- lib/slots.lua:47
+if (slotOf_1[id_3] == nil) then -- lib/slots.lua:46
+slots_1.load(q_8, { id_3 }); -- lib/slots.lua:47
 end;
-local key_29 = slotOf_1[id_7]; -- lib/slots.lua:49
+local key_4 = slotOf_1[id_3]; -- lib/slots.lua:49
 do
-return (key_29 and (q_8.grouping.byKey[key_29] or groups_1.get(q_8, key_29))); -- lib/slots.lua:50
+return (key_4 and (q_8.grouping.byKey[key_4] or groups_1.get(q_8, key_4))); -- lib/slots.lua:50
 end;
 end;
-slots_1.take = function(q_9, group_1, id_8) -- lib/slots.lua:53
+slots_1.take = function(q_9, group_1, id_4) -- lib/slots.lua:53
 group_1.state.active = (group_1.state.active + 1); -- lib/slots.lua:54
 groups_1.countStart(q_9.grouping.rules, group_1.state); -- lib/slots.lua:55
-assign_1(q_9, id_8, group_1.key); -- lib/slots.lua:56
+assign_1(q_9, id_4, group_1.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_1.setHalted = function(q_10, group_2, id_9) -- lib/slots.lua:60
-if (group_2.state.halted ~= id_9) then -- lib/slots.lua:61
-group_2.state.halted = id_9; -- lib/slots.lua:62
+slots_1.setHalted = function(q_10, group_2, id_5) -- lib/slots.lua:60
+if (group_2.state.halted ~= id_5) then -- lib/slots.lua:61
+group_2.state.halted = id_5; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_9 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_30 = (q_10.grouping.keys.stem .. ':halted');
-local value_55 = group_2.key;
-local reply_26 = redis_pcall_1(command_4, key_30, value_55); -- lib/notices.lua:25
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/notices.lua:26
+local command_3 = ((id_5 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_4 = (q_10.grouping.keys.stem .. ':halted');
+local value_1 = group_2.key;
+local reply_1 = redis_pcall_1(command_3, key_4, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_56 = (firstFault_1 or (key_30 .. (': ' .. reply_26.err))); -- lib/notices.lua:27
-firstFault_1 = value_56;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1086,30 +1088,30 @@ do
 return ;
 end;
 end;
-slots_1.release = function(q_11, id_10) -- lib/slots.lua:68
-local group_3 = slots_1.groupOf(q_11, id_10); -- lib/slots.lua:69
+slots_1.release = function(q_11, id_6) -- lib/slots.lua:68
+local group_3 = slots_1.groupOf(q_11, id_6); -- lib/slots.lua:69
 if (not group_3) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_3.state.active = math.max((group_3.state.active - 1), 0); -- lib/slots.lua:73
-if (group_3.state.halted == id_10) then -- lib/slots.lua:74
+if (group_3.state.halted == id_6) then -- lib/slots.lua:74
 slots_1.setHalted(q_11, group_3, nil); -- lib/slots.lua:75
 end;
-assign_1(q_11, id_10, false); -- lib/slots.lua:77
+assign_1(q_11, id_6, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_1.halts = function(q_12, id_11) -- lib/slots.lua:82
+slots_1.halts = function(q_12, id_7) -- lib/slots.lua:82
 local rules_1 = groups_1.open(q_12).rules; -- lib/slots.lua:83
 do
-return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_12, id_11)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_12, id_7)); -- lib/slots.lua:84
 end;
 end;
-slots_1.endingFor = function(q_13, id_12, asked_1) -- lib/slots.lua:88
-if (((slots_1.groupOf(q_13, id_12) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_13, id_12)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_13, id_8, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_13, id_8) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_13, id_8)) then -- lib/slots.lua:89
 do
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
@@ -1125,24 +1127,24 @@ do
 return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_1.finish = function(q_14, id_13, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_1.halts(q_14, id_13)); -- lib/slots.lua:97
+slots_1.finish = function(q_14, id_9, to_1) -- lib/slots.lua:96
+local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_14, id_9)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_1.setHalted(q_14, halted_1, id_13); -- lib/slots.lua:99
+slots_1.setHalted(q_14, halted_1, id_9); -- lib/slots.lua:99
 else
-slots_1.release(q_14, id_13); -- lib/slots.lua:101
+slots_1.release(q_14, id_9); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_1.requeue = function(q_15, id_14, ending_2) -- lib/slots.lua:106
-local group_4 = slots_1.groupOf(q_15, id_14); -- lib/slots.lua:107
-if (group_4 and ending_2.rest) then -- lib/slots.lua:108
-group_4.state.restEnd = math.max((group_4.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
+slots_1.requeue = function(q_15, id_10, ending_1) -- lib/slots.lua:106
+local group_3 = slots_1.groupOf(q_15, id_10); -- lib/slots.lua:107
+if (group_3 and ending_1.rest) then -- lib/slots.lua:108
+group_3.state.restEnd = math.max((group_3.state.restEnd or 0), (lazy_1.millis.ceiling + ending_1.rest)); -- lib/slots.lua:109
 end;
-if ((not q_15.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
-slots_1.release(q_15, id_14); -- lib/slots.lua:112
+if ((not q_15.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
+slots_1.release(q_15, id_10); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -1153,59 +1155,53 @@ return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
-if (name_2 == 'limiter') then
-table_1[name_2] = (function()
+if (name_1 == 'limiter') then
+table_1[name_1] = (function()
 local limiter_1 = {  }; -- lib/limiter.lua:3
-limiter_1.impose = function(q_16, ms_1) -- lib/limiter.lua:8
-redis_call_1('SET', (q_16.base .. 'limiter'), '9007199254740991', 'PX', ms_1); -- lib/limiter.lua:9
+limiter_1.impose = function(q_5, ms_1) -- lib/limiter.lua:8
+redis_call_1('SET', (q_5.base .. 'limiter'), '9007199254740991', 'PX', ms_1); -- lib/limiter.lua:9
 do
 return ;
 end;
 end;
-limiter_1.lift = function(q_17) -- lib/limiter.lua:12
-redis_call_1('DEL', (q_17.base .. 'limiter')); -- lib/limiter.lua:13
+limiter_1.room = function(q_6, max_1) -- lib/limiter.lua:17
+local key_3 = (q_6.base .. 'limiter'); -- lib/limiter.lua:18
+local count_1 = nil;
 do
-return ;
+local reply_1 = redis_pcall_1('GET', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-end;
-limiter_1.room = function(q_18, max_1) -- lib/limiter.lua:17
-local key_31 = (q_18.base .. 'limiter'); -- lib/limiter.lua:18
-local count_3 = nil;
-do
-local reply_27 = redis_pcall_1('GET', key_31); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-count_3 = reply_27;
+count_1 = reply_1;
 end;
 do
-local value_57 = (q_18.rateMax or max_1); -- lib/limiter.lua:20
-max_1 = value_57;
+local value_1 = (q_6.rateMax or max_1); -- lib/limiter.lua:20
+max_1 = value_1;
 end;
-if ((not count_3) or ((not max_1) and (count_3 ~= '9007199254740991'))) then -- lib/limiter.lua:21
+if ((not count_1) or ((not max_1) and (count_1 ~= '9007199254740991'))) then -- lib/limiter.lua:21
 do
 return max_1, (((max_1 and (max_1 <= 0)) and 1000) or nil); -- lib/limiter.lua:22
 end;
 else
-if (max_1 and (tonumber(count_3) < max_1)) then -- lib/limiter.lua:23
+if (max_1 and (tonumber(count_1) < max_1)) then -- lib/limiter.lua:23
 do
-return (max_1 - tonumber(count_3)); -- lib/limiter.lua:24
+return (max_1 - tonumber(count_1)); -- lib/limiter.lua:24
 end;
 end;
 end;
-local left_1 = redis_call_1('PTTL', key_31); -- lib/limiter.lua:26
+local left_1 = redis_call_1('PTTL', key_3); -- lib/limiter.lua:26
 if (left_1 == (-1)) then -- lib/limiter.lua:27
-redis_call_1('PEXPIRE', key_31, '1'); -- lib/limiter.lua:29
+redis_call_1('PEXPIRE', key_3, '1'); -- lib/limiter.lua:29
 end;
 do
 return 0, math.max(left_1, 1); -- lib/limiter.lua:31
 end;
 end;
-limiter_1.count = function(q_19, claims_1, windowMs_1) -- lib/limiter.lua:34
-local key_32 = (q_19.base .. 'limiter'); -- lib/limiter.lua:35
-if (redis_call_1('INCRBY', key_32, claims_1) == claims_1) then -- lib/limiter.lua:36
-local window_1 = (tonumber(((q_19.rateMax and redis_call_1('HGET', (q_19.base .. 'meta'), 'duration')) or windowMs_1)) or 0); -- lib/limiter.lua:37
-redis_call_1('PEXPIRE', key_32, (((window_1 >= 1) and math.floor(math.min(window_1, (2 ^ 42)))) or '1')); -- lib/limiter.lua:39
+limiter_1.count = function(q_7, claims_1, windowMs_1) -- lib/limiter.lua:34
+local key_3 = (q_7.base .. 'limiter'); -- lib/limiter.lua:35
+if (redis_call_1('INCRBY', key_3, claims_1) == claims_1) then -- lib/limiter.lua:36
+local window_1 = (tonumber(((q_7.rateMax and redis_call_1('HGET', (q_7.base .. 'meta'), 'duration')) or windowMs_1)) or 0); -- lib/limiter.lua:37
+redis_call_1('PEXPIRE', key_3, (((window_1 >= 1) and math.floor(math.min(window_1, (2 ^ 42)))) or '1')); -- lib/limiter.lua:39
 end;
 do
 return ;
@@ -1216,12 +1212,12 @@ return limiter_1; -- lib/limiter.lua:43
 end;
 end)();
 end;
-if (name_2 == 'delayed') then
-table_1[name_2] = (function()
+if (name_1 == 'delayed') then
+table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local delayed_1 = {  }; -- lib/delayed.lua:9
-local format_2 = numbers_1.format; -- lib/delayed.lua:12
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
 delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
@@ -1229,102 +1225,102 @@ do
 return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_20) -- lib/delayed.lua:23
+delayed_1.countFiled = function(q_5) -- lib/delayed.lua:23
 do
-local key_33 = (q_20.base .. 'delayed'); -- lib/delayed.lua:24
-local value_58 = delayed_1.FILED_FROM;
-local reply_28 = redis_pcall_1('ZCOUNT', key_33, value_58, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_33 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_28; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_21, count_4) -- lib/delayed.lua:28
-do
-local key_34 = (q_21.base .. 'delayed'); -- lib/delayed.lua:29
-local value_59 = delayed_1.FILED_FROM;
-local reply_29 = redis_pcall_1('ZRANGEBYSCORE', key_34, value_59, '+inf', 'LIMIT', '0', count_4); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'delayed'); -- lib/delayed.lua:24
+local value_1 = delayed_1.FILED_FROM;
+local reply_1 = redis_pcall_1('ZCOUNT', key_3, value_1, '+inf'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_29; -- lib/delayed.lua:29
+return reply_1; -- lib/delayed.lua:24
 end;
 end;
 end;
-delayed_1.count = function(q_22) -- lib/delayed.lua:33
+delayed_1.firstFiled = function(q_6, count_1) -- lib/delayed.lua:28
 do
-local key_35 = (q_22.base .. 'delayed'); -- lib/delayed.lua:34
-local value_60 = delayed_1.BELOW_FILED;
-local reply_30 = redis_pcall_1('ZCOUNT', key_35, '-inf', value_60); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_6.base .. 'delayed'); -- lib/delayed.lua:29
+local value_1 = delayed_1.FILED_FROM;
+local reply_1 = redis_pcall_1('ZRANGEBYSCORE', key_3, value_1, '+inf', 'LIMIT', '0', count_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_30; -- lib/delayed.lua:34
+return reply_1; -- lib/delayed.lua:29
 end;
 end;
 end;
-delayed_1.holds = function(q_23, id_15) -- lib/delayed.lua:38
+delayed_1.count = function(q_7) -- lib/delayed.lua:33
+do
+local key_3 = (q_7.base .. 'delayed'); -- lib/delayed.lua:34
+local value_1 = delayed_1.BELOW_FILED;
+local reply_1 = redis_pcall_1('ZCOUNT', key_3, '-inf', value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+return reply_1; -- lib/delayed.lua:34
+end;
+end;
+end;
+delayed_1.holds = function(q_8, id_2) -- lib/delayed.lua:38
 local score_2 = nil;
 do
-local key_36 = (q_23.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_31 = redis_pcall_1('ZSCORE', key_36, id_15); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_8.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_3, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_2 = reply_31;
+score_2 = reply_1;
 end;
 do
 return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_24)
+local function firstScore_1(q_9)
 local first_1 = nil;
 repeat
-local key_37 = (q_24.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_32 = redis_pcall_1('ZRANGE', key_37, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
+local key_3 = (q_9.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_3, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_61 = (firstFault_1 or (key_37 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
-firstFault_1 = value_61;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 first_1 = nil;
 break;
 end;
-first_1 = reply_32;
+first_1 = reply_1;
 break;
 until true;
 do
 return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
+delayed_1.dueOf = function(score_2) -- lib/delayed.lua:49
 do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
+return math.floor((score_2 / 4096)); -- lib/delayed.lua:50
 end;
 end;
-delayed_1.nextDue = function(q_25) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_25); -- lib/delayed.lua:55
+delayed_1.nextDue = function(q_10) -- lib/delayed.lua:54
+local score_3 = firstScore_1(q_10); -- lib/delayed.lua:55
 do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
+return (score_3 and delayed_1.dueOf(score_3)); -- lib/delayed.lua:56
 end;
 end;
-local function settle_1(q_26)
-local score_5 = firstScore_1(q_26); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
+local function settle_1(q_11)
+local score_3 = firstScore_1(q_11); -- lib/delayed.lua:60
+if score_3 then -- lib/delayed.lua:61
 do
-local due_1 = (score_5 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_3 / 4096); -- lib/delayed.lua:62
 repeat
-local key_38 = (q_26.base .. 'marker'); -- lib/ready.lua:94
-local reply_33 = redis_pcall_1('ZADD', key_38, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/notices.lua:26
+local key_3 = (q_11.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_3, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_62 = (firstFault_1 or (key_38 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
-firstFault_1 = value_62;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1342,12 +1338,12 @@ do
 return ;
 end;
 end;
-delayed_1.signal = function(q_27) -- lib/delayed.lua:67
+delayed_1.signal = function(q_12) -- lib/delayed.lua:67
 do
-if (not q_27[settle_1]) then -- lib/queue.lua:120
-q_27[settle_1] = true; -- lib/queue.lua:121
+if (not q_12[settle_1]) then -- lib/queue.lua:120
+q_12[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_27; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1362,87 +1358,87 @@ delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_63, value_64 = created_1, format_2(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_63, value_64;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_39, lowest_1)
-local from_1 = format_2(lowest_1); -- lib/delayed.lua:84
-local to_3 = format_2(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_39, from_1, to_3) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_3, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_3, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
 return lowest_1, from_1; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_39, to_3, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_3, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_1.check = function(q_28) -- lib/delayed.lua:92
-if (not q_28.canDelay) then -- lib/delayed.lua:93
+delayed_1.check = function(q_13) -- lib/delayed.lua:92
+if (not q_13.canDelay) then -- lib/delayed.lua:93
 do
-local key_40 = (q_28.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_34 = redis_pcall_1('ZCARD', key_40); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_13.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_28.canDelay = true; -- lib/delayed.lua:95
+q_13.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_29, id_16, due_2) -- lib/delayed.lua:99
-local key_41 = (q_29.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_6 = q_29.nextScore;
+delayed_1.enter = function(q_14, id_3, due_1) -- lib/delayed.lua:99
+local key_4 = (q_14.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_3 = q_14.nextScore;
 local text_1 = nil;
-if (q_29.lastDue ~= due_2) then -- lib/delayed.lua:101
+if (q_14.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_65, value_66 = freeScore_1(key_41, lowest_2); -- lib/delayed.lua:102
-score_6, text_1 = value_65, value_66;
+local value_1, value_2 = freeScore_1(key_4, lowest_2); -- lib/delayed.lua:102
+score_3, text_1 = value_1, value_2;
 end;
-q_29.lastDue, q_29.lastDueText = due_2, format_2(due_2); -- lib/delayed.lua:103
+q_14.lastDue, q_14.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 do
-if (not q_29[settle_1]) then -- lib/queue.lua:120
-q_29[settle_1] = true; -- lib/queue.lua:121
+if (not q_14[settle_1]) then -- lib/queue.lua:120
+q_14[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_29; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_41, (text_1 or format_2(math.min(score_6, ((lowest_2 + 4096) - 1)))), id_16); -- lib/delayed.lua:106
-q_29.nextScore = (score_6 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_4, (text_1 or format_1(math.min(score_3, ((lowest_2 + 4096) - 1)))), id_3); -- lib/delayed.lua:106
+q_14.nextScore = (score_3 + 1); -- lib/delayed.lua:107
 do
-local value_67 = q_29.lastDueText; -- lib/delayed.lua:108
-if (not q_29.events) then -- lib/queue.lua:154
-q_29.events = (q_29.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_14.lastDueText; -- lib/delayed.lua:108
+if (not q_14.events) then -- lib/queue.lua:154
+q_14.events = (q_14.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_29[trimEvents_1]) then -- lib/queue.lua:120
-q_29[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_14[trimEvents_1]) then -- lib/queue.lua:120
+q_14[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_29; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_42 = q_29.events; -- lib/queue.lua:158
-local reply_35 = redis_pcall_1('XADD', key_42, '*', 'event', 'delayed', 'jobId', id_16, 'delay', value_67); -- lib/notices.lua:25
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
+local key_5 = q_14.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'delayed', 'jobId', id_3, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_68 = (firstFault_1 or (key_42 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_68;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1457,192 +1453,192 @@ do
 return ;
 end;
 end;
-delayed_1.postpone = function(q_30, id_17, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_30); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_30.base .. id_17), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_30, id_17, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
+delayed_1.postpone = function(q_15, id_4, delay_2) -- lib/delayed.lua:112
+delayed_1.check(q_15); -- lib/delayed.lua:113
+redis_call_1('HSET', (q_15.base .. id_4), 'delay', delay_2); -- lib/delayed.lua:114
+delayed_1.enter(q_15, id_4, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
 do
 return ;
 end;
 end;
-delayed_1.promote = function(q_31, id_18) -- lib/delayed.lua:119
-local key_43 = (q_31.base .. id_18); -- lib/delayed.lua:120
-local priority_7, stored_7 = nil;
+delayed_1.promote = function(q_16, id_5) -- lib/delayed.lua:119
+local key_4 = (q_16.base .. id_5); -- lib/delayed.lua:120
+local priority_1, stored_1 = nil;
 do
-local priority_8 = redis_pcall_1('HGET', key_43, 'priority'); -- lib/ready.lua:147
-local stored_8 = (type_1(priority_8) == 'string'); -- lib/ready.lua:148
-local value_69 = nil;
+local priority_2 = redis_pcall_1('HGET', key_4, 'priority'); -- lib/ready.lua:147
+local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
+local value_1 = nil;
 repeat
-local stored_9 = (stored_8 and priority_8); -- lib/ready.lua:149
-if (stored_9 == '0') then -- lib/ready.lua:137
-value_69 = 0;
+local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
+if (stored_3 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_9 = ((stored_9 and tonumber(stored_9)) or 0); -- lib/ready.lua:140
+local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
 do
-local value_70 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-value_69 = value_70;
+local value_2 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 do
-local value_71, value_72 = value_69, stored_8;
-priority_7, stored_7 = value_71, value_72;
+local value_2, value_3 = value_1, stored_2;
+priority_1, stored_1 = value_2, value_3;
 end;
 end;
-if (stored_7 or (redis_pcall_1('HEXISTS', key_43, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_1 or (redis_pcall_1('HEXISTS', key_4, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
-if ((priority_7 == 0) and (not q_31.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((priority_1 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_5 = (q_31.base .. 'wait'); -- lib/ready.lua:33
-if (not q_31.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
+local wait_1 = (q_16.base .. 'wait'); -- lib/ready.lua:33
+if (not q_16.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_31.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_16.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_31.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_36 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_31.readyList = list_5; -- lib/ready.lua:51
+q_16.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_31.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_44 = (q_31.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_37 = redis_pcall_1('ZCARD', key_44); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_45 = (q_31.base .. 'pc'); -- lib/ready.lua:54
-local reply_38 = redis_pcall_1('STRLEN', key_45); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_31.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_16.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_31.base .. id_18), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_16.base .. id_5), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_7 == 0) and (not q_31.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
+if ((priority_1 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_6 = (q_31.base .. 'wait'); -- lib/ready.lua:33
-if (not q_31.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
+local wait_1 = (q_16.base .. 'wait'); -- lib/ready.lua:33
+if (not q_16.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_6 = (q_31.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
+local paused_1 = (q_16.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_31.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_6 = paused_6;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_39 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_31.readyList = list_6; -- lib/ready.lua:51
+q_16.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_31.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_46 = (q_31.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_40 = redis_pcall_1('ZCARD', key_46); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_47 = (q_31.base .. 'pc'); -- lib/ready.lua:54
-local reply_41 = redis_pcall_1('STRLEN', key_47); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_31.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_16.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_7 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_31.readyList, id_18); -- lib/ready.lua:101
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_16.readyList, id_5); -- lib/ready.lua:101
 else
-if (priority_7 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_2 = nil;
 do
-local value_73 = q_31.unlisted; -- lib/ready.lua:103
-if not value_73 then
+local value_1 = q_16.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_73 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_5 = value_73;
+ids_2 = value_1;
 end;
-ids_5[((#ids_5) + 1)] = id_18; -- lib/ready.lua:104
-q_31.unlisted = ids_5; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_5; -- lib/ready.lua:104
+q_16.unlisted = ids_2; -- lib/ready.lua:105
 else
 do
-local entries_3 = (q_31.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_7; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_18; -- lib/ready.lua:111
-q_31.unranked = entries_3; -- lib/ready.lua:112
+local entries_1 = (q_16.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_5; -- lib/ready.lua:111
+q_16.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_31[flushAndSignal_1]) then -- lib/queue.lua:120
-q_31[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_16[flushAndSignal_1]) then -- lib/queue.lua:120
+q_16[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1654,25 +1650,25 @@ do
 end;
 end;
 do
-if (not q_31.events) then -- lib/queue.lua:154
-q_31.events = (q_31.base .. 'events'); -- lib/queue.lua:155
+if (not q_16.events) then -- lib/queue.lua:154
+q_16.events = (q_16.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_31[trimEvents_1]) then -- lib/queue.lua:120
-q_31[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_16[trimEvents_1]) then -- lib/queue.lua:120
+q_16[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_48 = q_31.events; -- lib/queue.lua:158
-local reply_42 = redis_pcall_1('XADD', key_48, '*', 'event', 'waiting', 'jobId', id_18, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
+local key_5 = q_16.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_5, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_74 = (firstFault_1 or (key_48 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
-firstFault_1 = value_74;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1693,96 +1689,96 @@ else
 do
 do
 do
-if ((priority_7 == 0) and (not q_31.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
+if ((priority_1 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_31.base .. 'wait'); -- lib/ready.lua:33
-if (not q_31.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
+local wait_1 = (q_16.base .. 'wait'); -- lib/ready.lua:33
+if (not q_16.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_7 = (q_31.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
+local paused_1 = (q_16.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_31.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_7 = paused_7;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_43 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_31.readyList = list_7; -- lib/ready.lua:51
+q_16.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_31.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_49 = (q_31.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_44 = redis_pcall_1('ZCARD', key_49); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_50 = (q_31.base .. 'pc'); -- lib/ready.lua:54
-local reply_45 = redis_pcall_1('STRLEN', key_50); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_31.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_16.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_7 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_31.readyList, id_18); -- lib/ready.lua:101
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_16.readyList, id_5); -- lib/ready.lua:101
 else
-if (priority_7 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_2 = nil;
 do
-local value_75 = q_31.unlisted; -- lib/ready.lua:103
-if not value_75 then
+local value_1 = q_16.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_75 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_6 = value_75;
+ids_2 = value_1;
 end;
-ids_6[((#ids_6) + 1)] = id_18; -- lib/ready.lua:104
-q_31.unlisted = ids_6; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_5; -- lib/ready.lua:104
+q_16.unlisted = ids_2; -- lib/ready.lua:105
 else
 do
-local entries_4 = (q_31.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_7; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_18; -- lib/ready.lua:111
-q_31.unranked = entries_4; -- lib/ready.lua:112
+local entries_1 = (q_16.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_5; -- lib/ready.lua:111
+q_16.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_31[flushAndSignal_1]) then -- lib/queue.lua:120
-q_31[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_16[flushAndSignal_1]) then -- lib/queue.lua:120
+q_16[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1794,25 +1790,25 @@ do
 end;
 end;
 do
-if (not q_31.events) then -- lib/queue.lua:154
-q_31.events = (q_31.base .. 'events'); -- lib/queue.lua:155
+if (not q_16.events) then -- lib/queue.lua:154
+q_16.events = (q_16.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_31[trimEvents_1]) then -- lib/queue.lua:120
-q_31[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_16[trimEvents_1]) then -- lib/queue.lua:120
+q_16[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_51 = q_31.events; -- lib/queue.lua:158
-local reply_46 = redis_pcall_1('XADD', key_51, '*', 'event', 'waiting', 'jobId', id_18, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
+local key_5 = q_16.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_5, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_76 = (firstFault_1 or (key_51 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
-firstFault_1 = value_76;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1831,18 +1827,18 @@ do
 return ;
 end;
 end;
-local function promoteDue_1(q_32)
-local key_52 = (q_32.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_7 = nil;
+local function promoteDue_1(q_17)
+local key_4 = (q_17.base .. 'delayed'); -- lib/delayed.lua:131
+local ids_2 = nil;
 do
-local value_77 = format_2((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_47 = redis_pcall_1('ZRANGEBYSCORE', key_52, '-inf', value_77, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local value_1 = format_1((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
+local reply_1 = redis_pcall_1('ZRANGEBYSCORE', key_4, '-inf', value_1, 'LIMIT', '0', '400'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-ids_7 = reply_47;
+ids_2 = reply_1;
 end;
-local __2, fault_1 = lazy_1.sets.moveFirst(q_32, key_52, 0, ids_7, delayed_1.promote); -- lib/delayed.lua:133
+local __1, fault_1 = lazy_1.sets.moveFirst(q_17, key_4, 0, ids_2, delayed_1.promote); -- lib/delayed.lua:133
 if fault_1 then -- lib/delayed.lua:134
 error(fault_1, 0); -- lib/delayed.lua:135
 end;
@@ -1850,23 +1846,23 @@ do
 return ;
 end;
 end;
-delayed_1.promoteDue = function(q_33) -- lib/delayed.lua:140
-if (not q_33.hasPromoted) then -- lib/delayed.lua:141
-q_33.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_33); -- lib/delayed.lua:143
+delayed_1.promoteDue = function(q_18) -- lib/delayed.lua:140
+if (not q_18.hasPromoted) then -- lib/delayed.lua:141
+q_18.hasPromoted = true; -- lib/delayed.lua:142
+local done_1, raised_1 = pcall_1(promoteDue_1, q_18); -- lib/delayed.lua:143
 if (not done_1) then -- lib/delayed.lua:144
-q_33.hasOverdue = true; -- lib/delayed.lua:145
+q_18.hasOverdue = true; -- lib/delayed.lua:145
 do
 do
-local value_78 = firstFault_1;
-if not value_78 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_78 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_78;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1882,288 +1878,283 @@ return delayed_1; -- lib/delayed.lua:151
 end;
 end)();
 end;
-if (name_2 == 'groups') then
-table_1[name_2] = (function()
+if (name_1 == 'groups') then
+table_1[name_1] = (function()
 local json_1 = lazy_1.json;
-local millis_2 = lazy_1.millis;
-local numbers_2 = lazy_1.numbers;
-local groups_2 = {  }; -- lib/groups.lua:11
-groups_2.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_2.write = function(key_53, fields_1, deleted_1) -- lib/groups.lua:21
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_3, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_2.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_5 = 0;
-local n_7 = (#fields_1); -- lib/queue.lua:164
-for i_10 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_10 + 999) < n_7) and (i_10 + 999)) or n_7); -- lib/queue.lua:166
-if key_53 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('HSET', key_53, unpack(fields_1, i_10, last_6))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(fields_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('HSET', unpack(fields_1, i_10, last_6))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_79 = sum_5;
+local value_1 = sum_1;
 end;
 end;
-deleted_1[((#deleted_1) + 1)] = groups_2.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_6 = 0;
-local n_8 = (#deleted_1); -- lib/queue.lua:164
-for i_11 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_11 + 999) < n_8) and (i_11 + 999)) or n_8); -- lib/queue.lua:166
-if key_53 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('HDEL', key_53, unpack(deleted_1, i_11, last_7))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(deleted_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('HDEL', unpack(deleted_1, i_11, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_80 = sum_6;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_2.keysOf = function(q_34) -- lib/groups.lua:32
-local prefix_1, name_3 = string.match(q_34.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_3 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_5) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_2.open = function(q_35) -- lib/groups.lua:41
-if (not q_35.grouping) then -- lib/groups.lua:42
-local keys_2 = groups_2.keysOf(q_35); -- lib/groups.lua:43
+groups_1.open = function(q_6) -- lib/groups.lua:41
+if (not q_6.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_6); -- lib/groups.lua:43
 do
-local key_54 = keys_2.states; -- lib/groups.lua:44
-local reply_48 = redis_pcall_1('HLEN', key_54); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_55 = keys_2.slots; -- lib/groups.lua:45
-local reply_49 = redis_pcall_1('HLEN', key_55); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_56 = keys_2.ring; -- lib/groups.lua:46
-local reply_50 = redis_pcall_1('ZCARD', key_56); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_57 = keys_2.timers; -- lib/groups.lua:47
-local reply_51 = redis_pcall_1('ZCARD', key_57); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_35.grouping = { ['keys'] = keys_2, ['rules'] = ((q_35.groups and json_1.object(q_35.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_35.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_2.declare = function(q_36, rules_2, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_2.keysOf(q_36).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_36.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_36.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+q_6.grouping = { ['keys'] = keys_1, ['rules'] = ((q_6.groups and json_1.object(q_6.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
-if (q_36.groups ~= rules_2) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_36.base .. 'meta'), 'groupRules', rules_2); -- lib/groups.lua:68
-q_36.groups = rules_2; -- lib/groups.lua:69
+do
+return q_6.grouping; -- lib/groups.lua:58
+end;
+end;
+groups_1.declare = function(q_7, rules_1, lifeMs_1) -- lib/groups.lua:62
+redis_call_1('SET', (groups_1.keysOf(q_7).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
+if (not q_7.groups) then -- lib/groups.lua:64
+redis_call_1('HSET', (q_7.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+end;
+if (q_7.groups ~= rules_1) then -- lib/groups.lua:67
+redis_call_1('HSET', (q_7.base .. 'meta'), 'groupRules', rules_1); -- lib/groups.lua:68
+q_7.groups = rules_1; -- lib/groups.lua:69
 end;
 do
 return ;
 end;
 end;
-groups_2.isServed = function(q_37) -- lib/groups.lua:73
+groups_1.lineOf = function(q_8, key_4) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_2.keysOf(q_37).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_8.grouping or groups_1.open(q_8)).keys.stem .. (':' .. (key_4 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_2.lineOf = function(q_38, key_58) -- lib/groups.lua:78
-do
-return ((q_38.grouping or groups_2.open(q_38)).keys.stem .. (':' .. (key_58 .. ':line'))); -- lib/groups.lua:79
-end;
-end;
-groups_2.parseState = function(text_3) -- lib/groups.lua:82
-local state_1 = ((text_3 and json_1.object(text_3)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
 state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
 state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
 return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_2.room = function(rules_3, state_2) -- lib/groups.lua:90
-if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_2.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_2, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_1 = state_2.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_3.ordered and 1) or state_2.concurrency) or rules_3.concurrency); -- lib/groups.lua:95
-if cap_3 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_3 - state_2.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_2.ordered and 1) or state_1.concurrency) or rules_2.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_2.rateMax or rules_3.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_2.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_2.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_81 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_81;
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
 return room_1; -- lib/groups.lua:104
 end;
 end;
-groups_2.countStart = function(rules_4, state_3) -- lib/groups.lua:108
-local windowMs_2 = (state_3.rateMs or rules_4.rateMs); -- lib/groups.lua:109
-if (windowMs_2 and (not (state_3.windowEnd and (state_3.windowEnd > millis_2.now)))) then -- lib/groups.lua:110
-state_3.windowEnd = (millis_2.ceiling + windowMs_2); -- lib/groups.lua:111
-state_3.starts = 1; -- lib/groups.lua:112
+groups_1.countStart = function(rules_3, state_2) -- lib/groups.lua:108
+local windowMs_1 = (state_2.rateMs or rules_3.rateMs); -- lib/groups.lua:109
+if (windowMs_1 and (not (state_2.windowEnd and (state_2.windowEnd > millis_1.now)))) then -- lib/groups.lua:110
+state_2.windowEnd = (millis_1.ceiling + windowMs_1); -- lib/groups.lua:111
+state_2.starts = 1; -- lib/groups.lua:112
 else
-if windowMs_2 then -- lib/groups.lua:113
-state_3.starts = (state_3.starts + 1); -- lib/groups.lua:114
+if windowMs_1 then -- lib/groups.lua:113
+state_2.starts = (state_2.starts + 1); -- lib/groups.lua:114
 end;
 end;
 do
 return ;
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_8 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_2.now * 1000) + millis_2.fraction), ((last_8 and (last_8 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_2 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_2 and (last_2 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_2.sendToBack = function(q_39, group_5) -- lib/groups.lua:130
-group_5.place = nextPlace_1(q_39.grouping); -- lib/groups.lua:131
+groups_1.sendToBack = function(q_9, group_1) -- lib/groups.lua:130
+group_1.place = nextPlace_1(q_9.grouping); -- lib/groups.lua:131
 do
 return ;
 end;
 end;
-groups_2.newcomers = function(q_40) -- lib/groups.lua:135
-local all_5 = q_40.grouping; -- lib/groups.lua:136
+groups_1.newcomers = function(q_10) -- lib/groups.lua:135
+local all_2 = q_10.grouping; -- lib/groups.lua:136
 local found_1 = {  };
-for __3, group_6 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_6.state.inRing) and (groups_2.room(all_5.rules, group_6.state) > 0)) then -- lib/groups.lua:138
-found_1[((#found_1) + 1)] = group_6; -- lib/groups.lua:139
+for __1, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:137
+if ((not group_2.state.inRing) and (groups_1.room(all_2.rules, group_2.state) > 0)) then -- lib/groups.lua:138
+found_1[((#found_1) + 1)] = group_2; -- lib/groups.lua:139
 end;
 end;
 do
 return found_1; -- lib/groups.lua:142
 end;
 end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __4, group_7 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_4 = group_7.state; -- lib/groups.lua:149
-if (groups_2.room(all_6.rules, state_4) > 0) then -- lib/groups.lua:150
+for __1, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_3 = group_2.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_3) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_7.place or (not state_4.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_2.format((group_7.place or nextPlace_1(all_6))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_7.key; -- lib/groups.lua:154
-state_4.inRing = true; -- lib/groups.lua:155
+if (group_2.place or (not state_3.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_2.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_2.key; -- lib/groups.lua:154
+state_3.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_4.inRing or state_4.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_7.key; -- lib/groups.lua:158
-state_4.inRing = nil; -- lib/groups.lua:159
-state_4.turnUsed = nil; -- lib/groups.lua:160
+if (state_3.inRing or state_3.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_2.key; -- lib/groups.lua:158
+state_3.inRing = nil; -- lib/groups.lua:159
+state_3.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_59 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_7 = 0;
-local n_9 = (#joining_1); -- lib/queue.lua:164
-for i_12 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_12 + 999) < n_9) and (i_12 + 999)) or n_9); -- lib/queue.lua:166
-if key_59 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_59, unpack(joining_1, i_12, last_9))); -- lib/queue.lua:168
+local key_5 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_5, unpack(joining_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(joining_1, i_12, last_9))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_82 = sum_7;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_60 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_8 = 0;
-local n_10 = (#leaving_1); -- lib/queue.lua:164
-for i_13 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_13 + 999) < n_10) and (i_13 + 999)) or n_10); -- lib/queue.lua:166
-if key_60 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZREM', key_60, unpack(leaving_1, i_13, last_10))); -- lib/queue.lua:168
+local key_5 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(leaving_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_8 = (sum_8 + redis_call_1('ZREM', unpack(leaving_1, i_13, last_10))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_83 = sum_8;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_2.nextLook = function(rules_5, state_5) -- lib/groups.lua:169
-local rateMax_2 = (state_5.rateMax or rules_5.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_5.waiting == 0) and (state_5.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_5.waiting > 0) and rateMax_2) and state_5.windowEnd) and (state_5.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_5.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_5.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_4, state_3) -- lib/groups.lua:169
+local rateMax_1 = (state_3.rateMax or rules_4.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_3.waiting == 0) and (state_3.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_3.waiting > 0) and rateMax_1) and state_3.windowEnd) and (state_3.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_3.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_3.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_41, group_8)
-local all_7 = q_41.grouping; -- lib/groups.lua:178
-local state_6 = group_8.state;
-if (state_6.windowEnd and (state_6.windowEnd <= millis_2.now)) then -- lib/groups.lua:179
-state_6.windowEnd = nil; -- lib/groups.lua:180
-state_6.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_11, group_2)
+local all_3 = q_11.grouping; -- lib/groups.lua:178
+local state_4 = group_2.state;
+if (state_4.windowEnd and (state_4.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_4.windowEnd = nil; -- lib/groups.lua:180
+state_4.starts = nil; -- lib/groups.lua:181
 end;
-if (state_6.restEnd and (state_6.restEnd <= millis_2.now)) then -- lib/groups.lua:183
-state_6.restEnd = nil; -- lib/groups.lua:184
+if (state_4.restEnd and (state_4.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_4.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_2.nextLook(all_7.rules, state_6); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_6.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_7.keys.timers, numbers_2.format(due_4), group_8.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_4); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_4.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_2.key); -- lib/groups.lua:188
 do
 repeat
-local key_61 = (q_41.base .. 'marker'); -- lib/ready.lua:94
-local reply_52 = redis_pcall_1('ZADD', key_61, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/notices.lua:26
+local key_5 = (q_11.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_5, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_84 = (firstFault_1 or (key_61 .. (': ' .. reply_52.err))); -- lib/notices.lua:27
-firstFault_1 = value_84;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2177,49 +2168,49 @@ do
 end;
 end;
 else
-if ((not due_4) and state_6.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_8.key); -- lib/groups.lua:191
+if ((not due_1) and state_4.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_2.key); -- lib/groups.lua:191
 end;
 end;
-state_6.timer = due_4; -- lib/groups.lua:193
+state_4.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_2.isBlank = function(state_7) -- lib/groups.lua:197
+groups_1.isBlank = function(state_4) -- lib/groups.lua:197
 do
-return (((state_7.waiting == 0) and (state_7.active == 0)) and (not ((((state_7.timer or state_7.paused) or state_7.concurrency) or state_7.rateMax) or state_7.weight))); -- lib/groups.lua:198
+return (((state_4.waiting == 0) and (state_4.active == 0)) and (not ((((state_4.timer or state_4.paused) or state_4.concurrency) or state_4.rateMax) or state_4.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_8)
-for field_1 in pairs(state_8) do -- lib/groups.lua:204
+local function encode_1(state_5)
+for field_1 in pairs(state_5) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_8); -- lib/groups.lua:206
+return cjson.encode(state_5); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_8.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_5.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_8.waiting, state_8.active); -- lib/groups.lua:210
+return string.format(layout_1, state_5.waiting, state_5.active); -- lib/groups.lua:210
 end;
 end;
-groups_2.flush = function(q_42) -- lib/groups.lua:214
-local all_8 = q_42.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_12) -- lib/groups.lua:214
+local all_3 = q_12.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_42[flushAndSignal_1]) then -- lib/queue.lua:120
-q_42[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_12[flushAndSignal_1]) then -- lib/queue.lua:120
+q_12[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_42; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2229,139 +2220,113 @@ end;
 end;
 end;
 end;
-for __5, group_9 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_9 = group_9.state; -- lib/groups.lua:222
-if ((state_9.timer or state_9.windowEnd) or state_9.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_42, group_9); -- lib/groups.lua:224
+for __1, group_3 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_6 = group_3.state; -- lib/groups.lua:222
+if ((state_6.timer or state_6.windowEnd) or state_6.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_12, group_3); -- lib/groups.lua:224
 end;
-if (not groups_2.isBlank(state_9)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_9.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_9); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_6)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_3.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_6); -- lib/groups.lua:228
 else
-if group_9.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_9.key; -- lib/groups.lua:230
+if group_3.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_3.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_2.write(all_8.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_2.load = function(q_43, keys_3) -- lib/groups.lua:238
-local all_9 = groups_2.open(q_43); -- lib/groups.lua:239
+groups_1.load = function(q_13, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_13); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_14 = 1, (#keys_3) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_3[i_14]]) and keys_3[i_14]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_10 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_15, key_62 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_62]) then -- lib/groups.lua:245
-local group_10 = { ['key'] = key_62, ['state'] = groups_2.parseState(stored_10[i_15]), ['isStored'] = stored_10[i_15], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_62] = group_10; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_10; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_5 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_5]) then -- lib/groups.lua:245
+local group_3 = { ['key'] = key_5, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_5] = group_3; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_3; -- lib/groups.lua:252
 end;
 end;
 do
-local step_1 = groups_2.flush; -- lib/groups.lua:255
-if (not q_43[step_1]) then -- lib/queue.lua:120
-q_43[step_1] = true; -- lib/queue.lua:121
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_13[step_1]) then -- lib/queue.lua:120
+q_13[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_13; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_2.get = function(q_44, key_63) -- lib/groups.lua:259
+groups_1.get = function(q_14, key_5) -- lib/groups.lua:259
 do
-return (groups_2.open(q_44).byKey[key_63] or groups_2.load(q_44, { key_63 })[key_63]); -- lib/groups.lua:260
+return (groups_1.open(q_14).byKey[key_5] or groups_1.load(q_14, { key_5 })[key_5]); -- lib/groups.lua:260
 end;
 end;
-groups_2.wake = function(q_45) -- lib/groups.lua:264
-local timers_1 = groups_2.open(q_45).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_2.load(q_45, due_5); -- lib/groups.lua:267
-for __6, key_64 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_1[key_64].state.timer = 0; -- lib/groups.lua:270
+groups_1.wake = function(q_15) -- lib/groups.lua:264
+local timers_1 = groups_1.open(q_15).keys.timers; -- lib/groups.lua:265
+local due_1 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
+local byKey_1 = groups_1.load(q_15, due_1); -- lib/groups.lua:267
+for __1, key_6 in ipairs(due_1) do -- lib/groups.lua:268
+byKey_1[key_6].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
 end;
 end;
-groups_2.nextDue = function(q_46) -- lib/groups.lua:275
-local timers_2 = groups_2.open(q_46).keys.timers; -- lib/groups.lua:276
-groups_2.flush(q_46); -- lib/groups.lua:277
-local score_7 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
+groups_1.nextDue = function(q_16) -- lib/groups.lua:275
+local timers_1 = groups_1.open(q_16).keys.timers; -- lib/groups.lua:276
+groups_1.flush(q_16); -- lib/groups.lua:277
+local score_1 = redis_call_1('ZRANGE', timers_1, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
 do
-return (score_7 and (score_7 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_2.deleteSome = function(q_47) -- lib/groups.lua:283
-local keys_4 = groups_2.open(q_47).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_4.states, '500') or {  }); -- lib/groups.lua:285
-for __7, key_65 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_2.lineOf(q_47, key_65)); -- lib/groups.lua:287
-end;
-do
-local key_66 = keys_4.states; -- lib/groups.lua:289
-local sum_9 = 0;
-local n_11 = (#sample_1); -- lib/queue.lua:164
-for i_16 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_16 + 999) < n_11) and (i_16 + 999)) or n_11); -- lib/queue.lua:166
-if key_66 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('HDEL', key_66, unpack(sample_1, i_16, last_11))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('HDEL', unpack(sample_1, i_16, last_11))); -- lib/queue.lua:170
+return (score_1 and (score_1 + 0)); -- lib/groups.lua:279
 end;
 end;
 do
-local value_85 = sum_9;
-end;
-end;
-do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_2; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
-if (name_2 == 'millis') then
-table_1[name_2] = (function()
-local millis_3 = {  }; -- lib/millis.lua:3
-millis_3.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_3.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_3.ceiling = (((millis_3.fraction > 0) and (millis_3.now + 1)) or millis_3.now); -- lib/millis.lua:9
+if (name_1 == 'millis') then
+table_1[name_1] = (function()
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_3; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
-if (name_2 == 'numbers') then
-table_1[name_2] = (function()
-local numbers_3 = {  }; -- lib/numbers.lua:2
+if (name_1 == 'numbers') then
+table_1[name_1] = (function()
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_3.format = function(n_12) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_12) and (n_12 < LONG_1)) and '%d') or '%.0f'), n_12); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_3; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
-if (name_2 == 'lines') then
-table_1[name_2] = (function()
-local groups_3 = lazy_1.groups;
-local numbers_4 = lazy_1.numbers;
-local slots_2 = lazy_1.slots;
+if (name_1 == 'lines') then
+table_1[name_1] = (function()
+local groups_1 = lazy_1.groups;
+local numbers_1 = lazy_1.numbers;
+local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
 lines_1.parse = function(entry_1) -- lib/lines.lua:21
@@ -2369,43 +2334,43 @@ do
 return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
 end;
 end;
-lines_1.isScoreOf = function(score_8, ticket_1) -- lib/lines.lua:26
+lines_1.isScoreOf = function(score_1, ticket_1) -- lib/lines.lua:26
 do
-return (score_8 and (math.abs(((score_8 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
+return (score_1 and (math.abs(((score_1 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
 end;
 end;
-lines_1.rankOf = function(rules_6, priority_10, opts_1, timestamp_1) -- lib/lines.lua:31
-if rules_6.ordered then -- lib/lines.lua:32
+lines_1.rankOf = function(rules_1, priority_1, opts_1, timestamp_1) -- lib/lines.lua:31
+if rules_1.ordered then -- lib/lines.lua:32
 do
 return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_86 = nil;
+local value_1 = nil;
 repeat
-if (priority_10 == '0') then -- lib/ready.lua:137
-value_86 = 0;
+if (priority_1 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_11 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
+local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
 do
-local value_87 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_86 = value_87;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
-if (value_86 ~= 0) then -- lib/lines.lua:34
-local value_88 = numbers_4.format; -- lib/lines.lua:35
+if (value_1 ~= 0) then -- lib/lines.lua:34
+local value_2 = numbers_1.format; -- lib/lines.lua:35
 repeat
-if (priority_10 == '0') then -- lib/ready.lua:137
+if (priority_1 == '0') then -- lib/ready.lua:137
 do
-return value_88(0); -- lib/lines.lua:35
+return value_2(0); -- lib/lines.lua:35
 end;
 break;
 end;
-local priority_12 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
+local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
 do
-return value_88(((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0)); -- lib/lines.lua:35
+return value_2(((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -2422,103 +2387,103 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_1.add = function(q_48, group_11, entries_5) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_3.lineOf(q_48, group_11.key), unpack(entries_5)); -- lib/lines.lua:44
-group_11.state.waiting = (group_11.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
+lines_1.add = function(q_5, group_1, entries_1) -- lib/lines.lua:43
+local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_5, group_1.key), unpack(entries_1)); -- lib/lines.lua:44
+group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
-local function noteKeyless_1(q_49, id_19)
-local key_67 = (q_49.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_6, id_2)
+local key_3 = (q_6.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_89 = nil;
+local value_1 = nil;
 repeat
-local reply_53 = redis_pcall_1('HINCRBY', key_67, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HINCRBY', key_3, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_90 = (firstFault_1 or (key_67 .. (': ' .. reply_53.err))); -- lib/notices.lua:27
-firstFault_1 = value_90;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_89 = nil;
+value_1 = nil;
 break;
 end;
-value_89 = reply_53;
+value_1 = reply_1;
 break;
 until true;
-if value_89 then -- lib/lines.lua:50
-redis_call_1('HSET', key_67, 'id', id_19); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_67, '600000'); -- lib/lines.lua:52
+if value_1 then -- lib/lines.lua:50
+redis_call_1('HSET', key_3, 'id', id_2); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_3, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_50, id_20, newTicket_1)
-local jobKey_1 = (q_50.base .. id_20); -- lib/lines.lua:58
-local rules_7 = q_50.grouping.rules;
-local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_11[1]; -- lib/lines.lua:60
-local key_68 = stored_11[5];
-local ticket_2 = stored_11[6];
-local heldSlot_1 = slots_2.release(q_50, id_20); -- lib/lines.lua:61
+local function classify_1(q_7, id_3, newTicket_1)
+local jobKey_1 = (q_7.base .. id_3); -- lib/lines.lua:58
+local rules_2 = q_7.grouping.rules;
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_1[1]; -- lib/lines.lua:60
+local key_3 = stored_1[5];
+local ticket_2 = stored_1[6];
+local heldSlot_1 = slots_1.release(q_7, id_3); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_7, stored_11[3], stored_11[2], stored_11[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_68 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_1 = lines_1.rankOf(rules_2, stored_1[3], stored_1[2], stored_1[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_3 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_91 = hasTicket_1;
-if value_91 then
-local value_92 = heldSlot_1;
-if not value_92 then
+local value_1 = hasTicket_1;
+if value_1 then
+local value_2 = heldSlot_1;
+if not value_2 then
 repeat
-local key_69 = groups_3.lineOf(q_50, key_68); -- lib/lines.lua:69
-local value_93 = (ticket_2 .. id_20);
-local reply_54 = redis_pcall_1('ZSCORE', key_69, value_93); -- lib/notices.lua:25
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/notices.lua:26
+local key_4 = groups_1.lineOf(q_7, key_3); -- lib/lines.lua:69
+local value_3 = (ticket_2 .. id_3);
+local reply_1 = redis_pcall_1('ZSCORE', key_4, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_94 = (firstFault_1 or (key_69 .. (': ' .. reply_54.err))); -- lib/notices.lua:27
-firstFault_1 = value_94;
+local value_4 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_92 = nil;
+value_2 = nil;
 break;
 end;
-value_92 = reply_54;
+value_2 = reply_1;
 break;
 until true;
 end;
-value_91 = value_92;
+value_1 = value_2;
 end;
-if value_91 then -- lib/lines.lua:69
+if value_1 then -- lib/lines.lua:69
 do
-return key_68, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_3, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_95 = (key_68 or lazy_1.groupkeys.of(rules_7, data_1, stored_11[2])); -- lib/lines.lua:72
-key_68 = value_95;
+local value_1 = (key_3 or lazy_1.groupkeys.of(rules_2, data_1, stored_1[2])); -- lib/lines.lua:72
+key_3 = value_1;
 end;
-if (not key_68) then -- lib/lines.lua:73
-noteKeyless_1(q_50, id_20); -- lib/lines.lua:74
+if (not key_3) then -- lib/lines.lua:73
+noteKeyless_1(q_7, id_3); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_68 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_3 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_68 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_3 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_51, ids_8, step_2)
-slots_2.load(q_51, ids_8); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_51.grouping.keys.stem .. ':ticket'), (#ids_8))) - (#ids_8)); -- lib/lines.lua:83
-local keys_5 = nil;
+local function fileSome_1(q_8, ids_2, step_1)
+slots_1.load(q_8, ids_2); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_8.grouping.keys.stem .. ':ticket'), (#ids_2))) - (#ids_2)); -- lib/lines.lua:83
+local keys_1 = nil;
 repeat
 do
 end;
-keys_5 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 local entriesOf_1 = {  }; -- lib/lines.lua:84
@@ -2529,309 +2494,269 @@ end;
 scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local used_2 = 0;
-while ((used_2 < (#ids_8)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
-used_2 = (used_2 + 1); -- lib/lines.lua:86
-local id_21 = ids_8[used_2]; -- lib/lines.lua:87
-local key_70, ticket_3, rank_2, size_5 = classify_1(q_51, id_21, numbers_4.format((lastTicket_1 + used_2))); -- lib/lines.lua:88
-local entries_6 = entriesOf_1[key_70]; -- lib/lines.lua:89
-if entries_6 then -- lib/lines.lua:90
-entries_6[((#entries_6) + 1)] = rank_2; -- lib/lines.lua:91
-entries_6[((#entries_6) + 1)] = (ticket_3 .. id_21); -- lib/lines.lua:92
+local used_1 = 0;
+while ((used_1 < (#ids_2)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
+used_1 = (used_1 + 1); -- lib/lines.lua:86
+local id_4 = ids_2[used_1]; -- lib/lines.lua:87
+local key_3, ticket_2, rank_1, size_1 = classify_1(q_8, id_4, numbers_1.format((lastTicket_1 + used_1))); -- lib/lines.lua:88
+local entries_2 = entriesOf_1[key_3]; -- lib/lines.lua:89
+if entries_2 then -- lib/lines.lua:90
+entries_2[((#entries_2) + 1)] = rank_1; -- lib/lines.lua:91
+entries_2[((#entries_2) + 1)] = (ticket_2 .. id_4); -- lib/lines.lua:92
 else
-entriesOf_1[key_70] = { rank_2, (ticket_3 .. id_21) }; -- lib/lines.lua:94
-keys_5[((#keys_5) + 1)] = key_70; -- lib/lines.lua:95
+entriesOf_1[key_3] = { rank_1, (ticket_2 .. id_4) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_3; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_2) - 1)], scores_1[(2 * used_2)] = (ticket_3 .. 'e6'), id_21; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_5); -- lib/lines.lua:98
+scores_1[((2 * used_1) - 1)], scores_1[(2 * used_1)] = (ticket_2 .. 'e6'), id_4; -- lib/lines.lua:97
+step_1.bytes = (step_1.bytes + size_1); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_51.base .. 'delayed'), '0', groups_3.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_51.base .. 'delayed'), groups_3.UNPACKER); -- lib/lines.lua:101
-local byKey_2 = groups_3.load(q_51, keys_5); -- lib/lines.lua:102
-for __8, key_71 in ipairs(keys_5) do -- lib/lines.lua:103
-lines_1.add(q_51, byKey_2[key_71], entriesOf_1[key_71]); -- lib/lines.lua:104
+redis_call_1('ZADD', (q_8.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_8.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
+local byKey_1 = groups_1.load(q_8, keys_1); -- lib/lines.lua:102
+for __1, key_3 in ipairs(keys_1) do -- lib/lines.lua:103
+lines_1.add(q_8, byKey_1[key_3], entriesOf_1[key_3]); -- lib/lines.lua:104
 end;
-step_2.room = (step_2.room - used_2); -- lib/lines.lua:106
+step_1.room = (step_1.room - used_1); -- lib/lines.lua:106
 do
-return used_2; -- lib/lines.lua:107
+return used_1; -- lib/lines.lua:107
 end;
 end;
-lines_1.file = function(q_52) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_52); -- lib/lines.lua:113
+lines_1.file = function(q_9) -- lib/lines.lua:111
+local delayed_1 = lazy_1.delayed;
+delayed_1.promoteDue(q_9); -- lib/lines.lua:113
 do
-local value_96 = q_52.paused; -- lib/lines.lua:114
-if not value_96 then
-local value_97 = nil;
+local value_1 = q_9.paused; -- lib/lines.lua:114
+if not value_1 then
+local value_2 = nil;
 do
 do
-if q_52.unlisted then -- lib/ready.lua:70
+if q_9.unlisted then -- lib/ready.lua:70
 do
-local key_72 = q_52.readyList; -- lib/ready.lua:71
-local values_4 = q_52.unlisted;
-local sum_10 = 0;
-local n_13 = (#values_4); -- lib/queue.lua:164
-for i_17 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_17 + 999) < n_13) and (i_17 + 999)) or n_13); -- lib/queue.lua:166
-if key_72 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_72, unpack(values_4, i_17, last_12))); -- lib/queue.lua:168
+local key_3 = q_9.readyList; -- lib/ready.lua:71
+local values_1 = q_9.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_4, i_17, last_12))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_98 = sum_10;
+local value_3 = sum_1;
 end;
 end;
-q_52.unlisted = false; -- lib/ready.lua:72
+q_9.unlisted = false; -- lib/ready.lua:72
 end;
-if q_52.unranked then -- lib/ready.lua:74
+if q_9.unranked then -- lib/ready.lua:74
 do
-local entries_7 = q_52.unranked; -- lib/ready.lua:75
-local count_5 = ((#entries_7) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_52.base .. 'pc'), format_3(count_5)) - count_5); -- lib/ready.lua:61
-for i_18 = 1, count_5 do -- lib/ready.lua:62
-entries_7[((2 * i_18) - 1)] = format_3(((entries_7[((2 * i_18) - 1)] * 4294967296) + ((before_3 + i_18) % 4294967296))); -- lib/ready.lua:63
+local entries_2 = q_9.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_2) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_9.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_2[((2 * i_1) - 1)] = format_1(((entries_2[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_73 = (q_52.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_11 = 0;
-local n_14 = (#entries_7); -- lib/queue.lua:164
-for i_19 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_19 + 999) < n_14) and (i_19 + 999)) or n_14); -- lib/queue.lua:166
-if key_73 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_73, unpack(entries_7, i_19, last_13))); -- lib/queue.lua:168
+local key_3 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_2); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_2, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_7, i_19, last_13))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_2, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_99 = sum_11;
+local value_3 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_52.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_97 = (redis_call_1('EXISTS', (q_52.base .. 'wait'), (q_52.base .. 'paused'), (q_52.base .. 'prioritized')) > 0); -- lib/ready.lua:206
+q_9.unranked = nil; -- lib/ready.lua:76
 end;
-value_96 = (not value_97); -- lib/lines.lua:114
+do
 end;
-if value_96 then
+end;
+value_2 = (redis_call_1('EXISTS', (q_9.base .. 'wait'), (q_9.base .. 'paused'), (q_9.base .. 'prioritized')) > 0); -- lib/ready.lua:206
+end;
+value_1 = (not value_2); -- lib/lines.lua:114
+end;
+if value_1 then
 do
 return false; -- lib/lines.lua:115
 end;
 end;
 end;
-delayed_2.check(q_52); -- lib/lines.lua:117
+delayed_1.check(q_9); -- lib/lines.lua:117
 do
-local key_74 = (groups_3.open(q_52).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_55 = redis_pcall_1('INCRBY', key_74, '0'); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
+local key_3 = (groups_1.open(q_9).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_1 = redis_pcall_1('INCRBY', key_3, '0'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_100 = nil;
+local value_1 = nil;
 repeat
 local claim_2 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_52.unlisted then -- lib/ready.lua:70
+if q_9.unlisted then -- lib/ready.lua:70
 do
-local key_75 = q_52.readyList; -- lib/ready.lua:71
-local values_5 = q_52.unlisted;
-local sum_12 = 0;
-local n_15 = (#values_5); -- lib/queue.lua:164
-for i_20 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_20 + 999) < n_15) and (i_20 + 999)) or n_15); -- lib/queue.lua:166
-if key_75 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_75, unpack(values_5, i_20, last_14))); -- lib/queue.lua:168
+local key_3 = q_9.readyList; -- lib/ready.lua:71
+local values_1 = q_9.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_5, i_20, last_14))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_101 = sum_12;
+local value_2 = sum_1;
 end;
 end;
-q_52.unlisted = false; -- lib/ready.lua:72
+q_9.unlisted = false; -- lib/ready.lua:72
 end;
-if q_52.unranked then -- lib/ready.lua:74
+if q_9.unranked then -- lib/ready.lua:74
 do
-local entries_8 = q_52.unranked; -- lib/ready.lua:75
-local count_6 = ((#entries_8) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_52.base .. 'pc'), format_4(count_6)) - count_6); -- lib/ready.lua:61
-for i_21 = 1, count_6 do -- lib/ready.lua:62
-entries_8[((2 * i_21) - 1)] = format_4(((entries_8[((2 * i_21) - 1)] * 4294967296) + ((before_4 + i_21) % 4294967296))); -- lib/ready.lua:63
+local entries_2 = q_9.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_2) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_9.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_2[((2 * i_1) - 1)] = format_1(((entries_2[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_76 = (q_52.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_13 = 0;
-local n_16 = (#entries_8); -- lib/queue.lua:164
-for i_22 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_22 + 999) < n_16) and (i_22 + 999)) or n_16); -- lib/queue.lua:166
-if key_76 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_76, unpack(entries_8, i_22, last_15))); -- lib/queue.lua:168
+local key_3 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_2); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_2, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_8, i_22, last_15))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_2, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_102 = sum_13;
+local value_2 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_52.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_8 = (q_52.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_2.room;
-local ids_9 = queue_probe_1('RPOP', wait_8, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_9 and ids_9[1]) then -- lib/ready.lua:160
-local used_3 = fileSome_1(q_52, ids_9, claim_2); -- lib/ready.lua:161
-for i_23 = (#ids_9), (used_3 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_8, ids_9[i_23]); -- lib/ready.lua:163
+q_9.unranked = nil; -- lib/ready.lua:76
 end;
-if ((used_3 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
-value_100 = false;
+do
+end;
+end;
+local wait_1 = (q_9.base .. 'wait'); -- lib/ready.lua:158
+local asked_1 = claim_2.room;
+local ids_3 = queue_probe_1('RPOP', wait_1, string.format('%d', asked_1)); -- lib/ready.lua:159
+if (ids_3 and ids_3[1]) then -- lib/ready.lua:160
+local used_1 = fileSome_1(q_9, ids_3, claim_2); -- lib/ready.lua:161
+for i_1 = (#ids_3), (used_1 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_1, ids_3[i_1]); -- lib/ready.lua:163
+end;
+if ((used_1 < (#ids_3)) or ((#ids_3) == asked_1)) then -- lib/ready.lua:165
+value_1 = false;
 break;
 end;
 end;
-local ranked_1 = (q_52.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_2.room;
-ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_9) then -- lib/ready.lua:173
-value_100 = true;
+local ranked_1 = (q_9.base .. 'prioritized'); -- lib/ready.lua:170
+local room_1 = claim_2.room;
+ids_3 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
+if (not ids_3) then -- lib/ready.lua:173
+value_1 = true;
 break;
 else
-if ((#ids_9) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_52.base .. 'pc')); -- lib/ready.lua:177
+if ((#ids_3) == 0) then -- lib/ready.lua:175
+if (room_1 == asked_1) then -- lib/ready.lua:176
+redis_call_1('DEL', (q_9.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_100 = true;
+value_1 = true;
 break;
 end;
 end;
-local used_4 = fileSome_1(q_52, ids_9, claim_2); -- lib/ready.lua:181
-if (used_4 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_4 - 1))); -- lib/ready.lua:183
+local used_1 = fileSome_1(q_9, ids_3, claim_2); -- lib/ready.lua:181
+if (used_1 > 0) then -- lib/ready.lua:182
+redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_1 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_103 = ((used_4 == (#ids_9)) and (used_4 < room_2)); -- lib/ready.lua:185
-value_100 = value_103;
+local value_2 = ((used_1 == (#ids_3)) and (used_1 < room_1)); -- lib/ready.lua:185
+value_1 = value_2;
 end;
 break;
 until true;
 do
-return (not value_100); -- lib/lines.lua:120
+return (not value_1); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_53, id_22) -- lib/lines.lua:124
-local stored_12 = redis_pcall_1('HMGET', (q_53.base .. id_22), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.read = function(q_10, key_3, first_1, count_1) -- lib/lines.lua:140
+local entries_2 = nil;
 do
-local value_104 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
-if value_104 then
-local value_105 = nil;
-repeat
-local key_77 = groups_3.lineOf(q_53, stored_12[1]);
-local value_106 = (stored_12[2] .. id_22);
-local reply_56 = redis_pcall_1('ZREM', key_77, value_106); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
-do
-local value_107 = (firstFault_1 or (key_77 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_107;
+local key_4 = groups_1.lineOf(q_10, key_3); -- lib/lines.lua:141
+local value_1 = ((first_1 + count_1) - 1);
+local reply_1 = redis_pcall_1('ZRANGE', key_4, first_1, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_105 = nil;
-break;
+entries_2 = reply_1;
 end;
-value_105 = reply_56;
-break;
-until true;
-value_104 = (value_105 == 1); -- lib/lines.lua:126
-end;
-if value_104 then
-local state_10 = groups_3.get(q_53, stored_12[1]).state; -- lib/lines.lua:127
-state_10.waiting = math.max((state_10.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-return ;
-end;
-end;
-lines_1.forget = function(q_54, id_23) -- lib/lines.lua:133
-if (not slots_2.release(q_54, id_23)) then -- lib/lines.lua:134
-lines_1.leave(q_54, id_23); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_1.read = function(q_55, key_78, first_2, count_7) -- lib/lines.lua:140
-local entries_9 = nil;
-do
-local key_79 = groups_3.lineOf(q_55, key_78); -- lib/lines.lua:141
-local value_108 = ((first_2 + count_7) - 1);
-local reply_57 = redis_pcall_1('ZRANGE', key_79, first_2, value_108); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-entries_9 = reply_57;
-end;
-local ids_10 = {  }; -- lib/lines.lua:142
+local ids_3 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
 local stale_1 = {  };
-for i_24 = 1, (#entries_9) do -- lib/lines.lua:143
-ids_10[i_24] = lines_1.parse(entries_9[i_24]); -- lib/lines.lua:144
+for i_1 = 1, (#entries_2) do -- lib/lines.lua:143
+ids_3[i_1] = lines_1.parse(entries_2[i_1]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_10[1] and queue_probe_1('ZMSCORE', (q_55.base .. 'delayed'), unpack(ids_10))); -- lib/lines.lua:146
-for i_25 = 1, (#entries_9) do -- lib/lines.lua:147
-local id_24, ticket_4 = lines_1.parse(entries_9[i_25]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_25], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_24; -- lib/lines.lua:150
+local scores_1 = (ids_3[1] and queue_probe_1('ZMSCORE', (q_10.base .. 'delayed'), unpack(ids_3))); -- lib/lines.lua:146
+for i_2 = 1, (#entries_2) do -- lib/lines.lua:147
+local id_4, ticket_2 = lines_1.parse(entries_2[i_2]); -- lib/lines.lua:148
+if lines_1.isScoreOf(scores_1[i_2], ticket_2) then -- lib/lines.lua:149
+filed_1[((#filed_1) + 1)] = id_4; -- lib/lines.lua:150
 else
-stale_1[((#stale_1) + 1)] = entries_9[i_25]; -- lib/lines.lua:152
+stale_1[((#stale_1) + 1)] = entries_2[i_2]; -- lib/lines.lua:152
 end;
 end;
 do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_56, key_80, first_3, count_8) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_56, key_80, first_3, count_8); -- lib/lines.lua:160
-local state_11 = groups_3.get(q_56, key_80).state; -- lib/lines.lua:161
+lines_1.prune = function(q_11, key_4, first_2, count_2) -- lib/lines.lua:159
+local filed_1, stale_1 = lines_1.read(q_11, key_4, first_2, count_2); -- lib/lines.lua:160
+local state_1 = groups_1.get(q_11, key_4).state; -- lib/lines.lua:161
 do
-local value_109 = math.max; -- lib/lines.lua:162
-local value_110 = state_11.waiting;
-local value_111 = nil;
+local value_1 = math.max; -- lib/lines.lua:162
+local value_2 = state_1.waiting;
+local value_3 = nil;
 do
-local key_81 = groups_3.lineOf(q_56, key_80);
-local sum_14 = 0;
-local n_17 = (#stale_2); -- lib/queue.lua:164
-for i_26 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_26 + 999) < n_17) and (i_26 + 999)) or n_17); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_81, unpack(stale_2, i_26, last_16))); -- lib/queue.lua:168
+local key_5 = groups_1.lineOf(q_11, key_4);
+local sum_1 = 0;
+local n_1 = (#stale_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(stale_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_14 = (sum_14 + redis_call_1('ZREM', unpack(stale_2, i_26, last_16))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(stale_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
-value_111 = sum_14;
+value_3 = sum_1;
 end;
-state_11.waiting = value_109((value_110 - value_111), 0); -- lib/lines.lua:162
+state_1.waiting = value_1((value_2 - value_3), 0); -- lib/lines.lua:162
 end;
 do
-return filed_2, (#stale_2); -- lib/lines.lua:163
+return filed_1, (#stale_1); -- lib/lines.lua:163
 end;
 end;
 do
@@ -2839,60 +2764,60 @@ return lines_1; -- lib/lines.lua:166
 end;
 end)();
 end;
-if (name_2 == 'parents') then
-table_1[name_2] = (function()
+if (name_1 == 'parents') then
+table_1[name_1] = (function()
 local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_57) -- lib/parents.lua:11
-if (not q_57.canWait) then -- lib/parents.lua:12
+parents_1.check = function(q_5) -- lib/parents.lua:11
+if (not q_5.canWait) then -- lib/parents.lua:12
 do
-local key_82 = (q_57.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_58 = redis_pcall_1('ZCARD', key_82); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_57.canWait = true; -- lib/parents.lua:14
+q_5.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_1.enter = function(q_58, id_25, since_1, prev_1) -- lib/parents.lua:18
-if (q_58.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_58, id_25); -- lib/parents.lua:21
+parents_1.enter = function(q_6, id_2, since_1, prev_1) -- lib/parents.lua:18
+if (q_6.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_6, id_2); -- lib/parents.lua:21
 end;
 do
-local key_83 = (q_58.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_59 = redis_pcall_1('ZADD', key_83, since_1, id_25); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_6.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_3, since_1, id_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_58.events) then -- lib/queue.lua:154
-q_58.events = (q_58.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_58[trimEvents_1]) then -- lib/queue.lua:120
-q_58[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_58; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_84 = q_58.events; -- lib/queue.lua:158
-local reply_60 = redis_pcall_1('XADD', key_84, '*', 'event', 'waiting-children', 'jobId', id_25, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
+local key_3 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_2, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_112 = (firstFault_1 or (key_84 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_112;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2905,25 +2830,25 @@ until true;
 end;
 else
 do
-if (not q_58.events) then -- lib/queue.lua:154
-q_58.events = (q_58.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_58[trimEvents_1]) then -- lib/queue.lua:120
-q_58[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_58; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_85 = q_58.events; -- lib/queue.lua:158
-local reply_61 = redis_pcall_1('XADD', key_85, '*', 'event', 'waiting-children', 'jobId', id_25); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+local key_3 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_113 = (firstFault_1 or (key_85 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_113;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2939,233 +2864,233 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_86) -- lib/parents.lua:32
-local base_1, id_26 = string.match(key_86, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_86, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_3) -- lib/parents.lua:32
+local base_1, id_3 = string.match(key_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_26 or key_86); -- lib/parents.lua:38
+return (base_1 or ''), (id_3 or key_3); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_87 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_114 = link_1.id;
-local reply_62 = redis_pcall_1('ZSCORE', key_87, value_114); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local key_4 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_4, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_62; -- lib/parents.lua:42
+return reply_1; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_1.isUnfinished = function(key_88) -- lib/parents.lua:46
-local stored_13 = nil;
+parents_1.isUnfinished = function(key_4) -- lib/parents.lua:46
+local stored_1 = nil;
 do
-local reply_63 = redis_pcall_1('HMGET', key_88, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_13 = reply_63;
+stored_1 = reply_1;
 end;
 do
-return (stored_13[1] and (not stored_13[2])); -- lib/parents.lua:48
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_59, id_27, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_59.base .. from_2), id_27); -- lib/parents.lua:53
-if q_59.moved then -- lib/parents.lua:54
-q_59.moved[id_27] = true; -- lib/parents.lua:55
+parents_1.leave = function(q_7, id_3, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_7.base .. from_1), id_3); -- lib/parents.lua:53
+if q_7.moved then -- lib/parents.lua:54
+q_7.moved[id_3] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
-parents_1.release = function(link_2, from_3, first_4) -- lib/parents.lua:61
-local q_60 = nil;
+parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
+local q_8 = nil;
 do
-local base_2 = link_2.base; -- lib/parents.lua:62
-local q_61, fault_2 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_9, fault_1 = nil;
 repeat
-local q_62 = opened_1[base_2]; -- lib/queue.lua:70
-if (not q_62) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local q_10 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_10) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_1.err then -- lib/queue.lua:74
 do
-local value_115, value_116 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_61, fault_2 = value_115, value_116;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_117 = meta_1[1]; -- lib/queue.lua:30
-local value_118 = meta_1[2]; -- lib/queue.lua:31
-local value_119 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_4 = meta_1[3]; -- lib/queue.lua:32
-local n_18 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_120 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
-value_119 = value_120;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_121 = nil;
+local value_4 = nil;
 do
-local text_5 = meta_1[4]; -- lib/queue.lua:33
-local n_19 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_122 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_121 = value_122;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_123 = meta_1[5]; -- lib/queue.lua:34
-local value_124 = meta_1[6]; -- lib/queue.lua:35
-q_62 = { ['base'] = base_2, ['paused'] = value_117, ['eventCap'] = value_118, ['concurrency'] = value_119, ['rateMax'] = value_121, ['awaitedFrom'] = value_123, ['groups'] = value_124, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_10 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_2] = q_62; -- lib/queue.lua:78
+opened_1[base_1] = q_10; -- lib/queue.lua:78
 end;
 do
-local value_125, value_126 = q_62;
-q_61, fault_2 = value_125, value_126;
+local value_1, value_2 = q_10;
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_61) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
+if (not q_9) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_60 = q_61;
+q_8 = q_9;
 end;
-local stored_14 = nil;
+local stored_1 = nil;
 do
-local key_89 = link_2.key; -- lib/parents.lua:63
-local reply_64 = redis_pcall_1('HMGET', key_89, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_5 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_5, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_14 = reply_64;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_4) and (from_3 ~= 'delayed')) and (stored_14[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_14[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_13 = nil;
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_1 = nil;
 do
-local value_127 = (first_4 and 0); -- lib/parents.lua:66
-if not value_127 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_15 = stored_14[2];
-if (stored_15 == '0') then -- lib/ready.lua:137
-value_127 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_14 = ((stored_15 and tonumber(stored_15)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_128 = ((((priority_14 > (-4294967296)) and (priority_14 < 4294967296)) and priority_14) or 0); -- lib/ready.lua:142
-value_127 = value_128;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_13 = value_127;
+priority_1 = value_1;
 end;
-local front_2 = ((priority_13 == 0) and (not q_60.groups)); -- lib/parents.lua:68
-if (delay_3 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_60); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_60, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
+local front_1 = ((priority_1 == 0) and (not q_8.groups)); -- lib/parents.lua:68
+if (delay_1 > 0) then -- lib/parents.lua:69
+lazy_1.delayed.check(q_8); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_8, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
 else
-if (not stored_14[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_28 = link_2.id; -- lib/parents.lua:74
+local id_4 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_60.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
+if ((0 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_9 = (q_60.base .. 'wait'); -- lib/ready.lua:33
-if (not q_60.paused) then -- lib/ready.lua:34
-list_8 = wait_9;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_8 = (q_60.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_60.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_9;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_8 = paused_8;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_65 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.readyList = list_8; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_60.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_90 = (q_60.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_66 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_91 = (q_60.base .. 'pc'); -- lib/ready.lua:54
-local reply_67 = redis_pcall_1('STRLEN', key_91); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_60.readyList, id_28); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_8.readyList, id_4); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_11 = nil;
+local ids_2 = nil;
 do
-local value_129 = q_60.unlisted; -- lib/ready.lua:103
-if not value_129 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_129 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_11 = value_129;
+ids_2 = value_1;
 end;
-ids_11[((#ids_11) + 1)] = id_28; -- lib/ready.lua:104
-q_60.unlisted = ids_11; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_4; -- lib/ready.lua:104
+q_8.unlisted = ids_2; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_60.base .. 'prioritized'), (0 * 4294967296), id_28); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_8.base .. 'prioritized'), (0 * 4294967296), id_4); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_60[flushAndSignal_1]) then -- lib/queue.lua:120
-q_60[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3177,25 +3102,25 @@ do
 end;
 end;
 do
-if (not q_60.events) then -- lib/queue.lua:154
-q_60.events = (q_60.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_60[trimEvents_1]) then -- lib/queue.lua:120
-q_60[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_92 = q_60.events; -- lib/queue.lua:158
-local reply_68 = redis_pcall_1('XADD', key_92, '*', 'event', 'waiting', 'jobId', id_28, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/notices.lua:26
+local key_5 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_130 = (firstFault_1 or (key_92 .. (': ' .. reply_68.err))); -- lib/notices.lua:27
-firstFault_1 = value_130;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3210,162 +3135,162 @@ do
 end;
 end;
 else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
+if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_29 = link_2.id; -- lib/parents.lua:76
+local id_4 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_13 == 0) and (not q_60.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_10 = (q_60.base .. 'wait'); -- lib/ready.lua:33
-if (not q_60.paused) then -- lib/ready.lua:34
-list_9 = wait_10;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_60.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_60.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_69 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.readyList = list_9; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_13 ~= 0) and (not q_60.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_93 = (q_60.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_70 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_94 = (q_60.base .. 'pc'); -- lib/ready.lua:54
-local reply_71 = redis_pcall_1('STRLEN', key_94); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_60.base .. id_29), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_8.base .. id_4), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_13 == 0) and (not q_60.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_11 = (q_60.base .. 'wait'); -- lib/ready.lua:33
-if (not q_60.paused) then -- lib/ready.lua:34
-list_10 = wait_11;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_60.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_60.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_11;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_72 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.readyList = list_10; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_13 ~= 0) and (not q_60.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_95 = (q_60.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_73 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_96 = (q_60.base .. 'pc'); -- lib/ready.lua:54
-local reply_74 = redis_pcall_1('STRLEN', key_96); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_13 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_60.readyList, id_29); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_8.readyList, id_4); -- lib/ready.lua:101
 else
-if (priority_13 == 0) then -- lib/ready.lua:102
-local ids_12 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_2 = nil;
 do
-local value_131 = q_60.unlisted; -- lib/ready.lua:103
-if not value_131 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_131 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_12 = value_131;
+ids_2 = value_1;
 end;
-ids_12[((#ids_12) + 1)] = id_29; -- lib/ready.lua:104
-q_60.unlisted = ids_12; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_4; -- lib/ready.lua:104
+q_8.unlisted = ids_2; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_60.base .. 'prioritized'), (priority_13 * 4294967296), id_29); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_8.base .. 'prioritized'), (priority_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_10 = (q_60.unranked or {  }); -- lib/ready.lua:109
-entries_10[((#entries_10) + 1)] = priority_13; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_29; -- lib/ready.lua:111
-q_60.unranked = entries_10; -- lib/ready.lua:112
+local entries_1 = (q_8.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_8.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_60[flushAndSignal_1]) then -- lib/queue.lua:120
-q_60[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3377,25 +3302,25 @@ do
 end;
 end;
 do
-if (not q_60.events) then -- lib/queue.lua:154
-q_60.events = (q_60.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_60[trimEvents_1]) then -- lib/queue.lua:120
-q_60[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_97 = q_60.events; -- lib/queue.lua:158
-local reply_75 = redis_pcall_1('XADD', key_97, '*', 'event', 'waiting', 'jobId', id_29, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/notices.lua:26
+local key_5 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_132 = (firstFault_1 or (key_97 .. (': ' .. reply_75.err))); -- lib/notices.lua:27
-firstFault_1 = value_132;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3414,160 +3339,160 @@ end;
 end;
 else
 do
-local id_30 = link_2.id; -- lib/parents.lua:78
+local id_4 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_13 == 0) and (not q_60.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_12 = (q_60.base .. 'wait'); -- lib/ready.lua:33
-if (not q_60.paused) then -- lib/ready.lua:34
-list_11 = wait_12;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_11 = (q_60.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_60.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_12;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_11 = paused_11;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_76 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.readyList = list_11; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_13 ~= 0) and (not q_60.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_98 = (q_60.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_77 = redis_pcall_1('ZCARD', key_98); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_99 = (q_60.base .. 'pc'); -- lib/ready.lua:54
-local reply_78 = redis_pcall_1('STRLEN', key_99); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_60.base .. id_30), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_8.base .. id_4), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_13 == 0) and (not q_60.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_13 = (q_60.base .. 'wait'); -- lib/ready.lua:33
-if (not q_60.paused) then -- lib/ready.lua:34
-list_12 = wait_13;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_12 = (q_60.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_60.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_13;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_12 = paused_12;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_79 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.readyList = list_12; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_13 ~= 0) and (not q_60.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_100 = (q_60.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_80 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_101 = (q_60.base .. 'pc'); -- lib/ready.lua:54
-local reply_81 = redis_pcall_1('STRLEN', key_101); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_60.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_13 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_60.readyList, id_30); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_8.readyList, id_4); -- lib/ready.lua:101
 else
-if (priority_13 == 0) then -- lib/ready.lua:102
-local ids_13 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_2 = nil;
 do
-local value_133 = q_60.unlisted; -- lib/ready.lua:103
-if not value_133 then
+local value_1 = q_8.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_133 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_13 = value_133;
+ids_2 = value_1;
 end;
-ids_13[((#ids_13) + 1)] = id_30; -- lib/ready.lua:104
-q_60.unlisted = ids_13; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_4; -- lib/ready.lua:104
+q_8.unlisted = ids_2; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_60.base .. 'prioritized'), (priority_13 * 4294967296), id_30); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_8.base .. 'prioritized'), (priority_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_11 = (q_60.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = priority_13; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_30; -- lib/ready.lua:111
-q_60.unranked = entries_11; -- lib/ready.lua:112
+local entries_1 = (q_8.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_8.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_60[flushAndSignal_1]) then -- lib/queue.lua:120
-q_60[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3579,25 +3504,25 @@ do
 end;
 end;
 do
-if (not q_60.events) then -- lib/queue.lua:154
-q_60.events = (q_60.base .. 'events'); -- lib/queue.lua:155
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_60[trimEvents_1]) then -- lib/queue.lua:120
-q_60[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_102 = q_60.events; -- lib/queue.lua:158
-local reply_82 = redis_pcall_1('XADD', key_102, '*', 'event', 'waiting', 'jobId', id_30, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+local key_5 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_134 = (firstFault_1 or (key_102 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_134;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3617,12 +3542,12 @@ end;
 end;
 end;
 end;
-parents_1.leave(q_60, link_2.id, from_3); -- lib/parents.lua:80
+parents_1.leave(q_8, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
 end;
-parents_1.deferFailure = function(link_3, reason_3) -- lib/parents.lua:84
+parents_1.deferFailure = function(link_3, reason_1) -- lib/parents.lua:84
 if (not parents_1.isUnfinished(link_3.key)) then -- lib/parents.lua:85
 do
 return ; -- lib/parents.lua:86
@@ -3632,120 +3557,99 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_135 = nil;
+local value_1 = nil;
 do
-local value_136 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_137 = nil;
+local value_2 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_3 = nil;
 do
-local base_3 = link_3.base;
-local q_63, fault_3 = nil;
+local base_1 = link_3.base;
+local q_8, fault_1 = nil;
 repeat
-local q_64 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_64) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_138, value_139 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_63, fault_3 = value_138, value_139;
+local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_4, value_5;
 end;
 break;
 end;
 do
-local value_140 = meta_2[1]; -- lib/queue.lua:30
-local value_141 = meta_2[2]; -- lib/queue.lua:31
-local value_142 = nil;
+local value_4 = meta_1[1]; -- lib/queue.lua:30
+local value_5 = meta_1[2]; -- lib/queue.lua:31
+local value_6 = nil;
 do
-local text_6 = meta_2[3]; -- lib/queue.lua:32
-local n_20 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_143 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_142 = value_143;
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
 end;
 end;
-local value_144 = nil;
+local value_7 = nil;
 do
-local text_7 = meta_2[4]; -- lib/queue.lua:33
-local n_21 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_145 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
-value_144 = value_145;
+local value_8 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_7 = value_8;
 end;
 end;
-local value_146 = meta_2[5]; -- lib/queue.lua:34
-local value_147 = meta_2[6]; -- lib/queue.lua:35
-q_64 = { ['base'] = base_3, ['paused'] = value_140, ['eventCap'] = value_141, ['concurrency'] = value_142, ['rateMax'] = value_144, ['awaitedFrom'] = value_146, ['groups'] = value_147, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_8 = meta_1[5]; -- lib/queue.lua:34
+local value_9 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_4, ['eventCap'] = value_5, ['concurrency'] = value_6, ['rateMax'] = value_7, ['awaitedFrom'] = value_8, ['groups'] = value_9, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_3] = q_64; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_148, value_149 = q_64;
-q_63, fault_3 = value_148, value_149;
+local value_4, value_5 = q_9;
+q_8, fault_1 = value_4, value_5;
 end;
 break;
 until true;
-if (not q_63) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-value_137 = q_63;
+value_3 = q_8;
 end;
-value_135 = value_136(value_137, link_3.id); -- lib/parents.lua:89
+value_1 = value_2(value_3, link_3.id); -- lib/parents.lua:89
 end;
-if value_135 then
+if value_1 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
 end;
 end;
-redis_call_1('HSET', link_3.key, 'defa', reason_3); -- lib/parents.lua:92
+redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
 redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
 do
 return ;
 end;
 end;
-parents_1.reopen = function(link_4) -- lib/parents.lua:98
-if ((not parents_1.isUnfinished(link_4.key)) or parents_1.isWaiting(link_4)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_4.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_4.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_4.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_4.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_1.holdBack = function(q_65, id_31) -- lib/parents.lua:112
-local key_103 = (q_65.base .. id_31); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_103 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_1.holdBack = function(q_8, id_4) -- lib/parents.lua:112
+local key_5 = (q_8.base .. id_4); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_5 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_2 = pcall_1(parents_1.enter, q_65, id_31, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_2) then -- lib/parents.lua:117
+local done_1, raised_1 = pcall_1(parents_1.enter, q_8, id_4, clock_text_1, 'waiting'); -- lib/parents.lua:116
+if (not done_1) then -- lib/parents.lua:117
 do
 do
-local value_150 = firstFault_1;
-if not value_150 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_8 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_150 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_150;
-end;
-do
-end;
+firstFault_1 = value_1;
 end;
 do
-redis_call_1('RPUSH', (q_65.base .. 'active'), id_31); -- lib/active.lua:150
+end;
+end;
+do
+redis_call_1('RPUSH', (q_8.base .. 'active'), id_4); -- lib/active.lua:150
 do
 end;
 end;
@@ -3754,77 +3658,9 @@ return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_103, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_5, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_104)
-local failed_1 = redis_call_1('ZRANGE', (key_104 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_27 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_27]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_27] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_1.mustWait = function(q_66, key_105) -- lib/parents.lua:141
-local children_1 = nil;
-do
-local value_151 = nil;
-do
-local key_106 = (key_105 .. ':dependencies'); -- lib/parents.lua:142
-local reply_83 = redis_pcall_1('SCARD', key_106); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-value_151 = reply_83;
-end;
-local value_152 = nil;
-do
-local key_107 = (key_105 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_84 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-value_152 = reply_84;
-end;
-children_1 = (value_151 + value_152); -- lib/parents.lua:142
-end;
-if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_66); -- lib/parents.lua:144
-checkFailedChildren_1(key_105); -- lib/parents.lua:145
-end;
-do
-return (children_1 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_1.waitAgain = function(q_67, id_32, prev_2) -- lib/parents.lua:151
-local key_108 = (q_67.base .. id_32); -- lib/parents.lua:152
-do
-local key_109 = (key_108 .. ':dependencies'); -- lib/parents.lua:153
-local values_6 = redis_call_1('ZRANGE', (key_108 .. ':unsuccessful'), '0', '-1');
-local sum_15 = 0;
-local n_22 = (#values_6); -- lib/queue.lua:164
-for i_28 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_28 + 999) < n_22) and (i_28 + 999)) or n_22); -- lib/queue.lua:166
-if key_109 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('SADD', key_109, unpack(values_6, i_28, last_17))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('SADD', unpack(values_6, i_28, last_17))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_153 = sum_15;
-end;
-end;
-redis_call_1('UNLINK', (key_108 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_67, id_32, clock_text_1, prev_2); -- lib/parents.lua:155
-do
-return ;
 end;
 end;
 do
@@ -3832,25 +3668,25 @@ return parents_1; -- lib/parents.lua:158
 end;
 end)();
 end;
-if (name_2 == 'turns') then
-table_1[name_2] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
+if (name_1 == 'turns') then
+table_1[name_1] = (function()
+local groups_1 = lazy_1.groups;
+local lines_1 = lazy_1.lines;
+local slots_1 = lazy_1.slots;
 local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_12)
-if (not (state_12.weight or state_12.turnUsed)) then -- lib/turns.lua:16
+local function useTurn_1(state_1)
+if (not (state_1.weight or state_1.turnUsed)) then -- lib/turns.lua:16
 do
 return true; -- lib/turns.lua:17
 end;
 end;
-local used_5 = ((state_12.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_12.turnUsed = (((used_5 < (state_12.weight or 1)) and used_5) or nil); -- lib/turns.lua:20
+local used_1 = ((state_1.turnUsed or 0) + 1); -- lib/turns.lua:19
+state_1.turnUsed = (((used_1 < (state_1.weight or 1)) and used_1) or nil); -- lib/turns.lua:20
 do
-return (not state_12.turnUsed); -- lib/turns.lua:21
+return (not state_1.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_68, front_3, room_3, isWholeRing_1)
+local function deal_1(q_5, front_1, room_1, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -3859,17 +3695,17 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_8 = q_68.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_3) and front_3[at_1]) do -- lib/turns.lua:28
-local group_12 = front_3[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_8, group_12.state)) then -- lib/turns.lua:30
+local rules_1 = q_5.grouping.rules; -- lib/turns.lua:27
+while (((#dealt_1) < room_1) and front_1[at_1]) do -- lib/turns.lua:28
+local group_1 = front_1[at_1]; -- lib/turns.lua:29
+if (group_1.share >= groups_1.room(rules_1, group_1.state)) then -- lib/turns.lua:30
 at_1 = (at_1 + 1); -- lib/turns.lua:31
 else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_68, group_12); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
+dealt_1[((#dealt_1) + 1)] = group_1; -- lib/turns.lua:33
+group_1.share = (group_1.share + 1); -- lib/turns.lua:34
+if useTurn_1(group_1.state) then -- lib/turns.lua:35
+groups_1.sendToBack(q_5, group_1); -- lib/turns.lua:36
+front_1[((#front_1) + 1)] = ((isWholeRing_1 and group_1) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
 end;
@@ -3878,22 +3714,22 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_69, group_13)
-local state_13 = group_13.state; -- lib/turns.lua:47
-local count_9 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_69, group_13.key), string.format('%d', count_9)); -- lib/turns.lua:48
+local function pop_1(q_6, group_1)
+local state_2 = group_1.state; -- lib/turns.lua:47
+local count_1 = group_1.share;
+local popped_1 = notices_optional_1('ZPOPMIN', groups_1.lineOf(q_6, group_1.key), string.format('%d', count_1)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
-state_13.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
+state_2.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
 do
 return {  }; -- lib/turns.lua:51
 end;
 end;
-state_13.waiting = ((((#popped_1) == (2 * count_9)) and (state_13.waiting - count_9)) or 0); -- lib/turns.lua:53
+state_2.waiting = ((((#popped_1) == (2 * count_1)) and (state_2.waiting - count_1)) or 0); -- lib/turns.lua:53
 do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_70, dealt_2)
+local function popAll_1(q_7, dealt_1)
 local jobs_1 = nil;
 repeat
 do
@@ -3901,35 +3737,35 @@ end;
 jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local ids_14 = nil;
+local ids_2 = nil;
 repeat
 do
 end;
-ids_14 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
+ids_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
 break;
 until true;
-for __9, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_70, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_3 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_33, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_33, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_14[((#ids_14) + 1)] = id_33; -- lib/turns.lua:67
+for __1, group_2 in ipairs(dealt_1) do -- lib/turns.lua:60
+group_2.popped = (group_2.popped or pop_1(q_7, group_2)); -- lib/turns.lua:61
+group_2.used = (group_2.used + 2); -- lib/turns.lua:62
+local entry_1 = group_2.popped[(group_2.used - 1)]; -- lib/turns.lua:63
+local rank_1 = group_2.popped[group_2.used];
+if entry_1 then -- lib/turns.lua:64
+local id_2, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_2, ['ticket'] = ticket_1, ['group'] = group_2, ['rank'] = rank_1,  }; -- lib/turns.lua:66
+ids_2[((#ids_2) + 1)] = id_2; -- lib/turns.lua:67
 end;
 end;
 do
-return jobs_1, ids_14; -- lib/turns.lua:70
+return jobs_1, ids_2; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_71, jobs_2, ids_15)
-local scores_3 = (ids_15[1] and redis_call_1('ZMSCORE', (q_71.base .. 'delayed'), unpack(ids_15))); -- lib/turns.lua:75
-local filed_3 = nil;
+local function stillFiled_1(q_8, jobs_1, ids_2)
+local scores_1 = (ids_2[1] and redis_call_1('ZMSCORE', (q_8.base .. 'delayed'), unpack(ids_2))); -- lib/turns.lua:75
+local filed_1 = nil;
 repeat
 do
 end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+filed_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 local filedIds_1 = nil;
@@ -3940,55 +3776,55 @@ filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, 
 break;
 until true;
 local staleGroup_1 = nil;
-for i_29, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_29], job_1.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_1; -- lib/turns.lua:79
+for i_1, job_1 in ipairs(jobs_1) do -- lib/turns.lua:77
+if lines_1.isScoreOf(scores_1[i_1], job_1.ticket) then -- lib/turns.lua:78
+filed_1[((#filed_1) + 1)] = job_1; -- lib/turns.lua:79
 filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
 else
 staleGroup_1 = job_1.group; -- lib/turns.lua:82
 end;
 end;
 do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
+return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_72, jobs_3, ids_16, claim_3, start_2)
-local used_6, started_2 = start_2(q_72, ids_16, claim_3); -- lib/turns.lua:90
+local function startAll_1(q_9, jobs_2, ids_3, claim_2, start_2)
+local used_1, started_1 = start_2(q_9, ids_3, claim_2); -- lib/turns.lua:90
 local running_1 = 0;
-for i_30, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_30 > used_6) then -- lib/turns.lua:93
-lines_2.add(q_72, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_16[i_30] = nil; -- lib/turns.lua:95
+for i_1, job_1 in ipairs(jobs_2) do -- lib/turns.lua:92
+if (i_1 > used_1) then -- lib/turns.lua:93
+lines_1.add(q_9, job_1.group, { job_1.rank, (job_1.ticket .. job_1.id) }); -- lib/turns.lua:94
+ids_3[i_1] = nil; -- lib/turns.lua:95
 else
-if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
+if (started_1[(running_1 + 1)] == job_1.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_72, job_2.group, job_2.id); -- lib/turns.lua:98
+slots_1.take(q_9, job_1.group, job_1.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_110 = (q_72.base .. 'delayed'); -- lib/turns.lua:101
-local sum_16 = 0;
-local n_23 = (#ids_16); -- lib/queue.lua:164
-for i_31 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_31 + 999) < n_23) and (i_31 + 999)) or n_23); -- lib/queue.lua:166
-if key_110 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZREM', key_110, unpack(ids_16, i_31, last_18))); -- lib/queue.lua:168
+local key_3 = (q_9.base .. 'delayed'); -- lib/turns.lua:101
+local sum_1 = 0;
+local n_1 = (#ids_3); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(ids_3, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_16 = (sum_16 + redis_call_1('ZREM', unpack(ids_16, i_31, last_18))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(ids_3, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_154 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-local function canAnyRun_1(rules_9, some_1)
-for __10, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_9, group_15.state) > 0) then -- lib/turns.lua:106
+local function canAnyRun_1(rules_1, some_1)
+for __1, group_2 in ipairs(some_1) do -- lib/turns.lua:105
+if (groups_1.room(rules_1, group_2.state) > 0) then -- lib/turns.lua:106
 do
 return true; -- lib/turns.lua:107
 end;
@@ -3998,30 +3834,30 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_73, claim_4, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_73); -- lib/turns.lua:115
-local room_4 = claim_4.room;
-lazy_1.delayed.check(q_73); -- lib/turns.lua:116
-groups_4.wake(q_73); -- lib/turns.lua:117
-local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_73, keys_6); -- lib/turns.lua:119
-local front_4 = {  };
-for i_32, key_111 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_32] = byKey_3[key_111]; -- lib/turns.lua:121
-front_4[i_32].state.inRing = true; -- lib/turns.lua:122
+turns_1.take = function(q_10, claim_3, start_3) -- lib/turns.lua:114
+local all_1 = groups_1.open(q_10); -- lib/turns.lua:115
+local room_2 = claim_3.room;
+lazy_1.delayed.check(q_10); -- lib/turns.lua:116
+groups_1.wake(q_10); -- lib/turns.lua:117
+local keys_1 = redis_call_1('ZRANGE', all_1.keys.ring, '0', string.format('%d', (room_2 - 1))); -- lib/turns.lua:118
+local byKey_1 = groups_1.load(q_10, keys_1); -- lib/turns.lua:119
+local front_2 = {  };
+for i_1, key_3 in ipairs(keys_1) do -- lib/turns.lua:120
+front_2[i_1] = byKey_1[key_3]; -- lib/turns.lua:121
+front_2[i_1].state.inRing = true; -- lib/turns.lua:122
 end;
-local isWholeRing_2 = ((#keys_6) < room_4); -- lib/turns.lua:124
-for __11, group_16 in ipairs(groups_4.newcomers(q_73)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_73, group_16); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
+local isWholeRing_2 = ((#keys_1) < room_2); -- lib/turns.lua:124
+for __1, group_2 in ipairs(groups_1.newcomers(q_10)) do -- lib/turns.lua:125
+groups_1.sendToBack(q_10, group_2); -- lib/turns.lua:126
+front_2[((#front_2) + 1)] = ((isWholeRing_2 and group_2) or nil); -- lib/turns.lua:127
 end;
-local jobs_4, ids_17, staleGroup_2 = stillFiled_1(q_73, popAll_1(q_73, deal_1(q_73, front_4, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_73, jobs_4, ids_17, claim_4, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_73, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+local jobs_3, ids_4, staleGroup_1 = stillFiled_1(q_10, popAll_1(q_10, deal_1(q_10, front_2, room_2, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_10, jobs_3, ids_4, claim_3, start_3); -- lib/turns.lua:131
+if staleGroup_1 then -- lib/turns.lua:132
+lines_1.prune(q_10, staleGroup_1.key, 0, 200); -- lib/turns.lua:133
 end;
 do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
+return (isWholeRing_2 and (not canAnyRun_1(all_1.rules, front_2))); -- lib/turns.lua:135
 end;
 end;
 do
@@ -4029,50 +3865,476 @@ return turns_1; -- lib/turns.lua:138
 end;
 end)();
 end;
-if (name_2 == 'retention') then
-table_1[name_2] = (function()
-local hashes_1 = lazy_1.hashes;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_74, id_34)
-if (q_74.groups and lazy_1.slots.halts(q_74, id_34)) then -- lib/retention.lua:15
+if (name_1 == 'metrics') then
+table_1[name_1] = (function()
+local millis_1 = lazy_1.millis;
+local metrics_1 = {  }; -- lib/metrics.lua:5
+metrics_1.count = function(q_5, state_1, added_1, points_1) -- lib/metrics.lua:7
+local key_3 = (q_5.base .. ('metrics:' .. state_1)); -- lib/metrics.lua:8
+local before_1 = nil;
 do
-return true; -- lib/retention.lua:16
+local value_1 = nil;
+do
+local reply_1 = redis_pcall_1('HINCRBY', key_3, 'count', added_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_1 = reply_1;
+end;
+before_1 = (value_1 - added_1); -- lib/metrics.lua:9
+end;
+local last_2 = redis_call_1('HMGET', key_3, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_2[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_3, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+do
+return ; -- lib/metrics.lua:13
 end;
 end;
-local key_112 = (q_74.base .. id_34); -- lib/retention.lua:18
-local parentKey_1 = redis_pcall_1('HGET', key_112, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
+local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_2[1] / 60000))), points_1); -- lib/metrics.lua:15
+if (minutes_1 > 0) then -- lib/metrics.lua:16
+local counts_1 = { (before_1 - (last_2[2] or 0)) }; -- lib/metrics.lua:17
+for i_1 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_1] = '0'; -- lib/metrics.lua:19
+end;
 do
-return false; -- lib/retention.lua:21
+local key_4 = (key_3 .. ':data'); -- lib/metrics.lua:21
+local reply_1 = redis_pcall_1('LLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_4 = (key_3 .. ':data'); -- lib/metrics.lua:22
+local sum_1 = 0;
+local n_1 = (#counts_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(counts_1, i_2, last_3))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(counts_1, i_2, last_3))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+redis_call_1('LTRIM', (key_3 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_3, 'prevTS', clock_text_1, 'prevCount', before_1); -- lib/metrics.lua:24
+end;
+do
+return ;
+end;
+end;
+do
+return metrics_1; -- lib/metrics.lua:28
+end;
+end)();
+end;
+if (name_1 == 'children') then
+table_1[name_1] = (function()
+local json_1 = lazy_1.json;
+local parents_1 = lazy_1.parents;
+local children_1 = {  }; -- lib/children.lua:9
+local function linkOf_1(childKey_1, key_3)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_3, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
+else
+link_1.base, link_1.id = parents_1.locate(key_3); -- lib/children.lua:18
+end;
+do
+return link_1; -- lib/children.lua:20
+end;
+end;
+local function placeOf_1(q_5, childKey_2, key_4)
+local id_2 = string.sub(key_4, ((#q_5.base) + 1)); -- lib/children.lua:25
+if (((q_5.base .. id_2) == key_4) and (not string.find(id_2, ':', 1, true))) then -- lib/children.lua:26
+do
+return { ['key'] = key_4, ['base'] = q_5.base, ['id'] = id_2,  }; -- lib/children.lua:27
+end;
+end;
+do
+return linkOf_1(childKey_2, key_4); -- lib/children.lua:29
+end;
+end;
+local function isPending_1(childKey_3, parentKey_1)
+local value_1 = nil;
+do
+local key_5 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_5, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_1 = reply_1;
+end;
+do
+return (value_1 == 1); -- lib/children.lua:33
+end;
+end;
+local function removePending_1(q_6, childKey_4, parentKey_2, first_1)
+local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
+local link_1 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_6, childKey_4, parentKey_2)); -- lib/children.lua:39
+if (link_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:40
+parents_1.release(link_1, 'waiting-children', first_1); -- lib/children.lua:41
+end;
+redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
+do
+return ;
+end;
+end;
+local function recordFailure_1(childKey_5, parentKey_3)
+redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_3 .. ':dependencies'), childKey_5); -- lib/children.lua:49
+do
+return ;
+end;
+end;
+children_1.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
+do
+return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
+end;
+end;
+children_1.completed = function(q_7, childKey_7, parentKey_5, returnValue_1) -- lib/children.lua:64
+if isPending_1(childKey_7, parentKey_5) then -- lib/children.lua:65
+do
+local key_5 = (parentKey_5 .. ':processed'); -- lib/children.lua:66
+local reply_1 = redis_pcall_1('HSET', key_5, childKey_7, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+removePending_1(q_7, childKey_7, parentKey_5); -- lib/children.lua:67
+end;
+do
+return ;
+end;
+end;
+children_1.failed = function(q_8, childKey_8, parentKey_6, reason_1) -- lib/children.lua:72
+local link_1 = linkOf_1(childKey_8, parentKey_6); -- lib/children.lua:73
+local policy_1 = link_1.policy; -- lib/children.lua:74
+local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
+local continue_1 = (policy_1.cpof == true);
+local ignore_1 = (policy_1.idof == true);
+if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
+do
+return true; -- lib/children.lua:77
 end;
 else
-if lazy_1.children.isAwaited(key_112, parentKey_1) then -- lib/retention.lua:22
+if (not isPending_1(childKey_8, parentKey_6)) then -- lib/children.lua:78
 do
-return true; -- lib/retention.lua:23
+return false; -- lib/children.lua:79
 end;
-end;
-end;
-lazy_1.children.deleted(q_74, key_112, parentKey_1); -- lib/retention.lua:25
+else
+if fail_1 then -- lib/children.lua:80
 do
-return false; -- lib/retention.lua:26
+local key_5 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
 end;
 end;
-local function withoutSpared_1(q_75, ids_18)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_33 = 1, (#ids_18) do -- lib/retention.lua:32
-local done_3, spared_1 = pcall_1(spare_1, q_75, ids_18[i_33]); -- lib/retention.lua:33
-if (not done_3) then -- lib/retention.lua:34
+parents_1.deferFailure(link_1, ('child ' .. (childKey_8 .. ' failed'))); -- lib/children.lua:82
+recordFailure_1(childKey_8, parentKey_6); -- lib/children.lua:83
+do
+return false; -- lib/children.lua:84
+end;
+end;
+end;
+end;
+if (continue_1 or ignore_1) then -- lib/children.lua:86
+do
+local key_5 = (parentKey_6 .. ':failed'); -- lib/children.lua:87
+local reply_1 = redis_pcall_1('HSET', key_5, childKey_8, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+if (continue_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:89
+parents_1.release(link_1, 'waiting-children'); -- lib/children.lua:90
+else
+if continue_1 then -- lib/children.lua:91
+redis_call_1('HDEL', parentKey_6, 'reopened'); -- lib/children.lua:92
+end;
+end;
+removePending_1(q_8, childKey_8, parentKey_6); -- lib/children.lua:94
+do
+return false; -- lib/children.lua:95
+end;
+end;
+local function failParent_1(link_1, reason_2)
+local q_9 = nil;
+do
+local base_1 = link_1.base; -- lib/children.lua:100
+local q_10, fault_1 = nil;
+repeat
+local q_11 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_11) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
+do
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_10, fault_1 = value_1, value_2;
+end;
+break;
+end;
+do
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
+do
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+do
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
+end;
+end;
+local value_4 = nil;
+do
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+do
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
+end;
+end;
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_11 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+end;
+opened_1[base_1] = q_11; -- lib/queue.lua:78
+end;
+do
+local value_1, value_2 = q_11;
+q_10, fault_1 = value_1, value_2;
+end;
+break;
+until true;
+if (not q_10) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
+end;
+q_9 = q_10;
+end;
+local keep_1 = json_1.object(redis_call_1('HGET', link_1.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
+do
+local id_2 = link_1.id; -- lib/children.lua:103
+local key_5 = (q_9.base .. id_2); -- lib/finished.lua:120
+ending_1.atm = (redis_call_1('HGET', key_5, 'atm') or '0'); -- lib/finished.lua:121
+do
+local ending_2 = ending_1;
+local completed_1 = (ending_1.to == 'completed'); -- lib/finished.lua:66
+if q_9.groups then -- lib/finished.lua:67
+ending_2 = lazy_1.slots.endingFor(q_9, id_2, ending_1); -- lib/finished.lua:68
+end;
+if ((not ending_2.remove) and (not (q_9.finishing and (q_9.finishing.ending == ending_2)))) then -- lib/finished.lua:70
+do
+local key_6 = (q_9.base .. ending_2.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+local deid_1 = (ending_2.deid and redis_call_1('HGET', key_5, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_9, id_2, deid_1); -- lib/finished.lua:75
+end;
+local parentKey_7 = (ending_2.parent and redis_call_1('HGET', key_5, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_7 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_9, key_5, parentKey_7, reason_2); -- lib/finished.lua:79
+else
+if parentKey_7 then -- lib/finished.lua:80
+repeat
+local ending_3 = ending_2;
+if ((not lazy_1.children.failed(q_9, key_5, parentKey_7, reason_2)) or (not ending_3.remove)) then -- lib/finished.lua:45
+ending_2 = ending_3;
+break;
+else
+if (not lazy_1.children.isAwaited(key_5, parentKey_7)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_9, key_5, parentKey_7); -- lib/finished.lua:48
+ending_2 = ending_3;
+break;
+end;
+end;
+do
+local key_6 = (q_9.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
 do
 do
-local value_155 = firstFault_1;
-if not value_155 then
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
-local text_9 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
-value_155 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_155;
+ending_2 = { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:36
+end;
+break;
+until true;
+end;
+end;
+if q_9.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_9, id_2, ending_2.to); -- lib/finished.lua:84
+end;
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_2.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_5, field_1, reason_2, 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_5, 'defa'); -- lib/finished.lua:91
+end;
+end;
+local run_1 = q_9.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_2)) then -- lib/finished.lua:95
+repeat
+local run_2 = q_9.finishing; -- lib/finished.lua:11
+if (not run_2) then -- lib/finished.lua:12
+do
+end;
+break;
+end;
+q_9.finishing = false; -- lib/finished.lua:15
+local ending_3 = run_2.ending; -- lib/finished.lua:16
+if ending_3.remove then -- lib/finished.lua:17
+do
+local values_1 = run_2.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+else
+do
+local key_6 = (q_9.base .. ending_3.to); -- lib/finished.lua:20
+local values_1 = run_2.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_6, unpack(values_1, i_1, last_2))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+if ending_3.keep then -- lib/finished.lua:21
+repeat
+local state_1 = ending_3.to; -- lib/finished.lua:22
+local keep_2 = ending_3.keep;
+local added_1 = run_2.count;
+local key_6 = (q_9.base .. state_1); -- lib/retention.lua:58
+local sparedKey_1 = nil;
+do
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+end;
+sparedKey_1 = value_1;
+end;
+local skip_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
+repeat
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_3 = nil;
+break;
+end;
+value_3 = reply_1;
+break;
+until true;
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
+end;
+value_1 = value_2(value_4); -- lib/retention.lua:59
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
+end;
+skip_1 = value_2;
+end;
+local last_2 = nil;
+do
+local value_1 = nil;
+do
+local value_2 = math.min; -- lib/retention.lua:60
+local value_3 = nil;
+do
+local count_1 = ((keep_2.count and (redis_call_1('ZCARD', key_6) - keep_2.count)) or 0); -- lib/retention.lua:47
+if keep_2.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_6, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+do
+local value_4 = math.max(count_1, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_4;
+end;
+end;
+value_3 = count_1;
+end;
+value_1 = value_2(value_3, ((skip_1 + added_1) + 400)); -- lib/retention.lua:60
+end;
+last_2 = (value_1 - 1);
+end;
+if (last_2 < skip_1) then -- lib/retention.lua:61
+do
+end;
+break;
+end;
+local ids_2 = redis_call_1('ZRANGE', key_6, string.format('%d', skip_1), string.format('%d', last_2)); -- lib/retention.lua:64
+local going_1 = nil;
+do
+local value_1 = sparedKey_1;
+if value_1 then
+do
+local going_2 = {  }; -- lib/retention.lua:31
+for i_1 = 1, (#ids_2) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_9, ids_2[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
+do
+do
+local value_2 = firstFault_1;
+if not value_2 then
+do
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -4085,723 +4347,448 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_18[i_33]; -- lib/retention.lua:39
+going_2[((#going_2) + 1)] = ids_2[i_1]; -- lib/retention.lua:39
+end;
+end;
+end;
+value_1 = going_2;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = ids_2;
+end;
+going_1 = value_2;
+end;
+local keys_1 = {  }; -- lib/retention.lua:65
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_9.base .. going_1[i_1]); -- lib/retention.lua:67
+do
+local key_7 = keys_1[i_1]; -- lib/retention.lua:68
+do
+local value_1 = nil;
+do
+local value_2 = (key_7 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_7 .. ':processed'), (key_7 .. ':failed'), (key_7 .. ':dependencies'), (key_7 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_1 > 0) then
+do
+local value_2 = (key_7 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_7 .. ':processed'), (key_7 .. ':failed'), (key_7 .. ':dependencies'), (key_7 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-return going_1; -- lib/retention.lua:42
 end;
-end;
-local function excess_1(key_113, keep_1, added_2, skip_1)
-local count_10 = ((keep_1.count and (redis_call_1('ZCARD', key_113) - keep_1.count)) or 0); -- lib/retention.lua:47
-if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_113, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
-do
-local value_156 = math.max(count_10, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_10 = value_156;
 end;
 end;
 do
-return count_10; -- lib/retention.lua:52
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_3))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
 end;
 end;
-retention_1.trim = function(q_76, state_14, keep_2, added_3) -- lib/retention.lua:57
-local key_114 = (q_76.base .. state_14); -- lib/retention.lua:58
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_6, unpack(going_1, i_2, last_3))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_3))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+if (((#going_1) < (#ids_2)) and (skip_1 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
+end;
+end;
+do
+local value_1 = ((#ids_2) >= 400); -- lib/retention.lua:77
+end;
+break;
+until true;
+end;
+end;
+if ending_3.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_9, ending_3.to, run_2.count, ending_3.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
+do
+do
+local value_1 = firstFault_1;
+if not value_1 then
+do
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_1;
+end;
+do
+end;
+end;
+end;
+end;
+do
+end;
+break;
+until true;
+do
+local value_1 = ending_2;
+local value_2 = nil;
+repeat
+do
+end;
+value_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+run_1 = { ['ending'] = value_1, ['values'] = value_2, ['count'] = 0,  }; -- lib/finished.lua:97
+end;
+q_9.finishing = run_1; -- lib/finished.lua:98
+end;
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_1 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_2.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_2; -- lib/finished.lua:103
+else
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_5, (key_5 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_5 .. ':processed'), (key_5 .. ':failed'); -- lib/finished.lua:107
+else
+values_1[(n_1 + 1)] = key_5; -- lib/finished.lua:109
+do
+do
+local value_1 = nil;
+do
+local value_2 = (key_5 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_5 .. ':processed'), (key_5 .. ':failed'), (key_5 .. ':dependencies'), (key_5 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_1 > 0) then
+do
+local value_2 = (key_5 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_5 .. ':processed'), (key_5 .. ':failed'), (key_5 .. ':dependencies'), (key_5 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+end;
+do
+local value_1 = ending_2.to; -- lib/finished.lua:112
+if (not q_9.events) then -- lib/queue.lua:154
+q_9.events = (q_9.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_9[trimEvents_1]) then -- lib/queue.lua:120
+q_9[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_6 = q_9.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', value_1, 'jobId', id_2, field_1, reason_2, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_2 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_2.exhausted then -- lib/finished.lua:113
+do
+local value_1 = ending_2.atm; -- lib/finished.lua:114
+if (not q_9.events) then -- lib/queue.lua:154
+q_9.events = (q_9.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_9[trimEvents_1]) then -- lib/queue.lua:120
+q_9[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_6 = q_9.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'retries-exhausted', 'jobId', id_2, 'attemptsMade', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_2 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+end;
+do
+end;
+end;
+repeat
+local run_1 = q_9.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
+do
+end;
+break;
+end;
+q_9.finishing = false; -- lib/finished.lua:15
+local ending_2 = run_1.ending; -- lib/finished.lua:16
+if ending_2.remove then -- lib/finished.lua:17
+do
+local values_1 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+else
+do
+local key_6 = (q_9.base .. ending_2.to); -- lib/finished.lua:20
+local values_1 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_6, unpack(values_1, i_1, last_2))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+if ending_2.keep then -- lib/finished.lua:21
+repeat
+local state_1 = ending_2.to; -- lib/finished.lua:22
+local keep_2 = ending_2.keep;
+local added_1 = run_1.count;
+local key_6 = (q_9.base .. state_1); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_157 = (state_14 == 'failed');
-if value_157 then
-value_157 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_157;
+sparedKey_1 = value_1;
 end;
-local skip_2 = nil;
+local skip_1 = nil;
 do
-local value_158 = sparedKey_1;
-if value_158 then
-local value_159 = tonumber;
-local value_160 = nil;
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
 repeat
-local reply_85 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_161 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_161;
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_160 = nil;
+value_3 = nil;
 break;
 end;
-value_160 = reply_85;
+value_3 = reply_1;
 break;
 until true;
-local value_162 = value_160;
-if not value_162 then
-value_162 = '0';
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
 end;
-value_158 = value_159(value_162); -- lib/retention.lua:59
+value_1 = value_2(value_4); -- lib/retention.lua:59
 end;
-local value_163 = value_158;
-if not value_163 then
-value_163 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-skip_2 = value_163;
+skip_1 = value_2;
 end;
-local last_19 = (math.min(excess_1(key_114, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_19 < skip_2) then -- lib/retention.lua:61
+local last_2 = nil;
 do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_19 = redis_call_1('ZRANGE', key_114, skip_2, last_19); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_76, ids_19)) or ids_19); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_34 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_34] = (q_76.base .. going_2[i_34]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_7[i_34]); -- lib/retention.lua:68
-end;
+local value_1 = nil;
 do
-local sum_17 = 0;
-local n_24 = (#keys_7); -- lib/queue.lua:164
-for i_35 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_35 + 999) < n_24) and (i_35 + 999)) or n_24); -- lib/queue.lua:166
-sum_17 = (sum_17 + redis_call_1('UNLINK', unpack(keys_7, i_35, last_20))); -- lib/queue.lua:170
-end;
+local value_2 = math.min; -- lib/retention.lua:60
+local value_3 = nil;
 do
-local value_164 = sum_17;
-end;
-end;
+local count_1 = ((keep_2.count and (redis_call_1('ZCARD', key_6) - keep_2.count)) or 0); -- lib/retention.lua:47
+if keep_2.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_6, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local sum_18 = 0;
-local n_25 = (#going_2); -- lib/queue.lua:164
-for i_36 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_36 + 999) < n_25) and (i_36 + 999)) or n_25); -- lib/queue.lua:166
-if key_114 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_114, unpack(going_2, i_36, last_21))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('ZREM', unpack(going_2, i_36, last_21))); -- lib/queue.lua:170
+local value_4 = math.max(count_1, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_4;
 end;
 end;
+value_3 = count_1;
+end;
+value_1 = value_2(value_3, ((skip_1 + added_1) + 400)); -- lib/retention.lua:60
+end;
+last_2 = (value_1 - 1);
+end;
+if (last_2 < skip_1) then -- lib/retention.lua:61
 do
-local value_165 = sum_18;
-end;
-end;
-if (((#going_2) < (#ids_19)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_19) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_19)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_19) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_19) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_2 == 'metrics') then
-table_1[name_2] = (function()
-local millis_4 = lazy_1.millis;
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_77, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_115 = (q_77.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
-local before_5 = nil;
-do
-local value_166 = nil;
-do
-local reply_86 = redis_pcall_1('HINCRBY', key_115, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-value_166 = reply_86;
-end;
-before_5 = (value_166 - added_4); -- lib/metrics.lua:9
-end;
-local last_22 = redis_call_1('HMGET', key_115, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_22[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_115, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_4.now / 60000)) - math.floor((last_22[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_5 - (last_22[2] or 0)) }; -- lib/metrics.lua:17
-for i_37 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_37] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_116 = (key_115 .. ':data'); -- lib/metrics.lua:21
-local reply_87 = redis_pcall_1('LLEN', key_116); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_117 = (key_115 .. ':data'); -- lib/metrics.lua:22
-local sum_19 = 0;
-local n_26 = (#counts_1); -- lib/queue.lua:164
-for i_38 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_38 + 999) < n_26) and (i_38 + 999)) or n_26); -- lib/queue.lua:166
-if key_117 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_117, unpack(counts_1, i_38, last_23))); -- lib/queue.lua:168
-else
-sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(counts_1, i_38, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_167 = sum_19;
-end;
-end;
-redis_call_1('LTRIM', (key_115 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_115, 'prevTS', clock_text_1, 'prevCount', before_5); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_2 == 'children') then
-table_1[name_2] = (function()
-local json_2 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_118)
-local stored_16 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_118, ['policy'] = stored_16, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_16.id) == 'string') and (type_1(stored_16.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_16.queueKey .. ':'), stored_16.id; -- lib/children.lua:16
-else
-link_5.base, link_5.id = parents_2.locate(key_118); -- lib/children.lua:18
-end;
-do
-return link_5; -- lib/children.lua:20
-end;
-end;
-local function placeOf_1(q_78, childKey_2, key_119)
-local id_35 = string.sub(key_119, ((#q_78.base) + 1)); -- lib/children.lua:25
-if (((q_78.base .. id_35) == key_119) and (not string.find(id_35, ':', 1, true))) then -- lib/children.lua:26
-do
-return { ['key'] = key_119, ['base'] = q_78.base, ['id'] = id_35,  }; -- lib/children.lua:27
-end;
-end;
-do
-return linkOf_1(childKey_2, key_119); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_2)
-local value_168 = nil;
-do
-local key_120 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_88 = redis_pcall_1('SISMEMBER', key_120, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-value_168 = reply_88;
-end;
-do
-return (value_168 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_79, childKey_4, parentKey_3, first_5)
-local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_79, childKey_4, parentKey_3)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_5); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_4)
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_2.isAwaited = function(childKey_6, parentKey_5) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_5) and parents_2.isUnfinished(parentKey_5)); -- lib/children.lua:54
-end;
-end;
-children_2.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_169 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_169 then
-local value_170 = nil;
-do
-local key_121 = (parentKey_6 .. ':processed');
-local reply_89 = redis_pcall_1('HEXISTS', key_121, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-value_170 = reply_89;
-end;
-value_169 = (value_170 == 1); -- lib/children.lua:59
-end;
-local value_171 = value_169;
-if not value_171 then
-local value_172 = nil;
-do
-local key_122 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
-local reply_90 = redis_pcall_1('HEXISTS', key_122, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-value_172 = reply_90;
-end;
-value_171 = (value_172 == 1); -- lib/children.lua:60
-end;
-local value_173 = value_171;
-if not value_173 then
-do
-local key_123 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_91 = redis_pcall_1('ZSCORE', key_123, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-value_173 = reply_91;
-end;
-end;
-do
-return value_173; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_80, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
-do
-local key_124 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_92 = redis_pcall_1('HSET', key_124, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_80, childKey_8, parentKey_7); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_2.failed = function(q_81, childKey_9, parentKey_8, reason_4) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_8)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_125 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_93 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_8); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_126 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_94 = redis_pcall_1('HSET', key_126, childKey_9, reason_4); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_81, childKey_9, parentKey_8); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_8, reason_5)
-local q_82 = nil;
-do
-local base_4 = link_8.base; -- lib/children.lua:100
-local q_83, fault_4 = nil;
-repeat
-local q_84 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_84) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
-do
-local value_174, value_175 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_83, fault_4 = value_174, value_175;
 end;
 break;
 end;
+local ids_2 = redis_call_1('ZRANGE', key_6, string.format('%d', skip_1), string.format('%d', last_2)); -- lib/retention.lua:64
+local going_1 = nil;
 do
-local value_176 = meta_3[1]; -- lib/queue.lua:30
-local value_177 = meta_3[2]; -- lib/queue.lua:31
-local value_178 = nil;
+local value_1 = sparedKey_1;
+if value_1 then
 do
-local text_10 = meta_3[3]; -- lib/queue.lua:32
-local n_27 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
+local going_2 = {  }; -- lib/retention.lua:31
+for i_1 = 1, (#ids_2) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_9, ids_2[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
-local value_179 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
-value_178 = value_179;
-end;
-end;
-local value_180 = nil;
 do
-local text_11 = meta_3[4]; -- lib/queue.lua:33
-local n_28 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
+local value_2 = firstFault_1;
+if not value_2 then
 do
-local value_181 = ((n_28 and (n_28 == n_28)) and math.ceil(n_28)); -- lib/queue.lua:19
-value_180 = value_181;
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-local value_182 = meta_3[5]; -- lib/queue.lua:34
-local value_183 = meta_3[6]; -- lib/queue.lua:35
-q_84 = { ['base'] = base_4, ['paused'] = value_176, ['eventCap'] = value_177, ['concurrency'] = value_178, ['rateMax'] = value_180, ['awaitedFrom'] = value_182, ['groups'] = value_183, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_84; -- lib/queue.lua:78
-end;
-do
-local value_184, value_185 = q_84;
-q_83, fault_4 = value_184, value_185;
-end;
-break;
-until true;
-if (not q_83) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
-end;
-q_82 = q_83;
-end;
-local keep_3 = json_2.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_3 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-do
-local id_36 = link_8.id; -- lib/children.lua:103
-local key_127 = (q_82.base .. id_36); -- lib/finished.lua:118
-ending_3.atm = (redis_call_1('HGET', key_127, 'atm') or '0'); -- lib/finished.lua:119
-do
-local ending_4 = ending_3;
-local completed_1 = (ending_3.to == 'completed'); -- lib/finished.lua:64
-if q_82.groups then -- lib/finished.lua:65
-ending_4 = lazy_1.slots.endingFor(q_82, id_36, ending_3); -- lib/finished.lua:66
-end;
-if ((not ending_4.remove) and (not (q_82.finishing and (q_82.finishing.ending == ending_4)))) then -- lib/finished.lua:68
-do
-local key_128 = (q_82.base .. ending_4.to); -- lib/finished.lua:69
-local reply_95 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+firstFault_1 = value_2;
 end;
 do
 end;
 end;
-end;
-local deid_1 = (ending_4.deid and redis_call_1('HGET', key_127, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_82, id_36, deid_1); -- lib/finished.lua:73
-end;
-local parentKey_9 = (ending_4.parent and redis_call_1('HGET', key_127, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_9 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_82, key_127, parentKey_9, reason_5); -- lib/finished.lua:77
 else
-if parentKey_9 then -- lib/finished.lua:78
-repeat
-local ending_5 = ending_4;
-if ((not lazy_1.children.failed(q_82, key_127, parentKey_9, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
-ending_4 = ending_5;
-break;
-else
-if (not lazy_1.children.isAwaited(key_127, parentKey_9)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_82, key_127, parentKey_9); -- lib/finished.lua:46
-ending_4 = ending_5;
-break;
-end;
-end;
-do
-local key_129 = (q_82.base .. 'failed'); -- lib/finished.lua:49
-local reply_96 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
+if spared_1 then -- lib/retention.lua:36
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
-ending_4 = { ['to'] = 'failed', ['atm'] = ending_5.atm, ['exhausted'] = ending_5.exhausted, ['metrics'] = ending_5.metrics, ['deid'] = ending_5.deid, ['parent'] = ending_5.parent,  }; -- lib/finished.lua:34
+else
+going_2[((#going_2) + 1)] = ids_2[i_1]; -- lib/retention.lua:39
+end;
+end;
+end;
+value_1 = going_2;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = ids_2;
+end;
+going_1 = value_2;
+end;
+local keys_1 = {  }; -- lib/retention.lua:65
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_9.base .. going_1[i_1]); -- lib/retention.lua:67
+do
+local key_7 = keys_1[i_1]; -- lib/retention.lua:68
+do
+local value_1 = nil;
+do
+local value_2 = (key_7 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_7 .. ':processed'), (key_7 .. ':failed'), (key_7 .. ':dependencies'), (key_7 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_1 > 0) then
+do
+local value_2 = (key_7 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_7 .. ':processed'), (key_7 .. ':failed'), (key_7 .. ':dependencies'), (key_7 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_3))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_6, unpack(going_1, i_2, last_3))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_3))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+if (((#going_1) < (#ids_2)) and (skip_1 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
+end;
+end;
+do
+local value_1 = ((#ids_2) >= 400); -- lib/retention.lua:77
 end;
 break;
 until true;
 end;
 end;
-if q_82.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_82, id_36, ending_4.to); -- lib/finished.lua:82
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_4.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_127, field_2, reason_5, 'finishedOn', clock_text_1, 'atm', ending_4.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_127, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_1 = q_82.finishing; -- lib/finished.lua:92
-if ((not run_1) or (run_1.ending ~= ending_4)) then -- lib/finished.lua:93
-repeat
-local run_2 = q_82.finishing; -- lib/finished.lua:9
-if (not run_2) then -- lib/finished.lua:10
-do
-end;
-break;
-end;
-q_82.finishing = false; -- lib/finished.lua:13
-local ending_6 = run_2.ending; -- lib/finished.lua:14
-if ending_6.remove then -- lib/finished.lua:15
-do
-local values_7 = run_2.values; -- lib/finished.lua:16
-local sum_20 = 0;
-local n_29 = (#values_7); -- lib/queue.lua:164
-for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
-sum_20 = (sum_20 + redis_call_1('UNLINK', unpack(values_7, i_39, last_24))); -- lib/queue.lua:170
-end;
-do
-local value_186 = sum_20;
-end;
-end;
-else
-do
-local key_130 = (q_82.base .. ending_6.to); -- lib/finished.lua:18
-local values_8 = run_2.values;
-local sum_21 = 0;
-local n_30 = (#values_8); -- lib/queue.lua:164
-for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
-if key_130 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_130, unpack(values_8, i_40, last_25))); -- lib/queue.lua:168
-else
-sum_21 = (sum_21 + redis_call_1('ZADD', unpack(values_8, i_40, last_25))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_187 = sum_21;
-end;
-end;
-if ending_6.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_82, ending_6.to, ending_6.keep, run_2.count); -- lib/finished.lua:20
-end;
-end;
-if ending_6.metrics then -- lib/finished.lua:23
-local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_82, ending_6.to, run_2.count, ending_6.metrics); -- lib/finished.lua:24
-if (not done_4) then -- lib/finished.lua:25
+if ending_2.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_9, ending_2.to, run_1.count, ending_2.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
 do
 do
-local value_188 = firstFault_1;
-if not value_188 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_12 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_188 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_188;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-break;
-until true;
-do
-local value_189 = ending_4;
-local value_190 = nil;
-repeat
-do
-end;
-value_190 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_1 = { ['ending'] = value_189, ['values'] = value_190, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_82.finishing = run_1; -- lib/finished.lua:96
-end;
-run_1.count = (run_1.count + 1); -- lib/finished.lua:98
-local values_9 = run_1.values; -- lib/finished.lua:99
-local n_31 = (#run_1.values);
-if (not ending_4.remove) then -- lib/finished.lua:100
-values_9[(n_31 + 1)], values_9[(n_31 + 2)] = clock_text_1, id_36; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_9[(n_31 + 1)], values_9[(n_31 + 2)] = key_127, (key_127 .. ':logs'); -- lib/finished.lua:104
-values_9[(n_31 + 3)], values_9[(n_31 + 4)] = (key_127 .. ':processed'), (key_127 .. ':failed'); -- lib/finished.lua:105
-else
-values_9[(n_31 + 1)] = key_127; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_127); -- lib/finished.lua:108
-end;
-end;
-do
-local value_191 = ending_4.to; -- lib/finished.lua:110
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_131 = q_82.events; -- lib/queue.lua:158
-local reply_97 = redis_pcall_1('XADD', key_131, '*', 'event', value_191, 'jobId', id_36, field_2, reason_5, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
-do
-local value_192 = (firstFault_1 or (key_131 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_192;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_4.exhausted then -- lib/finished.lua:111
-do
-local value_193 = ending_4.atm; -- lib/finished.lua:112
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_132 = q_82.events; -- lib/queue.lua:158
-local reply_98 = redis_pcall_1('XADD', key_132, '*', 'event', 'retries-exhausted', 'jobId', id_36, 'attemptsMade', value_193); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
-do
-local value_194 = (firstFault_1 or (key_132 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_194;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-end;
-end;
-repeat
-local run_3 = q_82.finishing; -- lib/finished.lua:9
-if (not run_3) then -- lib/finished.lua:10
-do
-end;
-break;
-end;
-q_82.finishing = false; -- lib/finished.lua:13
-local ending_7 = run_3.ending; -- lib/finished.lua:14
-if ending_7.remove then -- lib/finished.lua:15
-do
-local values_10 = run_3.values; -- lib/finished.lua:16
-local sum_22 = 0;
-local n_32 = (#values_10); -- lib/queue.lua:164
-for i_41 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_41 + 999) < n_32) and (i_41 + 999)) or n_32); -- lib/queue.lua:166
-sum_22 = (sum_22 + redis_call_1('UNLINK', unpack(values_10, i_41, last_26))); -- lib/queue.lua:170
-end;
-do
-local value_195 = sum_22;
-end;
-end;
-else
-do
-local key_133 = (q_82.base .. ending_7.to); -- lib/finished.lua:18
-local values_11 = run_3.values;
-local sum_23 = 0;
-local n_33 = (#values_11); -- lib/queue.lua:164
-for i_42 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_42 + 999) < n_33) and (i_42 + 999)) or n_33); -- lib/queue.lua:166
-if key_133 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZADD', key_133, unpack(values_11, i_42, last_27))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('ZADD', unpack(values_11, i_42, last_27))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_196 = sum_23;
-end;
-end;
-if ending_7.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_82, ending_7.to, ending_7.keep, run_3.count); -- lib/finished.lua:20
-end;
-end;
-if ending_7.metrics then -- lib/finished.lua:23
-local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_82, ending_7.to, run_3.count, ending_7.metrics); -- lib/finished.lua:24
-if (not done_5) then -- lib/finished.lua:25
-do
-do
-local value_197 = firstFault_1;
-if not value_197 then
-do
-local text_13 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_197 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_197;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4815,423 +4802,141 @@ until true;
 do
 end;
 end;
-parents_2.leave(q_82, link_8.id, 'waiting-children'); -- lib/children.lua:104
+parents_1.leave(q_9, link_1.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_2.deleted = function(q_85, childKey_10, parentKey_10) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_10)) then -- lib/children.lua:110
+children_1.deleted = function(q_9, childKey_9, parentKey_7) -- lib/children.lua:109
+if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_134 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_99 = redis_pcall_1('ZCARD', key_134); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local link_9 = linkOf_1(childKey_10, parentKey_10); -- lib/children.lua:114
-local reason_6 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_85, childKey_10, parentKey_10, 'job was deleted'))) then -- lib/children.lua:115
+local link_2 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:114
+local reason_3 = ('child ' .. (childKey_9 .. ' was deleted'));
+if ((link_2.policy.fpof ~= true) and (not children_1.failed(q_9, childKey_9, parentKey_7, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
 else
-if (parents_2.isUnfinished(parentKey_10) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_6); -- lib/children.lua:118
+if (parents_1.isUnfinished(parentKey_7) and parents_1.isWaiting(link_2)) then -- lib/children.lua:117
+failParent_1(link_2, reason_3); -- lib/children.lua:118
 else
-parents_2.deferFailure(link_9, reason_6); -- lib/children.lua:120
+parents_1.deferFailure(link_2, reason_3); -- lib/children.lua:120
 end;
 end;
-if (redis_call_1('EXISTS', parentKey_10) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_10); -- lib/children.lua:123
+if (redis_call_1('EXISTS', parentKey_7) == 1) then -- lib/children.lua:122
+recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:123
 else
-redis_call_1('SREM', (parentKey_10 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_2.detach = function(q_86, childKey_11, parentKey_11) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
-local failed_2 = nil;
-do
-local key_135 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_100 = redis_pcall_1('ZSCORE', key_135, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-failed_2 = reply_100;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_86, childKey_11, parentKey_11, true); -- lib/children.lua:134
-end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_87, childKey_12, parentKey_12) -- lib/children.lua:143
-do
-local key_136 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
-local reply_101 = redis_pcall_1('SCARD', key_136); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_137 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
-local reply_102 = redis_pcall_1('HLEN', key_137); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_138 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
-local reply_103 = redis_pcall_1('HLEN', key_138); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_139 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_104 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_105 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((parentKey_12 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.isWaiting(placeOf_1(q_87, childKey_12, parentKey_12)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_2.reopen = function(q_88, childKey_13, parentKey_13) -- lib/children.lua:153
-children_2.check(q_88, childKey_13, parentKey_13); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_13 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_13 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_88, childKey_13, parentKey_13)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_89, childKey_14, parentKey_14) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_14 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_89, childKey_14, parentKey_14)); -- lib/children.lua:170
+redis_call_1('SREM', (parentKey_7 .. ':dependencies'), childKey_9); -- lib/children.lua:125
 end;
 do
 return ;
 end;
 end;
 do
-return children_2; -- lib/children.lua:174
+return children_1; -- lib/children.lua:174
 end;
 end)();
 end;
-if (name_2 == 'deduplication') then
-table_1[name_2] = (function()
+if (name_1 == 'deduplication') then
+table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_140, id_37, job_3)
-if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_140, id_37, 'PX', job_3.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_140, id_37); -- lib/deduplication.lua:9
+local function addParked_1(q_5, deid_1, parked_1)
+local jobs_1 = lazy_1.jobs;
+local json_1 = lazy_1.json;
+local numbers_1 = lazy_1.numbers;
+local id_2, name_2, data_1, opts_1 = unpack(parked_1); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_1.nextId(q_5, 1)); -- lib/deduplication.lua:105
+do
+local value_1 = (not id_2); -- lib/deduplication.lua:106
+if not value_1 then
+local value_2 = nil;
+repeat
+local key_3 = (q_5.base .. id_2);
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
+value_2 = nil;
+break;
+end;
+value_2 = reply_1;
+break;
+until true;
+value_1 = (value_2 ~= 0); -- lib/deduplication.lua:106
+end;
+if value_1 then
+id_2 = counter_1;
+end;
+end;
+local given_1 = json_1.object(opts_1); -- lib/deduplication.lua:109
+local delay_1 = json_1.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_1 = json_1.number(given_1.priority);
+jobs_1.create(q_5, id_2, { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_5.base .. ('de:' .. deid_1)), id_2); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_5.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-local function announce_1(q_90, kept_2, job_4, dropped_1)
+deduplication_1.release = function(q_6, id_2, deid_2) -- lib/deduplication.lua:120
+local key_3 = (q_6.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+local parked_2 = (q_6.base .. ('dn:' .. deid_2));
 do
-local value_198 = job_4.deid; -- lib/deduplication.lua:14
-if (not q_90.events) then -- lib/queue.lua:154
-q_90.events = (q_90.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_90[trimEvents_1]) then -- lib/queue.lua:120
-q_90[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_90; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
+local value_1 = nil;
 repeat
-local key_141 = q_90.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_141, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_198, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HEXISTS', parked_2, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_199 = (firstFault_1 or (key_141 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_199;
+local value_2 = (firstFault_1 or (parked_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-do
-end;
+value_1 = nil;
 break;
 end;
-do
-end;
+value_1 = reply_1;
 break;
 until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_91, key_142, owner_1, id_38, job_5)
-local ownerKey_1 = (q_91.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_91, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_91.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_91.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_91, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_91, id_38, job_5, owner_1); -- lib/deduplication.lua:24
-if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_142, id_38, 'KEEPTTL'); -- lib/deduplication.lua:26
+if (value_1 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_6, deid_2, redis_call_1('HMGET', parked_2, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
-own_1(key_142, id_38, job_5); -- lib/deduplication.lua:28
-end;
 do
-return (deleted_2 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_92, key_143, owner_2, id_39, job_6)
-local parked_1 = (q_92.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_107 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_107;
-end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_39); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_143); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_92, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
-if job_6.id then -- lib/deduplication.lua:43
-do
-local value_200 = job_6.deid; -- lib/deduplication.lua:45
-local value_201 = (((displaced_1 ~= id_39) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_92.events) then -- lib/queue.lua:154
-q_92.events = (q_92.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_92[trimEvents_1]) then -- lib/queue.lua:120
-q_92[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
+local value_2 = nil;
 repeat
-local key_144 = q_92.events; -- lib/queue.lua:158
-local reply_108 = redis_pcall_1('XADD', key_144, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_200, 'deduplicatedJobId', id_39, 'displacedJobId', value_201); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_202 = (firstFault_1 or (key_144 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_202;
+local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-do
-end;
+value_2 = nil;
 break;
 end;
-do
-end;
+value_2 = reply_1;
 break;
 until true;
+local value_3 = (value_2 == id_2); -- lib/deduplication.lua:124
+if value_3 then
+value_3 = (redis_call_1('PTTL', key_3) == (-1));
 end;
-else
-announce_1(q_92, owner_2, job_6, id_39); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_93, id_40)
-do
-return (redis_call_1('EXISTS', (q_93.base .. (id_40 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_94, id_41, job_7) -- lib/deduplication.lua:60
-local key_145 = (q_94.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_145); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_145; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
-do
-local key_146 = (q_94.base .. id_41); -- lib/deduplication.lua:68
-local reply_109 = redis_pcall_1('HLEN', key_146); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
+if value_3 then
+redis_call_1('DEL', key_3); -- lib/deduplication.lua:125
 end;
 end;
 end;
-if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_94, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_94, key_145, owner_3, id_41, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_94.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_145) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_94.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_145, id_41, job_7); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_7.keepLastIfActive and isRunning_1(q_94, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_94, key_145, owner_3, id_41, job_7); -- lib/deduplication.lua:82
-end;
-else
-if job_7.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_94, owner_3, job_7, id_41); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_145, job_7.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_7.reschedule and lazy_1.delayed.holds(q_94, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_94, owner_3, (job_7.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_95, deid_2, parked_2)
-local jobs_5 = lazy_1.jobs;
-local json_3 = lazy_1.json;
-local numbers_5 = lazy_1.numbers;
-local id_42, name_4, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_5.nextId(q_95, 1)); -- lib/deduplication.lua:105
-do
-local value_203 = (not id_42); -- lib/deduplication.lua:106
-if not value_203 then
-local value_204 = nil;
-repeat
-local key_147 = (q_95.base .. id_42);
-local reply_110 = redis_pcall_1('HLEN', key_147); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
-do
-local value_205 = (firstFault_1 or (key_147 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_205;
-end;
-value_204 = nil;
-break;
-end;
-value_204 = reply_110;
-break;
-until true;
-value_203 = (value_204 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_203 then
-id_42 = counter_1;
-end;
-end;
-local given_1 = json_3.object(opts_2); -- lib/deduplication.lua:109
-local delay_4 = json_3.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_15 = json_3.number(given_1.priority);
-jobs_5.create(q_95, id_42, { ['name'] = (name_4 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_5.format(delay_4)), ['priority'] = ((priority_15 ~= 0) and numbers_5.format(priority_15)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_95.base .. ('de:' .. deid_2)), id_42); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_95.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_96, id_43, deid_3) -- lib/deduplication.lua:120
-local key_148 = (q_96.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_96.base .. ('dn:' .. deid_3));
-do
-local value_206 = nil;
-repeat
-local reply_111 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
-do
-local value_207 = (firstFault_1 or (parked_3 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_207;
-end;
-value_206 = nil;
-break;
-end;
-value_206 = reply_111;
-break;
-until true;
-if (value_206 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_96, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_208 = nil;
-repeat
-local reply_112 = redis_pcall_1('GET', key_148); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
-do
-local value_209 = (firstFault_1 or (key_148 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_209;
-end;
-value_208 = nil;
-break;
-end;
-value_208 = reply_112;
-break;
-until true;
-local value_210 = (value_208 == id_43); -- lib/deduplication.lua:124
-if value_210 then
-value_210 = (redis_call_1('PTTL', key_148) == (-1));
-end;
-if value_210 then
-redis_call_1('DEL', key_148); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_97, id_44, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_97.base .. ('de:' .. deid_4))) == id_44) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_97.base .. ('de:' .. deid_4)), (q_97.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -5242,90 +4947,43 @@ return deduplication_1; -- lib/deduplication.lua:136
 end;
 end)();
 end;
-if (name_2 == 'hashes') then
-table_1[name_2] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_149) -- lib/hashes.lua:5
-do
-return (key_149 .. ':processed'), (key_149 .. ':failed'), (key_149 .. ':dependencies'), (key_149 .. ':unsuccessful'); -- lib/hashes.lua:6
-end;
-end;
-hashes_2.parts = function(key_150) -- lib/hashes.lua:10
-do
-return (key_150 .. ':logs'), hashes_2.childRecords(key_150); -- lib/hashes.lua:11
-end;
-end;
-hashes_2.deleteParts = function(key_151) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_151)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_151)); -- lib/hashes.lua:17
-end;
-do
-return ;
-end;
-end;
-do
-return hashes_2; -- lib/hashes.lua:21
-end;
-end)();
-end;
-if (name_2 == 'followers') then
-table_1[name_2] = (function()
-local millis_5 = lazy_1.millis;
-local numbers_6 = lazy_1.numbers;
+if (name_1 == 'followers') then
+table_1[name_1] = (function()
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_98, key_152, follower_1, time_2) -- lib/followers.lua:12
-local meta_4 = (q_98.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_152, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_152, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_152, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_152, '-inf', (millis_5.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_152, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_4, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_98.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_4, 'awaitedFrom', numbers_6.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_99, cap_4) -- lib/followers.lua:30
-if ((tonumber(q_99.awaitedFrom) or 0) <= (millis_5.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_99.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_5, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_5.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_5.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
-local excess_2 = nil;
+local excess_1 = nil;
 do
-local value_211 = nil;
+local value_1 = nil;
 repeat
-local key_153 = q_99.events; -- lib/followers.lua:35
-local reply_113 = redis_pcall_1('XLEN', key_153); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_212 = (firstFault_1 or (key_153 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_212;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_211 = nil;
+value_1 = nil;
 break;
 end;
-value_211 = reply_113;
+value_1 = reply_1;
 break;
 until true;
-local value_213 = value_211;
-if not value_213 then
-value_213 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_2 = (value_213 - cap_4); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
-if (excess_2 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_99.events, 'MINID', '~', q_99.awaitedFrom, 'LIMIT', math.min(excess_2, 10000)); -- lib/followers.lua:38
+if (excess_1 > 0) then -- lib/followers.lua:36
+notices_optional_1('XTRIM', q_5.events, 'MINID', '~', q_5.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -5336,77 +4994,56 @@ return followers_1; -- lib/followers.lua:43
 end;
 end)();
 end;
-if (name_2 == 'sets') then
-table_1[name_2] = (function()
+if (name_1 == 'sets') then
+table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_100, key_154, first_6, ids_20, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_5, key_3, first_1, ids_2, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
-local fault_5 = nil;
-for i_43 = 1, (#ids_20) do -- lib/sets.lua:10
-local done_6, raised_5 = pcall_1(move_1, q_100, ids_20[i_43]); -- lib/sets.lua:11
-if done_6 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_20[i_43]; -- lib/sets.lua:13
+local fault_1 = nil;
+for i_1 = 1, (#ids_2) do -- lib/sets.lua:10
+local done_1, raised_1 = pcall_1(move_1, q_5, ids_2[i_1]); -- lib/sets.lua:11
+if done_1 then -- lib/sets.lua:12
+moved_1[((#moved_1) + 1)] = ids_2[i_1]; -- lib/sets.lua:13
 else
 do
-local value_214 = fault_5;
-if not value_214 then
-local value_215 = ids_20[i_43]; -- lib/sets.lua:15
-local value_216 = nil;
+local value_1 = fault_1;
+if not value_1 then
+local value_2 = ids_2[i_1]; -- lib/sets.lua:15
+local value_3 = nil;
 do
-local text_14 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
-text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_216 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_3 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
-value_214 = ('job ' .. (value_215 .. (': ' .. value_216))); -- lib/sets.lua:15
+value_1 = ('job ' .. (value_2 .. (': ' .. value_3))); -- lib/sets.lua:15
 end;
-fault_5 = value_214;
+fault_1 = value_1;
 end;
 end;
 end;
-if fault_5 then -- lib/sets.lua:18
+if fault_1 then -- lib/sets.lua:18
 do
-local sum_24 = 0;
-local n_34 = (#moved_1); -- lib/queue.lua:164
-for i_44 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_44 + 999) < n_34) and (i_44 + 999)) or n_34); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_154, unpack(moved_1, i_44, last_28))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#moved_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(moved_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_24 = (sum_24 + redis_call_1('ZREM', unpack(moved_1, i_44, last_28))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(moved_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_217 = sum_24;
+local value_1 = sum_1;
 end;
 end;
 else
-if ((#ids_20) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_154, first_6, ((first_6 + (#ids_20)) - 1)); -- lib/sets.lua:21
+if ((#ids_2) > 0) then -- lib/sets.lua:20
+redis_call_1('ZREMRANGEBYRANK', key_3, first_1, ((first_1 + (#ids_2)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
-return (#moved_1), fault_5; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_155, first_7, count_11, highest_1) -- lib/sets.lua:27
-local last_29 = nil;
-do
-local value_218 = nil;
-do
-local value_219 = math.min; -- lib/sets.lua:28
-local value_220 = (first_7 + count_11);
-do
-local reply_114 = redis_pcall_1('ZCOUNT', key_155, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-value_218 = value_219(value_220, reply_114); -- lib/sets.lua:28
-end;
-end;
-last_29 = (value_218 - 1);
-end;
-do
-return (((last_29 >= first_7) and redis_call_1('ZRANGE', key_155, first_7, last_29)) or {  }); -- lib/sets.lua:29
+return (#moved_1), fault_1; -- lib/sets.lua:23
 end;
 end;
 do
@@ -5414,66 +5051,66 @@ return sets_1; -- lib/sets.lua:32
 end;
 end)();
 end;
-if (name_2 == 'json') then
-table_1[name_2] = (function()
-local json_4 = {  }; -- lib/json.lua:2
-json_4.object = function(text_15) -- lib/json.lua:5
-local ok_1, value_221 = pcall_1(cjson.decode, text_15); -- lib/json.lua:6
+if (name_1 == 'json') then
+table_1[name_1] = (function()
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_221) == 'table')) and value_221) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_4.number = function(value_222) -- lib/json.lua:10
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-return (((type_1(value_222) == 'number') and value_222) or 0); -- lib/json.lua:11
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
-return json_4; -- lib/json.lua:14
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
-if (name_2 == 'groupkeys') then
-table_1[name_2] = (function()
+if (name_1 == 'groupkeys') then
+table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_16)
-local done_7, value_223 = pcall_1(cjson.decode, text_16); -- lib/groupkeys.lua:9
-if (not done_7) then -- lib/groupkeys.lua:10
+local function decode_1(text_1)
+local done_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/groupkeys.lua:9
+if (not done_1) then -- lib/groupkeys.lua:10
 do
-local value_224, value_225 = pcall_1(cjson.decode, (string.gsub(text_16, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_7, value_223 = value_224, value_225;
-end;
-end;
-do
-return (done_7 and value_223); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_226, path_1)
-local found_2 = value_226;
-for i_45 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_227 = ((type_1(found_2) == 'table') and found_2[path_1[i_45]]); -- lib/groupkeys.lua:20
-found_2 = value_227;
+local value_2, value_3 = pcall_1(cjson.decode, (string.gsub(text_1, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_1, value_1 = value_2, value_3;
 end;
 end;
 do
-return found_2; -- lib/groupkeys.lua:22
+return (done_1 and value_1); -- lib/groupkeys.lua:14
 end;
 end;
-local function asKey_1(value_228)
-if ((type_1(value_228) == 'string') and ((#value_228) > 256)) then -- lib/groupkeys.lua:27
+local function follow_1(value_1, path_1)
+local found_1 = value_1;
+for i_1 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-return ('sha1:' .. redis.sha1hex(value_228)); -- lib/groupkeys.lua:28
+local value_2 = ((type_1(found_1) == 'table') and found_1[path_1[i_1]]); -- lib/groupkeys.lua:20
+found_1 = value_2;
+end;
+end;
+do
+return found_1; -- lib/groupkeys.lua:22
+end;
+end;
+local function asKey_1(value_2)
+if ((type_1(value_2) == 'string') and ((#value_2) > 256)) then -- lib/groupkeys.lua:27
+do
+return ('sha1:' .. redis.sha1hex(value_2)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_228) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_2) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_228 ~= '') and value_228) or nil); -- lib/groupkeys.lua:30
+return (((value_2 ~= '') and value_2) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_228) == 'number') and ((value_228 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_2) == 'number') and ((value_2 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_228); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_2); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -5482,34 +5119,28 @@ do
 return ;
 end;
 end;
-local function isRoundedFrom_1(given_2, exact_1)
+local function isRoundedFrom_1(given_1, exact_1)
 local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
 do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
+return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
 end;
 end;
-groupkeys_1.of = function(rules_10, data_3, opts_3) -- lib/groupkeys.lua:42
-local given_3 = ((opts_3 and string.find(opts_3, '"group"', 1, true)) and follow_1(decode_1(opts_3), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
+groupkeys_1.of = function(rules_1, data_1, opts_1) -- lib/groupkeys.lua:42
+local given_2 = ((opts_1 and string.find(opts_1, '"group"', 1, true)) and follow_1(decode_1(opts_1), { 'group', 'id' })); -- lib/groupkeys.lua:43
+local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
+if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
 do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
+return asKey_1(given_2); -- lib/groupkeys.lua:46
 end;
 end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_3), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
+local inData_1 = (rules_1.by and follow_1(decode_1(data_1), rules_1.by)); -- lib/groupkeys.lua:48
+if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
 do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
+return asKey_1(given_2); -- lib/groupkeys.lua:50
 end;
 end;
 do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_17 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_17[1] or (stored_17[2] and groupkeys_1.of(rules_11, stored_17[2], stored_17[3]))) or ''), (#(stored_17[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -5517,301 +5148,109 @@ return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
-if (name_2 == 'removal') then
-table_1[name_2] = (function()
-local hashes_3 = lazy_1.hashes;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_156) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_156, hashes_3.parts(key_156)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_101, id_45) -- lib/removal.lua:11
-if q_101.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_101, id_45); -- lib/removal.lua:13
+if (name_1 == 'jobs') then
+table_1[name_1] = (function()
+local jobs_1 = {  }; -- lib/jobs.lua:5
+local function returnSpareIds_1(q_5)
+if (q_5.lastId < q_5.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_5.base .. 'id'), (q_5.lastReserved - q_5.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_102, id_46, how_1) -- lib/removal.lua:23
-if ((q_102.groups and lazy_1.slots.halts(q_102, id_46)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+jobs_1.nextId = function(q_6, expected_1, size_1) -- lib/jobs.lua:15
+if (q_6.lastId == q_6.lastReserved) then -- lib/jobs.lua:16
 do
-return true; -- lib/removal.lua:25
+local key_3 = (q_6.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_1 = redis_pcall_1('INCRBY', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
+q_6.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-local key_157 = (q_102.base .. id_46); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_157, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_15 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_15 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_102, key_157, parentKey_15); -- lib/removal.lua:32
-else
-if ((parentKey_15 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_157, parentKey_15)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_15 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_102, key_157, parentKey_15); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_102, id_46, deid_5); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_102, id_46); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_103, id_47, container_1) -- lib/removal.lua:45
-do
-local value_229 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
-if (not q_103.events) then -- lib/queue.lua:154
-q_103.events = (q_103.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_103[trimEvents_1]) then -- lib/queue.lua:120
-q_103[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_103; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_158 = q_103.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_158, '*', 'event', 'removed', 'jobId', id_47, 'prev', value_229); -- lib/notices.lua:25
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
-do
-local value_230 = (firstFault_1 or (key_158 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
-firstFault_1 = value_230;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_104, id_48, container_2, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_104, id_48, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_104, id_48, container_2); -- lib/removal.lua:54
-removal_1.delete((q_104.base .. id_48)); -- lib/removal.lua:55
-removal_1.announce(q_104, id_48, container_2); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_105, id_49) -- lib/removal.lua:61
-local millis_6 = string.match(id_49, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_18 = (millis_6 and redis_call_1('HMGET', (q_105.base .. id_49), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_9 = nil;
-do
-local value_231 = ((stored_18 and stored_18[1]) and (not stored_18[2])); -- lib/removal.lua:64
-if value_231 then
-do
-local key_159 = (q_105.base .. 'repeat');
-local value_232 = stored_18[1];
-local reply_116 = redis_pcall_1('ZSCORE', key_159, value_232); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
-end;
-value_231 = reply_116;
-end;
-end;
-score_9 = value_231;
-end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_5 = lazy_1.json;
-local plan_1 = (stored_18[3] and json_5.object(stored_18[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_2 == 'parking') then
-table_1[name_2] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_106, id_50, deid_6)
-do
-return (redis_pcall_1('HGET', (q_106.base .. ('dn:' .. deid_6)), 'jid') == id_50); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_107, id_51, deid_7) -- lib/parking.lua:13
-local key_160 = nil;
-key_160 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_233 = nil;
-repeat
-local reply_117 = redis_pcall_1('HSET', key_160, id_51, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
-do
-local value_234 = (firstFault_1 or (key_160 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
-firstFault_1 = value_234;
-end;
-value_233 = nil;
-break;
-end;
-value_233 = reply_117;
-break;
-until true;
-if (not value_233) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_160, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_160, '2'); -- lib/parking.lua:20
-for i_46 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_107, sample_2[i_46], redis_call_1('HGET', key_160, sample_2[i_46]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_160, sample_2[i_46]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_108, id_52) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_235 = nil;
-value_235 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_235, id_52); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_108, id_52, deid_8)) and (redis_call_1('HGET', (q_108.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_2 == 'jobs') then
-table_1[name_2] = (function()
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_109)
-if (q_109.lastId < q_109.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_109.base .. 'id'), (q_109.lastReserved - q_109.lastId)); -- lib/jobs.lua:9
-end;
-do
-return ;
-end;
-end;
-jobs_6.nextId = function(q_110, expected_1, size_6) -- lib/jobs.lua:15
-if (q_110.lastId == q_110.lastReserved) then -- lib/jobs.lua:16
-do
-local key_161 = (q_110.base .. 'id'); -- lib/jobs.lua:17
-local value_236 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_118 = redis_pcall_1('INCRBY', key_161, value_236); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_161 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-q_110.lastReserved = reply_118; -- lib/jobs.lua:17
-end;
-q_110.lastId = (q_110.lastReserved - expected_1); -- lib/jobs.lua:18
+q_6.lastId = (q_6.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_110[returnSpareIds_1]) then -- lib/queue.lua:120
-q_110[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_6[returnSpareIds_1]) then -- lib/queue.lua:120
+q_6[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_30 = q_110.lastId; -- lib/jobs.lua:23
-q_110.lastId = (last_30 + (size_6 or 1)); -- lib/jobs.lua:24
+local last_2 = q_6.lastId; -- lib/jobs.lua:23
+q_6.lastId = (last_2 + (size_1 or 1)); -- lib/jobs.lua:24
 do
-return (last_30 + 1); -- lib/jobs.lua:25
+return (last_2 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_53) -- lib/jobs.lua:28
+jobs_1.isAutomaticId = function(id_2) -- lib/jobs.lua:28
 do
-return (string.find(id_53, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_2, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_111, id_54) -- lib/jobs.lua:33
+jobs_1.idAfterMove = function(q_7, id_3) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_54) and string.format('%d', jobs_6.nextId(q_111, 1))) or id_54); -- lib/jobs.lua:34
+return ((jobs_1.isAutomaticId(id_3) and string.format('%d', jobs_1.nextId(q_7, 1))) or id_3); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_162, history_1)
+local function restoreHistory_1(key_3, history_1)
 do
-local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_25 = 0;
-local n_35 = (#values_12); -- lib/queue.lua:164
-for i_47 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_47 + 999) < n_35) and (i_47 + 999)) or n_35); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('HSET', key_162, unpack(values_12, i_47, last_31))); -- lib/queue.lua:168
+local values_1 = (history_1.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(values_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_25 = (sum_25 + redis_call_1('HSET', unpack(values_12, i_47, last_31))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_237 = sum_25;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_163 = (key_162 .. ':logs'); -- lib/jobs.lua:40
-local values_13 = (history_1.log or {  });
-local sum_26 = 0;
-local n_36 = (#values_13); -- lib/queue.lua:164
-for i_48 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_48 + 999) < n_36) and (i_48 + 999)) or n_36); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('RPUSH', key_163, unpack(values_13, i_48, last_32))); -- lib/queue.lua:168
+local key_4 = (key_3 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_1.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_4, unpack(values_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_26 = (sum_26 + redis_call_1('RPUSH', unpack(values_13, i_48, last_32))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_238 = sum_26;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
+local function linkFields_1(job_1)
+if job_1.deid then -- lib/jobs.lua:45
 do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
+return 'deid', job_1.deid; -- lib/jobs.lua:46
 end;
 else
-if job_8.parentKey then -- lib/jobs.lua:47
+if job_1.parentKey then -- lib/jobs.lua:47
 do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
+return 'parentKey', job_1.parentKey, 'parent', job_1.parent; -- lib/jobs.lua:48
 end;
 else
-if job_8.scheduler then -- lib/jobs.lua:49
+if job_1.scheduler then -- lib/jobs.lua:49
 do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
+return 'rjk', job_1.scheduler; -- lib/jobs.lua:50
 end;
 end;
 end;
@@ -5820,66 +5259,66 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_112, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_112); -- lib/jobs.lua:57
+jobs_1.check = function(q_8, job_2) -- lib/jobs.lua:55
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_8); -- lib/jobs.lua:57
 else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_112); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_8); -- lib/jobs.lua:59
 else
 do
-local priority_16 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_16 == 0) and (not q_112.readyList)) then -- lib/ready.lua:48
-local list_13 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_8.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_14 = (q_112.base .. 'wait'); -- lib/ready.lua:33
-if (not q_112.paused) then -- lib/ready.lua:34
-list_13 = wait_14;
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:33
+if (not q_8.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_13 = (q_112.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
-list_13 = paused_13;
+local paused_1 = (q_8.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_112.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_13 = wait_14;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_8.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_13 = paused_13;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_119 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_112.readyList = list_13; -- lib/ready.lua:51
+q_8.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_16 ~= 0) and (not q_112.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_8.canRank)) then -- lib/ready.lua:52
 do
-local key_164 = (q_112.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_120 = redis_pcall_1('ZCARD', key_164); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_165 = (q_112.base .. 'pc'); -- lib/ready.lua:54
-local reply_121 = redis_pcall_1('STRLEN', key_165); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_8.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_112.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_8.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_8.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -5891,62 +5330,62 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_113, id_55, job_10, run_4) -- lib/jobs.lua:73
-jobs_6.check(q_113, job_10); -- lib/jobs.lua:74
-local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_4 = job_10.opts;
-local delay_5 = job_10.delay;
-local priority_17 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_2 = job_10.timestamp; -- lib/jobs.lua:76
-local due_6 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
+jobs_1.create = function(q_9, id_4, job_3, run_1) -- lib/jobs.lua:73
+jobs_1.check(q_9, job_3); -- lib/jobs.lua:74
+local name_2 = job_3.name; -- lib/jobs.lua:75
+local opts_1 = job_3.opts;
+local delay_1 = job_3.delay;
+local priority_1 = job_3.priority;
+local history_2 = job_3.history;
+local timestamp_1 = job_3.timestamp; -- lib/jobs.lua:76
+local due_1 = job_3.due;
+local hasChildren_1 = job_3.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_3.age)) then -- lib/jobs.lua:77
 do
-local value_239, value_240 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_239, value_240;
+local value_1, value_2 = lazy_1.delayed.times(job_3.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_241 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_241;
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
 end;
-local base_5 = q_113.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_4 = ((priority_17 and tonumber(priority_17)) or 0); -- lib/jobs.lua:82
-local front_5 = (job_10.lifo and (not priority_17));
-for i_49 = 0, ((run_4 and (run_4.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_4 then -- lib/jobs.lua:84
+local base_1 = q_9.base; -- lib/jobs.lua:81
+local data_1 = job_3.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_3.lifo and (not priority_1));
+for i_1 = 0, ((run_1 and (run_1.size - 1)) or 0) do -- lib/jobs.lua:83
+if run_1 then -- lib/jobs.lua:84
 do
-local value_242, value_243, value_244 = string.format('%d', (run_4.counter + i_49)), ARGV[(run_4.dataAt + i_49)], i_49; -- lib/jobs.lua:85
-id_55, data_4, run_4.stored = value_242, value_243, value_244;
+local value_1, value_2, value_3 = string.format('%d', (run_1.counter + i_1)), ARGV[(run_1.dataAt + i_1)], i_1; -- lib/jobs.lua:85
+id_4, data_1, run_1.stored = value_1, value_2, value_3;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_55), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_17 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_1 .. id_4), 'name', name_2, 'data', data_1, 'opts', opts_1, 'timestamp', timestamp_1, 'delay', (delay_1 or '0'), 'priority', (priority_1 or '0'), linkFields_1(job_3)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_55), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_1 .. id_4), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_245 = id_55;
-if (not q_113.events) then -- lib/queue.lua:154
-q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_4;
+if (not q_9.events) then -- lib/queue.lua:154
+q_9.events = (q_9.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
-q_113[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_9[trimEvents_1]) then -- lib/queue.lua:120
+q_9[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_166 = q_113.events; -- lib/queue.lua:158
-local reply_122 = redis_pcall_1('XADD', key_166, '*', 'event', 'added', 'jobId', value_245, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
+local key_4 = q_9.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'added', 'jobId', value_1, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_246 = (firstFault_1 or (key_166 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
-firstFault_1 = value_246;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -5958,107 +5397,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_113, id_55, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_9, id_4, timestamp_1); -- lib/jobs.lua:94
 else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_113, id_55, (due_6 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_9, id_4, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_56 = id_55;
+local id_5 = id_4;
 do
 do
-if ((rank_4 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
-local list_14 = nil;
+if ((rank_1 == 0) and (not q_9.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_15 = (q_113.base .. 'wait'); -- lib/ready.lua:33
-if (not q_113.paused) then -- lib/ready.lua:34
-list_14 = wait_15;
+local wait_1 = (q_9.base .. 'wait'); -- lib/ready.lua:33
+if (not q_9.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_14 = (q_113.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
-list_14 = paused_14;
+local paused_1 = (q_9.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_14 = wait_15;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_9.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_14 = paused_14;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_123 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.readyList = list_14; -- lib/ready.lua:51
+q_9.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_9.canRank)) then -- lib/ready.lua:52
 do
-local key_167 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_124 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_168 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_125 = redis_pcall_1('STRLEN', key_168); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_9.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_9.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_9.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_4 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_113.readyList, id_56); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_9.readyList, id_5); -- lib/ready.lua:101
 else
-if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_21 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_2 = nil;
 do
-local value_247 = q_113.unlisted; -- lib/ready.lua:103
-if not value_247 then
+local value_1 = q_9.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_247 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_21 = value_247;
+ids_2 = value_1;
 end;
-ids_21[((#ids_21) + 1)] = id_56; -- lib/ready.lua:104
-q_113.unlisted = ids_21; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_5; -- lib/ready.lua:104
+q_9.unlisted = ids_2; -- lib/ready.lua:105
 else
-if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_113.base .. 'prioritized'), (rank_4 * 4294967296), id_56); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_9.base .. 'prioritized'), (rank_1 * 4294967296), id_5); -- lib/ready.lua:107
 else
-local entries_12 = (q_113.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = rank_4; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_56; -- lib/ready.lua:111
-q_113.unranked = entries_12; -- lib/ready.lua:112
+local entries_1 = (q_9.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_5; -- lib/ready.lua:111
+q_9.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_113[flushAndSignal_1]) then -- lib/queue.lua:120
-q_113[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_9[flushAndSignal_1]) then -- lib/queue.lua:120
+q_9[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6070,25 +5509,25 @@ do
 end;
 end;
 do
-if (not q_113.events) then -- lib/queue.lua:154
-q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
+if (not q_9.events) then -- lib/queue.lua:154
+q_9.events = (q_9.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
-q_113[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_9[trimEvents_1]) then -- lib/queue.lua:120
+q_9[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_169 = q_113.events; -- lib/queue.lua:158
-local reply_126 = redis_pcall_1('XADD', key_169, '*', 'event', 'waiting', 'jobId', id_56); -- lib/notices.lua:25
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
+local key_4 = q_9.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_5); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_248 = (firstFault_1 or (key_169 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_248;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6110,614 +5549,92 @@ return ;
 end;
 end;
 do
-return jobs_6; -- lib/jobs.lua:103
+return jobs_1; -- lib/jobs.lua:103
 end;
 end)();
 end;
-if (name_2 == 'state') then
-table_1[name_2] = (function()
-local backlog_1 = lazy_1.backlog;
-local state_16 = {  }; -- lib/state.lua:5
-state_16.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_16.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_16.isList = function(container_3) -- lib/state.lua:10
-local value_249 = nil;
 do
-local value_250 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_249 = value_250;
+return table_1[name_1];
 end;
-local value_251 = value_249;
-if not value_251 then
-value_251 = (container_3 == 'active'); -- lib/state.lua:11
 end;
-do
-return value_251;
-end;
-end;
-state_16.isReady = function(container_4) -- lib/state.lua:15
-local value_252 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_252 then
-do
-local value_253 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_253 then
-do
-local value_254 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_253 = value_254;
-end;
-end;
-value_252 = value_253;
-end;
-end;
-do
-return value_252; -- lib/state.lua:16
-end;
-end;
-state_16.isEmpty = function(q_114) -- lib/state.lua:20
-local found_3 = 0;
-for __12, containers_1 in ipairs({ state_16.SETS, state_16.LISTS }) do -- lib/state.lua:22
-for __13, container_5 in ipairs(containers_1) do -- lib/state.lua:23
-found_3 = (found_3 + redis_call_1('EXISTS', (q_114.base .. container_5))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_3 == 0); -- lib/state.lua:27
-end;
-end;
-state_16.setOf = function(q_115, id_57) -- lib/state.lua:31
-do
-if q_115.unlisted then -- lib/ready.lua:70
-do
-local key_170 = q_115.readyList; -- lib/ready.lua:71
-local values_14 = q_115.unlisted;
-local sum_27 = 0;
-local n_37 = (#values_14); -- lib/queue.lua:164
-for i_50 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_50 + 999) < n_37) and (i_50 + 999)) or n_37); -- lib/queue.lua:166
-if key_170 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_170, unpack(values_14, i_50, last_33))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(values_14, i_50, last_33))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_255 = sum_27;
-end;
-end;
-q_115.unlisted = false; -- lib/ready.lua:72
-end;
-if q_115.unranked then -- lib/ready.lua:74
-do
-local entries_13 = q_115.unranked; -- lib/ready.lua:75
-local count_12 = ((#entries_13) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_6 = (redis_call_1('INCRBY', (q_115.base .. 'pc'), format_5(count_12)) - count_12); -- lib/ready.lua:61
-for i_51 = 1, count_12 do -- lib/ready.lua:62
-entries_13[((2 * i_51) - 1)] = format_5(((entries_13[((2 * i_51) - 1)] * 4294967296) + ((before_6 + i_51) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_171 = (q_115.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_28 = 0;
-local n_38 = (#entries_13); -- lib/queue.lua:164
-for i_52 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_52 + 999) < n_38) and (i_52 + 999)) or n_38); -- lib/queue.lua:166
-if key_171 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZADD', key_171, unpack(entries_13, i_52, last_34))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('ZADD', unpack(entries_13, i_52, last_34))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_256 = sum_28;
-end;
-end;
-do
-end;
-end;
-q_115.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local found_4 = nil;
-for i_53 = 1, (#state_16.SETS) do -- lib/state.lua:34
-local score_10 = nil;
-do
-local key_172 = (q_115.base .. state_16.SETS[i_53]); -- lib/state.lua:35
-local reply_127 = redis_pcall_1('ZSCORE', key_172, id_57); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-score_10 = reply_127;
-end;
-if score_10 then -- lib/state.lua:36
-do
-local value_257 = ((((state_16.SETS[i_53] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_53]); -- lib/state.lua:37
-found_4 = value_257;
-end;
-break;
-end;
-end;
-do
-return found_4; -- lib/state.lua:41
-end;
-end;
-local function listOf_1(q_116, id_58, holds_1)
-if ((redis_call_1('EXISTS', (q_116.base .. (id_58 .. ':lock'))) == 1) and holds_1(q_116, (q_116.base .. 'active'), id_58)) then -- lib/state.lua:46
-do
-return 'active'; -- lib/state.lua:47
-end;
-end;
-local value_258 = nil;
-do
-local value_259 = (((holds_1(q_116, (q_116.base .. 'wait'), id_58) and 'wait') or (holds_1(q_116, (q_116.base .. 'paused'), id_58) and 'paused')) or false); -- lib/ready.lua:192
-value_258 = value_259;
-end;
-local value_260 = value_258;
-if not value_260 then
-do
-local value_261 = (holds_1(q_116, (q_116.base .. 'active'), id_58) and 'active'); -- lib/state.lua:49
-value_260 = value_261;
-end;
-end;
-local value_262 = value_260;
-if not value_262 then
-value_262 = 'unknown';
-end;
-do
-return value_262;
-end;
-end;
-state_16.of = function(q_117, id_59) -- lib/state.lua:53
-do
-return (state_16.setOf(q_117, id_59) or listOf_1(q_117, id_59, backlog_1.holds)); -- lib/state.lua:54
-end;
-end;
-state_16.presume = function(q_118, id_60) -- lib/state.lua:58
-do
-return (state_16.setOf(q_118, id_60) or listOf_1(q_118, id_60, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_16.leave = function(q_119, id_61, container_6) -- lib/state.lua:63
-if (container_6 == 'active') then -- lib/state.lua:64
-repeat
-local ids_22 = { id_61 }; -- lib/state.lua:65
-local key_173 = (q_119.base .. 'active'); -- lib/active.lua:131
-local count_13 = (#ids_22);
-local absent_1 = nil;
-if (count_13 == 0) then -- lib/active.lua:132
-do
-end;
-break;
-end;
-local trimmed_1 = nil;
-do
-local value_263 = (count_13 > 3); -- lib/active.lua:135
-if value_263 then
-do
-local tail_1 = nil;
-do
-local value_264 = string.format('%d', (-(#ids_22))); -- lib/active.lua:93
-local reply_128 = redis_pcall_1('LRANGE', key_173, value_264, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_128;
-end;
-local size_7 = (#tail_1); -- lib/active.lua:94
-local found_5 = 0;
-local trimmed_2 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_7 do -- lib/active.lua:95
-if (tail_1[((size_7 + 1) - depth_1)] == ids_22[(found_5 + 1)]) then -- lib/active.lua:96
-found_5 = (found_5 + 1); -- lib/active.lua:97
-if ((2 * found_5) > depth_1) then -- lib/active.lua:98
-do
-local value_265, value_266 = found_5, depth_1;
-trimmed_2, cut_1 = value_265, value_266;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_173, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_2) then -- lib/active.lua:106
-local newest_1 = trimmed_2;
-for i_54 = ((size_7 - cut_1) + 1), size_7 do -- lib/active.lua:109
-if (tail_1[i_54] == ids_22[newest_1]) then -- lib/active.lua:110
-newest_1 = (newest_1 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_173, tail_1[i_54]); -- lib/active.lua:113
-end;
-end;
-end;
-value_263 = trimmed_2;
-end;
-end;
-local value_267 = value_263;
-if not value_267 then
-value_267 = 0;
-end;
-trimmed_1 = value_267;
-end;
-for i_55 = (trimmed_1 + 1), count_13 do -- lib/active.lua:136
-do
-local value_268 = nil;
-do
-local value_269 = ids_22[i_55]; -- lib/active.lua:137
-local reply_129 = redis_pcall_1('LREM', key_173, '-1', value_269); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-value_268 = reply_129;
-end;
-if (value_268 == 0) then -- lib/active.lua:137
-do
-local value_270 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_270;
-end;
-absent_1[ids_22[i_55]] = true; -- lib/active.lua:139
-end;
-end;
-end;
-q_119.isActiveSound = true; -- lib/active.lua:142
-do
-local values_15 = nil;
-do
-local value_271 = nil;
-do
-local locks_1 = {  }; -- lib/active.lua:121
-for i_56 = 1, (#ids_22) do -- lib/active.lua:122
-locks_1[i_56] = (q_119.base .. (ids_22[i_56] .. ':lock')); -- lib/active.lua:123
-end;
-value_271 = locks_1;
-end;
-values_15 = value_271;
-end;
-local sum_29 = 0;
-local n_39 = (#values_15); -- lib/queue.lua:164
-for i_57 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_57 + 999) < n_39) and (i_57 + 999)) or n_39); -- lib/queue.lua:166
-sum_29 = (sum_29 + redis_call_1('DEL', unpack(values_15, i_57, last_35))); -- lib/queue.lua:170
-end;
-do
-local value_272 = sum_29;
-end;
-end;
-notices_optional_1('SREM', (q_119.base .. 'stalled'), unpack(ids_22)); -- lib/active.lua:144
-do
-local value_273 = absent_1;
-end;
-break;
-until true;
-else
-do
-local value_274 = nil;
-do
-local value_275 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_274 = value_275;
-end;
-if value_274 then -- lib/state.lua:66
-backlog_1.remove(q_119, (q_119.base .. container_6), id_61); -- lib/state.lua:67
-else
-if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_119, id_61); -- lib/state.lua:69
-redis_call_1('ZREM', (q_119.base .. 'delayed'), id_61); -- lib/state.lua:70
-else
-if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_119.base .. container_6), id_61); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-state_16.refusal = function(q_120, id_62, container_7) -- lib/state.lua:77
-do
-local value_276 = nil;
-do
-local key_174 = (q_120.base .. id_62); -- lib/state.lua:78
-do
-local value_277 = ((redis_pcall_1('HEXISTS', key_174, 'data') == 1) and (redis_call_1('HEXISTS', key_174, 'timestamp') == 1)); -- lib/queue.lua:103
-value_276 = value_277;
-end;
-end;
-if (not value_276) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_7 or state_16.of(q_120, id_62)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_16; -- lib/state.lua:84
-end;
-end)();
-end;
-if (name_2 == 'backlog') then
-table_1[name_2] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
-local work_1 = 0;
-local nearby_1 = nil;
-local function timestamp_3(q_121, id_63)
-local stored_19 = redis_pcall_1('HGET', (q_121.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
-do
-return (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_122, key_175, index_1, id_64)
-local other_1 = redis_call_1('LINDEX', key_175, index_1); -- lib/backlog.lua:29
-if (tonumber(id_64) and tonumber(other_1)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_1) > tonumber(id_64)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_3(q_122, other_1) > timestamp_3(q_122, id_64)); -- lib/backlog.lua:33
-end;
-end;
-local function purge_1()
-if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
-end;
-nearby_1 = nil;
-do
-return ;
-end;
-end;
-local function readNearby_1(key_176, length_1, from_4, to_4)
-local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_23 = redis_call_1('LRANGE', key_176, first_8, to_4); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_58 = 1, (#ids_23) do -- lib/backlog.lua:51
-places_1[ids_23[i_58]] = (((first_8 + i_58) - 1) - length_1); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_176, ['first'] = (first_8 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_23))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_65)
-local place_1 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_65)) then -- lib/backlog.lua:60
-do
-return place_1; -- lib/backlog.lua:61
-end;
-end;
-do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_65) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-end;
-end;
-local function bisect_1(q_123, key_177, length_2, id_66)
-local newer_1 = 0;
-local older_1 = (length_2 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_123, key_177, middle_1, id_66) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_177, length_2, newer_1, (older_1 + ((tonumber(id_66) and 0) or 300))); -- lib/backlog.lua:78
-do
-return ;
-end;
-end;
-local function search_1(q_124, key_178, length_3, id_67)
-local fromBack_2 = (not isNewer_1(q_124, key_178, math.floor((length_3 / 2)), id_67)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_178, id_67, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_278 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_278;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_178, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
-end;
-do
-return ;
-end;
-end;
-backlog_2.expect = function(key_179, place_2, span_1) -- lib/backlog.lua:92
-local length_4 = nil;
-do
-local reply_130 = redis_pcall_1('LLEN', key_179); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-length_4 = reply_130;
-end;
-if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_179, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_68) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_68)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_125, key_180, id_69) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_180)) and placeNearby_1(id_69)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_5 = nil;
-do
-local reply_131 = redis_pcall_1('LLEN', key_180); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_131;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_180, id_69)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_180); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_125, key_180, length_5, id_69); -- lib/backlog.lua:121
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_69))) then -- lib/backlog.lua:123
-search_1(q_125, key_180, length_5, id_69); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_69); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__14, key_181, id_70) -- lib/backlog.lua:130
-local length_6 = nil;
-do
-local reply_132 = redis_pcall_1('LLEN', key_181); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_132;
-end;
-do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_181, id_70))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_126, key_182, id_71) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_182)) and placeNearby_1(id_71)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_182, place_3, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_126[purge_1]) then -- lib/queue.lua:120
-q_126[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_126; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_182, '-1', id_71); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_183, indexes_1) -- lib/backlog.lua:148
-for i_59 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_183, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_183, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
-end;
-do
-return ;
-end;
-end;
-do
-return backlog_2; -- lib/backlog.lua:157
-end;
-end)();
-end;
-do
-return table_1[name_2];
-end;
-end;
-local count_14, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1, idsOnly_1 = nil;
+local count_1, room_1, token_1, lockMs_1, workerName_1, rateMax_1, rateMs_1, groupRules_1, idsOnly_1 = nil;
 do
 cursor_1 = (cursor_1 + 9); -- lib/call.lua:16
 do
-local value_279, value_280, value_281, value_282, value_283, value_284, value_285, value_286, value_287 = unpack(ARGV, (cursor_1 - 9), (cursor_1 - 1)); -- lib/call.lua:17
-count_14, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1, idsOnly_1 = value_279, value_280, value_281, value_282, value_283, value_284, value_285, value_286, value_287;
+local value_1, value_2, value_3, value_4, value_5, value_6, value_7, value_8, value_9 = unpack(ARGV, (cursor_1 - 9), (cursor_1 - 1)); -- lib/call.lua:17
+count_1, room_1, token_1, lockMs_1, workerName_1, rateMax_1, rateMs_1, groupRules_1, idsOnly_1 = value_1, value_2, value_3, value_4, value_5, value_6, value_7, value_8, value_9;
 end;
 end;
 do
-local value_288, value_289 = (count_14 + 0), (room_5 + 0); -- scripts/exchange.lua:23
-count_14, room_5 = value_288, value_289;
+local value_1, value_2 = (count_1 + 0), (room_1 + 0); -- scripts/exchange.lua:23
+count_1, room_1 = value_1, value_2;
 end;
-local function place_4(q_127, id_72, key_184, group_17)
-local ending_8 = group_17.ending; -- scripts/exchange.lua:81
-local value_290 = group_17.value;
+local function place_1(q_5, id_2, key_3, group_1)
+local ending_1 = group_1.ending; -- scripts/exchange.lua:81
+local value_1 = group_1.value;
 local note_1 = nil;
-if ending_8.traced then -- scripts/exchange.lua:82
-redis_call_1('HSET', key_184, 'stacktrace', group_17.trace); -- scripts/exchange.lua:83
-if ending_8.misfit then -- scripts/exchange.lua:84
-lazy_1.misfits.record(id_72, value_290); -- scripts/exchange.lua:85
+if ending_1.traced then -- scripts/exchange.lua:82
+redis_call_1('HSET', key_3, 'stacktrace', group_1.trace); -- scripts/exchange.lua:83
+if ending_1.misfit then -- scripts/exchange.lua:84
+lazy_1.misfits.record(id_2, value_1); -- scripts/exchange.lua:85
 end;
 end;
-if (ending_8.ifCancelled and lazy_1.cancel.isRequested(key_184)) then -- scripts/exchange.lua:89
-ending_8 = ending_8.ifCancelled; -- scripts/exchange.lua:90
-value_290 = lazy_1.cancel.REASON; -- scripts/exchange.lua:91
+if (ending_1.ifCancelled and lazy_1.cancel.isRequested(key_3)) then -- scripts/exchange.lua:89
+ending_1 = ending_1.ifCancelled; -- scripts/exchange.lua:90
+value_1 = lazy_1.cancel.REASON; -- scripts/exchange.lua:91
 note_1 = 'cancelled';
 end;
-if ((ending_8.to ~= 'completed') and (ending_8.to ~= 'failed')) then -- scripts/exchange.lua:94
-lazy_1.requeue.enter(q_127, id_72, ending_8, value_290); -- scripts/exchange.lua:95
+if ((ending_1.to ~= 'completed') and (ending_1.to ~= 'failed')) then -- scripts/exchange.lua:94
+lazy_1.requeue.enter(q_5, id_2, ending_1, value_1); -- scripts/exchange.lua:95
 do
 return false; -- scripts/exchange.lua:96
 end;
 end;
 do
-local asked_3 = ending_8;
-local value_291 = value_290;
-local ending_9 = asked_3;
-local completed_2 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_127.groups then -- lib/finished.lua:65
-ending_9 = lazy_1.slots.endingFor(q_127, id_72, asked_3); -- lib/finished.lua:66
+local asked_1 = ending_1;
+local value_2 = value_1;
+local ending_2 = asked_1;
+local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:66
+if q_5.groups then -- lib/finished.lua:67
+ending_2 = lazy_1.slots.endingFor(q_5, id_2, asked_1); -- lib/finished.lua:68
 end;
-if ((not ending_9.remove) and (not (q_127.finishing and (q_127.finishing.ending == ending_9)))) then -- lib/finished.lua:68
+if ((not ending_2.remove) and (not (q_5.finishing and (q_5.finishing.ending == ending_2)))) then -- lib/finished.lua:70
 do
-local key_185 = (q_127.base .. ending_9.to); -- lib/finished.lua:69
-local reply_133 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_5.base .. ending_2.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_9 = (ending_9.deid and redis_call_1('HGET', key_184, 'deid')); -- lib/finished.lua:71
-if deid_9 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_127, id_72, deid_9); -- lib/finished.lua:73
+local deid_1 = (ending_2.deid and redis_call_1('HGET', key_3, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_5, id_2, deid_1); -- lib/finished.lua:75
 end;
-local parentKey_16 = (ending_9.parent and redis_call_1('HGET', key_184, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_16 and completed_2) then -- lib/finished.lua:76
-lazy_1.children.completed(q_127, key_184, parentKey_16, value_291); -- lib/finished.lua:77
+local parentKey_1 = (ending_2.parent and redis_call_1('HGET', key_3, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_1 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_5, key_3, parentKey_1, value_2); -- lib/finished.lua:79
 else
-if parentKey_16 then -- lib/finished.lua:78
+if parentKey_1 then -- lib/finished.lua:80
 repeat
-local ending_10 = ending_9;
-if ((not lazy_1.children.failed(q_127, key_184, parentKey_16, value_291)) or (not ending_10.remove)) then -- lib/finished.lua:43
-ending_9 = ending_10;
+local ending_3 = ending_2;
+if ((not lazy_1.children.failed(q_5, key_3, parentKey_1, value_2)) or (not ending_3.remove)) then -- lib/finished.lua:45
+ending_2 = ending_3;
 break;
 else
-if (not lazy_1.children.isAwaited(key_184, parentKey_16)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_127, key_184, parentKey_16); -- lib/finished.lua:46
-ending_9 = ending_10;
+if (not lazy_1.children.isAwaited(key_3, parentKey_1)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_5, key_3, parentKey_1); -- lib/finished.lua:48
+ending_2 = ending_3;
 break;
 end;
 end;
 do
-local key_186 = (q_127.base .. 'failed'); -- lib/finished.lua:49
-local reply_134 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_5.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6728,82 +5645,257 @@ sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
-ending_9 = { ['to'] = 'failed', ['atm'] = ending_10.atm, ['exhausted'] = ending_10.exhausted, ['metrics'] = ending_10.metrics, ['deid'] = ending_10.deid, ['parent'] = ending_10.parent,  }; -- lib/finished.lua:34
+ending_2 = { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:36
 end;
 break;
 until true;
 end;
 end;
-if q_127.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_127, id_72, ending_9.to); -- lib/finished.lua:82
+if q_5.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_5, id_2, ending_2.to); -- lib/finished.lua:84
 end;
-local field_3 = ((completed_2 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_9.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_184, field_3, value_291, 'finishedOn', clock_text_1, 'atm', ending_9.atm); -- lib/finished.lua:87
-if (not completed_2) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_184, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_2.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_3, field_1, value_2, 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_3, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_5 = q_127.finishing; -- lib/finished.lua:92
-if ((not run_5) or (run_5.ending ~= ending_9)) then -- lib/finished.lua:93
+local run_1 = q_5.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_2)) then -- lib/finished.lua:95
 repeat
-local run_6 = q_127.finishing; -- lib/finished.lua:9
-if (not run_6) then -- lib/finished.lua:10
+local run_2 = q_5.finishing; -- lib/finished.lua:11
+if (not run_2) then -- lib/finished.lua:12
 do
 end;
 break;
 end;
-q_127.finishing = false; -- lib/finished.lua:13
-local ending_11 = run_6.ending; -- lib/finished.lua:14
-if ending_11.remove then -- lib/finished.lua:15
+q_5.finishing = false; -- lib/finished.lua:15
+local ending_3 = run_2.ending; -- lib/finished.lua:16
+if ending_3.remove then -- lib/finished.lua:17
 do
-local values_16 = run_6.values; -- lib/finished.lua:16
-local sum_30 = 0;
-local n_40 = (#values_16); -- lib/queue.lua:164
-for i_60 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_60 + 999) < n_40) and (i_60 + 999)) or n_40); -- lib/queue.lua:166
-sum_30 = (sum_30 + redis_call_1('UNLINK', unpack(values_16, i_60, last_36))); -- lib/queue.lua:170
+local values_1 = run_2.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 do
-local value_292 = sum_30;
+local value_3 = sum_1;
 end;
 end;
 else
 do
-local key_187 = (q_127.base .. ending_11.to); -- lib/finished.lua:18
-local values_17 = run_6.values;
-local sum_31 = 0;
-local n_41 = (#values_17); -- lib/queue.lua:164
-for i_61 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_61 + 999) < n_41) and (i_61 + 999)) or n_41); -- lib/queue.lua:166
-if key_187 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('ZADD', key_187, unpack(values_17, i_61, last_37))); -- lib/queue.lua:168
+local key_4 = (q_5.base .. ending_3.to); -- lib/finished.lua:20
+local values_1 = run_2.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(values_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_31 = (sum_31 + redis_call_1('ZADD', unpack(values_17, i_61, last_37))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_293 = sum_31;
+local value_3 = sum_1;
 end;
 end;
-if ending_11.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_127, ending_11.to, ending_11.keep, run_6.count); -- lib/finished.lua:20
+if ending_3.keep then -- lib/finished.lua:21
+repeat
+local state_1 = ending_3.to; -- lib/finished.lua:22
+local keep_1 = ending_3.keep;
+local added_1 = run_2.count;
+local key_4 = (q_5.base .. state_1); -- lib/retention.lua:58
+local sparedKey_1 = nil;
+do
+local value_3 = (state_1 == 'failed');
+if value_3 then
+value_3 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+end;
+sparedKey_1 = value_3;
+end;
+local skip_1 = nil;
+do
+local value_3 = sparedKey_1;
+if value_3 then
+local value_4 = tonumber;
+local value_5 = nil;
+repeat
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_6 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_6;
+end;
+value_5 = nil;
+break;
+end;
+value_5 = reply_1;
+break;
+until true;
+local value_6 = value_5;
+if not value_6 then
+value_6 = '0';
+end;
+value_3 = value_4(value_6); -- lib/retention.lua:59
+end;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
+end;
+skip_1 = value_4;
+end;
+local last_2 = nil;
+do
+local value_3 = nil;
+do
+local value_4 = math.min; -- lib/retention.lua:60
+local value_5 = nil;
+do
+local count_2 = ((keep_1.count and (redis_call_1('ZCARD', key_4) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_4, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+do
+local value_6 = math.max(count_2, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_2 = value_6;
 end;
 end;
-if ending_11.metrics then -- lib/finished.lua:23
-local done_8, raised_6 = pcall_1(lazy_1.metrics.count, q_127, ending_11.to, run_6.count, ending_11.metrics); -- lib/finished.lua:24
-if (not done_8) then -- lib/finished.lua:25
+value_5 = count_2;
+end;
+value_3 = value_4(value_5, ((skip_1 + added_1) + 400)); -- lib/retention.lua:60
+end;
+last_2 = (value_3 - 1);
+end;
+if (last_2 < skip_1) then -- lib/retention.lua:61
+do
+end;
+break;
+end;
+local ids_2 = redis_call_1('ZRANGE', key_4, string.format('%d', skip_1), string.format('%d', last_2)); -- lib/retention.lua:64
+local going_1 = nil;
+do
+local value_3 = sparedKey_1;
+if value_3 then
+do
+local going_2 = {  }; -- lib/retention.lua:31
+for i_1 = 1, (#ids_2) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_5, ids_2[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_294 = firstFault_1;
-if not value_294 then
+local value_4 = firstFault_1;
+if not value_4 then
 do
-local text_17 = (((type_1(raised_6) == 'table') and raised_6.err) or raised_6); -- lib/notices.lua:9
-text_17 = string.gsub(text_17, '^:', 'user_script:'); -- lib/notices.lua:10
-value_294 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_4 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_294;
+firstFault_1 = value_4;
+end;
+do
+end;
+end;
+else
+if spared_1 then -- lib/retention.lua:36
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+else
+going_2[((#going_2) + 1)] = ids_2[i_1]; -- lib/retention.lua:39
+end;
+end;
+end;
+value_3 = going_2;
+end;
+end;
+local value_4 = value_3;
+if not value_4 then
+value_4 = ids_2;
+end;
+going_1 = value_4;
+end;
+local keys_1 = {  }; -- lib/retention.lua:65
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_5.base .. going_1[i_1]); -- lib/retention.lua:67
+do
+local key_5 = keys_1[i_1]; -- lib/retention.lua:68
+do
+local value_3 = nil;
+do
+local value_4 = (key_5 .. ':logs'); -- lib/hashes.lua:11
+value_3 = redis_call_1('EXISTS', value_4, (key_5 .. ':processed'), (key_5 .. ':failed'), (key_5 .. ':dependencies'), (key_5 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_3 > 0) then
+do
+local value_4 = (key_5 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_4, (key_5 .. ':processed'), (key_5 .. ':failed'), (key_5 .. ':dependencies'), (key_5 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_3))); -- lib/queue.lua:170
+end;
+do
+local value_3 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(going_1, i_2, last_3))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_3))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_3 = sum_1;
+end;
+end;
+if (((#going_1) < (#ids_2)) and (skip_1 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
+end;
+end;
+do
+local value_3 = ((#ids_2) >= 400); -- lib/retention.lua:77
+end;
+break;
+until true;
+end;
+end;
+if ending_3.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_5, ending_3.to, run_2.count, ending_3.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
+do
+do
+local value_3 = firstFault_1;
+if not value_3 then
+do
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_3 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -6815,53 +5907,69 @@ end;
 break;
 until true;
 do
-local value_295 = ending_9;
-local value_296 = nil;
+local value_3 = ending_2;
+local value_4 = nil;
 repeat
 do
 end;
-value_296 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_5 = { ['ending'] = value_295, ['values'] = value_296, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_3, ['values'] = value_4, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_127.finishing = run_5; -- lib/finished.lua:96
+q_5.finishing = run_1; -- lib/finished.lua:98
 end;
-run_5.count = (run_5.count + 1); -- lib/finished.lua:98
-local values_18 = run_5.values; -- lib/finished.lua:99
-local n_42 = (#run_5.values);
-if (not ending_9.remove) then -- lib/finished.lua:100
-values_18[(n_42 + 1)], values_18[(n_42 + 2)] = clock_text_1, id_72; -- lib/finished.lua:101
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_1 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_2.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_2; -- lib/finished.lua:103
 else
-if completed_2 then -- lib/finished.lua:102
-values_18[(n_42 + 1)], values_18[(n_42 + 2)] = key_184, (key_184 .. ':logs'); -- lib/finished.lua:104
-values_18[(n_42 + 3)], values_18[(n_42 + 4)] = (key_184 .. ':processed'), (key_184 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_3, (key_3 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_3 .. ':processed'), (key_3 .. ':failed'); -- lib/finished.lua:107
 else
-values_18[(n_42 + 1)] = key_184; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_184); -- lib/finished.lua:108
+values_1[(n_1 + 1)] = key_3; -- lib/finished.lua:109
+do
+do
+local value_3 = nil;
+do
+local value_4 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+value_3 = redis_call_1('EXISTS', value_4, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_3 > 0) then
+do
+local value_4 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_4, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
 end;
 end;
 do
-local value_297 = ending_9.to; -- lib/finished.lua:110
-if (not q_127.events) then -- lib/queue.lua:154
-q_127.events = (q_127.base .. 'events'); -- lib/queue.lua:155
+end;
+end;
+end;
+end;
 do
-if (not q_127[trimEvents_1]) then -- lib/queue.lua:120
-q_127[trimEvents_1] = true; -- lib/queue.lua:121
+local value_3 = ending_2.to; -- lib/finished.lua:112
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_127; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_188 = q_127.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_188, '*', 'event', value_297, 'jobId', id_72, field_3, value_291, 'prev', 'active'); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
+local key_4 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', value_3, 'jobId', id_2, field_1, value_2, 'prev', 'active'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_298 = (firstFault_1 or (key_188 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_298;
+local value_4 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
 do
 end;
@@ -6872,28 +5980,28 @@ end;
 break;
 until true;
 end;
-if ending_9.exhausted then -- lib/finished.lua:111
+if ending_2.exhausted then -- lib/finished.lua:113
 do
-local value_299 = ending_9.atm; -- lib/finished.lua:112
-if (not q_127.events) then -- lib/queue.lua:154
-q_127.events = (q_127.base .. 'events'); -- lib/queue.lua:155
+local value_3 = ending_2.atm; -- lib/finished.lua:114
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_127[trimEvents_1]) then -- lib/queue.lua:120
-q_127[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_127; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_189 = q_127.events; -- lib/queue.lua:158
-local reply_136 = redis_pcall_1('XADD', key_189, '*', 'event', 'retries-exhausted', 'jobId', id_72, 'attemptsMade', value_299); -- lib/notices.lua:25
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
+local key_4 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'retries-exhausted', 'jobId', id_2, 'attemptsMade', value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_300 = (firstFault_1 or (key_189 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
-firstFault_1 = value_300;
+local value_4 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
 do
 end;
@@ -6912,269 +6020,269 @@ do
 return true, note_1; -- scripts/exchange.lua:99
 end;
 end;
-local function claimJobs_1(q_128, reply_137, receipt_1)
-local hasTimers_1 = (q_128.groups or (redis_call_1('EXISTS', (q_128.base .. 'delayed'), (q_128.base .. 'limiter')) > 0)); -- scripts/exchange.lua:179
+local function claimJobs_1(q_6, reply_1, receipt_1)
+local hasTimers_1 = (q_6.groups or (redis_call_1('EXISTS', (q_6.base .. 'delayed'), (q_6.base .. 'limiter')) > 0)); -- scripts/exchange.lua:179
 if hasTimers_1 then -- scripts/exchange.lua:180
-lazy_1.delayed.promoteDue(q_128); -- scripts/exchange.lua:181
+lazy_1.delayed.promoteDue(q_6); -- scripts/exchange.lua:181
 end;
 local allowed_1, hasRateLimit_1, waitMs_1 = nil;
 repeat
 local withinRate_1 = nil;
 local waitMs_2 = nil;
-if ((hasTimers_1 or q_128.rateMax) or (rateMax_3 ~= '0')) then -- scripts/exchange.lua:150
+if ((hasTimers_1 or q_6.rateMax) or (rateMax_1 ~= '0')) then -- scripts/exchange.lua:150
 do
-local value_301, value_302 = lazy_1.limiter.room(q_128, (((rateMax_3 ~= '0') and tonumber(rateMax_3)) or nil)); -- scripts/exchange.lua:151
-withinRate_1, waitMs_2 = value_301, value_302;
+local value_1, value_2 = lazy_1.limiter.room(q_6, (((rateMax_1 ~= '0') and tonumber(rateMax_1)) or nil)); -- scripts/exchange.lua:151
+withinRate_1, waitMs_2 = value_1, value_2;
 end;
 end;
 if (withinRate_1 and (withinRate_1 <= 0)) then -- scripts/exchange.lua:153
 do
-local value_303, value_304, value_305 = 0, true, waitMs_2;
-allowed_1, hasRateLimit_1, waitMs_1 = value_303, value_304, value_305;
+local value_1, value_2, value_3 = 0, true, waitMs_2;
+allowed_1, hasRateLimit_1, waitMs_1 = value_1, value_2, value_3;
 end;
 break;
 else
-if q_128.paused then -- scripts/exchange.lua:155
+if q_6.paused then -- scripts/exchange.lua:155
 do
-local value_306, value_307, value_308 = 0;
-allowed_1, hasRateLimit_1, waitMs_1 = value_306, value_307, value_308;
+local value_1, value_2, value_3 = 0;
+allowed_1, hasRateLimit_1, waitMs_1 = value_1, value_2, value_3;
 end;
 break;
 end;
 end;
 local free_1 = nil;
 do
-local value_309 = q_128.concurrency; -- scripts/exchange.lua:158
-if value_309 then
-local value_310 = q_128.concurrency;
-local value_311 = nil;
-value_311 = redis_call_1('LLEN', (q_128.base .. 'active')); -- lib/active.lua:13
-value_309 = (value_310 - value_311); -- scripts/exchange.lua:158
+local value_1 = q_6.concurrency; -- scripts/exchange.lua:158
+if value_1 then
+local value_2 = q_6.concurrency;
+local value_3 = nil;
+value_3 = redis_call_1('LLEN', (q_6.base .. 'active')); -- lib/active.lua:13
+value_1 = (value_2 - value_3); -- scripts/exchange.lua:158
 end;
-local value_312 = value_309;
-if not value_312 then
-value_312 = room_5;
+local value_2 = value_1;
+if not value_2 then
+value_2 = room_1;
 end;
-free_1 = value_312;
+free_1 = value_2;
 end;
 do
-local value_313, value_314, value_315 = math.min(room_5, free_1, (withinRate_1 or room_5)), (withinRate_1 ~= nil); -- scripts/exchange.lua:159
-allowed_1, hasRateLimit_1, waitMs_1 = value_313, value_314, value_315;
+local value_1, value_2, value_3 = math.min(room_1, free_1, (withinRate_1 or room_1)), (withinRate_1 ~= nil); -- scripts/exchange.lua:159
+allowed_1, hasRateLimit_1, waitMs_1 = value_1, value_2, value_3;
 end;
 break;
 until true;
 if waitMs_1 then -- scripts/exchange.lua:184
-reply_137[2] = 'limited'; -- scripts/exchange.lua:185
-reply_137[3] = lazy_1.numbers.format((waitMs_1 * 1000)); -- scripts/exchange.lua:186
+reply_1[2] = 'limited'; -- scripts/exchange.lua:185
+reply_1[3] = lazy_1.numbers.format((waitMs_1 * 1000)); -- scripts/exchange.lua:186
 do
 return false; -- scripts/exchange.lua:187
 end;
 else
 if (allowed_1 <= 0) then -- scripts/exchange.lua:188
-reply_137[2] = 'idle'; -- scripts/exchange.lua:189
+reply_1[2] = 'idle'; -- scripts/exchange.lua:189
 do
 return false; -- scripts/exchange.lua:190
 end;
 end;
 end;
-local claim_5 = { ['token'] = token_1, ['lockMs'] = lockMs_1, ['name'] = workerName_1, ['room'] = allowed_1, ['bytes'] = 0, ['reply'] = reply_137, ['ids'] = receipt_1, ['idsOnly'] = (idsOnly_1 == '1'),  }; -- scripts/exchange.lua:193
+local claim_2 = { ['token'] = token_1, ['lockMs'] = lockMs_1, ['name'] = workerName_1, ['room'] = allowed_1, ['bytes'] = 0, ['reply'] = reply_1, ['ids'] = receipt_1, ['idsOnly'] = (idsOnly_1 == '1'),  }; -- scripts/exchange.lua:193
 local ranDry_1 = nil;
 repeat
-if (not q_128.isActiveSound) then -- lib/active.lua:81
+if (not q_6.isActiveSound) then -- lib/active.lua:81
 do
-local key_190 = (q_128.base .. 'active'); -- lib/active.lua:82
-local reply_138 = redis_pcall_1('LLEN', key_190); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. 'active'); -- lib/active.lua:82
+local reply_2 = redis_pcall_1('LLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_128.groups then -- lib/active.lua:84
-ranDry_1 = lazy_1.turns.take(q_128, claim_5, start_1); -- lib/active.lua:85
+if q_6.groups then -- lib/active.lua:84
+ranDry_1 = lazy_1.turns.take(q_6, claim_2, start_1); -- lib/active.lua:85
 break;
 end;
 repeat
 do
-if q_128.unlisted then -- lib/ready.lua:70
+if q_6.unlisted then -- lib/ready.lua:70
 do
-local key_191 = q_128.readyList; -- lib/ready.lua:71
-local values_19 = q_128.unlisted;
-local sum_32 = 0;
-local n_43 = (#values_19); -- lib/queue.lua:164
-for i_62 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_62 + 999) < n_43) and (i_62 + 999)) or n_43); -- lib/queue.lua:166
-if key_191 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('LPUSH', key_191, unpack(values_19, i_62, last_38))); -- lib/queue.lua:168
+local key_4 = q_6.readyList; -- lib/ready.lua:71
+local values_1 = q_6.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(values_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_32 = (sum_32 + redis_call_1('LPUSH', unpack(values_19, i_62, last_38))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_316 = sum_32;
+local value_1 = sum_1;
 end;
 end;
-q_128.unlisted = false; -- lib/ready.lua:72
+q_6.unlisted = false; -- lib/ready.lua:72
 end;
-if q_128.unranked then -- lib/ready.lua:74
+if q_6.unranked then -- lib/ready.lua:74
 do
-local entries_14 = q_128.unranked; -- lib/ready.lua:75
-local count_15 = ((#entries_14) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_7 = (redis_call_1('INCRBY', (q_128.base .. 'pc'), format_6(count_15)) - count_15); -- lib/ready.lua:61
-for i_63 = 1, count_15 do -- lib/ready.lua:62
-entries_14[((2 * i_63) - 1)] = format_6(((entries_14[((2 * i_63) - 1)] * 4294967296) + ((before_7 + i_63) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_6.unranked; -- lib/ready.lua:75
+local count_2 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_6.base .. 'pc'), format_1(count_2)) - count_2); -- lib/ready.lua:61
+for i_1 = 1, count_2 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_192 = (q_128.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_33 = 0;
-local n_44 = (#entries_14); -- lib/queue.lua:164
-for i_64 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_39 = ((((i_64 + 999) < n_44) and (i_64 + 999)) or n_44); -- lib/queue.lua:166
-if key_192 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('ZADD', key_192, unpack(entries_14, i_64, last_39))); -- lib/queue.lua:168
+local key_4 = (q_6.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(entries_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_33 = (sum_33 + redis_call_1('ZADD', unpack(entries_14, i_64, last_39))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_317 = sum_33;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_128.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_16 = (q_128.base .. 'wait'); -- lib/ready.lua:158
-local asked_4 = claim_5.room;
-local ids_24 = queue_probe_1('RPOP', wait_16, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_24 and ids_24[1]) then -- lib/ready.lua:160
-local used_7 = nil;
+q_6.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local ids_25 = ids_24;
-local reply_139 = claim_5.reply; -- lib/active.lua:47
-local claimed_2 = claim_5.ids;
-local bytes_2 = claim_5.bytes;
-local started_3 = nil;
+end;
+end;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:158
+local asked_1 = claim_2.room;
+local ids_2 = queue_probe_1('RPOP', wait_1, string.format('%d', asked_1)); -- lib/ready.lua:159
+if (ids_2 and ids_2[1]) then -- lib/ready.lua:160
+local used_1 = nil;
+do
+local ids_3 = ids_2;
+local reply_2 = claim_2.reply; -- lib/active.lua:47
+local claimed_1 = claim_2.ids;
+local bytes_1 = claim_2.bytes;
+local started_1 = nil;
 repeat
-local few_2 = ((#ids_25) <= 4); -- lib/active.lua:48
-if few_2 then -- lib/queue.lua:8
-started_3 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+local few_1 = ((#ids_3) <= 4); -- lib/active.lua:48
+if few_1 then -- lib/queue.lua:8
+started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
-started_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local used_8 = 0;
-while ((used_8 < (#ids_25)) and (bytes_2 < 2097152)) do -- lib/active.lua:49
-used_8 = (used_8 + 1); -- lib/active.lua:50
-local id_73 = ids_25[used_8]; -- lib/active.lua:51
-local key_193 = (q_128.base .. id_73); -- lib/active.lua:52
-local replyLength_2 = (#reply_139); -- lib/active.lua:53
-local size_8 = nil;
-local starts_3 = nil;
-local isReopened_3 = nil;
-if claim_5.idsOnly then -- lib/active.lua:55
+local used_2 = 0;
+while ((used_2 < (#ids_3)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_2 = (used_2 + 1); -- lib/active.lua:50
+local id_3 = ids_3[used_2]; -- lib/active.lua:51
+local key_4 = (q_6.base .. id_3); -- lib/active.lua:52
+local replyLength_1 = (#reply_2); -- lib/active.lua:53
+local size_1 = nil;
+local starts_1 = nil;
+local isReopened_2 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
 do
-local stored_20 = redis_pcall_1('HMGET', key_193, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_139[((#reply_139) + 1)] = id_73; -- lib/active.lua:37
-reply_139[((#reply_139) + 1)] = (stored_20[3] or ''); -- lib/active.lua:38
-local size_9 = ((not stored_20.err) and redis_call_1('HSTRLEN', key_193, 'data')); -- lib/active.lua:39
-local exists_2 = (size_9 and ((size_9 > 0) or (redis_call_1('HEXISTS', key_193, 'data') == 1))); -- lib/active.lua:40
+local stored_1 = redis_pcall_1('HMGET', key_4, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_2[((#reply_2) + 1)] = id_3; -- lib/active.lua:37
+reply_2[((#reply_2) + 1)] = (stored_1[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_4, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_4, 'data') == 1))); -- lib/active.lua:40
 do
-local value_318, value_319, value_320 = (exists_2 and size_9), stored_20[1], stored_20[2]; -- lib/active.lua:41
-size_8, starts_3, isReopened_3 = value_318, value_319, value_320;
+local value_1, value_2, value_3 = (exists_1 and size_2), stored_1[1], stored_1[2]; -- lib/active.lua:41
+size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
 end;
 end;
 else
 do
-reply_139[((#reply_139) + 1)] = id_73; -- lib/series.lua:59
+reply_2[((#reply_2) + 1)] = id_3; -- lib/series.lua:59
 do
-local value_321 = nil;
+local value_1 = nil;
 repeat
-local size_10 = (#names_1); -- lib/series.lua:29
-if (((size_10 == 0) or (size_10 > 30)) or (redis_pcall_1('HLEN', key_193) ~= size_10)) then -- lib/series.lua:30
-value_321 = false;
+local size_2 = (#names_1); -- lib/series.lua:29
+if (((size_2 == 0) or (size_2 > 30)) or (redis_pcall_1('HLEN', key_4) ~= size_2)) then -- lib/series.lua:30
+value_1 = false;
 break;
 end;
-local values_20 = redis_call_1('HMGET', key_193, unpack(names_1)); -- lib/series.lua:33
-local present_2 = 0;
-while values_20[(present_2 + 1)] do -- lib/series.lua:35
-present_2 = (present_2 + 1); -- lib/series.lua:36
+local values_1 = redis_call_1('HMGET', key_4, unpack(names_1)); -- lib/series.lua:33
+local present_1 = 0;
+while values_1[(present_1 + 1)] do -- lib/series.lua:35
+present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_2 < size_10) then -- lib/series.lua:38
-value_321 = false;
+if (present_1 < size_2) then -- lib/series.lua:38
+value_1 = false;
 break;
 end;
-local head_2 = ((#reply_139) + 1); -- lib/series.lua:41
-local changed_2 = (-1);
-local bit_2 = 1;
-local before_8 = last_4;
-local n_45 = head_2;
-reply_139[head_2] = changed_2; -- lib/series.lua:43
-for i_65 = 1, size_10 do -- lib/series.lua:44
-local value_322 = values_20[i_65]; -- lib/series.lua:45
-if (value_322 ~= before_8[i_65]) then -- lib/series.lua:46
+local head_1 = ((#reply_2) + 1); -- lib/series.lua:41
+local changed_1 = (-1);
+local bit_1 = 1;
+local before_1 = last_1;
+local n_1 = head_1;
+reply_2[head_1] = changed_1; -- lib/series.lua:43
+for i_1 = 1, size_2 do -- lib/series.lua:44
+local value_2 = values_1[i_1]; -- lib/series.lua:45
+if (value_2 ~= before_1[i_1]) then -- lib/series.lua:46
 do
-local value_323, value_324 = (n_45 + 1), (changed_2 - bit_2); -- lib/series.lua:47
-n_45, changed_2 = value_323, value_324;
+local value_3, value_4 = (n_1 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_1, changed_1 = value_3, value_4;
 end;
-reply_139[n_45] = value_322; -- lib/series.lua:48
+reply_2[n_1] = value_2; -- lib/series.lua:48
 end;
-bit_2 = (bit_2 + bit_2); -- lib/series.lua:50
+bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_325, value_326 = changed_2, values_20;
-reply_139[head_2], last_4 = value_325, value_326; -- lib/series.lua:52
+local value_2, value_3 = changed_1, values_1;
+reply_2[head_1], last_1 = value_2, value_3; -- lib/series.lua:52
 end;
-value_321 = true;
+value_1 = true;
 break;
 until true;
-if (not value_321) then -- lib/series.lua:60
+if (not value_1) then -- lib/series.lua:60
 do
-local hash_2 = redis_pcall_1('HGETALL', key_193); -- lib/series.lua:15
-local n_46 = ((#reply_139) + 1); -- lib/series.lua:16
-local size_11 = (((type_1(hash_2) == 'table') and (#hash_2)) or 0);
+local hash_1 = redis_pcall_1('HGETALL', key_4); -- lib/series.lua:15
+local n_1 = ((#reply_2) + 1); -- lib/series.lua:16
+local size_2 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_327, value_328, value_329, value_330, value_331, value_332 = size_11, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_139[n_46], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_327, value_328, value_329, value_330, value_331, value_332;
+local value_2, value_3, value_4, value_5, value_6, value_7 = size_2, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_2[n_1], names_1, last_1, dataAt_1, startsAt_1, isReopened_1 = value_2, value_3, value_4, value_5, value_6, value_7;
 end;
-for i_66 = 1, (size_11 / 2) do -- lib/series.lua:18
-local name_6 = hash_2[((2 * i_66) - 1)]; -- lib/series.lua:19
-local value_333 = hash_2[(2 * i_66)];
-reply_139[((n_46 + (2 * i_66)) - 1)], reply_139[(n_46 + (2 * i_66))], names_1[i_66], last_4[i_66] = name_6, value_333, name_6, value_333; -- lib/series.lua:20
+for i_1 = 1, (size_2 / 2) do -- lib/series.lua:18
+local name_2 = hash_1[((2 * i_1) - 1)]; -- lib/series.lua:19
+local value_2 = hash_1[(2 * i_1)];
+reply_2[((n_1 + (2 * i_1)) - 1)], reply_2[(n_1 + (2 * i_1))], names_1[i_1], last_1[i_1] = name_2, value_2, name_2, value_2; -- lib/series.lua:20
 do
-local value_334, value_335 = (((name_6 == 'data') and i_66) or dataAt_1), (((name_6 == 'ats') and i_66) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_334, value_335;
-end;
-do
-local value_336 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_336;
-end;
+local value_3, value_4 = (((name_2 == 'data') and i_1) or dataAt_1), (((name_2 == 'ats') and i_1) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_3, value_4;
 end;
 do
-end;
-end;
+local value_3 = (isReopened_1 or (name_2 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_3;
 end;
 end;
 do
-local value_337, value_338, value_339 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
-size_8, starts_3, isReopened_3 = value_337, value_338, value_339;
 end;
 end;
 end;
-if (not size_8) then -- lib/active.lua:60
-claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:62
+end;
+do
+local value_1, value_2, value_3 = (dataAt_1 and (#last_1[dataAt_1])), (startsAt_1 and last_1[startsAt_1]), isReopened_1; -- lib/series.lua:63
+size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
+end;
+end;
+end;
+if (not size_1) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_3; -- lib/active.lua:62
 else
-if (isReopened_3 and lazy_1.parents.holdBack(q_128, id_73)) then -- lib/active.lua:63
+if (isReopened_2 and lazy_1.parents.holdBack(q_6, id_3)) then -- lib/active.lua:63
 do
-for i_67 = (#reply_139), (replyLength_2 + 1), (-1) do -- lib/series.lua:68
-reply_139[i_67] = nil; -- lib/series.lua:69
+for i_1 = (#reply_2), (replyLength_1 + 1), (-1) do -- lib/series.lua:68
+reply_2[i_1] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -7182,35 +6290,35 @@ end;
 end;
 else
 do
-local starts_4 = starts_3;
-local count_16 = ((starts_4 and string.format('%d', (tonumber((string.match(starts_4, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_193 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
-if (claim_5.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_193, 'processedOn', clock_text_1, 'ats', count_16); -- lib/active.lua:21
+local starts_2 = starts_1;
+local count_2 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_4 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
+if (claim_2.name == '') then -- lib/active.lua:20
+redis_call_1('HSET', key_4, 'processedOn', clock_text_1, 'ats', count_2); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_193, 'processedOn', clock_text_1, 'ats', count_16, 'pb', claim_5.name); -- lib/active.lua:23
+redis_call_1('HSET', key_4, 'processedOn', clock_text_1, 'ats', count_2, 'pb', claim_2.name); -- lib/active.lua:23
 end;
-if q_128.groups then -- lib/active.lua:25
+if q_6.groups then -- lib/active.lua:25
 do
-if (not q_128.events) then -- lib/queue.lua:154
-q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
-q_128[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_194 = q_128.events; -- lib/queue.lua:158
-local reply_140 = redis_pcall_1('XADD', key_194, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_3 = redis_pcall_1('XADD', key_5, '*', 'event', 'active', 'jobId', id_3, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
 do
-local value_340 = (firstFault_1 or (key_194 .. (': ' .. reply_140.err))); -- lib/notices.lua:27
-firstFault_1 = value_340;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -7223,25 +6331,25 @@ until true;
 end;
 else
 do
-if (not q_128.events) then -- lib/queue.lua:154
-q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
-q_128[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_195 = q_128.events; -- lib/queue.lua:158
-local reply_141 = redis_pcall_1('XADD', key_195, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_3 = redis_pcall_1('XADD', key_5, '*', 'event', 'active', 'jobId', id_3, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
 do
-local value_341 = (firstFault_1 or (key_195 .. (': ' .. reply_141.err))); -- lib/notices.lua:27
-firstFault_1 = value_341;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -7256,179 +6364,179 @@ end;
 do
 end;
 end;
-claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:67
-started_3[((#started_3) + 1)] = id_73; -- lib/active.lua:68
-bytes_2 = (bytes_2 + size_8); -- lib/active.lua:69
+claimed_1[((#claimed_1) + 1)] = id_3; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_3; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_1); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_196 = (q_128.base .. 'active'); -- lib/active.lua:72
-local sum_34 = 0;
-local n_47 = (#started_3); -- lib/queue.lua:164
-for i_68 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_40 = ((((i_68 + 999) < n_47) and (i_68 + 999)) or n_47); -- lib/queue.lua:166
-if key_196 then -- lib/queue.lua:167
-sum_34 = (sum_34 + redis_call_1('LPUSH', key_196, unpack(started_3, i_68, last_40))); -- lib/queue.lua:168
+local key_4 = (q_6.base .. 'active'); -- lib/active.lua:72
+local sum_1 = 0;
+local n_1 = (#started_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(started_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_34 = (sum_34 + redis_call_1('LPUSH', unpack(started_3, i_68, last_40))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(started_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_342 = sum_34;
+local value_1 = sum_1;
 end;
 end;
-claim_5.room = (claim_5.room - (#started_3)); -- lib/active.lua:73
-claim_5.bytes = bytes_2; -- lib/active.lua:74
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-local value_343 = used_8, started_3;
-used_7 = value_343;
+local value_1 = used_2, started_1;
+used_1 = value_1;
 end;
 end;
-for i_69 = (#ids_24), (used_7 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_16, ids_24[i_69]); -- lib/ready.lua:163
+for i_1 = (#ids_2), (used_1 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_1, ids_2[i_1]); -- lib/ready.lua:163
 end;
-if ((used_7 < (#ids_24)) or ((#ids_24) == asked_4)) then -- lib/ready.lua:165
+if ((used_1 < (#ids_2)) or ((#ids_2) == asked_1)) then -- lib/ready.lua:165
 ranDry_1 = false;
 break;
 end;
 end;
-local ranked_2 = (q_128.base .. 'prioritized'); -- lib/ready.lua:170
-local room_6 = claim_5.room;
-ids_24 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_6 - 1))); -- lib/ready.lua:172
-if (not ids_24) then -- lib/ready.lua:173
+local ranked_1 = (q_6.base .. 'prioritized'); -- lib/ready.lua:170
+local room_2 = claim_2.room;
+ids_2 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
+if (not ids_2) then -- lib/ready.lua:173
 ranDry_1 = true;
 break;
 else
-if ((#ids_24) == 0) then -- lib/ready.lua:175
-if (room_6 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_128.base .. 'pc')); -- lib/ready.lua:177
+if ((#ids_2) == 0) then -- lib/ready.lua:175
+if (room_2 == asked_1) then -- lib/ready.lua:176
+redis_call_1('DEL', (q_6.base .. 'pc')); -- lib/ready.lua:177
 end;
 ranDry_1 = true;
 break;
 end;
 end;
-local used_9 = nil;
+local used_1 = nil;
 do
-local ids_26 = ids_24;
-local reply_142 = claim_5.reply; -- lib/active.lua:47
-local claimed_3 = claim_5.ids;
-local bytes_3 = claim_5.bytes;
-local started_4 = nil;
+local ids_3 = ids_2;
+local reply_2 = claim_2.reply; -- lib/active.lua:47
+local claimed_1 = claim_2.ids;
+local bytes_1 = claim_2.bytes;
+local started_1 = nil;
 repeat
-local few_3 = ((#ids_26) <= 4); -- lib/active.lua:48
-if few_3 then -- lib/queue.lua:8
-started_4 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+local few_1 = ((#ids_3) <= 4); -- lib/active.lua:48
+if few_1 then -- lib/queue.lua:8
+started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
-started_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local used_10 = 0;
-while ((used_10 < (#ids_26)) and (bytes_3 < 2097152)) do -- lib/active.lua:49
-used_10 = (used_10 + 1); -- lib/active.lua:50
-local id_74 = ids_26[used_10]; -- lib/active.lua:51
-local key_197 = (q_128.base .. id_74); -- lib/active.lua:52
-local replyLength_3 = (#reply_142); -- lib/active.lua:53
-local size_12 = nil;
-local starts_5 = nil;
-local isReopened_4 = nil;
-if claim_5.idsOnly then -- lib/active.lua:55
+local used_2 = 0;
+while ((used_2 < (#ids_3)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_2 = (used_2 + 1); -- lib/active.lua:50
+local id_3 = ids_3[used_2]; -- lib/active.lua:51
+local key_4 = (q_6.base .. id_3); -- lib/active.lua:52
+local replyLength_1 = (#reply_2); -- lib/active.lua:53
+local size_1 = nil;
+local starts_1 = nil;
+local isReopened_2 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
 do
-local stored_21 = redis_pcall_1('HMGET', key_197, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_142[((#reply_142) + 1)] = id_74; -- lib/active.lua:37
-reply_142[((#reply_142) + 1)] = (stored_21[3] or ''); -- lib/active.lua:38
-local size_13 = ((not stored_21.err) and redis_call_1('HSTRLEN', key_197, 'data')); -- lib/active.lua:39
-local exists_3 = (size_13 and ((size_13 > 0) or (redis_call_1('HEXISTS', key_197, 'data') == 1))); -- lib/active.lua:40
+local stored_1 = redis_pcall_1('HMGET', key_4, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_2[((#reply_2) + 1)] = id_3; -- lib/active.lua:37
+reply_2[((#reply_2) + 1)] = (stored_1[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_4, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_4, 'data') == 1))); -- lib/active.lua:40
 do
-local value_344, value_345, value_346 = (exists_3 and size_13), stored_21[1], stored_21[2]; -- lib/active.lua:41
-size_12, starts_5, isReopened_4 = value_344, value_345, value_346;
+local value_1, value_2, value_3 = (exists_1 and size_2), stored_1[1], stored_1[2]; -- lib/active.lua:41
+size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
 end;
 end;
 else
 do
-reply_142[((#reply_142) + 1)] = id_74; -- lib/series.lua:59
+reply_2[((#reply_2) + 1)] = id_3; -- lib/series.lua:59
 do
-local value_347 = nil;
+local value_1 = nil;
 repeat
-local size_14 = (#names_1); -- lib/series.lua:29
-if (((size_14 == 0) or (size_14 > 30)) or (redis_pcall_1('HLEN', key_197) ~= size_14)) then -- lib/series.lua:30
-value_347 = false;
+local size_2 = (#names_1); -- lib/series.lua:29
+if (((size_2 == 0) or (size_2 > 30)) or (redis_pcall_1('HLEN', key_4) ~= size_2)) then -- lib/series.lua:30
+value_1 = false;
 break;
 end;
-local values_21 = redis_call_1('HMGET', key_197, unpack(names_1)); -- lib/series.lua:33
-local present_3 = 0;
-while values_21[(present_3 + 1)] do -- lib/series.lua:35
-present_3 = (present_3 + 1); -- lib/series.lua:36
+local values_1 = redis_call_1('HMGET', key_4, unpack(names_1)); -- lib/series.lua:33
+local present_1 = 0;
+while values_1[(present_1 + 1)] do -- lib/series.lua:35
+present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_3 < size_14) then -- lib/series.lua:38
-value_347 = false;
+if (present_1 < size_2) then -- lib/series.lua:38
+value_1 = false;
 break;
 end;
-local head_3 = ((#reply_142) + 1); -- lib/series.lua:41
-local changed_3 = (-1);
-local bit_3 = 1;
-local before_9 = last_4;
-local n_48 = head_3;
-reply_142[head_3] = changed_3; -- lib/series.lua:43
-for i_70 = 1, size_14 do -- lib/series.lua:44
-local value_348 = values_21[i_70]; -- lib/series.lua:45
-if (value_348 ~= before_9[i_70]) then -- lib/series.lua:46
+local head_1 = ((#reply_2) + 1); -- lib/series.lua:41
+local changed_1 = (-1);
+local bit_1 = 1;
+local before_1 = last_1;
+local n_1 = head_1;
+reply_2[head_1] = changed_1; -- lib/series.lua:43
+for i_1 = 1, size_2 do -- lib/series.lua:44
+local value_2 = values_1[i_1]; -- lib/series.lua:45
+if (value_2 ~= before_1[i_1]) then -- lib/series.lua:46
 do
-local value_349, value_350 = (n_48 + 1), (changed_3 - bit_3); -- lib/series.lua:47
-n_48, changed_3 = value_349, value_350;
+local value_3, value_4 = (n_1 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_1, changed_1 = value_3, value_4;
 end;
-reply_142[n_48] = value_348; -- lib/series.lua:48
+reply_2[n_1] = value_2; -- lib/series.lua:48
 end;
-bit_3 = (bit_3 + bit_3); -- lib/series.lua:50
+bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_351, value_352 = changed_3, values_21;
-reply_142[head_3], last_4 = value_351, value_352; -- lib/series.lua:52
+local value_2, value_3 = changed_1, values_1;
+reply_2[head_1], last_1 = value_2, value_3; -- lib/series.lua:52
 end;
-value_347 = true;
+value_1 = true;
 break;
 until true;
-if (not value_347) then -- lib/series.lua:60
+if (not value_1) then -- lib/series.lua:60
 do
-local hash_3 = redis_pcall_1('HGETALL', key_197); -- lib/series.lua:15
-local n_49 = ((#reply_142) + 1); -- lib/series.lua:16
-local size_15 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
+local hash_1 = redis_pcall_1('HGETALL', key_4); -- lib/series.lua:15
+local n_1 = ((#reply_2) + 1); -- lib/series.lua:16
+local size_2 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_353, value_354, value_355, value_356, value_357, value_358 = size_15, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_142[n_49], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_353, value_354, value_355, value_356, value_357, value_358;
+local value_2, value_3, value_4, value_5, value_6, value_7 = size_2, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_2[n_1], names_1, last_1, dataAt_1, startsAt_1, isReopened_1 = value_2, value_3, value_4, value_5, value_6, value_7;
 end;
-for i_71 = 1, (size_15 / 2) do -- lib/series.lua:18
-local name_7 = hash_3[((2 * i_71) - 1)]; -- lib/series.lua:19
-local value_359 = hash_3[(2 * i_71)];
-reply_142[((n_49 + (2 * i_71)) - 1)], reply_142[(n_49 + (2 * i_71))], names_1[i_71], last_4[i_71] = name_7, value_359, name_7, value_359; -- lib/series.lua:20
+for i_1 = 1, (size_2 / 2) do -- lib/series.lua:18
+local name_2 = hash_1[((2 * i_1) - 1)]; -- lib/series.lua:19
+local value_2 = hash_1[(2 * i_1)];
+reply_2[((n_1 + (2 * i_1)) - 1)], reply_2[(n_1 + (2 * i_1))], names_1[i_1], last_1[i_1] = name_2, value_2, name_2, value_2; -- lib/series.lua:20
 do
-local value_360, value_361 = (((name_7 == 'data') and i_71) or dataAt_1), (((name_7 == 'ats') and i_71) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_360, value_361;
-end;
-do
-local value_362 = (isReopened_1 or (name_7 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_362;
-end;
+local value_3, value_4 = (((name_2 == 'data') and i_1) or dataAt_1), (((name_2 == 'ats') and i_1) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_3, value_4;
 end;
 do
-end;
-end;
+local value_3 = (isReopened_1 or (name_2 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_3;
 end;
 end;
 do
-local value_363, value_364, value_365 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
-size_12, starts_5, isReopened_4 = value_363, value_364, value_365;
 end;
 end;
 end;
-if (not size_12) then -- lib/active.lua:60
-claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:62
+end;
+do
+local value_1, value_2, value_3 = (dataAt_1 and (#last_1[dataAt_1])), (startsAt_1 and last_1[startsAt_1]), isReopened_1; -- lib/series.lua:63
+size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
+end;
+end;
+end;
+if (not size_1) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_3; -- lib/active.lua:62
 else
-if (isReopened_4 and lazy_1.parents.holdBack(q_128, id_74)) then -- lib/active.lua:63
+if (isReopened_2 and lazy_1.parents.holdBack(q_6, id_3)) then -- lib/active.lua:63
 do
-for i_72 = (#reply_142), (replyLength_3 + 1), (-1) do -- lib/series.lua:68
-reply_142[i_72] = nil; -- lib/series.lua:69
+for i_1 = (#reply_2), (replyLength_1 + 1), (-1) do -- lib/series.lua:68
+reply_2[i_1] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -7436,35 +6544,35 @@ end;
 end;
 else
 do
-local starts_6 = starts_5;
-local count_17 = ((starts_6 and string.format('%d', (tonumber((string.match(starts_6, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_197 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
-if (claim_5.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_197, 'processedOn', clock_text_1, 'ats', count_17); -- lib/active.lua:21
+local starts_2 = starts_1;
+local count_2 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_4 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
+if (claim_2.name == '') then -- lib/active.lua:20
+redis_call_1('HSET', key_4, 'processedOn', clock_text_1, 'ats', count_2); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_197, 'processedOn', clock_text_1, 'ats', count_17, 'pb', claim_5.name); -- lib/active.lua:23
+redis_call_1('HSET', key_4, 'processedOn', clock_text_1, 'ats', count_2, 'pb', claim_2.name); -- lib/active.lua:23
 end;
-if q_128.groups then -- lib/active.lua:25
+if q_6.groups then -- lib/active.lua:25
 do
-if (not q_128.events) then -- lib/queue.lua:154
-q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
-q_128[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_198 = q_128.events; -- lib/queue.lua:158
-local reply_143 = redis_pcall_1('XADD', key_198, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_3 = redis_pcall_1('XADD', key_5, '*', 'event', 'active', 'jobId', id_3, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
 do
-local value_366 = (firstFault_1 or (key_198 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
-firstFault_1 = value_366;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -7477,25 +6585,25 @@ until true;
 end;
 else
 do
-if (not q_128.events) then -- lib/queue.lua:154
-q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
-q_128[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_199 = q_128.events; -- lib/queue.lua:158
-local reply_144 = redis_pcall_1('XADD', key_199, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_3 = redis_pcall_1('XADD', key_5, '*', 'event', 'active', 'jobId', id_3, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
 do
-local value_367 = (firstFault_1 or (key_199 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
-firstFault_1 = value_367;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -7510,56 +6618,56 @@ end;
 do
 end;
 end;
-claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:67
-started_4[((#started_4) + 1)] = id_74; -- lib/active.lua:68
-bytes_3 = (bytes_3 + size_12); -- lib/active.lua:69
+claimed_1[((#claimed_1) + 1)] = id_3; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_3; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_1); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_200 = (q_128.base .. 'active'); -- lib/active.lua:72
-local sum_35 = 0;
-local n_50 = (#started_4); -- lib/queue.lua:164
-for i_73 = 1, n_50, 1000 do -- lib/queue.lua:165
-local last_41 = ((((i_73 + 999) < n_50) and (i_73 + 999)) or n_50); -- lib/queue.lua:166
-if key_200 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('LPUSH', key_200, unpack(started_4, i_73, last_41))); -- lib/queue.lua:168
+local key_4 = (q_6.base .. 'active'); -- lib/active.lua:72
+local sum_1 = 0;
+local n_1 = (#started_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(started_1, i_1, last_2))); -- lib/queue.lua:168
 else
-sum_35 = (sum_35 + redis_call_1('LPUSH', unpack(started_4, i_73, last_41))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(started_1, i_1, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_368 = sum_35;
+local value_1 = sum_1;
 end;
 end;
-claim_5.room = (claim_5.room - (#started_4)); -- lib/active.lua:73
-claim_5.bytes = bytes_3; -- lib/active.lua:74
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-local value_369 = used_10, started_4;
-used_9 = value_369;
+local value_1 = used_2, started_1;
+used_1 = value_1;
 end;
 end;
-if (used_9 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_9 - 1))); -- lib/ready.lua:183
+if (used_1 > 0) then -- lib/ready.lua:182
+redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_1 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_370 = ((used_9 == (#ids_24)) and (used_9 < room_6)); -- lib/ready.lua:185
-ranDry_1 = value_370;
+local value_1 = ((used_1 == (#ids_2)) and (used_1 < room_2)); -- lib/ready.lua:185
+ranDry_1 = value_1;
 end;
 break;
 until true;
 break;
 until true;
-if (hasRateLimit_1 and (claim_5.room < allowed_1)) then -- scripts/exchange.lua:198
-lazy_1.limiter.count(q_128, (allowed_1 - claim_5.room), rateMs_1); -- scripts/exchange.lua:199
+if (hasRateLimit_1 and (claim_2.room < allowed_1)) then -- scripts/exchange.lua:198
+lazy_1.limiter.count(q_6, (allowed_1 - claim_2.room), rateMs_1); -- scripts/exchange.lua:199
 end;
 if (not ranDry_1) then -- scripts/exchange.lua:201
 do
 do
-if (not q_128[flushAndSignal_1]) then -- lib/queue.lua:120
-q_128[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7571,627 +6679,627 @@ do
 return false; -- scripts/exchange.lua:204
 end;
 end;
-reply_137[2] = 'idle'; -- scripts/exchange.lua:206
-local value_371 = hasTimers_1;
-if value_371 then
+reply_1[2] = 'idle'; -- scripts/exchange.lua:206
+local value_1 = hasTimers_1;
+if value_1 then
 do
-local due_7 = lazy_1.delayed.nextDue(q_128); -- scripts/exchange.lua:165
-local groupDue_1 = (q_128.groups and lazy_1.groups.nextDue(q_128));
-local first_9 = ((((due_7 and groupDue_1) and math.min(due_7, groupDue_1)) or due_7) or groupDue_1); -- scripts/exchange.lua:166
-if q_128.hasOverdue then -- scripts/exchange.lua:167
-reply_137[3] = '1000000'; -- scripts/exchange.lua:168
+local due_1 = lazy_1.delayed.nextDue(q_6); -- scripts/exchange.lua:165
+local groupDue_1 = (q_6.groups and lazy_1.groups.nextDue(q_6));
+local first_1 = ((((due_1 and groupDue_1) and math.min(due_1, groupDue_1)) or due_1) or groupDue_1); -- scripts/exchange.lua:166
+if q_6.hasOverdue then -- scripts/exchange.lua:167
+reply_1[3] = '1000000'; -- scripts/exchange.lua:168
 else
-if first_9 then -- scripts/exchange.lua:169
-local millis_7 = lazy_1.millis;
-reply_137[3] = lazy_1.numbers.format(math.max(0, (((first_9 - millis_7.now) * 1000) - millis_7.fraction))); -- scripts/exchange.lua:171
+if first_1 then -- scripts/exchange.lua:169
+local millis_1 = lazy_1.millis;
+reply_1[3] = lazy_1.numbers.format(math.max(0, (((first_1 - millis_1.now) * 1000) - millis_1.fraction))); -- scripts/exchange.lua:171
 end;
 end;
-value_371 = due_7;
+value_1 = due_1;
 end;
 end;
 do
-return (not value_371); -- scripts/exchange.lua:207
+return (not value_1); -- scripts/exchange.lua:207
 end;
 end;
 repeat
 local receipt_2 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_42 = redis_pcall_1('GET', receipt_2); -- lib/call.lua:49
-if ((type_1(last_42) == 'string') and (last_42 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_42, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_2 = redis_pcall_1('GET', receipt_2); -- lib/call.lua:49
+if ((type_1(last_2) == 'string') and (last_2 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_2, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/exchange.lua:273
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_2, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_42, ((#sequence_1) + 1))); -- lib/call.lua:57
-local value_372 = nil;
+local answer_1 = cjson.decode(string.sub(last_2, ((#sequence_1) + 1))); -- lib/call.lua:57
+local value_1 = nil;
 do
-local q_129 = nil;
+local q_7 = nil;
 do
-local base_6 = KEYS[1]; -- lib/call.lua:58
-local q_130, fault_6 = nil;
+local base_1 = KEYS[1]; -- lib/call.lua:58
+local q_8, fault_1 = nil;
 repeat
-local q_131 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_131) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_373, value_374 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_130, fault_6 = value_373, value_374;
+local value_2, value_3 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_2, value_3;
 end;
 break;
 end;
 do
-local value_375 = meta_5[1]; -- lib/queue.lua:30
-local value_376 = meta_5[2]; -- lib/queue.lua:31
-local value_377 = nil;
+local value_2 = meta_1[1]; -- lib/queue.lua:30
+local value_3 = meta_1[2]; -- lib/queue.lua:31
+local value_4 = nil;
 do
-local text_18 = meta_5[3]; -- lib/queue.lua:32
-local n_51 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_378 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
-value_377 = value_378;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_379 = nil;
+local value_5 = nil;
 do
-local text_19 = meta_5[4]; -- lib/queue.lua:33
-local n_52 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_380 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
-value_379 = value_380;
+local value_6 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_5 = value_6;
 end;
 end;
-local value_381 = meta_5[5]; -- lib/queue.lua:34
-local value_382 = meta_5[6]; -- lib/queue.lua:35
-q_131 = { ['base'] = base_6, ['paused'] = value_375, ['eventCap'] = value_376, ['concurrency'] = value_377, ['rateMax'] = value_379, ['awaitedFrom'] = value_381, ['groups'] = value_382, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_6 = meta_1[5]; -- lib/queue.lua:34
+local value_7 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_2, ['eventCap'] = value_3, ['concurrency'] = value_4, ['rateMax'] = value_5, ['awaitedFrom'] = value_6, ['groups'] = value_7, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_131; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_383, value_384 = q_131;
-q_130, fault_6 = value_383, value_384;
+local value_2, value_3 = q_9;
+q_8, fault_1 = value_2, value_3;
 end;
 break;
 until true;
-if (not q_130) then -- lib/queue.lua:85
-error(fault_6, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_129 = q_130;
+q_7 = q_8;
 end;
-local head_4 = (4 + (2 * answer_1[4])); -- scripts/exchange.lua:256
-local reply_145 = { unpack(answer_1, 1, head_4) }; -- scripts/exchange.lua:257
-reply_145[2] = 'replayed'; -- scripts/exchange.lua:258
-for i_74 = (head_4 + 1), (#answer_1) do -- scripts/exchange.lua:259
-local key_201 = (q_129.base .. answer_1[i_74]); -- scripts/exchange.lua:260
-if (redis_pcall_1('GET', (key_201 .. ':lock')) == token_1) then -- scripts/exchange.lua:261
-redis_call_1('PEXPIRE', (key_201 .. ':lock'), lockMs_1); -- scripts/exchange.lua:262
+local head_1 = (4 + (2 * answer_1[4])); -- scripts/exchange.lua:256
+local reply_2 = { unpack(answer_1, 1, head_1) }; -- scripts/exchange.lua:257
+reply_2[2] = 'replayed'; -- scripts/exchange.lua:258
+for i_1 = (head_1 + 1), (#answer_1) do -- scripts/exchange.lua:259
+local key_4 = (q_7.base .. answer_1[i_1]); -- scripts/exchange.lua:260
+if (redis_pcall_1('GET', (key_4 .. ':lock')) == token_1) then -- scripts/exchange.lua:261
+redis_call_1('PEXPIRE', (key_4 .. ':lock'), lockMs_1); -- scripts/exchange.lua:262
 do
-local id_75 = answer_1[i_74]; -- scripts/exchange.lua:263
-reply_145[((#reply_145) + 1)] = id_75; -- lib/series.lua:59
+local id_3 = answer_1[i_1]; -- scripts/exchange.lua:263
+reply_2[((#reply_2) + 1)] = id_3; -- lib/series.lua:59
 do
-local value_385 = nil;
+local value_2 = nil;
 repeat
-local size_16 = (#names_1); -- lib/series.lua:29
-if (((size_16 == 0) or (size_16 > 30)) or (redis_pcall_1('HLEN', key_201) ~= size_16)) then -- lib/series.lua:30
-value_385 = false;
+local size_1 = (#names_1); -- lib/series.lua:29
+if (((size_1 == 0) or (size_1 > 30)) or (redis_pcall_1('HLEN', key_4) ~= size_1)) then -- lib/series.lua:30
+value_2 = false;
 break;
 end;
-local values_22 = redis_call_1('HMGET', key_201, unpack(names_1)); -- lib/series.lua:33
-local present_4 = 0;
-while values_22[(present_4 + 1)] do -- lib/series.lua:35
-present_4 = (present_4 + 1); -- lib/series.lua:36
+local values_1 = redis_call_1('HMGET', key_4, unpack(names_1)); -- lib/series.lua:33
+local present_1 = 0;
+while values_1[(present_1 + 1)] do -- lib/series.lua:35
+present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_4 < size_16) then -- lib/series.lua:38
-value_385 = false;
+if (present_1 < size_1) then -- lib/series.lua:38
+value_2 = false;
 break;
 end;
-local head_5 = ((#reply_145) + 1); -- lib/series.lua:41
-local changed_4 = (-1);
-local bit_4 = 1;
-local before_10 = last_4;
-local n_53 = head_5;
-reply_145[head_5] = changed_4; -- lib/series.lua:43
-for i_75 = 1, size_16 do -- lib/series.lua:44
-local value_386 = values_22[i_75]; -- lib/series.lua:45
-if (value_386 ~= before_10[i_75]) then -- lib/series.lua:46
+local head_2 = ((#reply_2) + 1); -- lib/series.lua:41
+local changed_1 = (-1);
+local bit_1 = 1;
+local before_1 = last_1;
+local n_1 = head_2;
+reply_2[head_2] = changed_1; -- lib/series.lua:43
+for i_2 = 1, size_1 do -- lib/series.lua:44
+local value_3 = values_1[i_2]; -- lib/series.lua:45
+if (value_3 ~= before_1[i_2]) then -- lib/series.lua:46
 do
-local value_387, value_388 = (n_53 + 1), (changed_4 - bit_4); -- lib/series.lua:47
-n_53, changed_4 = value_387, value_388;
+local value_4, value_5 = (n_1 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_1, changed_1 = value_4, value_5;
 end;
-reply_145[n_53] = value_386; -- lib/series.lua:48
+reply_2[n_1] = value_3; -- lib/series.lua:48
 end;
-bit_4 = (bit_4 + bit_4); -- lib/series.lua:50
+bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_389, value_390 = changed_4, values_22;
-reply_145[head_5], last_4 = value_389, value_390; -- lib/series.lua:52
+local value_3, value_4 = changed_1, values_1;
+reply_2[head_2], last_1 = value_3, value_4; -- lib/series.lua:52
 end;
-value_385 = true;
+value_2 = true;
 break;
 until true;
-if (not value_385) then -- lib/series.lua:60
+if (not value_2) then -- lib/series.lua:60
 do
-local hash_4 = redis_pcall_1('HGETALL', key_201); -- lib/series.lua:15
-local n_54 = ((#reply_145) + 1); -- lib/series.lua:16
-local size_17 = (((type_1(hash_4) == 'table') and (#hash_4)) or 0);
+local hash_1 = redis_pcall_1('HGETALL', key_4); -- lib/series.lua:15
+local n_1 = ((#reply_2) + 1); -- lib/series.lua:16
+local size_1 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_391, value_392, value_393, value_394, value_395, value_396 = size_17, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_145[n_54], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_391, value_392, value_393, value_394, value_395, value_396;
+local value_3, value_4, value_5, value_6, value_7, value_8 = size_1, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_2[n_1], names_1, last_1, dataAt_1, startsAt_1, isReopened_1 = value_3, value_4, value_5, value_6, value_7, value_8;
 end;
-for i_76 = 1, (size_17 / 2) do -- lib/series.lua:18
-local name_8 = hash_4[((2 * i_76) - 1)]; -- lib/series.lua:19
-local value_397 = hash_4[(2 * i_76)];
-reply_145[((n_54 + (2 * i_76)) - 1)], reply_145[(n_54 + (2 * i_76))], names_1[i_76], last_4[i_76] = name_8, value_397, name_8, value_397; -- lib/series.lua:20
+for i_2 = 1, (size_1 / 2) do -- lib/series.lua:18
+local name_2 = hash_1[((2 * i_2) - 1)]; -- lib/series.lua:19
+local value_3 = hash_1[(2 * i_2)];
+reply_2[((n_1 + (2 * i_2)) - 1)], reply_2[(n_1 + (2 * i_2))], names_1[i_2], last_1[i_2] = name_2, value_3, name_2, value_3; -- lib/series.lua:20
 do
-local value_398, value_399 = (((name_8 == 'data') and i_76) or dataAt_1), (((name_8 == 'ats') and i_76) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_398, value_399;
-end;
-do
-local value_400 = (isReopened_1 or (name_8 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_400;
-end;
+local value_4, value_5 = (((name_2 == 'data') and i_2) or dataAt_1), (((name_2 == 'ats') and i_2) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_4, value_5;
 end;
 do
-end;
-end;
+local value_4 = (isReopened_1 or (name_2 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_4;
 end;
 end;
 do
-local value_401 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+end;
+end;
+end;
+end;
+do
+local value_2 = (dataAt_1 and (#last_1[dataAt_1])), (startsAt_1 and last_1[startsAt_1]), isReopened_1; -- lib/series.lua:63
 end;
 end;
 else
-if (redis_call_1('EXISTS', key_201) == 0) then -- scripts/exchange.lua:264
+if (redis_call_1('EXISTS', key_4) == 0) then -- scripts/exchange.lua:264
 do
-local id_76 = answer_1[i_74]; -- scripts/exchange.lua:265
-reply_145[((#reply_145) + 1)] = id_76; -- lib/series.lua:59
+local id_3 = answer_1[i_1]; -- scripts/exchange.lua:265
+reply_2[((#reply_2) + 1)] = id_3; -- lib/series.lua:59
 do
-local value_402 = nil;
+local value_2 = nil;
 repeat
-local size_18 = (#names_1); -- lib/series.lua:29
-if (((size_18 == 0) or (size_18 > 30)) or (redis_pcall_1('HLEN', key_201) ~= size_18)) then -- lib/series.lua:30
-value_402 = false;
+local size_1 = (#names_1); -- lib/series.lua:29
+if (((size_1 == 0) or (size_1 > 30)) or (redis_pcall_1('HLEN', key_4) ~= size_1)) then -- lib/series.lua:30
+value_2 = false;
 break;
 end;
-local values_23 = redis_call_1('HMGET', key_201, unpack(names_1)); -- lib/series.lua:33
-local present_5 = 0;
-while values_23[(present_5 + 1)] do -- lib/series.lua:35
-present_5 = (present_5 + 1); -- lib/series.lua:36
+local values_1 = redis_call_1('HMGET', key_4, unpack(names_1)); -- lib/series.lua:33
+local present_1 = 0;
+while values_1[(present_1 + 1)] do -- lib/series.lua:35
+present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_5 < size_18) then -- lib/series.lua:38
-value_402 = false;
+if (present_1 < size_1) then -- lib/series.lua:38
+value_2 = false;
 break;
 end;
-local head_6 = ((#reply_145) + 1); -- lib/series.lua:41
-local changed_5 = (-1);
-local bit_5 = 1;
-local before_11 = last_4;
-local n_55 = head_6;
-reply_145[head_6] = changed_5; -- lib/series.lua:43
-for i_77 = 1, size_18 do -- lib/series.lua:44
-local value_403 = values_23[i_77]; -- lib/series.lua:45
-if (value_403 ~= before_11[i_77]) then -- lib/series.lua:46
+local head_2 = ((#reply_2) + 1); -- lib/series.lua:41
+local changed_1 = (-1);
+local bit_1 = 1;
+local before_1 = last_1;
+local n_1 = head_2;
+reply_2[head_2] = changed_1; -- lib/series.lua:43
+for i_2 = 1, size_1 do -- lib/series.lua:44
+local value_3 = values_1[i_2]; -- lib/series.lua:45
+if (value_3 ~= before_1[i_2]) then -- lib/series.lua:46
 do
-local value_404, value_405 = (n_55 + 1), (changed_5 - bit_5); -- lib/series.lua:47
-n_55, changed_5 = value_404, value_405;
+local value_4, value_5 = (n_1 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_1, changed_1 = value_4, value_5;
 end;
-reply_145[n_55] = value_403; -- lib/series.lua:48
+reply_2[n_1] = value_3; -- lib/series.lua:48
 end;
-bit_5 = (bit_5 + bit_5); -- lib/series.lua:50
+bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_406, value_407 = changed_5, values_23;
-reply_145[head_6], last_4 = value_406, value_407; -- lib/series.lua:52
+local value_3, value_4 = changed_1, values_1;
+reply_2[head_2], last_1 = value_3, value_4; -- lib/series.lua:52
 end;
-value_402 = true;
+value_2 = true;
 break;
 until true;
-if (not value_402) then -- lib/series.lua:60
+if (not value_2) then -- lib/series.lua:60
 do
-local hash_5 = redis_pcall_1('HGETALL', key_201); -- lib/series.lua:15
-local n_56 = ((#reply_145) + 1); -- lib/series.lua:16
-local size_19 = (((type_1(hash_5) == 'table') and (#hash_5)) or 0);
+local hash_1 = redis_pcall_1('HGETALL', key_4); -- lib/series.lua:15
+local n_1 = ((#reply_2) + 1); -- lib/series.lua:16
+local size_1 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_408, value_409, value_410, value_411, value_412, value_413 = size_19, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_145[n_56], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_408, value_409, value_410, value_411, value_412, value_413;
+local value_3, value_4, value_5, value_6, value_7, value_8 = size_1, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_2[n_1], names_1, last_1, dataAt_1, startsAt_1, isReopened_1 = value_3, value_4, value_5, value_6, value_7, value_8;
 end;
-for i_78 = 1, (size_19 / 2) do -- lib/series.lua:18
-local name_9 = hash_5[((2 * i_78) - 1)]; -- lib/series.lua:19
-local value_414 = hash_5[(2 * i_78)];
-reply_145[((n_56 + (2 * i_78)) - 1)], reply_145[(n_56 + (2 * i_78))], names_1[i_78], last_4[i_78] = name_9, value_414, name_9, value_414; -- lib/series.lua:20
+for i_2 = 1, (size_1 / 2) do -- lib/series.lua:18
+local name_2 = hash_1[((2 * i_2) - 1)]; -- lib/series.lua:19
+local value_3 = hash_1[(2 * i_2)];
+reply_2[((n_1 + (2 * i_2)) - 1)], reply_2[(n_1 + (2 * i_2))], names_1[i_2], last_1[i_2] = name_2, value_3, name_2, value_3; -- lib/series.lua:20
 do
-local value_415, value_416 = (((name_9 == 'data') and i_78) or dataAt_1), (((name_9 == 'ats') and i_78) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_415, value_416;
-end;
-do
-local value_417 = (isReopened_1 or (name_9 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_417;
-end;
+local value_4, value_5 = (((name_2 == 'data') and i_2) or dataAt_1), (((name_2 == 'ats') and i_2) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_4, value_5;
 end;
 do
-end;
-end;
+local value_4 = (isReopened_1 or (name_2 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_4;
 end;
 end;
 do
-local value_418 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
 end;
 end;
 end;
-end;
-end;
-value_372 = reply_145;
-end;
-local value_419 = value_372;
-if not value_419 then
-value_419 = answer_1;
 end;
 do
-return value_419; -- scripts/exchange.lua:273
+local value_2 = (dataAt_1 and (#last_1[dataAt_1])), (startsAt_1 and last_1[startsAt_1]), isReopened_1; -- lib/series.lua:63
+end;
+end;
+end;
+end;
+end;
+value_1 = reply_2;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = answer_1;
+end;
+do
+return value_2; -- scripts/exchange.lua:273
 end;
 break;
 end;
-local q_132, fault_7 = nil;
+local q_7, fault_1 = nil;
 repeat
-local base_7 = KEYS[1]; -- lib/call.lua:60
-local q_133 = opened_1[base_7]; -- lib/queue.lua:70
-if (not q_133) then -- lib/queue.lua:71
-local meta_6 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_6.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_420, value_421 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_132, fault_7 = value_420, value_421;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_422 = meta_6[1]; -- lib/queue.lua:30
-local value_423 = meta_6[2]; -- lib/queue.lua:31
-local value_424 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_20 = meta_6[3]; -- lib/queue.lua:32
-local n_57 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_425 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
-value_424 = value_425;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_426 = nil;
+local value_4 = nil;
 do
-local text_21 = meta_6[4]; -- lib/queue.lua:33
-local n_58 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_427 = ((n_58 and (n_58 == n_58)) and math.ceil(n_58)); -- lib/queue.lua:19
-value_426 = value_427;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_428 = meta_6[5]; -- lib/queue.lua:34
-local value_429 = meta_6[6]; -- lib/queue.lua:35
-q_133 = { ['base'] = base_7, ['paused'] = value_422, ['eventCap'] = value_423, ['concurrency'] = value_424, ['rateMax'] = value_426, ['awaitedFrom'] = value_428, ['groups'] = value_429, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_7] = q_133; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_430, value_431 = q_133;
-q_132, fault_7 = value_430, value_431;
+local value_1, value_2 = q_8;
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_132) then -- lib/call.lua:61
+if (not q_7) then -- lib/call.lua:61
 do
-return { 'error', fault_7 }; -- scripts/exchange.lua:273
+return { 'error', fault_1 }; -- scripts/exchange.lua:273
 end;
 break;
 end;
 if (not false) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_2); -- lib/call.lua:65
 end;
-local reply_146, answer_2 = nil;
+local reply_2, answer_1 = nil;
 do
-if (((groupRules_1 ~= '') and (groupRules_1 ~= q_132.groups)) and (room_5 > 0)) then -- scripts/exchange.lua:222
-lazy_1.groups.declare(q_132, groupRules_1, lockMs_1); -- scripts/exchange.lua:223
+if (((groupRules_1 ~= '') and (groupRules_1 ~= q_7.groups)) and (room_1 > 0)) then -- scripts/exchange.lua:222
+lazy_1.groups.declare(q_7, groupRules_1, lockMs_1); -- scripts/exchange.lua:223
 end;
-local reply_147 = nil;
+local reply_3 = nil;
 repeat
 do
 end;
-reply_147 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+reply_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-reply_147[1], reply_147[2], reply_147[3], reply_147[4] = clock_text_1, 'more', '-1', '0'; -- scripts/exchange.lua:226
+reply_3[1], reply_3[2], reply_3[3], reply_3[4] = clock_text_1, 'more', '-1', '0'; -- scripts/exchange.lua:226
 local anyFinished_1 = nil;
 do
-local value_432 = (count_14 > 0); -- scripts/exchange.lua:227
-if value_432 then
+local value_1 = (count_1 > 0); -- scripts/exchange.lua:227
+if value_1 then
 do
-local ids_27, groups_5, keys_8, locks_2 = nil;
+local ids_2, groups_1, keys_1, locks_1 = nil;
 do
-local base_8 = q_132.base; -- scripts/exchange.lua:33
-local n_59 = 0;
-local few_4 = (count_14 <= 4);
-local ids_28 = nil;
+local base_1 = q_7.base; -- scripts/exchange.lua:33
+local n_1 = 0;
+local few_1 = (count_1 <= 4);
+local ids_3 = nil;
 repeat
-if few_4 then -- lib/queue.lua:8
-ids_28 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+if few_1 then -- lib/queue.lua:8
+ids_3 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
-ids_28 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+ids_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local groups_6 = nil;
+local groups_2 = nil;
 repeat
-if few_4 then -- lib/queue.lua:8
-groups_6 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+if few_1 then -- lib/queue.lua:8
+groups_2 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
-groups_6 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+groups_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local keys_9 = nil;
+local keys_2 = nil;
 repeat
-if few_4 then -- lib/queue.lua:8
-keys_9 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+if few_1 then -- lib/queue.lua:8
+keys_2 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
-keys_9 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+keys_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local locks_3 = nil;
+local locks_2 = nil;
 repeat
-if few_4 then -- lib/queue.lua:8
-locks_3 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+if few_1 then -- lib/queue.lua:8
+locks_2 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
-locks_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+locks_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 local endingText_1 = nil;
-local ending_12 = nil;
-while (n_59 < count_14) do -- scripts/exchange.lua:36
-local size_20, held_1, text_22, value_433, trace_1 = nil;
+local ending_1 = nil;
+while (n_1 < count_1) do -- scripts/exchange.lua:36
+local size_1, held_1, text_1, value_2, trace_1 = nil;
 do
 cursor_1 = (cursor_1 + 5); -- lib/call.lua:16
 do
-local value_434, value_435, value_436, value_437, value_438 = unpack(ARGV, (cursor_1 - 5), (cursor_1 - 1)); -- lib/call.lua:17
-size_20, held_1, text_22, value_433, trace_1 = value_434, value_435, value_436, value_437, value_438;
+local value_3, value_4, value_5, value_6, value_7 = unpack(ARGV, (cursor_1 - 5), (cursor_1 - 1)); -- lib/call.lua:17
+size_1, held_1, text_1, value_2, trace_1 = value_3, value_4, value_5, value_6, value_7;
 end;
 end;
-if (text_22 ~= endingText_1) then -- scripts/exchange.lua:38
+if (text_1 ~= endingText_1) then -- scripts/exchange.lua:38
 do
-local value_439, value_440 = text_22, cjson.decode(text_22); -- scripts/exchange.lua:39
-endingText_1, ending_12 = value_439, value_440;
+local value_3, value_4 = text_1, cjson.decode(text_1); -- scripts/exchange.lua:39
+endingText_1, ending_1 = value_3, value_4;
 end;
 end;
-local group_18 = { ['token'] = held_1, ['ending'] = ending_12, ['value'] = value_433, ['trace'] = trace_1,  }; -- scripts/exchange.lua:41
-local first_10, last_43 = nil;
+local group_2 = { ['token'] = held_1, ['ending'] = ending_1, ['value'] = value_2, ['trace'] = trace_1,  }; -- scripts/exchange.lua:41
+local first_1, last_3 = nil;
 do
-local n_60 = (size_20 + 0); -- scripts/exchange.lua:42
-cursor_1 = (cursor_1 + n_60); -- lib/call.lua:22
+local n_2 = (size_1 + 0); -- scripts/exchange.lua:42
+cursor_1 = (cursor_1 + n_2); -- lib/call.lua:22
 do
-local value_441, value_442 = (cursor_1 - n_60), (cursor_1 - 1); -- lib/call.lua:23
-first_10, last_43 = value_441, value_442;
+local value_3, value_4 = (cursor_1 - n_2), (cursor_1 - 1); -- lib/call.lua:23
+first_1, last_3 = value_3, value_4;
 end;
 end;
-for i_79 = first_10, last_43 do -- scripts/exchange.lua:43
-local id_77 = ARGV[i_79]; -- scripts/exchange.lua:44
-local key_202 = (base_8 .. id_77); -- scripts/exchange.lua:45
-n_59 = (n_59 + 1); -- scripts/exchange.lua:46
-ids_28[n_59], groups_6[n_59], keys_9[n_59], locks_3[n_59] = id_77, group_18, key_202, (key_202 .. ':lock'); -- scripts/exchange.lua:47
+for i_1 = first_1, last_3 do -- scripts/exchange.lua:43
+local id_3 = ARGV[i_1]; -- scripts/exchange.lua:44
+local key_4 = (base_1 .. id_3); -- scripts/exchange.lua:45
+n_1 = (n_1 + 1); -- scripts/exchange.lua:46
+ids_3[n_1], groups_2[n_1], keys_2[n_1], locks_2[n_1] = id_3, group_2, key_4, (key_4 .. ':lock'); -- scripts/exchange.lua:47
 end;
 end;
 do
-local value_443, value_444, value_445, value_446 = ids_28, groups_6, keys_9, locks_3;
-ids_27, groups_5, keys_8, locks_2 = value_443, value_444, value_445, value_446;
+local value_2, value_3, value_4, value_5 = ids_3, groups_2, keys_2, locks_2;
+ids_2, groups_1, keys_1, locks_1 = value_2, value_3, value_4, value_5;
 end;
 end;
 local notes_1 = nil;
 do
-local holders_1 = redis_call_1('MGET', unpack(locks_2)); -- scripts/exchange.lua:55
+local holders_1 = redis_call_1('MGET', unpack(locks_1)); -- scripts/exchange.lua:55
 local childSets_1 = nil;
 repeat
-local few_5 = (count_14 <= 2);
-if few_5 then -- lib/queue.lua:8
+local few_1 = (count_1 <= 2);
+if few_1 then -- lib/queue.lua:8
 childSets_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
 childSets_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local kept_3 = {  }; -- scripts/exchange.lua:55
+local kept_1 = {  }; -- scripts/exchange.lua:55
 local refused_1 = {  };
-for i_80 = 1, count_14 do -- scripts/exchange.lua:56
-local key_203 = keys_8[i_80]; -- scripts/exchange.lua:57
-childSets_1[((2 * i_80) - 1)], childSets_1[(2 * i_80)] = (key_203 .. ':dependencies'), (key_203 .. ':unsuccessful'); -- scripts/exchange.lua:58
-if (not groups_5[i_80].ending.remove) then -- scripts/exchange.lua:60
-kept_3[((#kept_3) + 1)] = key_203; -- scripts/exchange.lua:61
+for i_1 = 1, count_1 do -- scripts/exchange.lua:56
+local key_4 = keys_1[i_1]; -- scripts/exchange.lua:57
+childSets_1[((2 * i_1) - 1)], childSets_1[(2 * i_1)] = (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful'); -- scripts/exchange.lua:58
+if (not groups_1[i_1].ending.remove) then -- scripts/exchange.lua:60
+kept_1[((#kept_1) + 1)] = key_4; -- scripts/exchange.lua:61
 end;
 end;
 local allExist_1 = nil;
 do
-local value_447 = nil;
+local value_2 = nil;
 do
-local sum_36 = 0;
-local n_61 = (#kept_3); -- lib/queue.lua:164
-for i_81 = 1, n_61, 1000 do -- lib/queue.lua:165
-local last_44 = ((((i_81 + 999) < n_61) and (i_81 + 999)) or n_61); -- lib/queue.lua:166
-sum_36 = (sum_36 + redis_call_1('EXISTS', unpack(kept_3, i_81, last_44))); -- lib/queue.lua:170
+local sum_1 = 0;
+local n_1 = (#kept_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('EXISTS', unpack(kept_1, i_2, last_3))); -- lib/queue.lua:170
 end;
-value_447 = sum_36;
+value_2 = sum_1;
 end;
-allExist_1 = (value_447 == (#kept_3)); -- scripts/exchange.lua:64
+allExist_1 = (value_2 == (#kept_1)); -- scripts/exchange.lua:64
 end;
 local anyParent_1 = (redis_call_1('EXISTS', unpack(childSets_1)) > 0); -- scripts/exchange.lua:65
-for i_82 = 1, count_14 do -- scripts/exchange.lua:66
-if (holders_1[i_82] ~= groups_5[i_82].token) then -- scripts/exchange.lua:67
-refused_1[i_82] = 'lock'; -- scripts/exchange.lua:68
+for i_2 = 1, count_1 do -- scripts/exchange.lua:66
+if (holders_1[i_2] ~= groups_1[i_2].token) then -- scripts/exchange.lua:67
+refused_1[i_2] = 'lock'; -- scripts/exchange.lua:68
 else
-if ((not allExist_1) and (redis_call_1('EXISTS', keys_8[i_82]) == 0)) then -- scripts/exchange.lua:69
-refused_1[i_82] = 'missing'; -- scripts/exchange.lua:70
+if ((not allExist_1) and (redis_call_1('EXISTS', keys_1[i_2]) == 0)) then -- scripts/exchange.lua:69
+refused_1[i_2] = 'missing'; -- scripts/exchange.lua:70
 else
-if (anyParent_1 and (groups_5[i_82].ending.to == 'completed')) then -- scripts/exchange.lua:71
-refused_1[i_82] = ((((redis_call_1('EXISTS', childSets_1[((2 * i_82) - 1)]) == 1) and 'pending') or ((redis_call_1('EXISTS', childSets_1[(2 * i_82)]) == 1) and 'unsuccessful')) or nil); -- scripts/exchange.lua:72
+if (anyParent_1 and (groups_1[i_2].ending.to == 'completed')) then -- scripts/exchange.lua:71
+refused_1[i_2] = ((((redis_call_1('EXISTS', childSets_1[((2 * i_2) - 1)]) == 1) and 'pending') or ((redis_call_1('EXISTS', childSets_1[(2 * i_2)]) == 1) and 'unsuccessful')) or nil); -- scripts/exchange.lua:72
 end;
 end;
 end;
 end;
 notes_1 = refused_1;
 end;
-local leaving_2 = ids_27;
-local leavingLocks_1 = locks_2;
+local leaving_1 = ids_2;
+local leavingLocks_1 = locks_1;
 if next(notes_1) then -- scripts/exchange.lua:111
 do
-local value_448, value_449 = {  }, {  }; -- scripts/exchange.lua:112
-leaving_2, leavingLocks_1 = value_448, value_449;
+local value_2, value_3 = {  }, {  }; -- scripts/exchange.lua:112
+leaving_1, leavingLocks_1 = value_2, value_3;
 end;
-for i_83 = 1, count_14 do -- scripts/exchange.lua:113
-if ((not notes_1[i_83]) or (notes_1[i_83] == 'missing')) then -- scripts/exchange.lua:114
-leaving_2[((#leaving_2) + 1)], leavingLocks_1[((#leavingLocks_1) + 1)] = ids_27[i_83], locks_2[i_83]; -- scripts/exchange.lua:115
+for i_1 = 1, count_1 do -- scripts/exchange.lua:113
+if ((not notes_1[i_1]) or (notes_1[i_1] == 'missing')) then -- scripts/exchange.lua:114
+leaving_1[((#leaving_1) + 1)], leavingLocks_1[((#leavingLocks_1) + 1)] = ids_2[i_1], locks_1[i_1]; -- scripts/exchange.lua:115
 end;
 end;
 end;
-local absent_2 = nil;
+local absent_1 = nil;
 repeat
-local ids_29 = leaving_2;
-local locks_4 = leavingLocks_1;
-local key_204 = (q_132.base .. 'active'); -- lib/active.lua:131
-local count_18 = (#ids_29);
-local absent_3 = nil;
-if (count_18 == 0) then -- lib/active.lua:132
-absent_2 = nil;
+local ids_3 = leaving_1;
+local locks_2 = leavingLocks_1;
+local key_4 = (q_7.base .. 'active'); -- lib/active.lua:131
+local count_2 = (#ids_3);
+local absent_2 = nil;
+if (count_2 == 0) then -- lib/active.lua:132
+absent_1 = nil;
 break;
 end;
-local trimmed_3 = nil;
+local trimmed_1 = nil;
 do
-local value_450 = (count_18 > 3); -- lib/active.lua:135
-if value_450 then
+local value_2 = (count_2 > 3); -- lib/active.lua:135
+if value_2 then
 do
-local tail_2 = nil;
+local tail_1 = nil;
 do
-local value_451 = string.format('%d', (-(#ids_29))); -- lib/active.lua:93
-local reply_148 = redis_pcall_1('LRANGE', key_204, value_451, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((key_204 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
+local value_3 = string.format('%d', (-(#ids_3))); -- lib/active.lua:93
+local reply_4 = redis_pcall_1('LRANGE', key_4, value_3, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_4.err)), 0); -- lib/queue.lua:96
 end;
-tail_2 = reply_148;
+tail_1 = reply_4;
 end;
-local size_21 = (#tail_2); -- lib/active.lua:94
-local found_6 = 0;
-local trimmed_4 = 0;
-local cut_2 = 0;
-for depth_2 = 1, size_21 do -- lib/active.lua:95
-if (tail_2[((size_21 + 1) - depth_2)] == ids_29[(found_6 + 1)]) then -- lib/active.lua:96
-found_6 = (found_6 + 1); -- lib/active.lua:97
-if ((2 * found_6) > depth_2) then -- lib/active.lua:98
+local size_1 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_2 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_3[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_452, value_453 = found_6, depth_2;
-trimmed_4, cut_2 = value_452, value_453;
+local value_3, value_4 = found_1, depth_1;
+trimmed_2, cut_1 = value_3, value_4;
 end;
 end;
 end;
 end;
-if (cut_2 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_204, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:104
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_4, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
-if (cut_2 > trimmed_4) then -- lib/active.lua:106
-local newest_2 = trimmed_4;
-for i_84 = ((size_21 - cut_2) + 1), size_21 do -- lib/active.lua:109
-if (tail_2[i_84] == ids_29[newest_2]) then -- lib/active.lua:110
-newest_2 = (newest_2 - 1); -- lib/active.lua:111
+if (cut_1 > trimmed_2) then -- lib/active.lua:106
+local newest_1 = trimmed_2;
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_3[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_204, tail_2[i_84]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_4, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
-value_450 = trimmed_4;
+value_2 = trimmed_2;
 end;
 end;
-local value_454 = value_450;
-if not value_454 then
-value_454 = 0;
+local value_3 = value_2;
+if not value_3 then
+value_3 = 0;
 end;
-trimmed_3 = value_454;
+trimmed_1 = value_3;
 end;
-for i_85 = (trimmed_3 + 1), count_18 do -- lib/active.lua:136
+for i_1 = (trimmed_1 + 1), count_2 do -- lib/active.lua:136
 do
-local value_455 = nil;
+local value_2 = nil;
 do
-local value_456 = ids_29[i_85]; -- lib/active.lua:137
-local reply_149 = redis_pcall_1('LREM', key_204, '-1', value_456); -- lib/queue.lua:94
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
-error((key_204 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
+local value_3 = ids_3[i_1]; -- lib/active.lua:137
+local reply_4 = redis_pcall_1('LREM', key_4, '-1', value_3); -- lib/queue.lua:94
+if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_4.err)), 0); -- lib/queue.lua:96
 end;
-value_455 = reply_149;
+value_2 = reply_4;
 end;
-if (value_455 == 0) then -- lib/active.lua:137
+if (value_2 == 0) then -- lib/active.lua:137
 do
-local value_457 = (absent_3 or {  }); -- lib/active.lua:138
-absent_3 = value_457;
+local value_3 = (absent_2 or {  }); -- lib/active.lua:138
+absent_2 = value_3;
 end;
-absent_3[ids_29[i_85]] = true; -- lib/active.lua:139
+absent_2[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_132.isActiveSound = true; -- lib/active.lua:142
+q_7.isActiveSound = true; -- lib/active.lua:142
 do
-local values_24 = nil;
+local values_1 = nil;
 do
-local value_458 = locks_4;
-if not value_458 then
+local value_2 = locks_2;
+if not value_2 then
 do
-local locks_5 = {  }; -- lib/active.lua:121
-for i_86 = 1, (#ids_29) do -- lib/active.lua:122
-locks_5[i_86] = (q_132.base .. (ids_29[i_86] .. ':lock')); -- lib/active.lua:123
+local locks_3 = {  }; -- lib/active.lua:121
+for i_2 = 1, (#ids_3) do -- lib/active.lua:122
+locks_3[i_2] = (q_7.base .. (ids_3[i_2] .. ':lock')); -- lib/active.lua:123
 end;
-value_458 = locks_5;
+value_2 = locks_3;
 end;
 end;
-values_24 = value_458;
+values_1 = value_2;
 end;
-local sum_37 = 0;
-local n_62 = (#values_24); -- lib/queue.lua:164
-for i_87 = 1, n_62, 1000 do -- lib/queue.lua:165
-local last_45 = ((((i_87 + 999) < n_62) and (i_87 + 999)) or n_62); -- lib/queue.lua:166
-sum_37 = (sum_37 + redis_call_1('DEL', unpack(values_24, i_87, last_45))); -- lib/queue.lua:170
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_3))); -- lib/queue.lua:170
 end;
 do
-local value_459 = sum_37;
+local value_2 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_132.base .. 'stalled'), unpack(ids_29)); -- lib/active.lua:144
-absent_2 = absent_3;
+notices_optional_1('SREM', (q_7.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
+absent_1 = absent_2;
 break;
 until true;
 local anyFinished_2 = false;
-if q_132.groups then -- scripts/exchange.lua:120
-pcall_1(lazy_1.slots.load, q_132, ids_27); -- scripts/exchange.lua:122
+if q_7.groups then -- scripts/exchange.lua:120
+pcall_1(lazy_1.slots.load, q_7, ids_2); -- scripts/exchange.lua:122
 end;
-for i_88 = 1, count_14 do -- scripts/exchange.lua:125
-local id_78 = ids_27[i_88]; -- scripts/exchange.lua:126
-local group_19 = groups_5[i_88];
-local note_2 = (notes_1[i_88] or ((absent_2 and absent_2[ids_27[i_88]]) and 'lock'));
-if (not note_2) then -- scripts/exchange.lua:127
+for i_1 = 1, count_1 do -- scripts/exchange.lua:125
+local id_3 = ids_2[i_1]; -- scripts/exchange.lua:126
+local group_2 = groups_1[i_1];
+local note_1 = (notes_1[i_1] or ((absent_1 and absent_1[ids_2[i_1]]) and 'lock'));
+if (not note_1) then -- scripts/exchange.lua:127
 local placed_1 = nil;
 local finishedOrError_1 = nil;
 do
-local value_460, value_461, value_462 = pcall_1(place_4, q_132, id_78, keys_8[i_88], group_19); -- scripts/exchange.lua:129
-placed_1, finishedOrError_1, note_2 = value_460, value_461, value_462;
+local value_2, value_3, value_4 = pcall_1(place_1, q_7, id_3, keys_1[i_1], group_2); -- scripts/exchange.lua:129
+placed_1, finishedOrError_1, note_1 = value_2, value_3, value_4;
 end;
 if (not placed_1) then -- scripts/exchange.lua:130
 do
-local value_463 = nil;
+local value_2 = nil;
 do
-local raised_7 = finishedOrError_1;
-local text_23 = (((type_1(raised_7) == 'table') and raised_7.err) or raised_7); -- lib/notices.lua:9
-text_23 = string.gsub(text_23, '^:', 'user_script:'); -- lib/notices.lua:10
-value_463 = (string.gsub(text_23, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local raised_1 = finishedOrError_1;
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
-note_2 = ('!' .. value_463); -- scripts/exchange.lua:131
+note_1 = ('!' .. value_2); -- scripts/exchange.lua:131
 end;
 do
-redis_call_1('RPUSH', (q_132.base .. 'active'), id_78); -- lib/active.lua:150
+redis_call_1('RPUSH', (q_7.base .. 'active'), id_3); -- lib/active.lua:150
 do
 end;
 end;
@@ -8201,14 +7309,14 @@ anyFinished_2 = true;
 end;
 end;
 end;
-if note_2 then -- scripts/exchange.lua:137
+if note_1 then -- scripts/exchange.lua:137
 do
-local note_3 = note_2;
-reply_147[4] = (reply_147[4] + 1); -- scripts/exchange.lua:103
+local note_2 = note_1;
+reply_3[4] = (reply_3[4] + 1); -- scripts/exchange.lua:103
 do
-local values_25 = { i_88, note_3 }; -- scripts/exchange.lua:104
-for i_89 = 1, (#values_25) do -- lib/call.lua:36
-reply_147[((#reply_147) + 1)] = values_25[i_89]; -- lib/call.lua:37
+local values_1 = { i_1, note_2 }; -- scripts/exchange.lua:104
+for i_2 = 1, (#values_1) do -- lib/call.lua:36
+reply_3[((#reply_3) + 1)] = values_1[i_2]; -- lib/call.lua:37
 end;
 do
 end;
@@ -8219,63 +7327,238 @@ end;
 end;
 end;
 repeat
-local run_7 = q_132.finishing; -- lib/finished.lua:9
-if (not run_7) then -- lib/finished.lua:10
+local run_1 = q_7.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
 do
 end;
 break;
 end;
-q_132.finishing = false; -- lib/finished.lua:13
-local ending_13 = run_7.ending; -- lib/finished.lua:14
-if ending_13.remove then -- lib/finished.lua:15
+q_7.finishing = false; -- lib/finished.lua:15
+local ending_1 = run_1.ending; -- lib/finished.lua:16
+if ending_1.remove then -- lib/finished.lua:17
 do
-local values_26 = run_7.values; -- lib/finished.lua:16
-local sum_38 = 0;
-local n_63 = (#values_26); -- lib/queue.lua:164
-for i_90 = 1, n_63, 1000 do -- lib/queue.lua:165
-local last_46 = ((((i_90 + 999) < n_63) and (i_90 + 999)) or n_63); -- lib/queue.lua:166
-sum_38 = (sum_38 + redis_call_1('UNLINK', unpack(values_26, i_90, last_46))); -- lib/queue.lua:170
+local values_1 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_2, last_3))); -- lib/queue.lua:170
 end;
 do
-local value_464 = sum_38;
+local value_2 = sum_1;
 end;
 end;
 else
 do
-local key_205 = (q_132.base .. ending_13.to); -- lib/finished.lua:18
-local values_27 = run_7.values;
-local sum_39 = 0;
-local n_64 = (#values_27); -- lib/queue.lua:164
-for i_91 = 1, n_64, 1000 do -- lib/queue.lua:165
-local last_47 = ((((i_91 + 999) < n_64) and (i_91 + 999)) or n_64); -- lib/queue.lua:166
-if key_205 then -- lib/queue.lua:167
-sum_39 = (sum_39 + redis_call_1('ZADD', key_205, unpack(values_27, i_91, last_47))); -- lib/queue.lua:168
+local key_4 = (q_7.base .. ending_1.to); -- lib/finished.lua:20
+local values_1 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(values_1, i_2, last_3))); -- lib/queue.lua:168
 else
-sum_39 = (sum_39 + redis_call_1('ZADD', unpack(values_27, i_91, last_47))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_2, last_3))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_465 = sum_39;
+local value_2 = sum_1;
 end;
 end;
-if ending_13.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_132, ending_13.to, ending_13.keep, run_7.count); -- lib/finished.lua:20
+if ending_1.keep then -- lib/finished.lua:21
+repeat
+local state_1 = ending_1.to; -- lib/finished.lua:22
+local keep_1 = ending_1.keep;
+local added_1 = run_1.count;
+local key_4 = (q_7.base .. state_1); -- lib/retention.lua:58
+local sparedKey_1 = nil;
+do
+local value_2 = (state_1 == 'failed');
+if value_2 then
+value_2 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+end;
+sparedKey_1 = value_2;
+end;
+local skip_1 = nil;
+do
+local value_2 = sparedKey_1;
+if value_2 then
+local value_3 = tonumber;
+local value_4 = nil;
+repeat
+local reply_4 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+do
+local value_5 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
+firstFault_1 = value_5;
+end;
+value_4 = nil;
+break;
+end;
+value_4 = reply_4;
+break;
+until true;
+local value_5 = value_4;
+if not value_5 then
+value_5 = '0';
+end;
+value_2 = value_3(value_5); -- lib/retention.lua:59
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = 0;
+end;
+skip_1 = value_3;
+end;
+local last_3 = nil;
+do
+local value_2 = nil;
+do
+local value_3 = math.min; -- lib/retention.lua:60
+local value_4 = nil;
+do
+local count_2 = ((keep_1.count and (redis_call_1('ZCARD', key_4) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_4, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+do
+local value_5 = math.max(count_2, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_2 = value_5;
 end;
 end;
-if ending_13.metrics then -- lib/finished.lua:23
-local done_9, raised_8 = pcall_1(lazy_1.metrics.count, q_132, ending_13.to, run_7.count, ending_13.metrics); -- lib/finished.lua:24
-if (not done_9) then -- lib/finished.lua:25
+value_4 = count_2;
+end;
+value_2 = value_3(value_4, ((skip_1 + added_1) + 400)); -- lib/retention.lua:60
+end;
+last_3 = (value_2 - 1);
+end;
+if (last_3 < skip_1) then -- lib/retention.lua:61
+do
+end;
+break;
+end;
+local ids_3 = redis_call_1('ZRANGE', key_4, string.format('%d', skip_1), string.format('%d', last_3)); -- lib/retention.lua:64
+local going_1 = nil;
+do
+local value_2 = sparedKey_1;
+if value_2 then
+do
+local going_2 = {  }; -- lib/retention.lua:31
+for i_2 = 1, (#ids_3) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_7, ids_3[i_2]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_466 = firstFault_1;
-if not value_466 then
+local value_3 = firstFault_1;
+if not value_3 then
 do
-local text_24 = (((type_1(raised_8) == 'table') and raised_8.err) or raised_8); -- lib/notices.lua:9
-text_24 = string.gsub(text_24, '^:', 'user_script:'); -- lib/notices.lua:10
-value_466 = (string.gsub(text_24, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_3 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_466;
+firstFault_1 = value_3;
+end;
+do
+end;
+end;
+else
+if spared_1 then -- lib/retention.lua:36
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+else
+going_2[((#going_2) + 1)] = ids_3[i_2]; -- lib/retention.lua:39
+end;
+end;
+end;
+value_2 = going_2;
+end;
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = ids_3;
+end;
+going_1 = value_3;
+end;
+local keys_2 = {  }; -- lib/retention.lua:65
+for i_2 = 1, (#going_1) do -- lib/retention.lua:66
+keys_2[i_2] = (q_7.base .. going_1[i_2]); -- lib/retention.lua:67
+do
+local key_5 = keys_2[i_2]; -- lib/retention.lua:68
+do
+local value_2 = nil;
+do
+local value_3 = (key_5 .. ':logs'); -- lib/hashes.lua:11
+value_2 = redis_call_1('EXISTS', value_3, (key_5 .. ':processed'), (key_5 .. ':failed'), (key_5 .. ':dependencies'), (key_5 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_2 > 0) then
+do
+local value_3 = (key_5 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_3, (key_5 .. ':processed'), (key_5 .. ':failed'), (key_5 .. ':dependencies'), (key_5 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#keys_2); -- lib/queue.lua:164
+for i_3 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_4 = ((((i_3 + 999) < n_1) and (i_3 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_2, i_3, last_4))); -- lib/queue.lua:170
+end;
+do
+local value_2 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_3 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_4 = ((((i_3 + 999) < n_1) and (i_3 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(going_1, i_3, last_4))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_3, last_4))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_2 = sum_1;
+end;
+end;
+if (((#going_1) < (#ids_3)) and (skip_1 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_3) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_1) < (#ids_3)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_3) - (#going_1))); -- lib/retention.lua:75
+end;
+end;
+do
+local value_2 = ((#ids_3) >= 400); -- lib/retention.lua:77
+end;
+break;
+until true;
+end;
+end;
+if ending_1.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_7, ending_1.to, run_1.count, ending_1.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
+do
+do
+local value_2 = firstFault_1;
+if not value_2 then
+do
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -8286,29 +7569,29 @@ do
 end;
 break;
 until true;
-value_432 = anyFinished_2;
+value_1 = anyFinished_2;
 end;
 end;
-anyFinished_1 = value_432;
+anyFinished_1 = value_1;
 end;
 local hasUnfiled_1 = nil;
 do
-local value_467 = (q_132.groups and (room_5 > 0)); -- scripts/exchange.lua:228
-if value_467 then
+local value_1 = (q_7.groups and (room_1 > 0)); -- scripts/exchange.lua:228
+if value_1 then
 do
-local succeeded_1, moreOrError_1 = pcall_1(lazy_1.lines.file, q_132); -- scripts/exchange.lua:212
+local succeeded_1, moreOrError_1 = pcall_1(lazy_1.lines.file, q_7); -- scripts/exchange.lua:212
 if (not succeeded_1) then -- scripts/exchange.lua:213
 do
 do
-local value_468 = firstFault_1;
-if not value_468 then
+local value_2 = firstFault_1;
+if not value_2 then
 do
-local text_25 = (((type_1(moreOrError_1) == 'table') and moreOrError_1.err) or moreOrError_1); -- lib/notices.lua:9
-text_25 = string.gsub(text_25, '^:', 'user_script:'); -- lib/notices.lua:10
-value_468 = (string.gsub(text_25, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(moreOrError_1) == 'table') and moreOrError_1.err) or moreOrError_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_468;
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -8316,81 +7599,81 @@ end;
 else
 if moreOrError_1 then -- scripts/exchange.lua:215
 do
-reply_147[4] = (reply_147[4] + 1); -- scripts/exchange.lua:103
+reply_3[4] = (reply_3[4] + 1); -- scripts/exchange.lua:103
 do
-local values_28 = { 0, 'unfiled' }; -- scripts/exchange.lua:104
-for i_92 = 1, (#values_28) do -- lib/call.lua:36
-reply_147[((#reply_147) + 1)] = values_28[i_92]; -- lib/call.lua:37
-end;
-do
-end;
+local values_1 = { 0, 'unfiled' }; -- scripts/exchange.lua:104
+for i_1 = 1, (#values_1) do -- lib/call.lua:36
+reply_3[((#reply_3) + 1)] = values_1[i_1]; -- lib/call.lua:37
 end;
 do
 end;
 end;
+do
+end;
+end;
 end;
 end;
 do
-local value_469 = (succeeded_1 and moreOrError_1); -- scripts/exchange.lua:218
-value_467 = value_469;
+local value_2 = (succeeded_1 and moreOrError_1); -- scripts/exchange.lua:218
+value_1 = value_2;
 end;
 end;
 end;
-hasUnfiled_1 = value_467;
+hasUnfiled_1 = value_1;
 end;
 local receipt_3 = nil;
 do
-local reply_150 = nil;
+local reply_4 = nil;
 repeat
 do
 end;
-reply_150 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+reply_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-for i_93 = 1, (#reply_147) do -- lib/call.lua:36
-reply_150[((#reply_150) + 1)] = reply_147[i_93]; -- lib/call.lua:37
+for i_1 = 1, (#reply_3) do -- lib/call.lua:36
+reply_4[((#reply_4) + 1)] = reply_3[i_1]; -- lib/call.lua:37
 end;
-receipt_3 = reply_150;
+receipt_3 = reply_4;
 end;
-local succeeded_2 = true;
+local succeeded_1 = true;
 local emptyOrError_1 = true;
-if (room_5 > 0) then -- scripts/exchange.lua:232
+if (room_1 > 0) then -- scripts/exchange.lua:232
 do
-local value_470, value_471 = pcall_1(claimJobs_1, q_132, reply_147, receipt_3); -- scripts/exchange.lua:233
-succeeded_2, emptyOrError_1 = value_470, value_471;
+local value_1, value_2 = pcall_1(claimJobs_1, q_7, reply_3, receipt_3); -- scripts/exchange.lua:233
+succeeded_1, emptyOrError_1 = value_1, value_2;
 end;
 end;
-if (not succeeded_2) then -- scripts/exchange.lua:235
+if (not succeeded_1) then -- scripts/exchange.lua:235
 do
-local raised_9 = emptyOrError_1;
+local raised_1 = emptyOrError_1;
 do
-local value_472 = firstFault_1;
-if not value_472 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_26 = (((type_1(raised_9) == 'table') and raised_9.err) or raised_9); -- lib/notices.lua:9
-text_26 = string.gsub(text_26, '^:', 'user_script:'); -- lib/notices.lua:10
-value_472 = (string.gsub(text_26, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_472;
+firstFault_1 = value_1;
 end;
 do
 end;
 end;
-reply_147[2] = 'limited'; -- scripts/exchange.lua:238
-reply_147[3] = '1000000'; -- scripts/exchange.lua:239
+reply_3[2] = 'limited'; -- scripts/exchange.lua:238
+reply_3[3] = '1000000'; -- scripts/exchange.lua:239
 else
-if (hasUnfiled_1 and (reply_147[2] == 'idle')) then -- scripts/exchange.lua:240
-reply_147[2] = 'more'; -- scripts/exchange.lua:241
+if (hasUnfiled_1 and (reply_3[2] == 'idle')) then -- scripts/exchange.lua:240
+reply_3[2] = 'more'; -- scripts/exchange.lua:241
 end;
 end;
-if ((room_5 == 0) and ((count_14 == 0) or q_132.concurrency)) then -- scripts/exchange.lua:243
+if ((room_1 == 0) and ((count_1 == 0) or q_7.concurrency)) then -- scripts/exchange.lua:243
 do
 do
-if (not q_132[flushAndSignal_1]) then -- lib/queue.lua:120
-q_132[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_132; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -8399,104 +7682,104 @@ do
 end;
 end;
 end;
-local isEmpty_2 = (succeeded_2 and emptyOrError_1); -- scripts/exchange.lua:247
+local isEmpty_1 = (succeeded_1 and emptyOrError_1); -- scripts/exchange.lua:247
 do
-local value_473 = (anyFinished_1 and isEmpty_2); -- scripts/exchange.lua:248
-if value_473 then
+local value_1 = (anyFinished_1 and isEmpty_1); -- scripts/exchange.lua:248
+if value_1 then
 do
-local value_474 = nil;
+local value_2 = nil;
 do
 do
-if q_132.unlisted then -- lib/ready.lua:70
+if q_7.unlisted then -- lib/ready.lua:70
 do
-local key_206 = q_132.readyList; -- lib/ready.lua:71
-local values_29 = q_132.unlisted;
-local sum_40 = 0;
-local n_65 = (#values_29); -- lib/queue.lua:164
-for i_94 = 1, n_65, 1000 do -- lib/queue.lua:165
-local last_48 = ((((i_94 + 999) < n_65) and (i_94 + 999)) or n_65); -- lib/queue.lua:166
-if key_206 then -- lib/queue.lua:167
-sum_40 = (sum_40 + redis_call_1('LPUSH', key_206, unpack(values_29, i_94, last_48))); -- lib/queue.lua:168
+local key_4 = q_7.readyList; -- lib/ready.lua:71
+local values_1 = q_7.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(values_1, i_1, last_3))); -- lib/queue.lua:168
 else
-sum_40 = (sum_40 + redis_call_1('LPUSH', unpack(values_29, i_94, last_48))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_3))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_475 = sum_40;
+local value_3 = sum_1;
 end;
 end;
-q_132.unlisted = false; -- lib/ready.lua:72
+q_7.unlisted = false; -- lib/ready.lua:72
 end;
-if q_132.unranked then -- lib/ready.lua:74
+if q_7.unranked then -- lib/ready.lua:74
 do
-local entries_15 = q_132.unranked; -- lib/ready.lua:75
-local count_19 = ((#entries_15) / 2); -- lib/ready.lua:60
-local format_7 = lazy_1.numbers.format;
-local before_12 = (redis_call_1('INCRBY', (q_132.base .. 'pc'), format_7(count_19)) - count_19); -- lib/ready.lua:61
-for i_95 = 1, count_19 do -- lib/ready.lua:62
-entries_15[((2 * i_95) - 1)] = format_7(((entries_15[((2 * i_95) - 1)] * 4294967296) + ((before_12 + i_95) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_7.unranked; -- lib/ready.lua:75
+local count_2 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_7.base .. 'pc'), format_1(count_2)) - count_2); -- lib/ready.lua:61
+for i_1 = 1, count_2 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_207 = (q_132.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_41 = 0;
-local n_66 = (#entries_15); -- lib/queue.lua:164
-for i_96 = 1, n_66, 1000 do -- lib/queue.lua:165
-local last_49 = ((((i_96 + 999) < n_66) and (i_96 + 999)) or n_66); -- lib/queue.lua:166
-if key_207 then -- lib/queue.lua:167
-sum_41 = (sum_41 + redis_call_1('ZADD', key_207, unpack(entries_15, i_96, last_49))); -- lib/queue.lua:168
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(entries_1, i_2, last_3))); -- lib/queue.lua:168
 else
-sum_41 = (sum_41 + redis_call_1('ZADD', unpack(entries_15, i_96, last_49))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_3))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_476 = sum_41;
+local value_3 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_132.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_474 = (redis_call_1('EXISTS', (q_132.base .. 'wait'), (q_132.base .. 'paused'), (q_132.base .. 'prioritized')) > 0); -- lib/ready.lua:206
+q_7.unranked = nil; -- lib/ready.lua:76
 end;
-local value_477 = (not value_474); -- lib/ready.lua:211
-if value_477 then
 do
-local value_478 = (not (q_132.groups and (lazy_1.delayed.countFiled(q_132) > 0)));
-value_477 = value_478;
 end;
 end;
-value_473 = value_477;
+value_2 = (redis_call_1('EXISTS', (q_7.base .. 'wait'), (q_7.base .. 'paused'), (q_7.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-end;
-local value_479 = value_473;
-if value_479 then
-value_479 = (redis_call_1('EXISTS', (q_132.base .. 'active')) == 0); -- scripts/exchange.lua:248
-end;
-if value_479 then
+local value_3 = (not value_2); -- lib/ready.lua:211
+if value_3 then
 do
-if (not q_132.events) then -- lib/queue.lua:154
-q_132.events = (q_132.base .. 'events'); -- lib/queue.lua:155
+local value_4 = (not (q_7.groups and (lazy_1.delayed.countFiled(q_7) > 0)));
+value_3 = value_4;
+end;
+end;
+value_1 = value_3;
+end;
+end;
+local value_2 = value_1;
+if value_2 then
+value_2 = (redis_call_1('EXISTS', (q_7.base .. 'active')) == 0); -- scripts/exchange.lua:248
+end;
+if value_2 then
 do
-if (not q_132[trimEvents_1]) then -- lib/queue.lua:120
-q_132[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_132; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_208 = q_132.events; -- lib/queue.lua:158
-local reply_151 = redis_pcall_1('XADD', key_208, '*', 'event', 'drained'); -- lib/notices.lua:25
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_4 = redis_pcall_1('XADD', key_4, '*', 'event', 'drained'); -- lib/notices.lua:25
+if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
 do
-local value_480 = (firstFault_1 or (key_208 .. (': ' .. reply_151.err))); -- lib/notices.lua:27
-firstFault_1 = value_480;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -8510,30 +7793,30 @@ end;
 end;
 end;
 do
-local value_481, value_482 = reply_147, receipt_3;
-reply_146, answer_2 = value_481, value_482;
+local value_1, value_2 = reply_3, receipt_3;
+reply_2, answer_1 = value_1, value_2;
 end;
 end;
 do
-local i_97 = 1;
-while pending_1[i_97] do -- lib/queue.lua:129
-pending_1[i_97](pending_1[(i_97 + 1)]); -- lib/queue.lua:130
-i_97 = (i_97 + 2); -- lib/queue.lua:131
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_2, (sequence_1 .. cjson.encode((answer_2 or reply_146))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_2, (sequence_1 .. cjson.encode((answer_1 or reply_2))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_146; -- scripts/exchange.lua:273
+return reply_2; -- scripts/exchange.lua:273
 end;
 break;
 end;
 local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_98 = 1, (#reply_146) do -- lib/notices.lua:39
-whole_1[(i_98 + 3)] = reply_146[i_98]; -- lib/notices.lua:40
+for i_1 = 1, (#reply_2) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_2[i_1]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/exchange.lua:273

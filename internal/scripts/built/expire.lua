@@ -2,137 +2,9 @@
 local redis_call_1 = redis.call;
 local redis_pcall_1 = redis.pcall;
 local type_1 = type;
-local lazy_1 = { __index = false };
-local firstFault_1 = nil;
-local sparedCount_1 = 0;
-local function notices_optional_1(command_1, key_1, ...)
-local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
-if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
-do
-local value_1 = (firstFault_1 or (key_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
-firstFault_1 = value_1;
-end;
-do
-return nil; -- lib/notices.lua:28
-end;
-end;
-do
-return reply_1; -- lib/notices.lua:30
-end;
-end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
 local cursor_1 = 2;
-setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
-if (name_1 == 'followers') then
-table_1[name_1] = (function()
-local millis_1 = lazy_1.millis;
-local numbers_1 = lazy_1.numbers;
-local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_1, key_2, follower_1, time_1) -- lib/followers.lua:12
-local meta_1 = (q_1.base .. 'meta'); -- lib/followers.lua:13
-if time_1 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_2, time_1, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_2, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_2, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_2, '-inf', (millis_1.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_2, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_1.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_1.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_2, cap_1) -- lib/followers.lua:30
-if ((tonumber(q_2.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_2.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
-do
-return false; -- lib/followers.lua:33
-end;
-end;
-local excess_1 = nil;
-do
-local value_2 = nil;
-repeat
-local key_3 = q_2.events; -- lib/followers.lua:35
-local reply_2 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
-do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
-end;
-value_2 = nil;
-break;
-end;
-value_2 = reply_2;
-break;
-until true;
-local value_4 = value_2;
-if not value_4 then
-value_4 = 0;
-end;
-excess_1 = (value_4 - cap_1); -- lib/followers.lua:35
-end;
-if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_2.events, 'MINID', '~', q_2.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
-end;
-do
-return true; -- lib/followers.lua:40
-end;
-end;
-do
-return followers_1; -- lib/followers.lua:43
-end;
-end)();
-end;
-if (name_1 == 'millis') then
-table_1[name_1] = (function()
-local clock_1 = lazy_1.clock;
-local millis_2 = {  }; -- lib/millis.lua:3
-millis_2.now = tonumber(clock_1.text); -- lib/millis.lua:5
-millis_2.fraction = (tonumber(clock_1.micros) % 1000); -- lib/millis.lua:7
-millis_2.ceiling = (((millis_2.fraction > 0) and (millis_2.now + 1)) or millis_2.now); -- lib/millis.lua:9
-do
-return millis_2; -- lib/millis.lua:11
-end;
-end)();
-end;
-if (name_1 == 'numbers') then
-table_1[name_1] = (function()
-local numbers_2 = {  }; -- lib/numbers.lua:2
-local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_2.format = function(n_1) -- lib/numbers.lua:7
-do
-return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
-end;
-end;
-do
-return numbers_2; -- lib/numbers.lua:11
-end;
-end)();
-end;
-if (name_1 == 'clock') then
-table_1[name_1] = (function()
-local time_2 = redis_call_1('TIME'); -- lib/clock.lua:2
-local clock_2 = {  }; -- lib/clock.lua:3
-clock_2.micros = time_2[2]; -- lib/clock.lua:5
-clock_2.text = (time_2[1] .. string.sub(('00000' .. time_2[2]), (-6), (-4))); -- lib/clock.lua:7
-do
-return clock_2; -- lib/clock.lua:9
-end;
-end)();
-end;
-do
-return table_1[name_1];
-end;
-end;
 local lifeMs_1 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
@@ -164,53 +36,53 @@ return answer_1; -- scripts/expire.lua:7
 end;
 break;
 end;
-local q_3, fault_1 = nil;
+local q_1, fault_1 = nil;
 repeat
 local base_1 = KEYS[1]; -- lib/call.lua:60
-local q_4 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_4) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_2 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_2) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_5, value_6 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_3, fault_1 = value_5, value_6;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_1, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_7 = meta_2[1]; -- lib/queue.lua:30
-local value_8 = meta_2[2]; -- lib/queue.lua:31
-local value_9 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_1 = meta_2[3]; -- lib/queue.lua:32
-local n_2 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_10 = ((n_2 and (n_2 == n_2)) and math.ceil(n_2)); -- lib/queue.lua:19
-value_9 = value_10;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_11 = nil;
+local value_4 = nil;
 do
-local text_2 = meta_2[4]; -- lib/queue.lua:33
-local n_3 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_12 = ((n_3 and (n_3 == n_3)) and math.ceil(n_3)); -- lib/queue.lua:19
-value_11 = value_12;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_13 = meta_2[5]; -- lib/queue.lua:34
-local value_14 = meta_2[6]; -- lib/queue.lua:35
-q_4 = { ['base'] = base_1, ['paused'] = value_7, ['eventCap'] = value_8, ['concurrency'] = value_9, ['rateMax'] = value_11, ['awaitedFrom'] = value_13, ['groups'] = value_14, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_2 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_1] = q_4; -- lib/queue.lua:78
+opened_1[base_1] = q_2; -- lib/queue.lua:78
 end;
 do
-local value_15, value_16 = q_4;
-q_3, fault_1 = value_15, value_16;
+local value_1, value_2 = q_2;
+q_1, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_3) then -- lib/call.lua:61
+if (not q_1) then -- lib/call.lua:61
 do
 return { 'error', fault_1 }; -- scripts/expire.lua:7
 end;
@@ -219,36 +91,36 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_3, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-for i_2 = 1, (#keys_1) do -- scripts/expire.lua:8
-redis_call_1('PEXPIRE', keys_1[i_2], lifeMs_1); -- scripts/expire.lua:9
-end;
-do
-local value_17, value_18 = { 'ok' }; -- scripts/expire.lua:11
-reply_3, answer_2 = value_17, value_18;
-end;
+for i_1 = 1, (#keys_1) do -- scripts/expire.lua:8
+redis_call_1('PEXPIRE', keys_1[i_1], lifeMs_1); -- scripts/expire.lua:9
 end;
 do
-local i_3 = 1;
-while pending_1[i_3] do -- lib/queue.lua:129
-pending_1[i_3](pending_1[(i_3 + 1)]); -- lib/queue.lua:130
-i_3 = (i_3 + 2); -- lib/queue.lua:131
+local value_1, value_2 = { 'ok' }; -- scripts/expire.lua:11
+reply_1, answer_1 = value_1, value_2;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_3))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not nil) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_3; -- scripts/expire.lua:7
+return reply_1; -- scripts/expire.lua:7
 end;
 break;
 end;
-local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_4 = 1, (#reply_3) do -- lib/notices.lua:39
-whole_1[(i_4 + 3)] = reply_3[i_4]; -- lib/notices.lua:40
+local whole_1 = { '~', '', 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/expire.lua:7

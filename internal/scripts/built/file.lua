@@ -4,9 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -25,12 +23,12 @@ end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
 local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_2; -- lib/queue.lua:98
+return reply_1; -- lib/queue.lua:98
 end;
 end;
 local function trimEvents_1(q_1)
@@ -39,18 +37,18 @@ do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
 local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,21 +66,6 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
 local clock_text_1 = (time_1[1] .. string.sub(('00000' .. time_1[2]), (-6), (-4))); -- lib/clock.lua:7
@@ -94,20 +77,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_3 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -118,42 +101,42 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local before_1 = nil;
 do
-local value_5 = nil;
+local value_1 = nil;
 do
-local value_6 = (q_2.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_2.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
-value_5 = value_7;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_1 = (value_5 - count_1);
+before_1 = (value_1 - count_1);
 end;
-for i_3 = 1, count_1 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_8 = ((2 * i_3) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_3 = ((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_9 = string.format((((((-LONG_1) < n_3) and (n_3 < LONG_1)) and '%d') or '%.0f'), n_3); -- lib/numbers.lua:8
-entries_1[value_8] = value_9; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_4 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_4) and (i_4 + 999)) or n_4); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_3 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_10 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -165,41 +148,41 @@ do
 end;
 end;
 do
-local value_11 = q_2.paused; -- lib/ready.lua:82
-if not value_11 then
-local value_12 = q_2.concurrency;
-if value_12 then
-local value_13 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_13 = nil;
+value_3 = nil;
 break;
 end;
-value_13 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_15 = value_13;
-if not value_15 then
-value_15 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_12 = (value_15 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_11 = value_12;
+value_1 = value_2;
 end;
-if (not value_11) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_3, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -216,182 +199,140 @@ return ;
 end;
 end;
 local groups_UNPACKER_1 = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-local function groups_newcomers_1(q_3)
-local all_1 = q_3.grouping; -- lib/groups.lua:136
-local found_1 = {  };
-for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:137
-do
-local value_17 = (not group_1.state.inRing); -- lib/groups.lua:138
-if value_17 then
-local value_18 = nil;
-repeat
-local rules_1 = all_1.rules;
-local state_1 = group_1.state;
-if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_18 = 0;
-break;
-end;
-local room_1 = state_1.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
-if cap_3 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_3 - state_1.active)); -- lib/groups.lua:97
-end;
-local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
-if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_now_1)); -- lib/groups.lua:101
-do
-local value_19 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_19;
-end;
-end;
-value_18 = room_1;
-break;
-until true;
-value_17 = (value_18 > 0); -- lib/groups.lua:138
-end;
-if value_17 then
-found_1[((#found_1) + 1)] = group_1; -- lib/groups.lua:139
-end;
-end;
-end;
-do
-return found_1; -- lib/groups.lua:142
-end;
-end;
-local function encode_1(state_2)
-for field_1 in pairs(state_2) do -- lib/groups.lua:204
+local function encode_1(state_1)
+for field_1 in pairs(state_1) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_2); -- lib/groups.lua:206
+return cjson.encode(state_1); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_2.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_1.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_2.waiting, state_2.active); -- lib/groups.lua:210
+return string.format(layout_1, state_1.waiting, state_1.active); -- lib/groups.lua:210
 end;
 end;
-local function groups_flush_1(q_4)
-local all_2 = q_4.grouping; -- lib/groups.lua:215
+local function groups_flush_1(q_3)
+local all_1 = q_3.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_2.loaded[1]) then -- lib/groups.lua:216
+if (not all_1.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
 do
-local value_20 = nil;
+local value_1 = nil;
 do
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __2, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:148
-local state_3 = group_2.state; -- lib/groups.lua:149
+for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
 do
-local value_21 = nil;
+local value_2 = nil;
 repeat
-local rules_2 = all_2.rules; -- lib/groups.lua:150
-if (state_3.paused or (state_3.restEnd and (state_3.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_21 = 0;
+local rules_1 = all_1.rules; -- lib/groups.lua:150
+if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_now_1))) then -- lib/groups.lua:91
+value_2 = 0;
 break;
 end;
-local room_2 = state_3.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_2.ordered and 1) or state_3.concurrency) or rules_2.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_2 = math.min(room_2, (cap_4 - state_3.active)); -- lib/groups.lua:97
+local room_1 = state_2.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_2.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_2.active)); -- lib/groups.lua:97
 end;
-local rateMax_2 = (state_3.rateMax or rules_2.rateMax); -- lib/groups.lua:99
-if rateMax_2 then -- lib/groups.lua:100
-local isWindowOpen_2 = (state_3.windowEnd and (state_3.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local rateMax_1 = (state_2.rateMax or rules_1.rateMax); -- lib/groups.lua:99
+if rateMax_1 then -- lib/groups.lua:100
+local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_22 = math.min(room_2, ((isWindowOpen_2 and (rateMax_2 - state_3.starts)) or rateMax_2)); -- lib/groups.lua:102
-room_2 = value_22;
+local value_3 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_3;
 end;
 end;
-value_21 = room_2;
+value_2 = room_1;
 break;
 until true;
-if (value_21 > 0) then -- lib/groups.lua:150
+if (value_2 > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_2.place or (not state_3.inRing)) then -- lib/groups.lua:152
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
 do
-local value_23 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_3 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
-local n_5 = nil;
+local n_1 = nil;
 do
-local value_24 = group_2.place;
-if not value_24 then
+local value_4 = group_1.place;
+if not value_4 then
 do
-if (not all_2.lastPlace) then -- lib/groups.lua:121
-local last_4 = redis_call_1('ZRANGE', all_2.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_2.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_4 and (last_4 + 0)) or 0)); -- lib/groups.lua:123
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_2.lastPlace = (all_2.lastPlace + 1); -- lib/groups.lua:125
-value_24 = all_2.lastPlace; -- lib/groups.lua:126
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
+value_4 = all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-n_5 = value_24;
+n_1 = value_4;
 end;
 do
-local value_25 = string.format((((((-LONG_1) < n_5) and (n_5 < LONG_1)) and '%d') or '%.0f'), n_5); -- lib/numbers.lua:8
-joining_1[value_23] = value_25; -- lib/groups.lua:153
+local value_4 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+joining_1[value_3] = value_4; -- lib/groups.lua:153
 end;
 end;
 end;
-joining_1[((#joining_1) + 1)] = group_2.key; -- lib/groups.lua:154
-state_3.inRing = true; -- lib/groups.lua:155
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_3.inRing or state_3.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_2.key; -- lib/groups.lua:158
-state_3.inRing = nil; -- lib/groups.lua:159
-state_3.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 end;
 do
-local key_9 = all_2.keys.ring; -- lib/groups.lua:163
-local sum_4 = 0;
-local n_6 = (#joining_1); -- lib/queue.lua:164
-for i_5 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_5 + 999) < n_6) and (i_5 + 999)) or n_6); -- lib/queue.lua:166
-if key_9 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('ZADD', key_9, unpack(joining_1, i_5, last_5))); -- lib/queue.lua:168
+local key_3 = all_1.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('ZADD', unpack(joining_1, i_5, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_26 = sum_4;
+local value_2 = sum_1;
 end;
 end;
 do
-local key_10 = all_2.keys.ring; -- lib/groups.lua:164
-local sum_5 = 0;
-local n_7 = (#leaving_1); -- lib/queue.lua:164
-for i_6 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_6 + 999) < n_7) and (i_6 + 999)) or n_7); -- lib/queue.lua:166
-if key_10 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('ZREM', key_10, unpack(leaving_1, i_6, last_6))); -- lib/queue.lua:168
+local key_3 = all_1.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('ZREM', unpack(leaving_1, i_6, last_6))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_27 = sum_5;
+local value_2 = sum_1;
 end;
 end;
-value_20 = canRun_1;
+value_1 = canRun_1;
 end;
-if value_20 then -- lib/groups.lua:218
+if value_1 then -- lib/groups.lua:218
 do
 do
-if (not q_4[flushAndSignal_1]) then -- lib/queue.lua:120
-q_4[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_3[flushAndSignal_1]) then -- lib/queue.lua:120
+q_3[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
@@ -402,49 +343,49 @@ end;
 end;
 end;
 end;
-for __3, group_3 in ipairs(all_2.loaded) do -- lib/groups.lua:221
-local state_4 = group_3.state; -- lib/groups.lua:222
-if ((state_4.timer or state_4.windowEnd) or state_4.restEnd) then -- lib/groups.lua:223
+for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:221
+local state_2 = group_1.state; -- lib/groups.lua:222
+if ((state_2.timer or state_2.windowEnd) or state_2.restEnd) then -- lib/groups.lua:223
 do
-local all_3 = q_4.grouping; -- lib/groups.lua:178
-local state_5 = group_3.state;
-if (state_5.windowEnd and (state_5.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_5.windowEnd = nil; -- lib/groups.lua:180
-state_5.starts = nil; -- lib/groups.lua:181
+local all_2 = q_3.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_5.restEnd and (state_5.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_5.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
 local due_1 = nil;
 do
-local rules_3 = all_3.rules; -- lib/groups.lua:186
-local rateMax_3 = (state_5.rateMax or rules_3.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_5.waiting == 0) and (state_5.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_5.waiting > 0) and rateMax_3) and state_5.windowEnd) and (state_5.starts >= rateMax_3)); -- lib/groups.lua:172
-local due_2 = math.max((state_5.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_5.windowEnd) or 0)); -- lib/groups.lua:173
+local rules_1 = all_2.rules; -- lib/groups.lua:186
+local rateMax_1 = (state_3.rateMax or rules_1.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_3.waiting == 0) and (state_3.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_3.waiting > 0) and rateMax_1) and state_3.windowEnd) and (state_3.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_2 = math.max((state_3.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_3.windowEnd) or 0)); -- lib/groups.lua:173
 do
-local value_28 = (((due_2 > 0) and due_2) or nil); -- lib/groups.lua:174
-due_1 = value_28;
+local value_1 = (((due_2 > 0) and due_2) or nil); -- lib/groups.lua:174
+due_1 = value_1;
 end;
 end;
-if (due_1 and (due_1 ~= state_5.timer)) then -- lib/groups.lua:187
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
 do
-local value_29 = all_3.keys.timers; -- lib/groups.lua:188
-local value_30 = nil;
+local value_1 = all_2.keys.timers; -- lib/groups.lua:188
+local value_2 = nil;
 do
-local value_31 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
-value_30 = value_31;
+local value_3 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+value_2 = value_3;
 end;
-redis_call_1('ZADD', value_29, value_30, group_3.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_11 = (q_4.base .. 'marker'); -- lib/ready.lua:94
-local reply_6 = redis_pcall_1('ZADD', key_11, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
+local key_3 = (q_3.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_3, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_32 = (firstFault_1 or (key_11 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_32;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -458,123 +399,123 @@ do
 end;
 end;
 else
-if ((not due_1) and state_5.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_3.keys.timers, group_3.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_2.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_5.timer = due_1; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 end;
 end;
 end;
 do
-local value_33 = nil;
+local value_1 = nil;
 do
-local value_34 = (((state_4.waiting == 0) and (state_4.active == 0)) and (not ((((state_4.timer or state_4.paused) or state_4.concurrency) or state_4.rateMax) or state_4.weight))); -- lib/groups.lua:198
-value_33 = value_34;
+local value_2 = (((state_2.waiting == 0) and (state_2.active == 0)) and (not ((((state_2.timer or state_2.paused) or state_2.concurrency) or state_2.rateMax) or state_2.weight))); -- lib/groups.lua:198
+value_1 = value_2;
 end;
-if (not value_33) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_3.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_4); -- lib/groups.lua:228
+if (not value_1) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_1.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_2); -- lib/groups.lua:228
 else
-if group_3.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_3.key; -- lib/groups.lua:230
+if group_1.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_1.key; -- lib/groups.lua:230
 end;
 end;
 end;
 end;
 do
-local key_12 = all_2.keys.states; -- lib/groups.lua:233
+local key_3 = all_1.keys.states; -- lib/groups.lua:233
 if kept_1[1] then -- lib/groups.lua:22
 table.insert(kept_1, 1, ''); -- lib/groups.lua:23
 table.insert(kept_1, 1, groups_UNPACKER_1); -- lib/groups.lua:24
 do
-local sum_6 = 0;
-local n_8 = (#kept_1); -- lib/queue.lua:164
-for i_7 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_7 + 999) < n_8) and (i_7 + 999)) or n_8); -- lib/queue.lua:166
-if key_12 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('HSET', key_12, unpack(kept_1, i_7, last_7))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#kept_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(kept_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('HSET', unpack(kept_1, i_7, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(kept_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_35 = sum_6;
+local value_1 = sum_1;
 end;
 end;
 blank_1[((#blank_1) + 1)] = groups_UNPACKER_1; -- lib/groups.lua:26
 end;
 do
-local sum_7 = 0;
-local n_9 = (#blank_1); -- lib/queue.lua:164
-for i_8 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_8 + 999) < n_9) and (i_8 + 999)) or n_9); -- lib/queue.lua:166
-if key_12 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('HDEL', key_12, unpack(blank_1, i_8, last_8))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#blank_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(blank_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('HDEL', unpack(blank_1, i_8, last_8))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(blank_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_36 = sum_7;
+local value_1 = sum_1;
 end;
 end;
 do
 end;
 end;
-all_2.byKey, all_2.loaded = {  }, {  }; -- lib/groups.lua:234
+all_1.byKey, all_1.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-local function flush_1(q_5)
-local all_4 = q_5.grouping; -- lib/slots.lua:11
+local function flush_1(q_4)
+local all_1 = q_4.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __4, id_1 in ipairs(all_4.changedSlots) do -- lib/slots.lua:12
-if all_4.slotOf[id_1] then -- lib/slots.lua:13
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
 taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_4.slotOf[id_1]; -- lib/slots.lua:15
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
 released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
 do
-local key_13 = all_4.keys.slots; -- lib/slots.lua:20
+local key_3 = all_1.keys.slots; -- lib/slots.lua:20
 if taken_1[1] then -- lib/groups.lua:22
 table.insert(taken_1, 1, ''); -- lib/groups.lua:23
 table.insert(taken_1, 1, groups_UNPACKER_1); -- lib/groups.lua:24
 do
-local sum_8 = 0;
-local n_10 = (#taken_1); -- lib/queue.lua:164
-for i_9 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_9 + 999) < n_10) and (i_9 + 999)) or n_10); -- lib/queue.lua:166
-if key_13 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('HSET', key_13, unpack(taken_1, i_9, last_9))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#taken_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(taken_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_8 = (sum_8 + redis_call_1('HSET', unpack(taken_1, i_9, last_9))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(taken_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_37 = sum_8;
+local value_1 = sum_1;
 end;
 end;
 released_1[((#released_1) + 1)] = groups_UNPACKER_1; -- lib/groups.lua:26
 end;
 do
-local sum_9 = 0;
-local n_11 = (#released_1); -- lib/queue.lua:164
-for i_10 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_10 + 999) < n_11) and (i_10 + 999)) or n_11); -- lib/queue.lua:166
-if key_13 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('HDEL', key_13, unpack(released_1, i_10, last_10))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#released_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(released_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_9 = (sum_9 + redis_call_1('HDEL', unpack(released_1, i_10, last_10))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(released_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_38 = sum_9;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -590,43 +531,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_1)
-local done_1, value_39 = pcall_1(cjson.decode, text_1); -- lib/groupkeys.lua:9
+local done_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/groupkeys.lua:9
 if (not done_1) then -- lib/groupkeys.lua:10
 do
-local value_40, value_41 = pcall_1(cjson.decode, (string.gsub(text_1, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_1, value_39 = value_40, value_41;
+local value_2, value_3 = pcall_1(cjson.decode, (string.gsub(text_1, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_1, value_1 = value_2, value_3;
 end;
 end;
 do
-return (done_1 and value_39); -- lib/groupkeys.lua:14
+return (done_1 and value_1); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_42, path_1)
-local found_2 = value_42;
-for i_11 = 1, (#path_1) do -- lib/groupkeys.lua:19
+local function follow_1(value_1, path_1)
+local found_1 = value_1;
+for i_1 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_43 = ((type_1(found_2) == 'table') and found_2[path_1[i_11]]); -- lib/groupkeys.lua:20
-found_2 = value_43;
+local value_2 = ((type_1(found_1) == 'table') and found_1[path_1[i_1]]); -- lib/groupkeys.lua:20
+found_1 = value_2;
 end;
 end;
 do
-return found_2; -- lib/groupkeys.lua:22
+return found_1; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_44)
-if ((type_1(value_44) == 'string') and ((#value_44) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_2)
+if ((type_1(value_2) == 'string') and ((#value_2) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_44)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_2)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_44) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_2) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_44 ~= '') and value_44) or nil); -- lib/groupkeys.lua:30
+return (((value_2 ~= '') and value_2) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_44) == 'number') and ((value_44 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_2) == 'number') and ((value_2 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return string.format((((((-LONG_1) < value_44) and (value_44 < LONG_1)) and '%d') or '%.0f'), value_44); -- lib/groupkeys.lua:32
+return string.format((((((-LONG_1) < value_2) and (value_2 < LONG_1)) and '%d') or '%.0f'), value_2); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -641,7 +582,7 @@ do
 return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
 end;
 end;
-groupkeys_1.of = function(rules_4, data_1, opts_1) -- lib/groupkeys.lua:42
+groupkeys_1.of = function(rules_1, data_1, opts_1) -- lib/groupkeys.lua:42
 local given_2 = ((opts_1 and string.find(opts_1, '"group"', 1, true)) and follow_1(decode_1(opts_1), { 'group', 'id' })); -- lib/groupkeys.lua:43
 local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
 if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
@@ -649,7 +590,7 @@ do
 return asKey_1(given_2); -- lib/groupkeys.lua:46
 end;
 end;
-local inData_1 = (rules_4.by and follow_1(decode_1(data_1), rules_4.by)); -- lib/groupkeys.lua:48
+local inData_1 = (rules_1.by and follow_1(decode_1(data_1), rules_1.by)); -- lib/groupkeys.lua:48
 if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
 do
 return asKey_1(given_2); -- lib/groupkeys.lua:50
@@ -657,12 +598,6 @@ end;
 end;
 do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_5, jobKey_1) -- lib/groupkeys.lua:57
-local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_5, stored_1[2], stored_1[3]))) or ''), (#(stored_1[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -680,102 +615,102 @@ do
 return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_6) -- lib/delayed.lua:23
+delayed_1.countFiled = function(q_5) -- lib/delayed.lua:23
 do
-local key_14 = (q_6.base .. 'delayed'); -- lib/delayed.lua:24
-local value_45 = delayed_1.FILED_FROM;
-local reply_7 = redis_pcall_1('ZCOUNT', key_14, value_45, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_14 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_7; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_7, count_2) -- lib/delayed.lua:28
-do
-local key_15 = (q_7.base .. 'delayed'); -- lib/delayed.lua:29
-local value_46 = delayed_1.FILED_FROM;
-local reply_8 = redis_pcall_1('ZRANGEBYSCORE', key_15, value_46, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'delayed'); -- lib/delayed.lua:24
+local value_1 = delayed_1.FILED_FROM;
+local reply_1 = redis_pcall_1('ZCOUNT', key_3, value_1, '+inf'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_8; -- lib/delayed.lua:29
+return reply_1; -- lib/delayed.lua:24
 end;
 end;
 end;
-delayed_1.count = function(q_8) -- lib/delayed.lua:33
+delayed_1.firstFiled = function(q_6, count_1) -- lib/delayed.lua:28
 do
-local key_16 = (q_8.base .. 'delayed'); -- lib/delayed.lua:34
-local value_47 = delayed_1.BELOW_FILED;
-local reply_9 = redis_pcall_1('ZCOUNT', key_16, '-inf', value_47); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_6.base .. 'delayed'); -- lib/delayed.lua:29
+local value_1 = delayed_1.FILED_FROM;
+local reply_1 = redis_pcall_1('ZRANGEBYSCORE', key_3, value_1, '+inf', 'LIMIT', '0', count_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_9; -- lib/delayed.lua:34
+return reply_1; -- lib/delayed.lua:29
 end;
 end;
 end;
-delayed_1.holds = function(q_9, id_2) -- lib/delayed.lua:38
+delayed_1.count = function(q_7) -- lib/delayed.lua:33
+do
+local key_3 = (q_7.base .. 'delayed'); -- lib/delayed.lua:34
+local value_1 = delayed_1.BELOW_FILED;
+local reply_1 = redis_pcall_1('ZCOUNT', key_3, '-inf', value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+return reply_1; -- lib/delayed.lua:34
+end;
+end;
+end;
+delayed_1.holds = function(q_8, id_1) -- lib/delayed.lua:38
 local score_2 = nil;
 do
-local key_17 = (q_9.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_10 = redis_pcall_1('ZSCORE', key_17, id_2); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_8.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_3, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_2 = reply_10;
+score_2 = reply_1;
 end;
 do
 return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_10)
+local function firstScore_1(q_9)
 local first_1 = nil;
 repeat
-local key_18 = (q_10.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_11 = redis_pcall_1('ZRANGE', key_18, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
+local key_3 = (q_9.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_3, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_48 = (firstFault_1 or (key_18 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
-firstFault_1 = value_48;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 first_1 = nil;
 break;
 end;
-first_1 = reply_11;
+first_1 = reply_1;
 break;
 until true;
 do
 return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
+delayed_1.dueOf = function(score_2) -- lib/delayed.lua:49
 do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
+return math.floor((score_2 / 4096)); -- lib/delayed.lua:50
 end;
 end;
-delayed_1.nextDue = function(q_11) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_11); -- lib/delayed.lua:55
+delayed_1.nextDue = function(q_10) -- lib/delayed.lua:54
+local score_3 = firstScore_1(q_10); -- lib/delayed.lua:55
 do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
+return (score_3 and delayed_1.dueOf(score_3)); -- lib/delayed.lua:56
 end;
 end;
-local function settle_1(q_12)
-local score_5 = firstScore_1(q_12); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
+local function settle_1(q_11)
+local score_3 = firstScore_1(q_11); -- lib/delayed.lua:60
+if score_3 then -- lib/delayed.lua:61
 do
-local due_3 = (score_5 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_3 / 4096); -- lib/delayed.lua:62
 repeat
-local key_19 = (q_12.base .. 'marker'); -- lib/ready.lua:94
-local reply_12 = redis_pcall_1('ZADD', key_19, due_3, '1'); -- lib/notices.lua:25
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/notices.lua:26
+local key_3 = (q_11.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_3, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_49 = (firstFault_1 or (key_19 .. (': ' .. reply_12.err))); -- lib/notices.lua:27
-firstFault_1 = value_49;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -793,12 +728,12 @@ do
 return ;
 end;
 end;
-delayed_1.signal = function(q_13) -- lib/delayed.lua:67
+delayed_1.signal = function(q_12) -- lib/delayed.lua:67
 do
-if (not q_13[settle_1]) then -- lib/queue.lua:120
-q_13[settle_1] = true; -- lib/queue.lua:121
+if (not q_12[settle_1]) then -- lib/queue.lua:120
+q_12[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_13; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
 end;
 do
 end;
@@ -813,113 +748,113 @@ delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_50, value_51 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_50, value_51;
+local value_1, value_2 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_20, lowest_1)
+local function freeScore_1(key_3, lowest_1)
 local from_1 = nil;
 do
-local value_52 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
-from_1 = value_52;
+local value_1 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
+from_1 = value_1;
 end;
 local to_1 = nil;
 do
-local n_12 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
+local n_1 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_53 = string.format((((((-LONG_1) < n_12) and (n_12 < LONG_1)) and '%d') or '%.0f'), n_12); -- lib/numbers.lua:8
-to_1 = value_53;
+local value_1 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+to_1 = value_1;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_20, from_1, to_1) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_3, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
 return lowest_1, from_1; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_20, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_3, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_1.check = function(q_14) -- lib/delayed.lua:92
-if (not q_14.canDelay) then -- lib/delayed.lua:93
+delayed_1.check = function(q_13) -- lib/delayed.lua:92
+if (not q_13.canDelay) then -- lib/delayed.lua:93
 do
-local key_21 = (q_14.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_13 = redis_pcall_1('ZCARD', key_21); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_13.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_14.canDelay = true; -- lib/delayed.lua:95
+q_13.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_15, id_3, due_4) -- lib/delayed.lua:99
-local key_22 = (q_15.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_4 * 4096);
-local score_6 = q_15.nextScore;
-local text_2 = nil;
-if (q_15.lastDue ~= due_4) then -- lib/delayed.lua:101
+delayed_1.enter = function(q_14, id_2, due_1) -- lib/delayed.lua:99
+local key_4 = (q_14.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_3 = q_14.nextScore;
+local text_1 = nil;
+if (q_14.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_54, value_55 = freeScore_1(key_22, lowest_2); -- lib/delayed.lua:102
-score_6, text_2 = value_54, value_55;
+local value_1, value_2 = freeScore_1(key_4, lowest_2); -- lib/delayed.lua:102
+score_3, text_1 = value_1, value_2;
 end;
 do
-local value_56, value_57 = due_4, string.format((((((-LONG_1) < due_4) and (due_4 < LONG_1)) and '%d') or '%.0f'), due_4); -- lib/numbers.lua:8
-q_15.lastDue, q_15.lastDueText = value_56, value_57; -- lib/delayed.lua:103
+local value_1, value_2 = due_1, string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+q_14.lastDue, q_14.lastDueText = value_1, value_2; -- lib/delayed.lua:103
 end;
 do
-if (not q_15[settle_1]) then -- lib/queue.lua:120
-q_15[settle_1] = true; -- lib/queue.lua:121
+if (not q_14[settle_1]) then -- lib/queue.lua:120
+q_14[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 do
-local value_58 = text_2;
-if not value_58 then
+local value_1 = text_1;
+if not value_1 then
 do
-local n_13 = math.min(score_6, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
+local n_1 = math.min(score_3, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_59 = string.format((((((-LONG_1) < n_13) and (n_13 < LONG_1)) and '%d') or '%.0f'), n_13); -- lib/numbers.lua:8
-value_58 = value_59;
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
 end;
 end;
-redis_call_1('ZADD', key_22, value_58, id_3); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_4, value_1, id_2); -- lib/delayed.lua:106
 end;
-q_15.nextScore = (score_6 + 1); -- lib/delayed.lua:107
+q_14.nextScore = (score_3 + 1); -- lib/delayed.lua:107
 do
-local value_60 = q_15.lastDueText; -- lib/delayed.lua:108
-if (not q_15.events) then -- lib/queue.lua:154
-q_15.events = (q_15.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_14.lastDueText; -- lib/delayed.lua:108
+if (not q_14.events) then -- lib/queue.lua:154
+q_14.events = (q_14.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_15[trimEvents_1]) then -- lib/queue.lua:120
-q_15[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_14[trimEvents_1]) then -- lib/queue.lua:120
+q_14[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_23 = q_15.events; -- lib/queue.lua:158
-local reply_14 = redis_pcall_1('XADD', key_23, '*', 'event', 'delayed', 'jobId', id_3, 'delay', value_60); -- lib/notices.lua:25
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/notices.lua:26
+local key_5 = q_14.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_61 = (firstFault_1 or (key_23 .. (': ' .. reply_14.err))); -- lib/notices.lua:27
-firstFault_1 = value_61;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -934,56 +869,56 @@ do
 return ;
 end;
 end;
-delayed_1.postpone = function(q_16, id_4, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_16); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_16.base .. id_4), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_16, id_4, (millis_ceiling_1 + delay_2)); -- lib/delayed.lua:115
+delayed_1.postpone = function(q_15, id_3, delay_2) -- lib/delayed.lua:112
+delayed_1.check(q_15); -- lib/delayed.lua:113
+redis_call_1('HSET', (q_15.base .. id_3), 'delay', delay_2); -- lib/delayed.lua:114
+delayed_1.enter(q_15, id_3, (millis_ceiling_1 + delay_2)); -- lib/delayed.lua:115
 do
 return ;
 end;
 end;
-delayed_1.promote = function(q_17, id_5) -- lib/delayed.lua:119
-local key_24 = (q_17.base .. id_5); -- lib/delayed.lua:120
-local priority_1, stored_2 = nil;
+delayed_1.promote = function(q_16, id_4) -- lib/delayed.lua:119
+local key_4 = (q_16.base .. id_4); -- lib/delayed.lua:120
+local priority_1, stored_1 = nil;
 do
-local priority_2 = redis_pcall_1('HGET', key_24, 'priority'); -- lib/ready.lua:147
-local stored_3 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_62 = nil;
+local priority_2 = redis_pcall_1('HGET', key_4, 'priority'); -- lib/ready.lua:147
+local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
+local value_1 = nil;
 repeat
-local stored_4 = (stored_3 and priority_2); -- lib/ready.lua:149
-if (stored_4 == '0') then -- lib/ready.lua:137
-value_62 = 0;
+local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
+if (stored_3 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_3 = ((stored_4 and tonumber(stored_4)) or 0); -- lib/ready.lua:140
+local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
 do
-local value_63 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_62 = value_63;
+local value_2 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 do
-local value_64, value_65 = value_62, stored_3;
-priority_1, stored_2 = value_64, value_65;
+local value_2, value_3 = value_1, stored_2;
+priority_1, stored_1 = value_2, value_3;
 end;
 end;
-if (stored_2 or (redis_pcall_1('HEXISTS', key_24, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_1 or (redis_pcall_1('HEXISTS', key_4, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
-if ((priority_1 == 0) and (not q_17.readyList)) then -- lib/ready.lua:48
+if ((priority_1 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
 local list_1 = nil;
 repeat
-local wait_1 = (q_17.base .. 'wait'); -- lib/ready.lua:33
-if (not q_17.paused) then -- lib/ready.lua:34
+local wait_1 = (q_16.base .. 'wait'); -- lib/ready.lua:33
+if (not q_16.paused) then -- lib/ready.lua:34
 list_1 = wait_1;
 break;
 end;
-local paused_1 = (q_17.base .. 'paused'); -- lib/ready.lua:37
+local paused_1 = (q_16.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
 list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_17.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_1 = wait_1;
 break;
 end;
@@ -992,134 +927,134 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_15 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_17.readyList = list_1; -- lib/ready.lua:51
+q_16.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_17.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_25 = (q_17.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_16 = redis_pcall_1('ZCARD', key_25); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_26 = (q_17.base .. 'pc'); -- lib/ready.lua:54
-local reply_17 = redis_pcall_1('STRLEN', key_26); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_17.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_16.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_17.base .. id_5), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_16.base .. id_4), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_1 == 0) and (not q_17.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
+if ((priority_1 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_2 = (q_17.base .. 'wait'); -- lib/ready.lua:33
-if (not q_17.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
+local wait_1 = (q_16.base .. 'wait'); -- lib/ready.lua:33
+if (not q_16.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_2 = (q_17.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
+local paused_1 = (q_16.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_17.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_2 = paused_2;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_18 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_17.readyList = list_2; -- lib/ready.lua:51
+q_16.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_17.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_27 = (q_17.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_19 = redis_pcall_1('ZCARD', key_27); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_28 = (q_17.base .. 'pc'); -- lib/ready.lua:54
-local reply_20 = redis_pcall_1('STRLEN', key_28); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_17.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_16.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_17.readyList, id_5); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_16.readyList, id_4); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
 local ids_1 = nil;
 do
-local value_66 = q_17.unlisted; -- lib/ready.lua:103
-if not value_66 then
+local value_1 = q_16.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_66 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_1 = value_66;
+ids_1 = value_1;
 end;
-ids_1[((#ids_1) + 1)] = id_5; -- lib/ready.lua:104
-q_17.unlisted = ids_1; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_16.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_2 = (q_17.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_5; -- lib/ready.lua:111
-q_17.unranked = entries_2; -- lib/ready.lua:112
+local entries_1 = (q_16.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_16.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_17[flushAndSignal_1]) then -- lib/queue.lua:120
-q_17[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_16[flushAndSignal_1]) then -- lib/queue.lua:120
+q_16[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1131,25 +1066,25 @@ do
 end;
 end;
 do
-if (not q_17.events) then -- lib/queue.lua:154
-q_17.events = (q_17.base .. 'events'); -- lib/queue.lua:155
+if (not q_16.events) then -- lib/queue.lua:154
+q_16.events = (q_16.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_17[trimEvents_1]) then -- lib/queue.lua:120
-q_17[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_16[trimEvents_1]) then -- lib/queue.lua:120
+q_16[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_29 = q_17.events; -- lib/queue.lua:158
-local reply_21 = redis_pcall_1('XADD', key_29, '*', 'event', 'waiting', 'jobId', id_5, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/notices.lua:26
+local key_5 = q_16.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_67 = (firstFault_1 or (key_29 .. (': ' .. reply_21.err))); -- lib/notices.lua:27
-firstFault_1 = value_67;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1170,96 +1105,96 @@ else
 do
 do
 do
-if ((priority_1 == 0) and (not q_17.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
+if ((priority_1 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_3 = (q_17.base .. 'wait'); -- lib/ready.lua:33
-if (not q_17.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
+local wait_1 = (q_16.base .. 'wait'); -- lib/ready.lua:33
+if (not q_16.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_3 = (q_17.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
+local paused_1 = (q_16.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_17.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_16.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_3 = paused_3;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_22 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_17.readyList = list_3; -- lib/ready.lua:51
+q_16.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_17.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_30 = (q_17.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_23 = redis_pcall_1('ZCARD', key_30); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_31 = (q_17.base .. 'pc'); -- lib/ready.lua:54
-local reply_24 = redis_pcall_1('STRLEN', key_31); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_17.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_16.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_17.readyList, id_5); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_16.readyList, id_4); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
+local ids_1 = nil;
 do
-local value_68 = q_17.unlisted; -- lib/ready.lua:103
-if not value_68 then
+local value_1 = q_16.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_68 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_2 = value_68;
+ids_1 = value_1;
 end;
-ids_2[((#ids_2) + 1)] = id_5; -- lib/ready.lua:104
-q_17.unlisted = ids_2; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_16.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_3 = (q_17.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_5; -- lib/ready.lua:111
-q_17.unranked = entries_3; -- lib/ready.lua:112
+local entries_1 = (q_16.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_16.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_17[flushAndSignal_1]) then -- lib/queue.lua:120
-q_17[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_16[flushAndSignal_1]) then -- lib/queue.lua:120
+q_16[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1271,25 +1206,25 @@ do
 end;
 end;
 do
-if (not q_17.events) then -- lib/queue.lua:154
-q_17.events = (q_17.base .. 'events'); -- lib/queue.lua:155
+if (not q_16.events) then -- lib/queue.lua:154
+q_16.events = (q_16.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_17[trimEvents_1]) then -- lib/queue.lua:120
-q_17[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_16[trimEvents_1]) then -- lib/queue.lua:120
+q_16[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_32 = q_17.events; -- lib/queue.lua:158
-local reply_25 = redis_pcall_1('XADD', key_32, '*', 'event', 'waiting', 'jobId', id_5, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
+local key_5 = q_16.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_69 = (firstFault_1 or (key_32 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_69;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1308,25 +1243,25 @@ do
 return ;
 end;
 end;
-local function promoteDue_1(q_18)
-local key_33 = (q_18.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_3 = nil;
+local function promoteDue_1(q_17)
+local key_4 = (q_17.base .. 'delayed'); -- lib/delayed.lua:131
+local ids_1 = nil;
 do
-local value_70 = nil;
+local value_1 = nil;
 do
-local n_14 = (((millis_now_1 + 1) * 4096) - 1); -- lib/delayed.lua:132
+local n_1 = (((millis_now_1 + 1) * 4096) - 1); -- lib/delayed.lua:132
 do
-local value_71 = string.format((((((-LONG_1) < n_14) and (n_14 < LONG_1)) and '%d') or '%.0f'), n_14); -- lib/numbers.lua:8
-value_70 = value_71;
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
 end;
-local reply_26 = redis_pcall_1('ZRANGEBYSCORE', key_33, '-inf', value_70, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_33 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('ZRANGEBYSCORE', key_4, '-inf', value_1, 'LIMIT', '0', '400'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-ids_3 = reply_26;
+ids_1 = reply_1;
 end;
-local __5, fault_1 = lazy_1.sets.moveFirst(q_18, key_33, 0, ids_3, delayed_1.promote); -- lib/delayed.lua:133
+local __1, fault_1 = lazy_1.sets.moveFirst(q_17, key_4, 0, ids_1, delayed_1.promote); -- lib/delayed.lua:133
 if fault_1 then -- lib/delayed.lua:134
 error(fault_1, 0); -- lib/delayed.lua:135
 end;
@@ -1334,23 +1269,23 @@ do
 return ;
 end;
 end;
-delayed_1.promoteDue = function(q_19) -- lib/delayed.lua:140
-if (not q_19.hasPromoted) then -- lib/delayed.lua:141
-q_19.hasPromoted = true; -- lib/delayed.lua:142
-local done_2, raised_1 = pcall_1(promoteDue_1, q_19); -- lib/delayed.lua:143
-if (not done_2) then -- lib/delayed.lua:144
-q_19.hasOverdue = true; -- lib/delayed.lua:145
+delayed_1.promoteDue = function(q_18) -- lib/delayed.lua:140
+if (not q_18.hasPromoted) then -- lib/delayed.lua:141
+q_18.hasPromoted = true; -- lib/delayed.lua:142
+local done_1, raised_1 = pcall_1(promoteDue_1, q_18); -- lib/delayed.lua:143
+if (not done_1) then -- lib/delayed.lua:144
+q_18.hasOverdue = true; -- lib/delayed.lua:145
 do
 do
-local value_72 = firstFault_1;
-if not value_72 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_3 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_72 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('file' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('file' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_72;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1369,62 +1304,38 @@ end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_20, key_34, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_20.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_34, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_34, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_34, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_34, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_34, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_20.eventCap then -- lib/followers.lua:24
-do
-local n_15 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_1, 'awaitedFrom', string.format((((((-LONG_1) < n_15) and (n_15 < LONG_1)) and '%d') or '%.0f'), n_15));
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_21, cap_5) -- lib/followers.lua:30
-if ((tonumber(q_21.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_21.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_5, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_5.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_5.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_73 = nil;
+local value_1 = nil;
 repeat
-local key_35 = q_21.events; -- lib/followers.lua:35
-local reply_27 = redis_pcall_1('XLEN', key_35); -- lib/notices.lua:25
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_74 = (firstFault_1 or (key_35 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
-firstFault_1 = value_74;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_73 = nil;
+value_1 = nil;
 break;
 end;
-value_73 = reply_27;
+value_1 = reply_1;
 break;
 until true;
-local value_75 = value_73;
-if not value_75 then
-value_75 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_75 - cap_5); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_21.events, 'MINID', '~', q_21.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_5.events, 'MINID', '~', q_5.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -1435,10630 +1346,60 @@ return followers_1; -- lib/followers.lua:43
 end;
 end)();
 end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_22) -- lib/finished.lua:8
-local run_1 = q_22.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_22.finishing = false; -- lib/finished.lua:13
-local ending_1 = run_1.ending; -- lib/finished.lua:14
-if ending_1.remove then -- lib/finished.lua:15
-do
-local values_3 = run_1.values; -- lib/finished.lua:16
-local sum_10 = 0;
-local n_16 = (#values_3); -- lib/queue.lua:164
-for i_12 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_12 + 999) < n_16) and (i_12 + 999)) or n_16); -- lib/queue.lua:166
-sum_10 = (sum_10 + redis_call_1('UNLINK', unpack(values_3, i_12, last_11))); -- lib/queue.lua:170
-end;
-do
-local value_76 = sum_10;
-end;
-end;
-else
-do
-local key_36 = (q_22.base .. ending_1.to); -- lib/finished.lua:18
-local values_4 = run_1.values;
-local sum_11 = 0;
-local n_17 = (#values_4); -- lib/queue.lua:164
-for i_13 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_13 + 999) < n_17) and (i_13 + 999)) or n_17); -- lib/queue.lua:166
-if key_36 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_36, unpack(values_4, i_13, last_12))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('ZADD', unpack(values_4, i_13, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_77 = sum_11;
-end;
-end;
-if ending_1.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_22, ending_1.to, ending_1.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_1.metrics then -- lib/finished.lua:23
-local done_3, raised_2 = pcall_1(lazy_1.metrics.count, q_22, ending_1.to, run_1.count, ending_1.metrics); -- lib/finished.lua:24
-if (not done_3) then -- lib/finished.lua:25
-do
-do
-local value_78 = firstFault_1;
-if not value_78 then
-do
-local text_4 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_4 = string.gsub(text_4, '^:', 'user_script:'); -- lib/notices.lua:10
-value_78 = (string.gsub(text_4, 'user_script:', ('user_script(' .. ('file' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_78;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_2) -- lib/finished.lua:32
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_2.atm, ['exhausted'] = ending_2.exhausted, ['metrics'] = ending_2.metrics, ['deid'] = ending_2.deid, ['parent'] = ending_2.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_23, key_37, parentKey_1, ending_3, reason_1)
-if ((not lazy_1.children.failed(q_23, key_37, parentKey_1, reason_1)) or (not ending_3.remove)) then -- lib/finished.lua:43
-do
-return ending_3; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_37, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_23, key_37, parentKey_1); -- lib/finished.lua:46
-do
-return ending_3; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_38 = (q_23.base .. 'failed'); -- lib/finished.lua:49
-local reply_28 = redis_pcall_1('ZCARD', key_38); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_3); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_24, id_6, key_39, prev_1, asked_1, value_79) -- lib/finished.lua:63
-local ending_4 = asked_1;
-local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:64
-if q_24.groups then -- lib/finished.lua:65
-repeat
-do
-local value_80 = nil;
-do
-local slotOf_1 = nil;
-do
-local value_81 = q_24.grouping; -- lib/slots.lua:45
-if not value_81 then
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_1 = nil;
-do
-local prefix_1, name_2 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
-keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_40 = keys_1.states; -- lib/groups.lua:44
-local reply_29 = redis_pcall_1('HLEN', key_40); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_41 = keys_1.slots; -- lib/groups.lua:45
-local reply_30 = redis_pcall_1('HLEN', key_41); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_42 = keys_1.ring; -- lib/groups.lua:46
-local reply_31 = redis_pcall_1('ZCARD', key_42); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_43 = keys_1.timers; -- lib/groups.lua:47
-local reply_32 = redis_pcall_1('ZCARD', key_43); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_82 = nil;
-do
-local value_83 = q_24.groups; -- lib/groups.lua:50
-if value_83 then
-do
-local text_5 = q_24.groups;
-local ok_1, value_84 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
-do
-local value_85 = (((ok_1 and (type_1(value_84) == 'table')) and value_84) or {  }); -- lib/json.lua:7
-value_83 = value_85;
-end;
-end;
-end;
-local value_86 = value_83;
-if not value_86 then
-value_86 = {  }; -- lib/groups.lua:50
-end;
-value_82 = value_86;
-end;
-local value_87 = {  }; -- lib/groups.lua:51
-local value_88 = {  }; -- lib/groups.lua:52
-local value_89 = {  }; -- lib/groups.lua:54
-local value_90 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_1, ['rules'] = value_82, ['byKey'] = value_87, ['loaded'] = value_88, ['lastPlace'] = false, ['slotOf'] = value_89, ['changedSlots'] = value_90,  }; -- lib/groups.lua:48
-end;
-end;
-value_81 = q_24.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_1 = value_81.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_1[id_6] == nil) then -- lib/slots.lua:46
-do
-local ids_4 = { id_6 }; -- lib/slots.lua:47
-local all_5 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_2 = nil;
-do
-local prefix_2, name_3 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_2 = (prefix_2 .. ('::yoke:' .. (name_3 .. ':groups'))); -- lib/groups.lua:34
-keys_2 = { ['stem'] = stem_2, ['states'] = stem_2, ['ring'] = (stem_2 .. ':ring'), ['timers'] = (stem_2 .. ':timers'), ['slots'] = (stem_2 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_44 = keys_2.states; -- lib/groups.lua:44
-local reply_33 = redis_pcall_1('HLEN', key_44); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_45 = keys_2.slots; -- lib/groups.lua:45
-local reply_34 = redis_pcall_1('HLEN', key_45); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_46 = keys_2.ring; -- lib/groups.lua:46
-local reply_35 = redis_pcall_1('ZCARD', key_46); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_47 = keys_2.timers; -- lib/groups.lua:47
-local reply_36 = redis_pcall_1('ZCARD', key_47); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_91 = nil;
-do
-local value_92 = q_24.groups; -- lib/groups.lua:50
-if value_92 then
-do
-local text_6 = q_24.groups;
-local ok_2, value_93 = pcall_1(cjson.decode, text_6); -- lib/json.lua:6
-do
-local value_94 = (((ok_2 and (type_1(value_93) == 'table')) and value_93) or {  }); -- lib/json.lua:7
-value_92 = value_94;
-end;
-end;
-end;
-local value_95 = value_92;
-if not value_95 then
-value_95 = {  }; -- lib/groups.lua:50
-end;
-value_91 = value_95;
-end;
-local value_96 = {  }; -- lib/groups.lua:51
-local value_97 = {  }; -- lib/groups.lua:52
-local value_98 = {  }; -- lib/groups.lua:54
-local value_99 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_2, ['rules'] = value_91, ['byKey'] = value_96, ['loaded'] = value_97, ['lastPlace'] = false, ['slotOf'] = value_98, ['changedSlots'] = value_99,  }; -- lib/groups.lua:48
-end;
-end;
-all_5 = q_24.grouping; -- lib/groups.lua:58
-end;
-local keys_3 = {  }; -- lib/slots.lua:32
-local stored_5 = (ids_4[1] and redis_call_1('HMGET', all_5.keys.slots, unpack(ids_4))); -- lib/slots.lua:33
-for i_14, id_7 in ipairs(ids_4) do -- lib/slots.lua:34
-if (all_5.slotOf[id_7] == nil) then -- lib/slots.lua:35
-all_5.slotOf[id_7] = stored_5[i_14]; -- lib/slots.lua:36
-end;
-keys_3[((#keys_3) + 1)] = (all_5.slotOf[id_7] or nil); -- lib/slots.lua:38
-end;
-do
-local all_6 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_4 = nil;
-do
-local prefix_3, name_4 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_3 = (prefix_3 .. ('::yoke:' .. (name_4 .. ':groups'))); -- lib/groups.lua:34
-keys_4 = { ['stem'] = stem_3, ['states'] = stem_3, ['ring'] = (stem_3 .. ':ring'), ['timers'] = (stem_3 .. ':timers'), ['slots'] = (stem_3 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_48 = keys_4.states; -- lib/groups.lua:44
-local reply_37 = redis_pcall_1('HLEN', key_48); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_49 = keys_4.slots; -- lib/groups.lua:45
-local reply_38 = redis_pcall_1('HLEN', key_49); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_50 = keys_4.ring; -- lib/groups.lua:46
-local reply_39 = redis_pcall_1('ZCARD', key_50); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_51 = keys_4.timers; -- lib/groups.lua:47
-local reply_40 = redis_pcall_1('ZCARD', key_51); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_100 = nil;
-do
-local value_101 = q_24.groups; -- lib/groups.lua:50
-if value_101 then
-do
-local text_7 = q_24.groups;
-local ok_3, value_102 = pcall_1(cjson.decode, text_7); -- lib/json.lua:6
-do
-local value_103 = (((ok_3 and (type_1(value_102) == 'table')) and value_102) or {  }); -- lib/json.lua:7
-value_101 = value_103;
-end;
-end;
-end;
-local value_104 = value_101;
-if not value_104 then
-value_104 = {  }; -- lib/groups.lua:50
-end;
-value_100 = value_104;
-end;
-local value_105 = {  }; -- lib/groups.lua:51
-local value_106 = {  }; -- lib/groups.lua:52
-local value_107 = {  }; -- lib/groups.lua:54
-local value_108 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_4, ['rules'] = value_100, ['byKey'] = value_105, ['loaded'] = value_106, ['lastPlace'] = false, ['slotOf'] = value_107, ['changedSlots'] = value_108,  }; -- lib/groups.lua:48
-end;
-end;
-all_6 = q_24.grouping; -- lib/groups.lua:58
-end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_15 = 1, (#keys_3) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_6.byKey[keys_3[i_15]]) and keys_3[i_15]) or nil); -- lib/groups.lua:241
-end;
-local stored_6 = (unread_1[1] and redis_call_1('HMGET', all_6.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_16, key_52 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_6.byKey[key_52]) then -- lib/groups.lua:245
-local group_4 = nil;
-do
-local value_109 = nil;
-do
-local text_8 = stored_6[i_16]; -- lib/groups.lua:247
-local state_6 = nil;
-do
-local value_110 = text_8;
-if value_110 then
-do
-local ok_4, value_111 = pcall_1(cjson.decode, text_8); -- lib/json.lua:6
-do
-local value_112 = (((ok_4 and (type_1(value_111) == 'table')) and value_111) or {  }); -- lib/json.lua:7
-value_110 = value_112;
-end;
-end;
-end;
-local value_113 = value_110;
-if not value_113 then
-value_113 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_6 = value_113;
-end;
-state_6.waiting = (state_6.waiting or 0); -- lib/groups.lua:84
-state_6.active = (state_6.active or 0); -- lib/groups.lua:85
-value_109 = state_6;
-end;
-local value_114 = stored_6[i_16]; -- lib/groups.lua:247
-group_4 = { ['key'] = key_52, ['state'] = value_109, ['isStored'] = value_114, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_6.byKey[key_52] = group_4; -- lib/groups.lua:251
-all_6.loaded[((#all_6.loaded) + 1)] = group_4; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_24[groups_flush_1]) then -- lib/queue.lua:120
-q_24[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_115 = all_6.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_53 = slotOf_1[id_6]; -- lib/slots.lua:49
-local value_116 = key_53;
-if value_116 then
-local value_117 = q_24.grouping.byKey[key_53]; -- lib/slots.lua:50
-if not value_117 then
-do
-local value_118 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_5 = nil;
-do
-local prefix_4, name_5 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_4 = (prefix_4 .. ('::yoke:' .. (name_5 .. ':groups'))); -- lib/groups.lua:34
-keys_5 = { ['stem'] = stem_4, ['states'] = stem_4, ['ring'] = (stem_4 .. ':ring'), ['timers'] = (stem_4 .. ':timers'), ['slots'] = (stem_4 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_54 = keys_5.states; -- lib/groups.lua:44
-local reply_41 = redis_pcall_1('HLEN', key_54); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_55 = keys_5.slots; -- lib/groups.lua:45
-local reply_42 = redis_pcall_1('HLEN', key_55); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_56 = keys_5.ring; -- lib/groups.lua:46
-local reply_43 = redis_pcall_1('ZCARD', key_56); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_57 = keys_5.timers; -- lib/groups.lua:47
-local reply_44 = redis_pcall_1('ZCARD', key_57); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_119 = nil;
-do
-local value_120 = q_24.groups; -- lib/groups.lua:50
-if value_120 then
-do
-local text_9 = q_24.groups;
-local ok_5, value_121 = pcall_1(cjson.decode, text_9); -- lib/json.lua:6
-do
-local value_122 = (((ok_5 and (type_1(value_121) == 'table')) and value_121) or {  }); -- lib/json.lua:7
-value_120 = value_122;
-end;
-end;
-end;
-local value_123 = value_120;
-if not value_123 then
-value_123 = {  }; -- lib/groups.lua:50
-end;
-value_119 = value_123;
-end;
-local value_124 = {  }; -- lib/groups.lua:51
-local value_125 = {  }; -- lib/groups.lua:52
-local value_126 = {  }; -- lib/groups.lua:54
-local value_127 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_5, ['rules'] = value_119, ['byKey'] = value_124, ['loaded'] = value_125, ['lastPlace'] = false, ['slotOf'] = value_126, ['changedSlots'] = value_127,  }; -- lib/groups.lua:48
-end;
-end;
-value_118 = q_24.grouping; -- lib/groups.lua:58
-end;
-local value_128 = value_118.byKey[key_53]; -- lib/groups.lua:260
-if not value_128 then
-local value_129 = nil;
-do
-local keys_6 = { key_53 };
-local all_7 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_7 = nil;
-do
-local prefix_5, name_6 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_5 = (prefix_5 .. ('::yoke:' .. (name_6 .. ':groups'))); -- lib/groups.lua:34
-keys_7 = { ['stem'] = stem_5, ['states'] = stem_5, ['ring'] = (stem_5 .. ':ring'), ['timers'] = (stem_5 .. ':timers'), ['slots'] = (stem_5 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_58 = keys_7.states; -- lib/groups.lua:44
-local reply_45 = redis_pcall_1('HLEN', key_58); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_59 = keys_7.slots; -- lib/groups.lua:45
-local reply_46 = redis_pcall_1('HLEN', key_59); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_60 = keys_7.ring; -- lib/groups.lua:46
-local reply_47 = redis_pcall_1('ZCARD', key_60); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_61 = keys_7.timers; -- lib/groups.lua:47
-local reply_48 = redis_pcall_1('ZCARD', key_61); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_130 = nil;
-do
-local value_131 = q_24.groups; -- lib/groups.lua:50
-if value_131 then
-do
-local text_10 = q_24.groups;
-local ok_6, value_132 = pcall_1(cjson.decode, text_10); -- lib/json.lua:6
-do
-local value_133 = (((ok_6 and (type_1(value_132) == 'table')) and value_132) or {  }); -- lib/json.lua:7
-value_131 = value_133;
-end;
-end;
-end;
-local value_134 = value_131;
-if not value_134 then
-value_134 = {  }; -- lib/groups.lua:50
-end;
-value_130 = value_134;
-end;
-local value_135 = {  }; -- lib/groups.lua:51
-local value_136 = {  }; -- lib/groups.lua:52
-local value_137 = {  }; -- lib/groups.lua:54
-local value_138 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_7, ['rules'] = value_130, ['byKey'] = value_135, ['loaded'] = value_136, ['lastPlace'] = false, ['slotOf'] = value_137, ['changedSlots'] = value_138,  }; -- lib/groups.lua:48
-end;
-end;
-all_7 = q_24.grouping; -- lib/groups.lua:58
-end;
-local unread_2 = {  }; -- lib/groups.lua:239
-for i_17 = 1, (#keys_6) do -- lib/groups.lua:240
-unread_2[((#unread_2) + 1)] = (((not all_7.byKey[keys_6[i_17]]) and keys_6[i_17]) or nil); -- lib/groups.lua:241
-end;
-local stored_7 = (unread_2[1] and redis_call_1('HMGET', all_7.keys.states, unpack(unread_2))); -- lib/groups.lua:243
-for i_18, key_62 in ipairs(unread_2) do -- lib/groups.lua:244
-if (not all_7.byKey[key_62]) then -- lib/groups.lua:245
-local group_5 = nil;
-do
-local value_139 = nil;
-do
-local text_11 = stored_7[i_18]; -- lib/groups.lua:247
-local state_7 = nil;
-do
-local value_140 = text_11;
-if value_140 then
-do
-local ok_7, value_141 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
-do
-local value_142 = (((ok_7 and (type_1(value_141) == 'table')) and value_141) or {  }); -- lib/json.lua:7
-value_140 = value_142;
-end;
-end;
-end;
-local value_143 = value_140;
-if not value_143 then
-value_143 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_7 = value_143;
-end;
-state_7.waiting = (state_7.waiting or 0); -- lib/groups.lua:84
-state_7.active = (state_7.active or 0); -- lib/groups.lua:85
-value_139 = state_7;
-end;
-local value_144 = stored_7[i_18]; -- lib/groups.lua:247
-group_5 = { ['key'] = key_62, ['state'] = value_139, ['isStored'] = value_144, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_7.byKey[key_62] = group_5; -- lib/groups.lua:251
-all_7.loaded[((#all_7.loaded) + 1)] = group_5; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_24[groups_flush_1]) then -- lib/queue.lua:120
-q_24[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_129 = all_7.byKey; -- lib/groups.lua:256
-end;
-value_128 = value_129[key_53]; -- lib/groups.lua:260
-end;
-value_117 = value_128;
-end;
-end;
-value_116 = value_117;
-end;
-value_80 = value_116;
-end;
-local value_145 = value_80;
-if value_145 then
-value_145 = (asked_1.to == 'failed'); -- lib/slots.lua:89
-end;
-local value_146 = value_145;
-if value_146 then
-value_146 = asked_1.remove;
-end;
-local value_147 = value_146;
-if value_147 then
-do
-local rules_6 = nil;
-do
-local value_148 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_8 = nil;
-do
-local prefix_6, name_7 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_6 = (prefix_6 .. ('::yoke:' .. (name_7 .. ':groups'))); -- lib/groups.lua:34
-keys_8 = { ['stem'] = stem_6, ['states'] = stem_6, ['ring'] = (stem_6 .. ':ring'), ['timers'] = (stem_6 .. ':timers'), ['slots'] = (stem_6 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_63 = keys_8.states; -- lib/groups.lua:44
-local reply_49 = redis_pcall_1('HLEN', key_63); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_64 = keys_8.slots; -- lib/groups.lua:45
-local reply_50 = redis_pcall_1('HLEN', key_64); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_64 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_65 = keys_8.ring; -- lib/groups.lua:46
-local reply_51 = redis_pcall_1('ZCARD', key_65); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_66 = keys_8.timers; -- lib/groups.lua:47
-local reply_52 = redis_pcall_1('ZCARD', key_66); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_149 = nil;
-do
-local value_150 = q_24.groups; -- lib/groups.lua:50
-if value_150 then
-do
-local text_12 = q_24.groups;
-local ok_8, value_151 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
-do
-local value_152 = (((ok_8 and (type_1(value_151) == 'table')) and value_151) or {  }); -- lib/json.lua:7
-value_150 = value_152;
-end;
-end;
-end;
-local value_153 = value_150;
-if not value_153 then
-value_153 = {  }; -- lib/groups.lua:50
-end;
-value_149 = value_153;
-end;
-local value_154 = {  }; -- lib/groups.lua:51
-local value_155 = {  }; -- lib/groups.lua:52
-local value_156 = {  }; -- lib/groups.lua:54
-local value_157 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_8, ['rules'] = value_149, ['byKey'] = value_154, ['loaded'] = value_155, ['lastPlace'] = false, ['slotOf'] = value_156, ['changedSlots'] = value_157,  }; -- lib/groups.lua:48
-end;
-end;
-value_148 = q_24.grouping; -- lib/groups.lua:58
-end;
-rules_6 = value_148.rules; -- lib/slots.lua:83
-end;
-local value_158 = (rules_6.ordered and (not rules_6.continue)); -- lib/slots.lua:84
-if value_158 then
-do
-local slotOf_2 = nil;
-do
-local value_159 = q_24.grouping; -- lib/slots.lua:45
-if not value_159 then
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_9 = nil;
-do
-local prefix_7, name_8 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_7 = (prefix_7 .. ('::yoke:' .. (name_8 .. ':groups'))); -- lib/groups.lua:34
-keys_9 = { ['stem'] = stem_7, ['states'] = stem_7, ['ring'] = (stem_7 .. ':ring'), ['timers'] = (stem_7 .. ':timers'), ['slots'] = (stem_7 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_67 = keys_9.states; -- lib/groups.lua:44
-local reply_53 = redis_pcall_1('HLEN', key_67); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_68 = keys_9.slots; -- lib/groups.lua:45
-local reply_54 = redis_pcall_1('HLEN', key_68); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_69 = keys_9.ring; -- lib/groups.lua:46
-local reply_55 = redis_pcall_1('ZCARD', key_69); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_70 = keys_9.timers; -- lib/groups.lua:47
-local reply_56 = redis_pcall_1('ZCARD', key_70); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_160 = nil;
-do
-local value_161 = q_24.groups; -- lib/groups.lua:50
-if value_161 then
-do
-local text_13 = q_24.groups;
-local ok_9, value_162 = pcall_1(cjson.decode, text_13); -- lib/json.lua:6
-do
-local value_163 = (((ok_9 and (type_1(value_162) == 'table')) and value_162) or {  }); -- lib/json.lua:7
-value_161 = value_163;
-end;
-end;
-end;
-local value_164 = value_161;
-if not value_164 then
-value_164 = {  }; -- lib/groups.lua:50
-end;
-value_160 = value_164;
-end;
-local value_165 = {  }; -- lib/groups.lua:51
-local value_166 = {  }; -- lib/groups.lua:52
-local value_167 = {  }; -- lib/groups.lua:54
-local value_168 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_9, ['rules'] = value_160, ['byKey'] = value_165, ['loaded'] = value_166, ['lastPlace'] = false, ['slotOf'] = value_167, ['changedSlots'] = value_168,  }; -- lib/groups.lua:48
-end;
-end;
-value_159 = q_24.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_2 = value_159.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_2[id_6] == nil) then -- lib/slots.lua:46
-do
-local ids_5 = { id_6 }; -- lib/slots.lua:47
-local all_8 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_10 = nil;
-do
-local prefix_8, name_9 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_8 = (prefix_8 .. ('::yoke:' .. (name_9 .. ':groups'))); -- lib/groups.lua:34
-keys_10 = { ['stem'] = stem_8, ['states'] = stem_8, ['ring'] = (stem_8 .. ':ring'), ['timers'] = (stem_8 .. ':timers'), ['slots'] = (stem_8 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_71 = keys_10.states; -- lib/groups.lua:44
-local reply_57 = redis_pcall_1('HLEN', key_71); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_72 = keys_10.slots; -- lib/groups.lua:45
-local reply_58 = redis_pcall_1('HLEN', key_72); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_73 = keys_10.ring; -- lib/groups.lua:46
-local reply_59 = redis_pcall_1('ZCARD', key_73); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_74 = keys_10.timers; -- lib/groups.lua:47
-local reply_60 = redis_pcall_1('ZCARD', key_74); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_169 = nil;
-do
-local value_170 = q_24.groups; -- lib/groups.lua:50
-if value_170 then
-do
-local text_14 = q_24.groups;
-local ok_10, value_171 = pcall_1(cjson.decode, text_14); -- lib/json.lua:6
-do
-local value_172 = (((ok_10 and (type_1(value_171) == 'table')) and value_171) or {  }); -- lib/json.lua:7
-value_170 = value_172;
-end;
-end;
-end;
-local value_173 = value_170;
-if not value_173 then
-value_173 = {  }; -- lib/groups.lua:50
-end;
-value_169 = value_173;
-end;
-local value_174 = {  }; -- lib/groups.lua:51
-local value_175 = {  }; -- lib/groups.lua:52
-local value_176 = {  }; -- lib/groups.lua:54
-local value_177 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_10, ['rules'] = value_169, ['byKey'] = value_174, ['loaded'] = value_175, ['lastPlace'] = false, ['slotOf'] = value_176, ['changedSlots'] = value_177,  }; -- lib/groups.lua:48
-end;
-end;
-all_8 = q_24.grouping; -- lib/groups.lua:58
-end;
-local keys_11 = {  }; -- lib/slots.lua:32
-local stored_8 = (ids_5[1] and redis_call_1('HMGET', all_8.keys.slots, unpack(ids_5))); -- lib/slots.lua:33
-for i_19, id_8 in ipairs(ids_5) do -- lib/slots.lua:34
-if (all_8.slotOf[id_8] == nil) then -- lib/slots.lua:35
-all_8.slotOf[id_8] = stored_8[i_19]; -- lib/slots.lua:36
-end;
-keys_11[((#keys_11) + 1)] = (all_8.slotOf[id_8] or nil); -- lib/slots.lua:38
-end;
-do
-local all_9 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_12 = nil;
-do
-local prefix_9, name_10 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_9 = (prefix_9 .. ('::yoke:' .. (name_10 .. ':groups'))); -- lib/groups.lua:34
-keys_12 = { ['stem'] = stem_9, ['states'] = stem_9, ['ring'] = (stem_9 .. ':ring'), ['timers'] = (stem_9 .. ':timers'), ['slots'] = (stem_9 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_75 = keys_12.states; -- lib/groups.lua:44
-local reply_61 = redis_pcall_1('HLEN', key_75); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_75 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_76 = keys_12.slots; -- lib/groups.lua:45
-local reply_62 = redis_pcall_1('HLEN', key_76); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_77 = keys_12.ring; -- lib/groups.lua:46
-local reply_63 = redis_pcall_1('ZCARD', key_77); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_78 = keys_12.timers; -- lib/groups.lua:47
-local reply_64 = redis_pcall_1('ZCARD', key_78); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_178 = nil;
-do
-local value_179 = q_24.groups; -- lib/groups.lua:50
-if value_179 then
-do
-local text_15 = q_24.groups;
-local ok_11, value_180 = pcall_1(cjson.decode, text_15); -- lib/json.lua:6
-do
-local value_181 = (((ok_11 and (type_1(value_180) == 'table')) and value_180) or {  }); -- lib/json.lua:7
-value_179 = value_181;
-end;
-end;
-end;
-local value_182 = value_179;
-if not value_182 then
-value_182 = {  }; -- lib/groups.lua:50
-end;
-value_178 = value_182;
-end;
-local value_183 = {  }; -- lib/groups.lua:51
-local value_184 = {  }; -- lib/groups.lua:52
-local value_185 = {  }; -- lib/groups.lua:54
-local value_186 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_12, ['rules'] = value_178, ['byKey'] = value_183, ['loaded'] = value_184, ['lastPlace'] = false, ['slotOf'] = value_185, ['changedSlots'] = value_186,  }; -- lib/groups.lua:48
-end;
-end;
-all_9 = q_24.grouping; -- lib/groups.lua:58
-end;
-local unread_3 = {  }; -- lib/groups.lua:239
-for i_20 = 1, (#keys_11) do -- lib/groups.lua:240
-unread_3[((#unread_3) + 1)] = (((not all_9.byKey[keys_11[i_20]]) and keys_11[i_20]) or nil); -- lib/groups.lua:241
-end;
-local stored_9 = (unread_3[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_3))); -- lib/groups.lua:243
-for i_21, key_79 in ipairs(unread_3) do -- lib/groups.lua:244
-if (not all_9.byKey[key_79]) then -- lib/groups.lua:245
-local group_6 = nil;
-do
-local value_187 = nil;
-do
-local text_16 = stored_9[i_21]; -- lib/groups.lua:247
-local state_8 = nil;
-do
-local value_188 = text_16;
-if value_188 then
-do
-local ok_12, value_189 = pcall_1(cjson.decode, text_16); -- lib/json.lua:6
-do
-local value_190 = (((ok_12 and (type_1(value_189) == 'table')) and value_189) or {  }); -- lib/json.lua:7
-value_188 = value_190;
-end;
-end;
-end;
-local value_191 = value_188;
-if not value_191 then
-value_191 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_8 = value_191;
-end;
-state_8.waiting = (state_8.waiting or 0); -- lib/groups.lua:84
-state_8.active = (state_8.active or 0); -- lib/groups.lua:85
-value_187 = state_8;
-end;
-local value_192 = stored_9[i_21]; -- lib/groups.lua:247
-group_6 = { ['key'] = key_79, ['state'] = value_187, ['isStored'] = value_192, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_9.byKey[key_79] = group_6; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_6; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_24[groups_flush_1]) then -- lib/queue.lua:120
-q_24[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_193 = all_9.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_80 = slotOf_2[id_6]; -- lib/slots.lua:49
-local value_194 = key_80;
-if value_194 then
-local value_195 = q_24.grouping.byKey[key_80]; -- lib/slots.lua:50
-if not value_195 then
-do
-local value_196 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_13 = nil;
-do
-local prefix_10, name_11 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_10 = (prefix_10 .. ('::yoke:' .. (name_11 .. ':groups'))); -- lib/groups.lua:34
-keys_13 = { ['stem'] = stem_10, ['states'] = stem_10, ['ring'] = (stem_10 .. ':ring'), ['timers'] = (stem_10 .. ':timers'), ['slots'] = (stem_10 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_81 = keys_13.states; -- lib/groups.lua:44
-local reply_65 = redis_pcall_1('HLEN', key_81); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_82 = keys_13.slots; -- lib/groups.lua:45
-local reply_66 = redis_pcall_1('HLEN', key_82); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_83 = keys_13.ring; -- lib/groups.lua:46
-local reply_67 = redis_pcall_1('ZCARD', key_83); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_84 = keys_13.timers; -- lib/groups.lua:47
-local reply_68 = redis_pcall_1('ZCARD', key_84); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_197 = nil;
-do
-local value_198 = q_24.groups; -- lib/groups.lua:50
-if value_198 then
-do
-local text_17 = q_24.groups;
-local ok_13, value_199 = pcall_1(cjson.decode, text_17); -- lib/json.lua:6
-do
-local value_200 = (((ok_13 and (type_1(value_199) == 'table')) and value_199) or {  }); -- lib/json.lua:7
-value_198 = value_200;
-end;
-end;
-end;
-local value_201 = value_198;
-if not value_201 then
-value_201 = {  }; -- lib/groups.lua:50
-end;
-value_197 = value_201;
-end;
-local value_202 = {  }; -- lib/groups.lua:51
-local value_203 = {  }; -- lib/groups.lua:52
-local value_204 = {  }; -- lib/groups.lua:54
-local value_205 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_13, ['rules'] = value_197, ['byKey'] = value_202, ['loaded'] = value_203, ['lastPlace'] = false, ['slotOf'] = value_204, ['changedSlots'] = value_205,  }; -- lib/groups.lua:48
-end;
-end;
-value_196 = q_24.grouping; -- lib/groups.lua:58
-end;
-local value_206 = value_196.byKey[key_80]; -- lib/groups.lua:260
-if not value_206 then
-local value_207 = nil;
-do
-local keys_14 = { key_80 };
-local all_10 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_15 = nil;
-do
-local prefix_11, name_12 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_11 = (prefix_11 .. ('::yoke:' .. (name_12 .. ':groups'))); -- lib/groups.lua:34
-keys_15 = { ['stem'] = stem_11, ['states'] = stem_11, ['ring'] = (stem_11 .. ':ring'), ['timers'] = (stem_11 .. ':timers'), ['slots'] = (stem_11 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_85 = keys_15.states; -- lib/groups.lua:44
-local reply_69 = redis_pcall_1('HLEN', key_85); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_86 = keys_15.slots; -- lib/groups.lua:45
-local reply_70 = redis_pcall_1('HLEN', key_86); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_87 = keys_15.ring; -- lib/groups.lua:46
-local reply_71 = redis_pcall_1('ZCARD', key_87); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_88 = keys_15.timers; -- lib/groups.lua:47
-local reply_72 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_208 = nil;
-do
-local value_209 = q_24.groups; -- lib/groups.lua:50
-if value_209 then
-do
-local text_18 = q_24.groups;
-local ok_14, value_210 = pcall_1(cjson.decode, text_18); -- lib/json.lua:6
-do
-local value_211 = (((ok_14 and (type_1(value_210) == 'table')) and value_210) or {  }); -- lib/json.lua:7
-value_209 = value_211;
-end;
-end;
-end;
-local value_212 = value_209;
-if not value_212 then
-value_212 = {  }; -- lib/groups.lua:50
-end;
-value_208 = value_212;
-end;
-local value_213 = {  }; -- lib/groups.lua:51
-local value_214 = {  }; -- lib/groups.lua:52
-local value_215 = {  }; -- lib/groups.lua:54
-local value_216 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_15, ['rules'] = value_208, ['byKey'] = value_213, ['loaded'] = value_214, ['lastPlace'] = false, ['slotOf'] = value_215, ['changedSlots'] = value_216,  }; -- lib/groups.lua:48
-end;
-end;
-all_10 = q_24.grouping; -- lib/groups.lua:58
-end;
-local unread_4 = {  }; -- lib/groups.lua:239
-for i_22 = 1, (#keys_14) do -- lib/groups.lua:240
-unread_4[((#unread_4) + 1)] = (((not all_10.byKey[keys_14[i_22]]) and keys_14[i_22]) or nil); -- lib/groups.lua:241
-end;
-local stored_10 = (unread_4[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_4))); -- lib/groups.lua:243
-for i_23, key_89 in ipairs(unread_4) do -- lib/groups.lua:244
-if (not all_10.byKey[key_89]) then -- lib/groups.lua:245
-local group_7 = nil;
-do
-local value_217 = nil;
-do
-local text_19 = stored_10[i_23]; -- lib/groups.lua:247
-local state_9 = nil;
-do
-local value_218 = text_19;
-if value_218 then
-do
-local ok_15, value_219 = pcall_1(cjson.decode, text_19); -- lib/json.lua:6
-do
-local value_220 = (((ok_15 and (type_1(value_219) == 'table')) and value_219) or {  }); -- lib/json.lua:7
-value_218 = value_220;
-end;
-end;
-end;
-local value_221 = value_218;
-if not value_221 then
-value_221 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_9 = value_221;
-end;
-state_9.waiting = (state_9.waiting or 0); -- lib/groups.lua:84
-state_9.active = (state_9.active or 0); -- lib/groups.lua:85
-value_217 = state_9;
-end;
-local value_222 = stored_10[i_23]; -- lib/groups.lua:247
-group_7 = { ['key'] = key_89, ['state'] = value_217, ['isStored'] = value_222, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_10.byKey[key_89] = group_7; -- lib/groups.lua:251
-all_10.loaded[((#all_10.loaded) + 1)] = group_7; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_24[groups_flush_1]) then -- lib/queue.lua:120
-q_24[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_207 = all_10.byKey; -- lib/groups.lua:256
-end;
-value_206 = value_207[key_80]; -- lib/groups.lua:260
-end;
-value_195 = value_206;
-end;
-end;
-value_194 = value_195;
-end;
-value_158 = value_194;
-end;
-end;
-value_147 = value_158;
-end;
-end;
-if value_147 then -- lib/slots.lua:89
-ending_4 = lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
-break;
-end;
-end;
-ending_4 = asked_1;
-break;
-until true;
-end;
-if ((not ending_4.remove) and (not (q_24.finishing and (q_24.finishing.ending == ending_4)))) then -- lib/finished.lua:68
-do
-local key_90 = (q_24.base .. ending_4.to); -- lib/finished.lua:69
-local reply_73 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_1 = (ending_4.deid and redis_call_1('HGET', key_39, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_24, id_6, deid_1); -- lib/finished.lua:73
-end;
-local parentKey_2 = (ending_4.parent and redis_call_1('HGET', key_39, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_24, key_39, parentKey_2, value_79); -- lib/finished.lua:77
-else
-if parentKey_2 then -- lib/finished.lua:78
-ending_4 = failChild_1(q_24, key_39, parentKey_2, ending_4, value_79); -- lib/finished.lua:79
-end;
-end;
-if q_24.groups then -- lib/finished.lua:81
-do
-local to_2 = ending_4.to; -- lib/finished.lua:82
-local halted_1 = nil;
-do
-local value_223 = (to_2 == 'failed'); -- lib/slots.lua:97
-if value_223 then
-do
-local rules_7 = nil;
-do
-local value_224 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_16 = nil;
-do
-local prefix_12, name_13 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_12 = (prefix_12 .. ('::yoke:' .. (name_13 .. ':groups'))); -- lib/groups.lua:34
-keys_16 = { ['stem'] = stem_12, ['states'] = stem_12, ['ring'] = (stem_12 .. ':ring'), ['timers'] = (stem_12 .. ':timers'), ['slots'] = (stem_12 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_91 = keys_16.states; -- lib/groups.lua:44
-local reply_74 = redis_pcall_1('HLEN', key_91); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_92 = keys_16.slots; -- lib/groups.lua:45
-local reply_75 = redis_pcall_1('HLEN', key_92); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_93 = keys_16.ring; -- lib/groups.lua:46
-local reply_76 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_94 = keys_16.timers; -- lib/groups.lua:47
-local reply_77 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_225 = nil;
-do
-local value_226 = q_24.groups; -- lib/groups.lua:50
-if value_226 then
-do
-local text_20 = q_24.groups;
-local ok_16, value_227 = pcall_1(cjson.decode, text_20); -- lib/json.lua:6
-do
-local value_228 = (((ok_16 and (type_1(value_227) == 'table')) and value_227) or {  }); -- lib/json.lua:7
-value_226 = value_228;
-end;
-end;
-end;
-local value_229 = value_226;
-if not value_229 then
-value_229 = {  }; -- lib/groups.lua:50
-end;
-value_225 = value_229;
-end;
-local value_230 = {  }; -- lib/groups.lua:51
-local value_231 = {  }; -- lib/groups.lua:52
-local value_232 = {  }; -- lib/groups.lua:54
-local value_233 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_16, ['rules'] = value_225, ['byKey'] = value_230, ['loaded'] = value_231, ['lastPlace'] = false, ['slotOf'] = value_232, ['changedSlots'] = value_233,  }; -- lib/groups.lua:48
-end;
-end;
-value_224 = q_24.grouping; -- lib/groups.lua:58
-end;
-rules_7 = value_224.rules; -- lib/slots.lua:83
-end;
-local value_234 = (rules_7.ordered and (not rules_7.continue)); -- lib/slots.lua:84
-if value_234 then
-do
-local slotOf_3 = nil;
-do
-local value_235 = q_24.grouping; -- lib/slots.lua:45
-if not value_235 then
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_17 = nil;
-do
-local prefix_13, name_14 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_13 = (prefix_13 .. ('::yoke:' .. (name_14 .. ':groups'))); -- lib/groups.lua:34
-keys_17 = { ['stem'] = stem_13, ['states'] = stem_13, ['ring'] = (stem_13 .. ':ring'), ['timers'] = (stem_13 .. ':timers'), ['slots'] = (stem_13 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_95 = keys_17.states; -- lib/groups.lua:44
-local reply_78 = redis_pcall_1('HLEN', key_95); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_96 = keys_17.slots; -- lib/groups.lua:45
-local reply_79 = redis_pcall_1('HLEN', key_96); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_97 = keys_17.ring; -- lib/groups.lua:46
-local reply_80 = redis_pcall_1('ZCARD', key_97); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_98 = keys_17.timers; -- lib/groups.lua:47
-local reply_81 = redis_pcall_1('ZCARD', key_98); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_236 = nil;
-do
-local value_237 = q_24.groups; -- lib/groups.lua:50
-if value_237 then
-do
-local text_21 = q_24.groups;
-local ok_17, value_238 = pcall_1(cjson.decode, text_21); -- lib/json.lua:6
-do
-local value_239 = (((ok_17 and (type_1(value_238) == 'table')) and value_238) or {  }); -- lib/json.lua:7
-value_237 = value_239;
-end;
-end;
-end;
-local value_240 = value_237;
-if not value_240 then
-value_240 = {  }; -- lib/groups.lua:50
-end;
-value_236 = value_240;
-end;
-local value_241 = {  }; -- lib/groups.lua:51
-local value_242 = {  }; -- lib/groups.lua:52
-local value_243 = {  }; -- lib/groups.lua:54
-local value_244 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_17, ['rules'] = value_236, ['byKey'] = value_241, ['loaded'] = value_242, ['lastPlace'] = false, ['slotOf'] = value_243, ['changedSlots'] = value_244,  }; -- lib/groups.lua:48
-end;
-end;
-value_235 = q_24.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_3 = value_235.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_3[id_6] == nil) then -- lib/slots.lua:46
-do
-local ids_6 = { id_6 }; -- lib/slots.lua:47
-local all_11 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_18 = nil;
-do
-local prefix_14, name_15 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_14 = (prefix_14 .. ('::yoke:' .. (name_15 .. ':groups'))); -- lib/groups.lua:34
-keys_18 = { ['stem'] = stem_14, ['states'] = stem_14, ['ring'] = (stem_14 .. ':ring'), ['timers'] = (stem_14 .. ':timers'), ['slots'] = (stem_14 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_99 = keys_18.states; -- lib/groups.lua:44
-local reply_82 = redis_pcall_1('HLEN', key_99); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_100 = keys_18.slots; -- lib/groups.lua:45
-local reply_83 = redis_pcall_1('HLEN', key_100); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_101 = keys_18.ring; -- lib/groups.lua:46
-local reply_84 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_102 = keys_18.timers; -- lib/groups.lua:47
-local reply_85 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_245 = nil;
-do
-local value_246 = q_24.groups; -- lib/groups.lua:50
-if value_246 then
-do
-local text_22 = q_24.groups;
-local ok_18, value_247 = pcall_1(cjson.decode, text_22); -- lib/json.lua:6
-do
-local value_248 = (((ok_18 and (type_1(value_247) == 'table')) and value_247) or {  }); -- lib/json.lua:7
-value_246 = value_248;
-end;
-end;
-end;
-local value_249 = value_246;
-if not value_249 then
-value_249 = {  }; -- lib/groups.lua:50
-end;
-value_245 = value_249;
-end;
-local value_250 = {  }; -- lib/groups.lua:51
-local value_251 = {  }; -- lib/groups.lua:52
-local value_252 = {  }; -- lib/groups.lua:54
-local value_253 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_18, ['rules'] = value_245, ['byKey'] = value_250, ['loaded'] = value_251, ['lastPlace'] = false, ['slotOf'] = value_252, ['changedSlots'] = value_253,  }; -- lib/groups.lua:48
-end;
-end;
-all_11 = q_24.grouping; -- lib/groups.lua:58
-end;
-local keys_19 = {  }; -- lib/slots.lua:32
-local stored_11 = (ids_6[1] and redis_call_1('HMGET', all_11.keys.slots, unpack(ids_6))); -- lib/slots.lua:33
-for i_24, id_9 in ipairs(ids_6) do -- lib/slots.lua:34
-if (all_11.slotOf[id_9] == nil) then -- lib/slots.lua:35
-all_11.slotOf[id_9] = stored_11[i_24]; -- lib/slots.lua:36
-end;
-keys_19[((#keys_19) + 1)] = (all_11.slotOf[id_9] or nil); -- lib/slots.lua:38
-end;
-do
-local all_12 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_20 = nil;
-do
-local prefix_15, name_16 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_15 = (prefix_15 .. ('::yoke:' .. (name_16 .. ':groups'))); -- lib/groups.lua:34
-keys_20 = { ['stem'] = stem_15, ['states'] = stem_15, ['ring'] = (stem_15 .. ':ring'), ['timers'] = (stem_15 .. ':timers'), ['slots'] = (stem_15 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_103 = keys_20.states; -- lib/groups.lua:44
-local reply_86 = redis_pcall_1('HLEN', key_103); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_104 = keys_20.slots; -- lib/groups.lua:45
-local reply_87 = redis_pcall_1('HLEN', key_104); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_105 = keys_20.ring; -- lib/groups.lua:46
-local reply_88 = redis_pcall_1('ZCARD', key_105); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_106 = keys_20.timers; -- lib/groups.lua:47
-local reply_89 = redis_pcall_1('ZCARD', key_106); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_254 = nil;
-do
-local value_255 = q_24.groups; -- lib/groups.lua:50
-if value_255 then
-do
-local text_23 = q_24.groups;
-local ok_19, value_256 = pcall_1(cjson.decode, text_23); -- lib/json.lua:6
-do
-local value_257 = (((ok_19 and (type_1(value_256) == 'table')) and value_256) or {  }); -- lib/json.lua:7
-value_255 = value_257;
-end;
-end;
-end;
-local value_258 = value_255;
-if not value_258 then
-value_258 = {  }; -- lib/groups.lua:50
-end;
-value_254 = value_258;
-end;
-local value_259 = {  }; -- lib/groups.lua:51
-local value_260 = {  }; -- lib/groups.lua:52
-local value_261 = {  }; -- lib/groups.lua:54
-local value_262 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_20, ['rules'] = value_254, ['byKey'] = value_259, ['loaded'] = value_260, ['lastPlace'] = false, ['slotOf'] = value_261, ['changedSlots'] = value_262,  }; -- lib/groups.lua:48
-end;
-end;
-all_12 = q_24.grouping; -- lib/groups.lua:58
-end;
-local unread_5 = {  }; -- lib/groups.lua:239
-for i_25 = 1, (#keys_19) do -- lib/groups.lua:240
-unread_5[((#unread_5) + 1)] = (((not all_12.byKey[keys_19[i_25]]) and keys_19[i_25]) or nil); -- lib/groups.lua:241
-end;
-local stored_12 = (unread_5[1] and redis_call_1('HMGET', all_12.keys.states, unpack(unread_5))); -- lib/groups.lua:243
-for i_26, key_107 in ipairs(unread_5) do -- lib/groups.lua:244
-if (not all_12.byKey[key_107]) then -- lib/groups.lua:245
-local group_8 = nil;
-do
-local value_263 = nil;
-do
-local text_24 = stored_12[i_26]; -- lib/groups.lua:247
-local state_10 = nil;
-do
-local value_264 = text_24;
-if value_264 then
-do
-local ok_20, value_265 = pcall_1(cjson.decode, text_24); -- lib/json.lua:6
-do
-local value_266 = (((ok_20 and (type_1(value_265) == 'table')) and value_265) or {  }); -- lib/json.lua:7
-value_264 = value_266;
-end;
-end;
-end;
-local value_267 = value_264;
-if not value_267 then
-value_267 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_10 = value_267;
-end;
-state_10.waiting = (state_10.waiting or 0); -- lib/groups.lua:84
-state_10.active = (state_10.active or 0); -- lib/groups.lua:85
-value_263 = state_10;
-end;
-local value_268 = stored_12[i_26]; -- lib/groups.lua:247
-group_8 = { ['key'] = key_107, ['state'] = value_263, ['isStored'] = value_268, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_12.byKey[key_107] = group_8; -- lib/groups.lua:251
-all_12.loaded[((#all_12.loaded) + 1)] = group_8; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_24[groups_flush_1]) then -- lib/queue.lua:120
-q_24[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_269 = all_12.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_108 = slotOf_3[id_6]; -- lib/slots.lua:49
-local value_270 = key_108;
-if value_270 then
-local value_271 = q_24.grouping.byKey[key_108]; -- lib/slots.lua:50
-if not value_271 then
-do
-local value_272 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_21 = nil;
-do
-local prefix_16, name_17 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_16 = (prefix_16 .. ('::yoke:' .. (name_17 .. ':groups'))); -- lib/groups.lua:34
-keys_21 = { ['stem'] = stem_16, ['states'] = stem_16, ['ring'] = (stem_16 .. ':ring'), ['timers'] = (stem_16 .. ':timers'), ['slots'] = (stem_16 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_109 = keys_21.states; -- lib/groups.lua:44
-local reply_90 = redis_pcall_1('HLEN', key_109); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_109 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_110 = keys_21.slots; -- lib/groups.lua:45
-local reply_91 = redis_pcall_1('HLEN', key_110); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_111 = keys_21.ring; -- lib/groups.lua:46
-local reply_92 = redis_pcall_1('ZCARD', key_111); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_112 = keys_21.timers; -- lib/groups.lua:47
-local reply_93 = redis_pcall_1('ZCARD', key_112); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_273 = nil;
-do
-local value_274 = q_24.groups; -- lib/groups.lua:50
-if value_274 then
-do
-local text_25 = q_24.groups;
-local ok_21, value_275 = pcall_1(cjson.decode, text_25); -- lib/json.lua:6
-do
-local value_276 = (((ok_21 and (type_1(value_275) == 'table')) and value_275) or {  }); -- lib/json.lua:7
-value_274 = value_276;
-end;
-end;
-end;
-local value_277 = value_274;
-if not value_277 then
-value_277 = {  }; -- lib/groups.lua:50
-end;
-value_273 = value_277;
-end;
-local value_278 = {  }; -- lib/groups.lua:51
-local value_279 = {  }; -- lib/groups.lua:52
-local value_280 = {  }; -- lib/groups.lua:54
-local value_281 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_21, ['rules'] = value_273, ['byKey'] = value_278, ['loaded'] = value_279, ['lastPlace'] = false, ['slotOf'] = value_280, ['changedSlots'] = value_281,  }; -- lib/groups.lua:48
-end;
-end;
-value_272 = q_24.grouping; -- lib/groups.lua:58
-end;
-local value_282 = value_272.byKey[key_108]; -- lib/groups.lua:260
-if not value_282 then
-local value_283 = nil;
-do
-local keys_22 = { key_108 };
-local all_13 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_23 = nil;
-do
-local prefix_17, name_18 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_17 = (prefix_17 .. ('::yoke:' .. (name_18 .. ':groups'))); -- lib/groups.lua:34
-keys_23 = { ['stem'] = stem_17, ['states'] = stem_17, ['ring'] = (stem_17 .. ':ring'), ['timers'] = (stem_17 .. ':timers'), ['slots'] = (stem_17 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_113 = keys_23.states; -- lib/groups.lua:44
-local reply_94 = redis_pcall_1('HLEN', key_113); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_114 = keys_23.slots; -- lib/groups.lua:45
-local reply_95 = redis_pcall_1('HLEN', key_114); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_115 = keys_23.ring; -- lib/groups.lua:46
-local reply_96 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_116 = keys_23.timers; -- lib/groups.lua:47
-local reply_97 = redis_pcall_1('ZCARD', key_116); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_284 = nil;
-do
-local value_285 = q_24.groups; -- lib/groups.lua:50
-if value_285 then
-do
-local text_26 = q_24.groups;
-local ok_22, value_286 = pcall_1(cjson.decode, text_26); -- lib/json.lua:6
-do
-local value_287 = (((ok_22 and (type_1(value_286) == 'table')) and value_286) or {  }); -- lib/json.lua:7
-value_285 = value_287;
-end;
-end;
-end;
-local value_288 = value_285;
-if not value_288 then
-value_288 = {  }; -- lib/groups.lua:50
-end;
-value_284 = value_288;
-end;
-local value_289 = {  }; -- lib/groups.lua:51
-local value_290 = {  }; -- lib/groups.lua:52
-local value_291 = {  }; -- lib/groups.lua:54
-local value_292 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_23, ['rules'] = value_284, ['byKey'] = value_289, ['loaded'] = value_290, ['lastPlace'] = false, ['slotOf'] = value_291, ['changedSlots'] = value_292,  }; -- lib/groups.lua:48
-end;
-end;
-all_13 = q_24.grouping; -- lib/groups.lua:58
-end;
-local unread_6 = {  }; -- lib/groups.lua:239
-for i_27 = 1, (#keys_22) do -- lib/groups.lua:240
-unread_6[((#unread_6) + 1)] = (((not all_13.byKey[keys_22[i_27]]) and keys_22[i_27]) or nil); -- lib/groups.lua:241
-end;
-local stored_13 = (unread_6[1] and redis_call_1('HMGET', all_13.keys.states, unpack(unread_6))); -- lib/groups.lua:243
-for i_28, key_117 in ipairs(unread_6) do -- lib/groups.lua:244
-if (not all_13.byKey[key_117]) then -- lib/groups.lua:245
-local group_9 = nil;
-do
-local value_293 = nil;
-do
-local text_27 = stored_13[i_28]; -- lib/groups.lua:247
-local state_11 = nil;
-do
-local value_294 = text_27;
-if value_294 then
-do
-local ok_23, value_295 = pcall_1(cjson.decode, text_27); -- lib/json.lua:6
-do
-local value_296 = (((ok_23 and (type_1(value_295) == 'table')) and value_295) or {  }); -- lib/json.lua:7
-value_294 = value_296;
-end;
-end;
-end;
-local value_297 = value_294;
-if not value_297 then
-value_297 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_11 = value_297;
-end;
-state_11.waiting = (state_11.waiting or 0); -- lib/groups.lua:84
-state_11.active = (state_11.active or 0); -- lib/groups.lua:85
-value_293 = state_11;
-end;
-local value_298 = stored_13[i_28]; -- lib/groups.lua:247
-group_9 = { ['key'] = key_117, ['state'] = value_293, ['isStored'] = value_298, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_13.byKey[key_117] = group_9; -- lib/groups.lua:251
-all_13.loaded[((#all_13.loaded) + 1)] = group_9; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_24[groups_flush_1]) then -- lib/queue.lua:120
-q_24[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_283 = all_13.byKey; -- lib/groups.lua:256
-end;
-value_282 = value_283[key_108]; -- lib/groups.lua:260
-end;
-value_271 = value_282;
-end;
-end;
-value_270 = value_271;
-end;
-value_234 = value_270;
-end;
-end;
-value_223 = value_234;
-end;
-end;
-halted_1 = value_223;
-end;
-if halted_1 then -- lib/slots.lua:98
-do
-if (halted_1.state.halted ~= id_6) then -- lib/slots.lua:61
-halted_1.state.halted = id_6; -- lib/slots.lua:62
-repeat
-local command_4 = ((id_6 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_118 = (q_24.grouping.keys.stem .. ':halted');
-local value_299 = halted_1.key;
-local reply_98 = redis_pcall_1(command_4, key_118, value_299); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
-do
-local value_300 = (firstFault_1 or (key_118 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_300;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-repeat
-local group_10 = nil;
-do
-local slotOf_4 = nil;
-do
-local value_301 = q_24.grouping; -- lib/slots.lua:45
-if not value_301 then
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_24 = nil;
-do
-local prefix_18, name_19 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_18 = (prefix_18 .. ('::yoke:' .. (name_19 .. ':groups'))); -- lib/groups.lua:34
-keys_24 = { ['stem'] = stem_18, ['states'] = stem_18, ['ring'] = (stem_18 .. ':ring'), ['timers'] = (stem_18 .. ':timers'), ['slots'] = (stem_18 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_119 = keys_24.states; -- lib/groups.lua:44
-local reply_99 = redis_pcall_1('HLEN', key_119); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_120 = keys_24.slots; -- lib/groups.lua:45
-local reply_100 = redis_pcall_1('HLEN', key_120); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_121 = keys_24.ring; -- lib/groups.lua:46
-local reply_101 = redis_pcall_1('ZCARD', key_121); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_122 = keys_24.timers; -- lib/groups.lua:47
-local reply_102 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_302 = nil;
-do
-local value_303 = q_24.groups; -- lib/groups.lua:50
-if value_303 then
-do
-local text_28 = q_24.groups;
-local ok_24, value_304 = pcall_1(cjson.decode, text_28); -- lib/json.lua:6
-do
-local value_305 = (((ok_24 and (type_1(value_304) == 'table')) and value_304) or {  }); -- lib/json.lua:7
-value_303 = value_305;
-end;
-end;
-end;
-local value_306 = value_303;
-if not value_306 then
-value_306 = {  }; -- lib/groups.lua:50
-end;
-value_302 = value_306;
-end;
-local value_307 = {  }; -- lib/groups.lua:51
-local value_308 = {  }; -- lib/groups.lua:52
-local value_309 = {  }; -- lib/groups.lua:54
-local value_310 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_24, ['rules'] = value_302, ['byKey'] = value_307, ['loaded'] = value_308, ['lastPlace'] = false, ['slotOf'] = value_309, ['changedSlots'] = value_310,  }; -- lib/groups.lua:48
-end;
-end;
-value_301 = q_24.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_4 = value_301.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_4[id_6] == nil) then -- lib/slots.lua:46
-do
-local ids_7 = { id_6 }; -- lib/slots.lua:47
-local all_14 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_25 = nil;
-do
-local prefix_19, name_20 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_19 = (prefix_19 .. ('::yoke:' .. (name_20 .. ':groups'))); -- lib/groups.lua:34
-keys_25 = { ['stem'] = stem_19, ['states'] = stem_19, ['ring'] = (stem_19 .. ':ring'), ['timers'] = (stem_19 .. ':timers'), ['slots'] = (stem_19 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_123 = keys_25.states; -- lib/groups.lua:44
-local reply_103 = redis_pcall_1('HLEN', key_123); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_124 = keys_25.slots; -- lib/groups.lua:45
-local reply_104 = redis_pcall_1('HLEN', key_124); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_125 = keys_25.ring; -- lib/groups.lua:46
-local reply_105 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_126 = keys_25.timers; -- lib/groups.lua:47
-local reply_106 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_311 = nil;
-do
-local value_312 = q_24.groups; -- lib/groups.lua:50
-if value_312 then
-do
-local text_29 = q_24.groups;
-local ok_25, value_313 = pcall_1(cjson.decode, text_29); -- lib/json.lua:6
-do
-local value_314 = (((ok_25 and (type_1(value_313) == 'table')) and value_313) or {  }); -- lib/json.lua:7
-value_312 = value_314;
-end;
-end;
-end;
-local value_315 = value_312;
-if not value_315 then
-value_315 = {  }; -- lib/groups.lua:50
-end;
-value_311 = value_315;
-end;
-local value_316 = {  }; -- lib/groups.lua:51
-local value_317 = {  }; -- lib/groups.lua:52
-local value_318 = {  }; -- lib/groups.lua:54
-local value_319 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_25, ['rules'] = value_311, ['byKey'] = value_316, ['loaded'] = value_317, ['lastPlace'] = false, ['slotOf'] = value_318, ['changedSlots'] = value_319,  }; -- lib/groups.lua:48
-end;
-end;
-all_14 = q_24.grouping; -- lib/groups.lua:58
-end;
-local keys_26 = {  }; -- lib/slots.lua:32
-local stored_14 = (ids_7[1] and redis_call_1('HMGET', all_14.keys.slots, unpack(ids_7))); -- lib/slots.lua:33
-for i_29, id_10 in ipairs(ids_7) do -- lib/slots.lua:34
-if (all_14.slotOf[id_10] == nil) then -- lib/slots.lua:35
-all_14.slotOf[id_10] = stored_14[i_29]; -- lib/slots.lua:36
-end;
-keys_26[((#keys_26) + 1)] = (all_14.slotOf[id_10] or nil); -- lib/slots.lua:38
-end;
-do
-local all_15 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_27 = nil;
-do
-local prefix_20, name_21 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_20 = (prefix_20 .. ('::yoke:' .. (name_21 .. ':groups'))); -- lib/groups.lua:34
-keys_27 = { ['stem'] = stem_20, ['states'] = stem_20, ['ring'] = (stem_20 .. ':ring'), ['timers'] = (stem_20 .. ':timers'), ['slots'] = (stem_20 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_127 = keys_27.states; -- lib/groups.lua:44
-local reply_107 = redis_pcall_1('HLEN', key_127); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_127 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_128 = keys_27.slots; -- lib/groups.lua:45
-local reply_108 = redis_pcall_1('HLEN', key_128); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_129 = keys_27.ring; -- lib/groups.lua:46
-local reply_109 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_130 = keys_27.timers; -- lib/groups.lua:47
-local reply_110 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_320 = nil;
-do
-local value_321 = q_24.groups; -- lib/groups.lua:50
-if value_321 then
-do
-local text_30 = q_24.groups;
-local ok_26, value_322 = pcall_1(cjson.decode, text_30); -- lib/json.lua:6
-do
-local value_323 = (((ok_26 and (type_1(value_322) == 'table')) and value_322) or {  }); -- lib/json.lua:7
-value_321 = value_323;
-end;
-end;
-end;
-local value_324 = value_321;
-if not value_324 then
-value_324 = {  }; -- lib/groups.lua:50
-end;
-value_320 = value_324;
-end;
-local value_325 = {  }; -- lib/groups.lua:51
-local value_326 = {  }; -- lib/groups.lua:52
-local value_327 = {  }; -- lib/groups.lua:54
-local value_328 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_27, ['rules'] = value_320, ['byKey'] = value_325, ['loaded'] = value_326, ['lastPlace'] = false, ['slotOf'] = value_327, ['changedSlots'] = value_328,  }; -- lib/groups.lua:48
-end;
-end;
-all_15 = q_24.grouping; -- lib/groups.lua:58
-end;
-local unread_7 = {  }; -- lib/groups.lua:239
-for i_30 = 1, (#keys_26) do -- lib/groups.lua:240
-unread_7[((#unread_7) + 1)] = (((not all_15.byKey[keys_26[i_30]]) and keys_26[i_30]) or nil); -- lib/groups.lua:241
-end;
-local stored_15 = (unread_7[1] and redis_call_1('HMGET', all_15.keys.states, unpack(unread_7))); -- lib/groups.lua:243
-for i_31, key_131 in ipairs(unread_7) do -- lib/groups.lua:244
-if (not all_15.byKey[key_131]) then -- lib/groups.lua:245
-local group_11 = nil;
-do
-local value_329 = nil;
-do
-local text_31 = stored_15[i_31]; -- lib/groups.lua:247
-local state_12 = nil;
-do
-local value_330 = text_31;
-if value_330 then
-do
-local ok_27, value_331 = pcall_1(cjson.decode, text_31); -- lib/json.lua:6
-do
-local value_332 = (((ok_27 and (type_1(value_331) == 'table')) and value_331) or {  }); -- lib/json.lua:7
-value_330 = value_332;
-end;
-end;
-end;
-local value_333 = value_330;
-if not value_333 then
-value_333 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_12 = value_333;
-end;
-state_12.waiting = (state_12.waiting or 0); -- lib/groups.lua:84
-state_12.active = (state_12.active or 0); -- lib/groups.lua:85
-value_329 = state_12;
-end;
-local value_334 = stored_15[i_31]; -- lib/groups.lua:247
-group_11 = { ['key'] = key_131, ['state'] = value_329, ['isStored'] = value_334, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_15.byKey[key_131] = group_11; -- lib/groups.lua:251
-all_15.loaded[((#all_15.loaded) + 1)] = group_11; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_24[groups_flush_1]) then -- lib/queue.lua:120
-q_24[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_335 = all_15.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_132 = slotOf_4[id_6]; -- lib/slots.lua:49
-local value_336 = key_132;
-if value_336 then
-local value_337 = q_24.grouping.byKey[key_132]; -- lib/slots.lua:50
-if not value_337 then
-do
-local value_338 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_28 = nil;
-do
-local prefix_21, name_22 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_21 = (prefix_21 .. ('::yoke:' .. (name_22 .. ':groups'))); -- lib/groups.lua:34
-keys_28 = { ['stem'] = stem_21, ['states'] = stem_21, ['ring'] = (stem_21 .. ':ring'), ['timers'] = (stem_21 .. ':timers'), ['slots'] = (stem_21 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_133 = keys_28.states; -- lib/groups.lua:44
-local reply_111 = redis_pcall_1('HLEN', key_133); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_134 = keys_28.slots; -- lib/groups.lua:45
-local reply_112 = redis_pcall_1('HLEN', key_134); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_135 = keys_28.ring; -- lib/groups.lua:46
-local reply_113 = redis_pcall_1('ZCARD', key_135); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_136 = keys_28.timers; -- lib/groups.lua:47
-local reply_114 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_339 = nil;
-do
-local value_340 = q_24.groups; -- lib/groups.lua:50
-if value_340 then
-do
-local text_32 = q_24.groups;
-local ok_28, value_341 = pcall_1(cjson.decode, text_32); -- lib/json.lua:6
-do
-local value_342 = (((ok_28 and (type_1(value_341) == 'table')) and value_341) or {  }); -- lib/json.lua:7
-value_340 = value_342;
-end;
-end;
-end;
-local value_343 = value_340;
-if not value_343 then
-value_343 = {  }; -- lib/groups.lua:50
-end;
-value_339 = value_343;
-end;
-local value_344 = {  }; -- lib/groups.lua:51
-local value_345 = {  }; -- lib/groups.lua:52
-local value_346 = {  }; -- lib/groups.lua:54
-local value_347 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_28, ['rules'] = value_339, ['byKey'] = value_344, ['loaded'] = value_345, ['lastPlace'] = false, ['slotOf'] = value_346, ['changedSlots'] = value_347,  }; -- lib/groups.lua:48
-end;
-end;
-value_338 = q_24.grouping; -- lib/groups.lua:58
-end;
-local value_348 = value_338.byKey[key_132]; -- lib/groups.lua:260
-if not value_348 then
-local value_349 = nil;
-do
-local keys_29 = { key_132 };
-local all_16 = nil;
-do
-if (not q_24.grouping) then -- lib/groups.lua:42
-local keys_30 = nil;
-do
-local prefix_22, name_23 = string.match(q_24.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_22 = (prefix_22 .. ('::yoke:' .. (name_23 .. ':groups'))); -- lib/groups.lua:34
-keys_30 = { ['stem'] = stem_22, ['states'] = stem_22, ['ring'] = (stem_22 .. ':ring'), ['timers'] = (stem_22 .. ':timers'), ['slots'] = (stem_22 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_137 = keys_30.states; -- lib/groups.lua:44
-local reply_115 = redis_pcall_1('HLEN', key_137); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_138 = keys_30.slots; -- lib/groups.lua:45
-local reply_116 = redis_pcall_1('HLEN', key_138); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_139 = keys_30.ring; -- lib/groups.lua:46
-local reply_117 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_140 = keys_30.timers; -- lib/groups.lua:47
-local reply_118 = redis_pcall_1('ZCARD', key_140); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_140 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_350 = nil;
-do
-local value_351 = q_24.groups; -- lib/groups.lua:50
-if value_351 then
-do
-local text_33 = q_24.groups;
-local ok_29, value_352 = pcall_1(cjson.decode, text_33); -- lib/json.lua:6
-do
-local value_353 = (((ok_29 and (type_1(value_352) == 'table')) and value_352) or {  }); -- lib/json.lua:7
-value_351 = value_353;
-end;
-end;
-end;
-local value_354 = value_351;
-if not value_354 then
-value_354 = {  }; -- lib/groups.lua:50
-end;
-value_350 = value_354;
-end;
-local value_355 = {  }; -- lib/groups.lua:51
-local value_356 = {  }; -- lib/groups.lua:52
-local value_357 = {  }; -- lib/groups.lua:54
-local value_358 = {  }; -- lib/groups.lua:55
-q_24.grouping = { ['keys'] = keys_30, ['rules'] = value_350, ['byKey'] = value_355, ['loaded'] = value_356, ['lastPlace'] = false, ['slotOf'] = value_357, ['changedSlots'] = value_358,  }; -- lib/groups.lua:48
-end;
-end;
-all_16 = q_24.grouping; -- lib/groups.lua:58
-end;
-local unread_8 = {  }; -- lib/groups.lua:239
-for i_32 = 1, (#keys_29) do -- lib/groups.lua:240
-unread_8[((#unread_8) + 1)] = (((not all_16.byKey[keys_29[i_32]]) and keys_29[i_32]) or nil); -- lib/groups.lua:241
-end;
-local stored_16 = (unread_8[1] and redis_call_1('HMGET', all_16.keys.states, unpack(unread_8))); -- lib/groups.lua:243
-for i_33, key_141 in ipairs(unread_8) do -- lib/groups.lua:244
-if (not all_16.byKey[key_141]) then -- lib/groups.lua:245
-local group_12 = nil;
-do
-local value_359 = nil;
-do
-local text_34 = stored_16[i_33]; -- lib/groups.lua:247
-local state_13 = nil;
-do
-local value_360 = text_34;
-if value_360 then
-do
-local ok_30, value_361 = pcall_1(cjson.decode, text_34); -- lib/json.lua:6
-do
-local value_362 = (((ok_30 and (type_1(value_361) == 'table')) and value_361) or {  }); -- lib/json.lua:7
-value_360 = value_362;
-end;
-end;
-end;
-local value_363 = value_360;
-if not value_363 then
-value_363 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_13 = value_363;
-end;
-state_13.waiting = (state_13.waiting or 0); -- lib/groups.lua:84
-state_13.active = (state_13.active or 0); -- lib/groups.lua:85
-value_359 = state_13;
-end;
-local value_364 = stored_16[i_33]; -- lib/groups.lua:247
-group_12 = { ['key'] = key_141, ['state'] = value_359, ['isStored'] = value_364, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_16.byKey[key_141] = group_12; -- lib/groups.lua:251
-all_16.loaded[((#all_16.loaded) + 1)] = group_12; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_24[groups_flush_1]) then -- lib/queue.lua:120
-q_24[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_349 = all_16.byKey; -- lib/groups.lua:256
-end;
-value_348 = value_349[key_132]; -- lib/groups.lua:260
-end;
-value_337 = value_348;
-end;
-end;
-value_336 = value_337;
-end;
-group_10 = value_336;
-end;
-if (not group_10) then -- lib/slots.lua:70
-do
-end;
-break;
-end;
-group_10.state.active = math.max((group_10.state.active - 1), 0); -- lib/slots.lua:73
-if (group_10.state.halted == id_6) then -- lib/slots.lua:74
-do
-if (group_10.state.halted ~= nil) then -- lib/slots.lua:61
-group_10.state.halted = nil; -- lib/slots.lua:62
-repeat
-local key_142 = (q_24.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_365 = group_10.key;
-local reply_119 = redis_pcall_1('SREM', key_142, value_365); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
-do
-local value_366 = (firstFault_1 or (key_142 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_366;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-local all_17 = q_24.grouping; -- lib/slots.lua:24
-all_17.slotOf[id_6] = false; -- lib/slots.lua:25
-all_17.changedSlots[((#all_17.changedSlots) + 1)] = id_6; -- lib/slots.lua:26
-do
-if (not q_24[flush_1]) then -- lib/queue.lua:120
-q_24[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_4.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_39, field_2, value_79, 'finishedOn', clock_text_1, 'atm', ending_4.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_39, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_24.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_4)) then -- lib/finished.lua:93
-finished_1.flush(q_24); -- lib/finished.lua:94
-do
-local value_367 = ending_4;
-local value_368 = nil;
-repeat
-do
-end;
-value_368 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_2 = { ['ending'] = value_367, ['values'] = value_368, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_24.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_5 = run_2.values; -- lib/finished.lua:99
-local n_18 = (#run_2.values);
-if (not ending_4.remove) then -- lib/finished.lua:100
-values_5[(n_18 + 1)], values_5[(n_18 + 2)] = clock_text_1, id_6; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_5[(n_18 + 1)], values_5[(n_18 + 2)] = key_39, (key_39 .. ':logs'); -- lib/finished.lua:104
-values_5[(n_18 + 3)], values_5[(n_18 + 4)] = (key_39 .. ':processed'), (key_39 .. ':failed'); -- lib/finished.lua:105
-else
-values_5[(n_18 + 1)] = key_39; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_39); -- lib/finished.lua:108
-end;
-end;
-do
-local value_369 = ending_4.to; -- lib/finished.lua:110
-if (not q_24.events) then -- lib/queue.lua:154
-q_24.events = (q_24.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_24[trimEvents_1]) then -- lib/queue.lua:120
-q_24[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_143 = q_24.events; -- lib/queue.lua:158
-local reply_120 = redis_pcall_1('XADD', key_143, '*', 'event', value_369, 'jobId', id_6, field_2, value_79, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
-do
-local value_370 = (firstFault_1 or (key_143 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_370;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_4.exhausted then -- lib/finished.lua:111
-do
-local value_371 = ending_4.atm; -- lib/finished.lua:112
-if (not q_24.events) then -- lib/queue.lua:154
-q_24.events = (q_24.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_24[trimEvents_1]) then -- lib/queue.lua:120
-q_24[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_144 = q_24.events; -- lib/queue.lua:158
-local reply_121 = redis_pcall_1('XADD', key_144, '*', 'event', 'retries-exhausted', 'jobId', id_6, 'attemptsMade', value_371); -- lib/notices.lua:25
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
-do
-local value_372 = (firstFault_1 or (key_144 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
-firstFault_1 = value_372;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_25, id_11, prev_2, ending_5, reason_2) -- lib/finished.lua:117
-local key_145 = (q_25.base .. id_11); -- lib/finished.lua:118
-ending_5.atm = (redis_call_1('HGET', key_145, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_25, id_11, key_145, prev_2, ending_5, reason_2); -- lib/finished.lua:120
-finished_1.flush(q_25); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_26, key_146, first_2, ids_8, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_5, key_3, first_1, ids_1, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
-local fault_2 = nil;
-for i_34 = 1, (#ids_8) do -- lib/sets.lua:10
-local done_4, raised_3 = pcall_1(move_1, q_26, ids_8[i_34]); -- lib/sets.lua:11
-if done_4 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_8[i_34]; -- lib/sets.lua:13
+local fault_1 = nil;
+for i_1 = 1, (#ids_1) do -- lib/sets.lua:10
+local done_1, raised_1 = pcall_1(move_1, q_5, ids_1[i_1]); -- lib/sets.lua:11
+if done_1 then -- lib/sets.lua:12
+moved_1[((#moved_1) + 1)] = ids_1[i_1]; -- lib/sets.lua:13
 else
 do
-local value_373 = fault_2;
-if not value_373 then
-local value_374 = ids_8[i_34]; -- lib/sets.lua:15
-local value_375 = nil;
+local value_1 = fault_1;
+if not value_1 then
+local value_2 = ids_1[i_1]; -- lib/sets.lua:15
+local value_3 = nil;
 do
-local text_35 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_35 = string.gsub(text_35, '^:', 'user_script:'); -- lib/notices.lua:10
-value_375 = (string.gsub(text_35, 'user_script:', ('user_script(' .. ('file' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_3 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('file' .. '):')))); -- lib/notices.lua:11
 end;
-value_373 = ('job ' .. (value_374 .. (': ' .. value_375))); -- lib/sets.lua:15
+value_1 = ('job ' .. (value_2 .. (': ' .. value_3))); -- lib/sets.lua:15
 end;
-fault_2 = value_373;
+fault_1 = value_1;
 end;
 end;
 end;
-if fault_2 then -- lib/sets.lua:18
+if fault_1 then -- lib/sets.lua:18
 do
-local sum_12 = 0;
-local n_19 = (#moved_1); -- lib/queue.lua:164
-for i_35 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_35 + 999) < n_19) and (i_35 + 999)) or n_19); -- lib/queue.lua:166
-if key_146 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZREM', key_146, unpack(moved_1, i_35, last_13))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#moved_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(moved_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_12 = (sum_12 + redis_call_1('ZREM', unpack(moved_1, i_35, last_13))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(moved_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_376 = sum_12;
+local value_1 = sum_1;
 end;
 end;
 else
-if ((#ids_8) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_146, first_2, ((first_2 + (#ids_8)) - 1)); -- lib/sets.lua:21
+if ((#ids_1) > 0) then -- lib/sets.lua:20
+redis_call_1('ZREMRANGEBYRANK', key_3, first_1, ((first_1 + (#ids_1)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
-return (#moved_1), fault_2; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_147, first_3, count_3, highest_1) -- lib/sets.lua:27
-local last_14 = nil;
-do
-local value_377 = nil;
-do
-local value_378 = math.min; -- lib/sets.lua:28
-local value_379 = (first_3 + count_3);
-do
-local reply_122 = redis_pcall_1('ZCOUNT', key_147, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-value_377 = value_378(value_379, reply_122); -- lib/sets.lua:28
-end;
-end;
-last_14 = (value_377 - 1);
-end;
-do
-return (((last_14 >= first_3) and redis_call_1('ZRANGE', key_147, first_3, last_14)) or {  }); -- lib/sets.lua:29
+return (#moved_1), fault_1; -- lib/sets.lua:23
 end;
 end;
 do
 return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local hashes_1 = lazy_1.hashes;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_27, id_12)
-do
-local value_380 = q_27.groups; -- lib/retention.lua:15
-if value_380 then
-do
-local rules_8 = nil;
-do
-local value_381 = nil;
-do
-if (not q_27.grouping) then -- lib/groups.lua:42
-local keys_31 = nil;
-do
-local prefix_23, name_24 = string.match(q_27.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_23 = (prefix_23 .. ('::yoke:' .. (name_24 .. ':groups'))); -- lib/groups.lua:34
-keys_31 = { ['stem'] = stem_23, ['states'] = stem_23, ['ring'] = (stem_23 .. ':ring'), ['timers'] = (stem_23 .. ':timers'), ['slots'] = (stem_23 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_148 = keys_31.states; -- lib/groups.lua:44
-local reply_123 = redis_pcall_1('HLEN', key_148); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_149 = keys_31.slots; -- lib/groups.lua:45
-local reply_124 = redis_pcall_1('HLEN', key_149); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_149 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_150 = keys_31.ring; -- lib/groups.lua:46
-local reply_125 = redis_pcall_1('ZCARD', key_150); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_150 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_151 = keys_31.timers; -- lib/groups.lua:47
-local reply_126 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_382 = nil;
-do
-local value_383 = q_27.groups; -- lib/groups.lua:50
-if value_383 then
-do
-local text_36 = q_27.groups;
-local ok_31, value_384 = pcall_1(cjson.decode, text_36); -- lib/json.lua:6
-do
-local value_385 = (((ok_31 and (type_1(value_384) == 'table')) and value_384) or {  }); -- lib/json.lua:7
-value_383 = value_385;
-end;
-end;
-end;
-local value_386 = value_383;
-if not value_386 then
-value_386 = {  }; -- lib/groups.lua:50
-end;
-value_382 = value_386;
-end;
-local value_387 = {  }; -- lib/groups.lua:51
-local value_388 = {  }; -- lib/groups.lua:52
-local value_389 = {  }; -- lib/groups.lua:54
-local value_390 = {  }; -- lib/groups.lua:55
-q_27.grouping = { ['keys'] = keys_31, ['rules'] = value_382, ['byKey'] = value_387, ['loaded'] = value_388, ['lastPlace'] = false, ['slotOf'] = value_389, ['changedSlots'] = value_390,  }; -- lib/groups.lua:48
-end;
-end;
-value_381 = q_27.grouping; -- lib/groups.lua:58
-end;
-rules_8 = value_381.rules; -- lib/slots.lua:83
-end;
-local value_391 = (rules_8.ordered and (not rules_8.continue)); -- lib/slots.lua:84
-if value_391 then
-do
-local slotOf_5 = nil;
-do
-local value_392 = q_27.grouping; -- lib/slots.lua:45
-if not value_392 then
-do
-if (not q_27.grouping) then -- lib/groups.lua:42
-local keys_32 = nil;
-do
-local prefix_24, name_25 = string.match(q_27.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_24 = (prefix_24 .. ('::yoke:' .. (name_25 .. ':groups'))); -- lib/groups.lua:34
-keys_32 = { ['stem'] = stem_24, ['states'] = stem_24, ['ring'] = (stem_24 .. ':ring'), ['timers'] = (stem_24 .. ':timers'), ['slots'] = (stem_24 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_152 = keys_32.states; -- lib/groups.lua:44
-local reply_127 = redis_pcall_1('HLEN', key_152); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_153 = keys_32.slots; -- lib/groups.lua:45
-local reply_128 = redis_pcall_1('HLEN', key_153); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_154 = keys_32.ring; -- lib/groups.lua:46
-local reply_129 = redis_pcall_1('ZCARD', key_154); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_154 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_155 = keys_32.timers; -- lib/groups.lua:47
-local reply_130 = redis_pcall_1('ZCARD', key_155); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_393 = nil;
-do
-local value_394 = q_27.groups; -- lib/groups.lua:50
-if value_394 then
-do
-local text_37 = q_27.groups;
-local ok_32, value_395 = pcall_1(cjson.decode, text_37); -- lib/json.lua:6
-do
-local value_396 = (((ok_32 and (type_1(value_395) == 'table')) and value_395) or {  }); -- lib/json.lua:7
-value_394 = value_396;
-end;
-end;
-end;
-local value_397 = value_394;
-if not value_397 then
-value_397 = {  }; -- lib/groups.lua:50
-end;
-value_393 = value_397;
-end;
-local value_398 = {  }; -- lib/groups.lua:51
-local value_399 = {  }; -- lib/groups.lua:52
-local value_400 = {  }; -- lib/groups.lua:54
-local value_401 = {  }; -- lib/groups.lua:55
-q_27.grouping = { ['keys'] = keys_32, ['rules'] = value_393, ['byKey'] = value_398, ['loaded'] = value_399, ['lastPlace'] = false, ['slotOf'] = value_400, ['changedSlots'] = value_401,  }; -- lib/groups.lua:48
-end;
-end;
-value_392 = q_27.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_5 = value_392.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_5[id_12] == nil) then -- lib/slots.lua:46
-do
-local ids_9 = { id_12 }; -- lib/slots.lua:47
-local all_18 = nil;
-do
-if (not q_27.grouping) then -- lib/groups.lua:42
-local keys_33 = nil;
-do
-local prefix_25, name_26 = string.match(q_27.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_25 = (prefix_25 .. ('::yoke:' .. (name_26 .. ':groups'))); -- lib/groups.lua:34
-keys_33 = { ['stem'] = stem_25, ['states'] = stem_25, ['ring'] = (stem_25 .. ':ring'), ['timers'] = (stem_25 .. ':timers'), ['slots'] = (stem_25 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_156 = keys_33.states; -- lib/groups.lua:44
-local reply_131 = redis_pcall_1('HLEN', key_156); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_157 = keys_33.slots; -- lib/groups.lua:45
-local reply_132 = redis_pcall_1('HLEN', key_157); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_158 = keys_33.ring; -- lib/groups.lua:46
-local reply_133 = redis_pcall_1('ZCARD', key_158); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_159 = keys_33.timers; -- lib/groups.lua:47
-local reply_134 = redis_pcall_1('ZCARD', key_159); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_402 = nil;
-do
-local value_403 = q_27.groups; -- lib/groups.lua:50
-if value_403 then
-do
-local text_38 = q_27.groups;
-local ok_33, value_404 = pcall_1(cjson.decode, text_38); -- lib/json.lua:6
-do
-local value_405 = (((ok_33 and (type_1(value_404) == 'table')) and value_404) or {  }); -- lib/json.lua:7
-value_403 = value_405;
-end;
-end;
-end;
-local value_406 = value_403;
-if not value_406 then
-value_406 = {  }; -- lib/groups.lua:50
-end;
-value_402 = value_406;
-end;
-local value_407 = {  }; -- lib/groups.lua:51
-local value_408 = {  }; -- lib/groups.lua:52
-local value_409 = {  }; -- lib/groups.lua:54
-local value_410 = {  }; -- lib/groups.lua:55
-q_27.grouping = { ['keys'] = keys_33, ['rules'] = value_402, ['byKey'] = value_407, ['loaded'] = value_408, ['lastPlace'] = false, ['slotOf'] = value_409, ['changedSlots'] = value_410,  }; -- lib/groups.lua:48
-end;
-end;
-all_18 = q_27.grouping; -- lib/groups.lua:58
-end;
-local keys_34 = {  }; -- lib/slots.lua:32
-local stored_17 = (ids_9[1] and redis_call_1('HMGET', all_18.keys.slots, unpack(ids_9))); -- lib/slots.lua:33
-for i_36, id_13 in ipairs(ids_9) do -- lib/slots.lua:34
-if (all_18.slotOf[id_13] == nil) then -- lib/slots.lua:35
-all_18.slotOf[id_13] = stored_17[i_36]; -- lib/slots.lua:36
-end;
-keys_34[((#keys_34) + 1)] = (all_18.slotOf[id_13] or nil); -- lib/slots.lua:38
-end;
-do
-local all_19 = nil;
-do
-if (not q_27.grouping) then -- lib/groups.lua:42
-local keys_35 = nil;
-do
-local prefix_26, name_27 = string.match(q_27.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_26 = (prefix_26 .. ('::yoke:' .. (name_27 .. ':groups'))); -- lib/groups.lua:34
-keys_35 = { ['stem'] = stem_26, ['states'] = stem_26, ['ring'] = (stem_26 .. ':ring'), ['timers'] = (stem_26 .. ':timers'), ['slots'] = (stem_26 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_160 = keys_35.states; -- lib/groups.lua:44
-local reply_135 = redis_pcall_1('HLEN', key_160); -- lib/queue.lua:94
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_161 = keys_35.slots; -- lib/groups.lua:45
-local reply_136 = redis_pcall_1('HLEN', key_161); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_161 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_162 = keys_35.ring; -- lib/groups.lua:46
-local reply_137 = redis_pcall_1('ZCARD', key_162); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_163 = keys_35.timers; -- lib/groups.lua:47
-local reply_138 = redis_pcall_1('ZCARD', key_163); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_411 = nil;
-do
-local value_412 = q_27.groups; -- lib/groups.lua:50
-if value_412 then
-do
-local text_39 = q_27.groups;
-local ok_34, value_413 = pcall_1(cjson.decode, text_39); -- lib/json.lua:6
-do
-local value_414 = (((ok_34 and (type_1(value_413) == 'table')) and value_413) or {  }); -- lib/json.lua:7
-value_412 = value_414;
-end;
-end;
-end;
-local value_415 = value_412;
-if not value_415 then
-value_415 = {  }; -- lib/groups.lua:50
-end;
-value_411 = value_415;
-end;
-local value_416 = {  }; -- lib/groups.lua:51
-local value_417 = {  }; -- lib/groups.lua:52
-local value_418 = {  }; -- lib/groups.lua:54
-local value_419 = {  }; -- lib/groups.lua:55
-q_27.grouping = { ['keys'] = keys_35, ['rules'] = value_411, ['byKey'] = value_416, ['loaded'] = value_417, ['lastPlace'] = false, ['slotOf'] = value_418, ['changedSlots'] = value_419,  }; -- lib/groups.lua:48
-end;
-end;
-all_19 = q_27.grouping; -- lib/groups.lua:58
-end;
-local unread_9 = {  }; -- lib/groups.lua:239
-for i_37 = 1, (#keys_34) do -- lib/groups.lua:240
-unread_9[((#unread_9) + 1)] = (((not all_19.byKey[keys_34[i_37]]) and keys_34[i_37]) or nil); -- lib/groups.lua:241
-end;
-local stored_18 = (unread_9[1] and redis_call_1('HMGET', all_19.keys.states, unpack(unread_9))); -- lib/groups.lua:243
-for i_38, key_164 in ipairs(unread_9) do -- lib/groups.lua:244
-if (not all_19.byKey[key_164]) then -- lib/groups.lua:245
-local group_13 = nil;
-do
-local value_420 = nil;
-do
-local text_40 = stored_18[i_38]; -- lib/groups.lua:247
-local state_14 = nil;
-do
-local value_421 = text_40;
-if value_421 then
-do
-local ok_35, value_422 = pcall_1(cjson.decode, text_40); -- lib/json.lua:6
-do
-local value_423 = (((ok_35 and (type_1(value_422) == 'table')) and value_422) or {  }); -- lib/json.lua:7
-value_421 = value_423;
-end;
-end;
-end;
-local value_424 = value_421;
-if not value_424 then
-value_424 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_14 = value_424;
-end;
-state_14.waiting = (state_14.waiting or 0); -- lib/groups.lua:84
-state_14.active = (state_14.active or 0); -- lib/groups.lua:85
-value_420 = state_14;
-end;
-local value_425 = stored_18[i_38]; -- lib/groups.lua:247
-group_13 = { ['key'] = key_164, ['state'] = value_420, ['isStored'] = value_425, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_19.byKey[key_164] = group_13; -- lib/groups.lua:251
-all_19.loaded[((#all_19.loaded) + 1)] = group_13; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_27[groups_flush_1]) then -- lib/queue.lua:120
-q_27[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_27; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_426 = all_19.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_165 = slotOf_5[id_12]; -- lib/slots.lua:49
-local value_427 = key_165;
-if value_427 then
-local value_428 = q_27.grouping.byKey[key_165]; -- lib/slots.lua:50
-if not value_428 then
-do
-local value_429 = nil;
-do
-if (not q_27.grouping) then -- lib/groups.lua:42
-local keys_36 = nil;
-do
-local prefix_27, name_28 = string.match(q_27.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_27 = (prefix_27 .. ('::yoke:' .. (name_28 .. ':groups'))); -- lib/groups.lua:34
-keys_36 = { ['stem'] = stem_27, ['states'] = stem_27, ['ring'] = (stem_27 .. ':ring'), ['timers'] = (stem_27 .. ':timers'), ['slots'] = (stem_27 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_166 = keys_36.states; -- lib/groups.lua:44
-local reply_139 = redis_pcall_1('HLEN', key_166); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_167 = keys_36.slots; -- lib/groups.lua:45
-local reply_140 = redis_pcall_1('HLEN', key_167); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_168 = keys_36.ring; -- lib/groups.lua:46
-local reply_141 = redis_pcall_1('ZCARD', key_168); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_169 = keys_36.timers; -- lib/groups.lua:47
-local reply_142 = redis_pcall_1('ZCARD', key_169); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_430 = nil;
-do
-local value_431 = q_27.groups; -- lib/groups.lua:50
-if value_431 then
-do
-local text_41 = q_27.groups;
-local ok_36, value_432 = pcall_1(cjson.decode, text_41); -- lib/json.lua:6
-do
-local value_433 = (((ok_36 and (type_1(value_432) == 'table')) and value_432) or {  }); -- lib/json.lua:7
-value_431 = value_433;
-end;
-end;
-end;
-local value_434 = value_431;
-if not value_434 then
-value_434 = {  }; -- lib/groups.lua:50
-end;
-value_430 = value_434;
-end;
-local value_435 = {  }; -- lib/groups.lua:51
-local value_436 = {  }; -- lib/groups.lua:52
-local value_437 = {  }; -- lib/groups.lua:54
-local value_438 = {  }; -- lib/groups.lua:55
-q_27.grouping = { ['keys'] = keys_36, ['rules'] = value_430, ['byKey'] = value_435, ['loaded'] = value_436, ['lastPlace'] = false, ['slotOf'] = value_437, ['changedSlots'] = value_438,  }; -- lib/groups.lua:48
-end;
-end;
-value_429 = q_27.grouping; -- lib/groups.lua:58
-end;
-local value_439 = value_429.byKey[key_165]; -- lib/groups.lua:260
-if not value_439 then
-local value_440 = nil;
-do
-local keys_37 = { key_165 };
-local all_20 = nil;
-do
-if (not q_27.grouping) then -- lib/groups.lua:42
-local keys_38 = nil;
-do
-local prefix_28, name_29 = string.match(q_27.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_28 = (prefix_28 .. ('::yoke:' .. (name_29 .. ':groups'))); -- lib/groups.lua:34
-keys_38 = { ['stem'] = stem_28, ['states'] = stem_28, ['ring'] = (stem_28 .. ':ring'), ['timers'] = (stem_28 .. ':timers'), ['slots'] = (stem_28 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_170 = keys_38.states; -- lib/groups.lua:44
-local reply_143 = redis_pcall_1('HLEN', key_170); -- lib/queue.lua:94
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_171 = keys_38.slots; -- lib/groups.lua:45
-local reply_144 = redis_pcall_1('HLEN', key_171); -- lib/queue.lua:94
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_172 = keys_38.ring; -- lib/groups.lua:46
-local reply_145 = redis_pcall_1('ZCARD', key_172); -- lib/queue.lua:94
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_145.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_173 = keys_38.timers; -- lib/groups.lua:47
-local reply_146 = redis_pcall_1('ZCARD', key_173); -- lib/queue.lua:94
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_441 = nil;
-do
-local value_442 = q_27.groups; -- lib/groups.lua:50
-if value_442 then
-do
-local text_42 = q_27.groups;
-local ok_37, value_443 = pcall_1(cjson.decode, text_42); -- lib/json.lua:6
-do
-local value_444 = (((ok_37 and (type_1(value_443) == 'table')) and value_443) or {  }); -- lib/json.lua:7
-value_442 = value_444;
-end;
-end;
-end;
-local value_445 = value_442;
-if not value_445 then
-value_445 = {  }; -- lib/groups.lua:50
-end;
-value_441 = value_445;
-end;
-local value_446 = {  }; -- lib/groups.lua:51
-local value_447 = {  }; -- lib/groups.lua:52
-local value_448 = {  }; -- lib/groups.lua:54
-local value_449 = {  }; -- lib/groups.lua:55
-q_27.grouping = { ['keys'] = keys_38, ['rules'] = value_441, ['byKey'] = value_446, ['loaded'] = value_447, ['lastPlace'] = false, ['slotOf'] = value_448, ['changedSlots'] = value_449,  }; -- lib/groups.lua:48
-end;
-end;
-all_20 = q_27.grouping; -- lib/groups.lua:58
-end;
-local unread_10 = {  }; -- lib/groups.lua:239
-for i_39 = 1, (#keys_37) do -- lib/groups.lua:240
-unread_10[((#unread_10) + 1)] = (((not all_20.byKey[keys_37[i_39]]) and keys_37[i_39]) or nil); -- lib/groups.lua:241
-end;
-local stored_19 = (unread_10[1] and redis_call_1('HMGET', all_20.keys.states, unpack(unread_10))); -- lib/groups.lua:243
-for i_40, key_174 in ipairs(unread_10) do -- lib/groups.lua:244
-if (not all_20.byKey[key_174]) then -- lib/groups.lua:245
-local group_14 = nil;
-do
-local value_450 = nil;
-do
-local text_43 = stored_19[i_40]; -- lib/groups.lua:247
-local state_15 = nil;
-do
-local value_451 = text_43;
-if value_451 then
-do
-local ok_38, value_452 = pcall_1(cjson.decode, text_43); -- lib/json.lua:6
-do
-local value_453 = (((ok_38 and (type_1(value_452) == 'table')) and value_452) or {  }); -- lib/json.lua:7
-value_451 = value_453;
-end;
-end;
-end;
-local value_454 = value_451;
-if not value_454 then
-value_454 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_15 = value_454;
-end;
-state_15.waiting = (state_15.waiting or 0); -- lib/groups.lua:84
-state_15.active = (state_15.active or 0); -- lib/groups.lua:85
-value_450 = state_15;
-end;
-local value_455 = stored_19[i_40]; -- lib/groups.lua:247
-group_14 = { ['key'] = key_174, ['state'] = value_450, ['isStored'] = value_455, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_20.byKey[key_174] = group_14; -- lib/groups.lua:251
-all_20.loaded[((#all_20.loaded) + 1)] = group_14; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_27[groups_flush_1]) then -- lib/queue.lua:120
-q_27[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_27; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_440 = all_20.byKey; -- lib/groups.lua:256
-end;
-value_439 = value_440[key_165]; -- lib/groups.lua:260
-end;
-value_428 = value_439;
-end;
-end;
-value_427 = value_428;
-end;
-value_391 = value_427;
-end;
-end;
-value_380 = value_391;
-end;
-end;
-if value_380 then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-end;
-local key_175 = (q_27.base .. id_12); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_175, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_175, parentKey_3) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_27, key_175, parentKey_3); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_28, ids_10)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_41 = 1, (#ids_10) do -- lib/retention.lua:32
-local done_5, spared_1 = pcall_1(spare_1, q_28, ids_10[i_41]); -- lib/retention.lua:33
-if (not done_5) then -- lib/retention.lua:34
-do
-do
-local value_456 = firstFault_1;
-if not value_456 then
-do
-local text_44 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_44 = string.gsub(text_44, '^:', 'user_script:'); -- lib/notices.lua:10
-value_456 = (string.gsub(text_44, 'user_script:', ('user_script(' .. ('file' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_456;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_10[i_41]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_176, keep_1, added_1, skip_1)
-local count_4 = ((keep_1.count and (redis_call_1('ZCARD', key_176) - keep_1.count)) or 0); -- lib/retention.lua:47
-if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_176, '-inf', math.floor((millis_now_1 - (keep_1.age * 1000)))); -- lib/retention.lua:49
-do
-local value_457 = math.max(count_4, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_4 = value_457;
-end;
-end;
-do
-return count_4; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_29, state_16, keep_2, added_2) -- lib/retention.lua:57
-local key_177 = (q_29.base .. state_16); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_458 = (state_16 == 'failed');
-if value_458 then
-value_458 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_458;
-end;
-local skip_2 = nil;
-do
-local value_459 = sparedKey_1;
-if value_459 then
-local value_460 = tonumber;
-local value_461 = nil;
-repeat
-local reply_147 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/notices.lua:26
-do
-local value_462 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_147.err))); -- lib/notices.lua:27
-firstFault_1 = value_462;
-end;
-value_461 = nil;
-break;
-end;
-value_461 = reply_147;
-break;
-until true;
-local value_463 = value_461;
-if not value_463 then
-value_463 = '0';
-end;
-value_459 = value_460(value_463); -- lib/retention.lua:59
-end;
-local value_464 = value_459;
-if not value_464 then
-value_464 = 0;
-end;
-skip_2 = value_464;
-end;
-local last_15 = (math.min(excess_2(key_177, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
-if (last_15 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_11 = redis_call_1('ZRANGE', key_177, skip_2, last_15); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_29, ids_11)) or ids_11); -- lib/retention.lua:65
-local keys_39 = {  };
-for i_42 = 1, (#going_2) do -- lib/retention.lua:66
-keys_39[i_42] = (q_29.base .. going_2[i_42]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_39[i_42]); -- lib/retention.lua:68
-end;
-do
-local sum_13 = 0;
-local n_20 = (#keys_39); -- lib/queue.lua:164
-for i_43 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_43 + 999) < n_20) and (i_43 + 999)) or n_20); -- lib/queue.lua:166
-sum_13 = (sum_13 + redis_call_1('UNLINK', unpack(keys_39, i_43, last_16))); -- lib/queue.lua:170
-end;
-do
-local value_465 = sum_13;
-end;
-end;
-do
-local sum_14 = 0;
-local n_21 = (#going_2); -- lib/queue.lua:164
-for i_44 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_44 + 999) < n_21) and (i_44 + 999)) or n_21); -- lib/queue.lua:166
-if key_177 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_177, unpack(going_2, i_44, last_17))); -- lib/queue.lua:168
-else
-sum_14 = (sum_14 + redis_call_1('ZREM', unpack(going_2, i_44, last_17))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_466 = sum_14;
-end;
-end;
-if (((#going_2) < (#ids_11)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_11) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_11)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_11) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_11) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_30, state_17, added_3, points_1) -- lib/metrics.lua:7
-local key_178 = (q_30.base .. ('metrics:' .. state_17)); -- lib/metrics.lua:8
-local before_2 = nil;
-do
-local value_467 = nil;
-do
-local reply_148 = redis_pcall_1('HINCRBY', key_178, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
-end;
-value_467 = reply_148;
-end;
-before_2 = (value_467 - added_3); -- lib/metrics.lua:9
-end;
-local last_18 = redis_call_1('HMGET', key_178, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_18[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_178, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_now_1 / 60000)) - math.floor((last_18[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_2 - (last_18[2] or 0)) }; -- lib/metrics.lua:17
-for i_45 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_45] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_179 = (key_178 .. ':data'); -- lib/metrics.lua:21
-local reply_149 = redis_pcall_1('LLEN', key_179); -- lib/queue.lua:94
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_180 = (key_178 .. ':data'); -- lib/metrics.lua:22
-local sum_15 = 0;
-local n_22 = (#counts_1); -- lib/queue.lua:164
-for i_46 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_46 + 999) < n_22) and (i_46 + 999)) or n_22); -- lib/queue.lua:166
-if key_180 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('LPUSH', key_180, unpack(counts_1, i_46, last_19))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('LPUSH', unpack(counts_1, i_46, last_19))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_468 = sum_15;
-end;
-end;
-redis_call_1('LTRIM', (key_178 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_178, 'prevTS', clock_text_1, 'prevCount', before_2); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'children') then
-table_1[name_1] = (function()
-local parents_1 = lazy_1.parents;
-local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_181)
-local stored_20 = nil;
-do
-local text_45 = redis_call_1('HGET', childKey_1, 'parent'); -- lib/children.lua:13
-local ok_39, value_469 = pcall_1(cjson.decode, text_45); -- lib/json.lua:6
-do
-local value_470 = (((ok_39 and (type_1(value_469) == 'table')) and value_469) or {  }); -- lib/json.lua:7
-stored_20 = value_470;
-end;
-end;
-local link_1 = { ['key'] = key_181, ['policy'] = stored_20, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_20.id) == 'string') and (type_1(stored_20.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_20.queueKey .. ':'), stored_20.id; -- lib/children.lua:16
-else
-link_1.base, link_1.id = parents_1.locate(key_181); -- lib/children.lua:18
-end;
-do
-return link_1; -- lib/children.lua:20
-end;
-end;
-local function placeOf_1(q_31, childKey_2, key_182)
-local id_14 = string.sub(key_182, ((#q_31.base) + 1)); -- lib/children.lua:25
-if (((q_31.base .. id_14) == key_182) and (not string.find(id_14, ':', 1, true))) then -- lib/children.lua:26
-do
-return { ['key'] = key_182, ['base'] = q_31.base, ['id'] = id_14,  }; -- lib/children.lua:27
-end;
-end;
-do
-return linkOf_1(childKey_2, key_182); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_4)
-local value_471 = nil;
-do
-local key_183 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_150 = redis_pcall_1('SISMEMBER', key_183, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
-end;
-value_471 = reply_150;
-end;
-do
-return (value_471 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_32, childKey_4, parentKey_5, first_4)
-local pending_2 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_32, childKey_4, parentKey_5)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_4); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_6)
-redis_call_1('ZADD', (parentKey_6 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_6 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_1.isAwaited = function(childKey_6, parentKey_7) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_7) and parents_1.isUnfinished(parentKey_7)); -- lib/children.lua:54
-end;
-end;
-children_1.isKnown = function(childKey_7, parentKey_8) -- lib/children.lua:58
-local value_472 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
-if not value_472 then
-local value_473 = nil;
-do
-local key_184 = (parentKey_8 .. ':processed');
-local reply_151 = redis_pcall_1('HEXISTS', key_184, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
-end;
-value_473 = reply_151;
-end;
-value_472 = (value_473 == 1); -- lib/children.lua:59
-end;
-local value_474 = value_472;
-if not value_474 then
-local value_475 = nil;
-do
-local key_185 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
-local reply_152 = redis_pcall_1('HEXISTS', key_185, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
-end;
-value_475 = reply_152;
-end;
-value_474 = (value_475 == 1); -- lib/children.lua:60
-end;
-local value_476 = value_474;
-if not value_476 then
-do
-local key_186 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_153 = redis_pcall_1('ZSCORE', key_186, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
-end;
-value_476 = reply_153;
-end;
-end;
-do
-return value_476; -- lib/children.lua:59
-end;
-end;
-children_1.completed = function(q_33, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
-do
-local key_187 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_154 = redis_pcall_1('HSET', key_187, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_33, childKey_8, parentKey_9); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_1.failed = function(q_34, childKey_9, parentKey_10, reason_3) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_10); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_10)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_188 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_155 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_10); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_189 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_156 = redis_pcall_1('HSET', key_189, childKey_9, reason_3); -- lib/queue.lua:94
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_10, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_34, childKey_9, parentKey_10); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_4, reason_4)
-local q_35 = nil;
-do
-local base_1 = link_4.base; -- lib/children.lua:100
-local q_36, fault_3 = nil;
-repeat
-local q_37 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_37) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
-do
-local value_477, value_478 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_36, fault_3 = value_477, value_478;
-end;
-break;
-end;
-do
-local value_479 = meta_2[1]; -- lib/queue.lua:30
-local value_480 = meta_2[2]; -- lib/queue.lua:31
-local value_481 = nil;
-do
-local text_46 = meta_2[3]; -- lib/queue.lua:32
-local n_23 = (text_46 and tonumber(text_46)); -- lib/queue.lua:18
-do
-local value_482 = ((n_23 and (n_23 == n_23)) and math.ceil(n_23)); -- lib/queue.lua:19
-value_481 = value_482;
-end;
-end;
-local value_483 = nil;
-do
-local text_47 = meta_2[4]; -- lib/queue.lua:33
-local n_24 = (text_47 and tonumber(text_47)); -- lib/queue.lua:18
-do
-local value_484 = ((n_24 and (n_24 == n_24)) and math.ceil(n_24)); -- lib/queue.lua:19
-value_483 = value_484;
-end;
-end;
-local value_485 = meta_2[5]; -- lib/queue.lua:34
-local value_486 = meta_2[6]; -- lib/queue.lua:35
-q_37 = { ['base'] = base_1, ['paused'] = value_479, ['eventCap'] = value_480, ['concurrency'] = value_481, ['rateMax'] = value_483, ['awaitedFrom'] = value_485, ['groups'] = value_486, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_1] = q_37; -- lib/queue.lua:78
-end;
-do
-local value_487, value_488 = q_37;
-q_36, fault_3 = value_487, value_488;
-end;
-break;
-until true;
-if (not q_36) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
-end;
-q_35 = q_36;
-end;
-local keep_3 = nil;
-do
-local value_489 = nil;
-do
-local text_48 = redis_call_1('HGET', link_4.key, 'opts'); -- lib/children.lua:101
-local ok_40, value_490 = pcall_1(cjson.decode, text_48); -- lib/json.lua:6
-do
-local value_491 = (((ok_40 and (type_1(value_490) == 'table')) and value_490) or {  }); -- lib/json.lua:7
-value_489 = value_491;
-end;
-end;
-keep_3 = value_489.removeOnFail; -- lib/children.lua:101
-end;
-local ending_6 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_35, link_4.id, 'waiting-children', ending_6, reason_4); -- lib/children.lua:103
-parents_1.leave(q_35, link_4.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_1.deleted = function(q_38, childKey_10, parentKey_11) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_11)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_190 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_157 = redis_pcall_1('ZCARD', key_190); -- lib/queue.lua:94
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_5 = linkOf_1(childKey_10, parentKey_11); -- lib/children.lua:114
-local reason_5 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_38, childKey_10, parentKey_11, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_1.isUnfinished(parentKey_11) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_5); -- lib/children.lua:118
-else
-parents_1.deferFailure(link_5, reason_5); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_11) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_11); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_11 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_1.detach = function(q_39, childKey_11, parentKey_12) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
-local failed_1 = nil;
-do
-local key_191 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_158 = redis_pcall_1('ZSCORE', key_191, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
-error((key_191 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
-end;
-failed_1 = reply_158;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_39, childKey_11, parentKey_12, true); -- lib/children.lua:134
-end;
-if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_1); -- lib/children.lua:139
-end;
-end;
-children_1.check = function(q_40, childKey_12, parentKey_13) -- lib/children.lua:143
-do
-local key_192 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_159 = redis_pcall_1('SCARD', key_192); -- lib/queue.lua:94
-if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_193 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_160 = redis_pcall_1('HLEN', key_193); -- lib/queue.lua:94
-if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_194 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
-local reply_161 = redis_pcall_1('HLEN', key_194); -- lib/queue.lua:94
-if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
-error((key_194 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_195 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_162 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
-if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/queue.lua:95
-error((key_195 .. (': ' .. reply_162.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_163 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
-if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.isWaiting(placeOf_1(q_40, childKey_12, parentKey_13)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_1.reopen = function(q_41, childKey_13, parentKey_14) -- lib/children.lua:153
-children_1.check(q_41, childKey_13, parentKey_14); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_14 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_14 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_41, childKey_13, parentKey_14)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_1.attach = function(q_42, childKey_14, parentKey_15) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_15 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_15 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_15 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_42, childKey_14, parentKey_15)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_1; -- lib/children.lua:174
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_196, id_15, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_196, id_15, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_196, id_15); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_43, kept_2, job_2, dropped_1)
-do
-local value_492 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_43.events) then -- lib/queue.lua:154
-q_43.events = (q_43.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_43[trimEvents_1]) then -- lib/queue.lua:120
-q_43[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_197 = q_43.events; -- lib/queue.lua:158
-local reply_164 = redis_pcall_1('XADD', key_197, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_492, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/notices.lua:26
-do
-local value_493 = (firstFault_1 or (key_197 .. (': ' .. reply_164.err))); -- lib/notices.lua:27
-firstFault_1 = value_493;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_44, key_198, owner_1, id_16, job_3)
-local ownerKey_1 = (q_44.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_44, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_44.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = redis_call_1('UNLINK', (q_44.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_44, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_44, id_16, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_198, id_16, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_198, id_16, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_45, key_199, owner_2, id_17, job_4)
-local parked_1 = (q_45.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_165 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_165;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_17); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_199); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_45, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_494 = job_4.deid; -- lib/deduplication.lua:45
-local value_495 = (((displaced_1 ~= id_17) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_45.events) then -- lib/queue.lua:154
-q_45.events = (q_45.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_45[trimEvents_1]) then -- lib/queue.lua:120
-q_45[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_45; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_200 = q_45.events; -- lib/queue.lua:158
-local reply_166 = redis_pcall_1('XADD', key_200, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_494, 'deduplicatedJobId', id_17, 'displacedJobId', value_495); -- lib/notices.lua:25
-if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/notices.lua:26
-do
-local value_496 = (firstFault_1 or (key_200 .. (': ' .. reply_166.err))); -- lib/notices.lua:27
-firstFault_1 = value_496;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_45, owner_2, job_4, id_17); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_46, id_18)
-do
-return (redis_call_1('EXISTS', (q_46.base .. (id_18 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_47, id_19, job_5) -- lib/deduplication.lua:60
-local key_201 = (q_47.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_201); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_201; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_202 = (q_47.base .. id_19); -- lib/deduplication.lua:68
-local reply_167 = redis_pcall_1('HLEN', key_202); -- lib/queue.lua:94
-if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/queue.lua:95
-error((key_202 .. (': ' .. reply_167.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_47, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_47, key_201, owner_3, id_19, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_47.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_201) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_47.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_201, id_19, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_47, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_47, key_201, owner_3, id_19, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_47, owner_3, job_5, id_19); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_201, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_47, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_47, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_48, deid_2, parked_2)
-local jobs_1 = lazy_1.jobs;
-local id_20, name_30, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_1.nextId(q_48, 1)); -- lib/deduplication.lua:105
-do
-local value_497 = (not id_20); -- lib/deduplication.lua:106
-if not value_497 then
-local value_498 = nil;
-repeat
-local key_203 = (q_48.base .. id_20);
-local reply_168 = redis_pcall_1('HLEN', key_203); -- lib/notices.lua:25
-if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/notices.lua:26
-do
-local value_499 = (firstFault_1 or (key_203 .. (': ' .. reply_168.err))); -- lib/notices.lua:27
-firstFault_1 = value_499;
-end;
-value_498 = nil;
-break;
-end;
-value_498 = reply_168;
-break;
-until true;
-value_497 = (value_498 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_497 then
-id_20 = counter_1;
-end;
-end;
-local given_3 = nil;
-do
-local ok_41, value_500 = pcall_1(cjson.decode, opts_2); -- lib/json.lua:6
-do
-local value_501 = (((ok_41 and (type_1(value_500) == 'table')) and value_500) or {  }); -- lib/json.lua:7
-given_3 = value_501;
-end;
-end;
-local delay_3 = nil;
-do
-local value_502 = given_3.delay; -- lib/deduplication.lua:110
-do
-local value_503 = (((type_1(value_502) == 'number') and value_502) or 0); -- lib/json.lua:11
-delay_3 = value_503;
-end;
-end;
-local priority_4 = nil;
-do
-local value_504 = given_3.priority; -- lib/deduplication.lua:110
-do
-local value_505 = (((type_1(value_504) == 'number') and value_504) or 0); -- lib/json.lua:11
-priority_4 = value_505;
-end;
-end;
-do
-local value_506 = jobs_1.create; -- lib/deduplication.lua:111
-local value_507 = id_20;
-local value_508 = (name_30 or ''); -- lib/deduplication.lua:112
-local value_509 = (opts_2 or '{}');
-local value_510 = (given_3.lifo == true);
-local value_511 = nil;
-do
-local value_512 = (delay_3 >= 1); -- lib/deduplication.lua:113
-if value_512 then
-do
-local value_513 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
-value_512 = value_513;
-end;
-end;
-value_511 = value_512;
-end;
-local value_514 = nil;
-do
-local value_515 = (priority_4 ~= 0); -- lib/deduplication.lua:113
-if value_515 then
-do
-local value_516 = string.format((((((-LONG_1) < priority_4) and (priority_4 < LONG_1)) and '%d') or '%.0f'), priority_4); -- lib/numbers.lua:8
-value_515 = value_516;
-end;
-end;
-value_514 = value_515;
-end;
-value_506(q_48, value_507, { ['name'] = value_508, ['data'] = data_2, ['opts'] = value_509, ['deid'] = deid_2, ['lifo'] = value_510, ['delay'] = value_511, ['priority'] = value_514,  }); -- lib/deduplication.lua:111
-end;
-redis_call_1('SET', (q_48.base .. ('de:' .. deid_2)), id_20); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_48.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_49, id_21, deid_3) -- lib/deduplication.lua:120
-local key_204 = (q_49.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_49.base .. ('dn:' .. deid_3));
-do
-local value_517 = nil;
-repeat
-local reply_169 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_169) == 'table') and reply_169.err) then -- lib/notices.lua:26
-do
-local value_518 = (firstFault_1 or (parked_3 .. (': ' .. reply_169.err))); -- lib/notices.lua:27
-firstFault_1 = value_518;
-end;
-value_517 = nil;
-break;
-end;
-value_517 = reply_169;
-break;
-until true;
-if (value_517 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_49, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_519 = nil;
-repeat
-local reply_170 = redis_pcall_1('GET', key_204); -- lib/notices.lua:25
-if ((type_1(reply_170) == 'table') and reply_170.err) then -- lib/notices.lua:26
-do
-local value_520 = (firstFault_1 or (key_204 .. (': ' .. reply_170.err))); -- lib/notices.lua:27
-firstFault_1 = value_520;
-end;
-value_519 = nil;
-break;
-end;
-value_519 = reply_170;
-break;
-until true;
-local value_521 = (value_519 == id_21); -- lib/deduplication.lua:124
-if value_521 then
-value_521 = (redis_call_1('PTTL', key_204) == (-1));
-end;
-if value_521 then
-redis_call_1('DEL', key_204); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_50, id_22, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_50.base .. ('de:' .. deid_4))) == id_22) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_50.base .. ('de:' .. deid_4)), (q_50.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'hashes') then
-table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_205) -- lib/hashes.lua:5
-do
-return (key_205 .. ':processed'), (key_205 .. ':failed'), (key_205 .. ':dependencies'), (key_205 .. ':unsuccessful'); -- lib/hashes.lua:6
-end;
-end;
-hashes_2.parts = function(key_206) -- lib/hashes.lua:10
-do
-return (key_206 .. ':logs'), hashes_2.childRecords(key_206); -- lib/hashes.lua:11
-end;
-end;
-hashes_2.deleteParts = function(key_207) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_207)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_207)); -- lib/hashes.lua:17
-end;
-do
-return ;
-end;
-end;
-do
-return hashes_2; -- lib/hashes.lua:21
-end;
-end)();
-end;
-if (name_1 == 'parents') then
-table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_51) -- lib/parents.lua:11
-if (not q_51.canWait) then -- lib/parents.lua:12
-do
-local key_208 = (q_51.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_171 = redis_pcall_1('ZCARD', key_208); -- lib/queue.lua:94
-if ((type_1(reply_171) == 'table') and reply_171.err) then -- lib/queue.lua:95
-error((key_208 .. (': ' .. reply_171.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_51.canWait = true; -- lib/parents.lua:14
-end;
-do
-return ;
-end;
-end;
-parents_2.enter = function(q_52, id_23, since_1, prev_3) -- lib/parents.lua:18
-if (q_52.groups and prev_3) then -- lib/parents.lua:19
-repeat
-local group_15 = nil;
-do
-local slotOf_6 = nil;
-do
-local value_522 = q_52.grouping; -- lib/slots.lua:45
-if not value_522 then
-do
-if (not q_52.grouping) then -- lib/groups.lua:42
-local keys_40 = nil;
-do
-local prefix_29, name_31 = string.match(q_52.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_29 = (prefix_29 .. ('::yoke:' .. (name_31 .. ':groups'))); -- lib/groups.lua:34
-keys_40 = { ['stem'] = stem_29, ['states'] = stem_29, ['ring'] = (stem_29 .. ':ring'), ['timers'] = (stem_29 .. ':timers'), ['slots'] = (stem_29 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_209 = keys_40.states; -- lib/groups.lua:44
-local reply_172 = redis_pcall_1('HLEN', key_209); -- lib/queue.lua:94
-if ((type_1(reply_172) == 'table') and reply_172.err) then -- lib/queue.lua:95
-error((key_209 .. (': ' .. reply_172.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_210 = keys_40.slots; -- lib/groups.lua:45
-local reply_173 = redis_pcall_1('HLEN', key_210); -- lib/queue.lua:94
-if ((type_1(reply_173) == 'table') and reply_173.err) then -- lib/queue.lua:95
-error((key_210 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_211 = keys_40.ring; -- lib/groups.lua:46
-local reply_174 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
-if ((type_1(reply_174) == 'table') and reply_174.err) then -- lib/queue.lua:95
-error((key_211 .. (': ' .. reply_174.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_212 = keys_40.timers; -- lib/groups.lua:47
-local reply_175 = redis_pcall_1('ZCARD', key_212); -- lib/queue.lua:94
-if ((type_1(reply_175) == 'table') and reply_175.err) then -- lib/queue.lua:95
-error((key_212 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_523 = nil;
-do
-local value_524 = q_52.groups; -- lib/groups.lua:50
-if value_524 then
-do
-local text_49 = q_52.groups;
-local ok_42, value_525 = pcall_1(cjson.decode, text_49); -- lib/json.lua:6
-do
-local value_526 = (((ok_42 and (type_1(value_525) == 'table')) and value_525) or {  }); -- lib/json.lua:7
-value_524 = value_526;
-end;
-end;
-end;
-local value_527 = value_524;
-if not value_527 then
-value_527 = {  }; -- lib/groups.lua:50
-end;
-value_523 = value_527;
-end;
-local value_528 = {  }; -- lib/groups.lua:51
-local value_529 = {  }; -- lib/groups.lua:52
-local value_530 = {  }; -- lib/groups.lua:54
-local value_531 = {  }; -- lib/groups.lua:55
-q_52.grouping = { ['keys'] = keys_40, ['rules'] = value_523, ['byKey'] = value_528, ['loaded'] = value_529, ['lastPlace'] = false, ['slotOf'] = value_530, ['changedSlots'] = value_531,  }; -- lib/groups.lua:48
-end;
-end;
-value_522 = q_52.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_6 = value_522.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_6[id_23] == nil) then -- lib/slots.lua:46
-do
-local ids_12 = { id_23 }; -- lib/slots.lua:47
-local all_21 = nil;
-do
-if (not q_52.grouping) then -- lib/groups.lua:42
-local keys_41 = nil;
-do
-local prefix_30, name_32 = string.match(q_52.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_30 = (prefix_30 .. ('::yoke:' .. (name_32 .. ':groups'))); -- lib/groups.lua:34
-keys_41 = { ['stem'] = stem_30, ['states'] = stem_30, ['ring'] = (stem_30 .. ':ring'), ['timers'] = (stem_30 .. ':timers'), ['slots'] = (stem_30 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_213 = keys_41.states; -- lib/groups.lua:44
-local reply_176 = redis_pcall_1('HLEN', key_213); -- lib/queue.lua:94
-if ((type_1(reply_176) == 'table') and reply_176.err) then -- lib/queue.lua:95
-error((key_213 .. (': ' .. reply_176.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_214 = keys_41.slots; -- lib/groups.lua:45
-local reply_177 = redis_pcall_1('HLEN', key_214); -- lib/queue.lua:94
-if ((type_1(reply_177) == 'table') and reply_177.err) then -- lib/queue.lua:95
-error((key_214 .. (': ' .. reply_177.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_215 = keys_41.ring; -- lib/groups.lua:46
-local reply_178 = redis_pcall_1('ZCARD', key_215); -- lib/queue.lua:94
-if ((type_1(reply_178) == 'table') and reply_178.err) then -- lib/queue.lua:95
-error((key_215 .. (': ' .. reply_178.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_216 = keys_41.timers; -- lib/groups.lua:47
-local reply_179 = redis_pcall_1('ZCARD', key_216); -- lib/queue.lua:94
-if ((type_1(reply_179) == 'table') and reply_179.err) then -- lib/queue.lua:95
-error((key_216 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_532 = nil;
-do
-local value_533 = q_52.groups; -- lib/groups.lua:50
-if value_533 then
-do
-local text_50 = q_52.groups;
-local ok_43, value_534 = pcall_1(cjson.decode, text_50); -- lib/json.lua:6
-do
-local value_535 = (((ok_43 and (type_1(value_534) == 'table')) and value_534) or {  }); -- lib/json.lua:7
-value_533 = value_535;
-end;
-end;
-end;
-local value_536 = value_533;
-if not value_536 then
-value_536 = {  }; -- lib/groups.lua:50
-end;
-value_532 = value_536;
-end;
-local value_537 = {  }; -- lib/groups.lua:51
-local value_538 = {  }; -- lib/groups.lua:52
-local value_539 = {  }; -- lib/groups.lua:54
-local value_540 = {  }; -- lib/groups.lua:55
-q_52.grouping = { ['keys'] = keys_41, ['rules'] = value_532, ['byKey'] = value_537, ['loaded'] = value_538, ['lastPlace'] = false, ['slotOf'] = value_539, ['changedSlots'] = value_540,  }; -- lib/groups.lua:48
-end;
-end;
-all_21 = q_52.grouping; -- lib/groups.lua:58
-end;
-local keys_42 = {  }; -- lib/slots.lua:32
-local stored_21 = (ids_12[1] and redis_call_1('HMGET', all_21.keys.slots, unpack(ids_12))); -- lib/slots.lua:33
-for i_47, id_24 in ipairs(ids_12) do -- lib/slots.lua:34
-if (all_21.slotOf[id_24] == nil) then -- lib/slots.lua:35
-all_21.slotOf[id_24] = stored_21[i_47]; -- lib/slots.lua:36
-end;
-keys_42[((#keys_42) + 1)] = (all_21.slotOf[id_24] or nil); -- lib/slots.lua:38
-end;
-do
-local all_22 = nil;
-do
-if (not q_52.grouping) then -- lib/groups.lua:42
-local keys_43 = nil;
-do
-local prefix_31, name_33 = string.match(q_52.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_31 = (prefix_31 .. ('::yoke:' .. (name_33 .. ':groups'))); -- lib/groups.lua:34
-keys_43 = { ['stem'] = stem_31, ['states'] = stem_31, ['ring'] = (stem_31 .. ':ring'), ['timers'] = (stem_31 .. ':timers'), ['slots'] = (stem_31 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_217 = keys_43.states; -- lib/groups.lua:44
-local reply_180 = redis_pcall_1('HLEN', key_217); -- lib/queue.lua:94
-if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
-error((key_217 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_218 = keys_43.slots; -- lib/groups.lua:45
-local reply_181 = redis_pcall_1('HLEN', key_218); -- lib/queue.lua:94
-if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
-error((key_218 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_219 = keys_43.ring; -- lib/groups.lua:46
-local reply_182 = redis_pcall_1('ZCARD', key_219); -- lib/queue.lua:94
-if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
-error((key_219 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_220 = keys_43.timers; -- lib/groups.lua:47
-local reply_183 = redis_pcall_1('ZCARD', key_220); -- lib/queue.lua:94
-if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
-error((key_220 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_541 = nil;
-do
-local value_542 = q_52.groups; -- lib/groups.lua:50
-if value_542 then
-do
-local text_51 = q_52.groups;
-local ok_44, value_543 = pcall_1(cjson.decode, text_51); -- lib/json.lua:6
-do
-local value_544 = (((ok_44 and (type_1(value_543) == 'table')) and value_543) or {  }); -- lib/json.lua:7
-value_542 = value_544;
-end;
-end;
-end;
-local value_545 = value_542;
-if not value_545 then
-value_545 = {  }; -- lib/groups.lua:50
-end;
-value_541 = value_545;
-end;
-local value_546 = {  }; -- lib/groups.lua:51
-local value_547 = {  }; -- lib/groups.lua:52
-local value_548 = {  }; -- lib/groups.lua:54
-local value_549 = {  }; -- lib/groups.lua:55
-q_52.grouping = { ['keys'] = keys_43, ['rules'] = value_541, ['byKey'] = value_546, ['loaded'] = value_547, ['lastPlace'] = false, ['slotOf'] = value_548, ['changedSlots'] = value_549,  }; -- lib/groups.lua:48
-end;
-end;
-all_22 = q_52.grouping; -- lib/groups.lua:58
-end;
-local unread_11 = {  }; -- lib/groups.lua:239
-for i_48 = 1, (#keys_42) do -- lib/groups.lua:240
-unread_11[((#unread_11) + 1)] = (((not all_22.byKey[keys_42[i_48]]) and keys_42[i_48]) or nil); -- lib/groups.lua:241
-end;
-local stored_22 = (unread_11[1] and redis_call_1('HMGET', all_22.keys.states, unpack(unread_11))); -- lib/groups.lua:243
-for i_49, key_221 in ipairs(unread_11) do -- lib/groups.lua:244
-if (not all_22.byKey[key_221]) then -- lib/groups.lua:245
-local group_16 = nil;
-do
-local value_550 = nil;
-do
-local text_52 = stored_22[i_49]; -- lib/groups.lua:247
-local state_18 = nil;
-do
-local value_551 = text_52;
-if value_551 then
-do
-local ok_45, value_552 = pcall_1(cjson.decode, text_52); -- lib/json.lua:6
-do
-local value_553 = (((ok_45 and (type_1(value_552) == 'table')) and value_552) or {  }); -- lib/json.lua:7
-value_551 = value_553;
-end;
-end;
-end;
-local value_554 = value_551;
-if not value_554 then
-value_554 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_18 = value_554;
-end;
-state_18.waiting = (state_18.waiting or 0); -- lib/groups.lua:84
-state_18.active = (state_18.active or 0); -- lib/groups.lua:85
-value_550 = state_18;
-end;
-local value_555 = stored_22[i_49]; -- lib/groups.lua:247
-group_16 = { ['key'] = key_221, ['state'] = value_550, ['isStored'] = value_555, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_22.byKey[key_221] = group_16; -- lib/groups.lua:251
-all_22.loaded[((#all_22.loaded) + 1)] = group_16; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_52[groups_flush_1]) then -- lib/queue.lua:120
-q_52[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_556 = all_22.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_222 = slotOf_6[id_23]; -- lib/slots.lua:49
-local value_557 = key_222;
-if value_557 then
-local value_558 = q_52.grouping.byKey[key_222]; -- lib/slots.lua:50
-if not value_558 then
-do
-local value_559 = nil;
-do
-if (not q_52.grouping) then -- lib/groups.lua:42
-local keys_44 = nil;
-do
-local prefix_32, name_34 = string.match(q_52.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_32 = (prefix_32 .. ('::yoke:' .. (name_34 .. ':groups'))); -- lib/groups.lua:34
-keys_44 = { ['stem'] = stem_32, ['states'] = stem_32, ['ring'] = (stem_32 .. ':ring'), ['timers'] = (stem_32 .. ':timers'), ['slots'] = (stem_32 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_223 = keys_44.states; -- lib/groups.lua:44
-local reply_184 = redis_pcall_1('HLEN', key_223); -- lib/queue.lua:94
-if ((type_1(reply_184) == 'table') and reply_184.err) then -- lib/queue.lua:95
-error((key_223 .. (': ' .. reply_184.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_224 = keys_44.slots; -- lib/groups.lua:45
-local reply_185 = redis_pcall_1('HLEN', key_224); -- lib/queue.lua:94
-if ((type_1(reply_185) == 'table') and reply_185.err) then -- lib/queue.lua:95
-error((key_224 .. (': ' .. reply_185.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_225 = keys_44.ring; -- lib/groups.lua:46
-local reply_186 = redis_pcall_1('ZCARD', key_225); -- lib/queue.lua:94
-if ((type_1(reply_186) == 'table') and reply_186.err) then -- lib/queue.lua:95
-error((key_225 .. (': ' .. reply_186.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_226 = keys_44.timers; -- lib/groups.lua:47
-local reply_187 = redis_pcall_1('ZCARD', key_226); -- lib/queue.lua:94
-if ((type_1(reply_187) == 'table') and reply_187.err) then -- lib/queue.lua:95
-error((key_226 .. (': ' .. reply_187.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_560 = nil;
-do
-local value_561 = q_52.groups; -- lib/groups.lua:50
-if value_561 then
-do
-local text_53 = q_52.groups;
-local ok_46, value_562 = pcall_1(cjson.decode, text_53); -- lib/json.lua:6
-do
-local value_563 = (((ok_46 and (type_1(value_562) == 'table')) and value_562) or {  }); -- lib/json.lua:7
-value_561 = value_563;
-end;
-end;
-end;
-local value_564 = value_561;
-if not value_564 then
-value_564 = {  }; -- lib/groups.lua:50
-end;
-value_560 = value_564;
-end;
-local value_565 = {  }; -- lib/groups.lua:51
-local value_566 = {  }; -- lib/groups.lua:52
-local value_567 = {  }; -- lib/groups.lua:54
-local value_568 = {  }; -- lib/groups.lua:55
-q_52.grouping = { ['keys'] = keys_44, ['rules'] = value_560, ['byKey'] = value_565, ['loaded'] = value_566, ['lastPlace'] = false, ['slotOf'] = value_567, ['changedSlots'] = value_568,  }; -- lib/groups.lua:48
-end;
-end;
-value_559 = q_52.grouping; -- lib/groups.lua:58
-end;
-local value_569 = value_559.byKey[key_222]; -- lib/groups.lua:260
-if not value_569 then
-local value_570 = nil;
-do
-local keys_45 = { key_222 };
-local all_23 = nil;
-do
-if (not q_52.grouping) then -- lib/groups.lua:42
-local keys_46 = nil;
-do
-local prefix_33, name_35 = string.match(q_52.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_33 = (prefix_33 .. ('::yoke:' .. (name_35 .. ':groups'))); -- lib/groups.lua:34
-keys_46 = { ['stem'] = stem_33, ['states'] = stem_33, ['ring'] = (stem_33 .. ':ring'), ['timers'] = (stem_33 .. ':timers'), ['slots'] = (stem_33 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_227 = keys_46.states; -- lib/groups.lua:44
-local reply_188 = redis_pcall_1('HLEN', key_227); -- lib/queue.lua:94
-if ((type_1(reply_188) == 'table') and reply_188.err) then -- lib/queue.lua:95
-error((key_227 .. (': ' .. reply_188.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_228 = keys_46.slots; -- lib/groups.lua:45
-local reply_189 = redis_pcall_1('HLEN', key_228); -- lib/queue.lua:94
-if ((type_1(reply_189) == 'table') and reply_189.err) then -- lib/queue.lua:95
-error((key_228 .. (': ' .. reply_189.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_229 = keys_46.ring; -- lib/groups.lua:46
-local reply_190 = redis_pcall_1('ZCARD', key_229); -- lib/queue.lua:94
-if ((type_1(reply_190) == 'table') and reply_190.err) then -- lib/queue.lua:95
-error((key_229 .. (': ' .. reply_190.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_230 = keys_46.timers; -- lib/groups.lua:47
-local reply_191 = redis_pcall_1('ZCARD', key_230); -- lib/queue.lua:94
-if ((type_1(reply_191) == 'table') and reply_191.err) then -- lib/queue.lua:95
-error((key_230 .. (': ' .. reply_191.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_571 = nil;
-do
-local value_572 = q_52.groups; -- lib/groups.lua:50
-if value_572 then
-do
-local text_54 = q_52.groups;
-local ok_47, value_573 = pcall_1(cjson.decode, text_54); -- lib/json.lua:6
-do
-local value_574 = (((ok_47 and (type_1(value_573) == 'table')) and value_573) or {  }); -- lib/json.lua:7
-value_572 = value_574;
-end;
-end;
-end;
-local value_575 = value_572;
-if not value_575 then
-value_575 = {  }; -- lib/groups.lua:50
-end;
-value_571 = value_575;
-end;
-local value_576 = {  }; -- lib/groups.lua:51
-local value_577 = {  }; -- lib/groups.lua:52
-local value_578 = {  }; -- lib/groups.lua:54
-local value_579 = {  }; -- lib/groups.lua:55
-q_52.grouping = { ['keys'] = keys_46, ['rules'] = value_571, ['byKey'] = value_576, ['loaded'] = value_577, ['lastPlace'] = false, ['slotOf'] = value_578, ['changedSlots'] = value_579,  }; -- lib/groups.lua:48
-end;
-end;
-all_23 = q_52.grouping; -- lib/groups.lua:58
-end;
-local unread_12 = {  }; -- lib/groups.lua:239
-for i_50 = 1, (#keys_45) do -- lib/groups.lua:240
-unread_12[((#unread_12) + 1)] = (((not all_23.byKey[keys_45[i_50]]) and keys_45[i_50]) or nil); -- lib/groups.lua:241
-end;
-local stored_23 = (unread_12[1] and redis_call_1('HMGET', all_23.keys.states, unpack(unread_12))); -- lib/groups.lua:243
-for i_51, key_231 in ipairs(unread_12) do -- lib/groups.lua:244
-if (not all_23.byKey[key_231]) then -- lib/groups.lua:245
-local group_17 = nil;
-do
-local value_580 = nil;
-do
-local text_55 = stored_23[i_51]; -- lib/groups.lua:247
-local state_19 = nil;
-do
-local value_581 = text_55;
-if value_581 then
-do
-local ok_48, value_582 = pcall_1(cjson.decode, text_55); -- lib/json.lua:6
-do
-local value_583 = (((ok_48 and (type_1(value_582) == 'table')) and value_582) or {  }); -- lib/json.lua:7
-value_581 = value_583;
-end;
-end;
-end;
-local value_584 = value_581;
-if not value_584 then
-value_584 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_19 = value_584;
-end;
-state_19.waiting = (state_19.waiting or 0); -- lib/groups.lua:84
-state_19.active = (state_19.active or 0); -- lib/groups.lua:85
-value_580 = state_19;
-end;
-local value_585 = stored_23[i_51]; -- lib/groups.lua:247
-group_17 = { ['key'] = key_231, ['state'] = value_580, ['isStored'] = value_585, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_23.byKey[key_231] = group_17; -- lib/groups.lua:251
-all_23.loaded[((#all_23.loaded) + 1)] = group_17; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_52[groups_flush_1]) then -- lib/queue.lua:120
-q_52[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_570 = all_23.byKey; -- lib/groups.lua:256
-end;
-value_569 = value_570[key_222]; -- lib/groups.lua:260
-end;
-value_558 = value_569;
-end;
-end;
-value_557 = value_558;
-end;
-group_15 = value_557;
-end;
-if (not group_15) then -- lib/slots.lua:70
-do
-end;
-break;
-end;
-group_15.state.active = math.max((group_15.state.active - 1), 0); -- lib/slots.lua:73
-if (group_15.state.halted == id_23) then -- lib/slots.lua:74
-do
-if (group_15.state.halted ~= nil) then -- lib/slots.lua:61
-group_15.state.halted = nil; -- lib/slots.lua:62
-repeat
-local key_232 = (q_52.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_586 = group_15.key;
-local reply_192 = redis_pcall_1('SREM', key_232, value_586); -- lib/notices.lua:25
-if ((type_1(reply_192) == 'table') and reply_192.err) then -- lib/notices.lua:26
-do
-local value_587 = (firstFault_1 or (key_232 .. (': ' .. reply_192.err))); -- lib/notices.lua:27
-firstFault_1 = value_587;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-local all_24 = q_52.grouping; -- lib/slots.lua:24
-all_24.slotOf[id_23] = false; -- lib/slots.lua:25
-all_24.changedSlots[((#all_24.changedSlots) + 1)] = id_23; -- lib/slots.lua:26
-do
-if (not q_52[flush_1]) then -- lib/queue.lua:120
-q_52[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-local key_233 = (q_52.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_193 = redis_pcall_1('ZADD', key_233, since_1, id_23); -- lib/queue.lua:94
-if ((type_1(reply_193) == 'table') and reply_193.err) then -- lib/queue.lua:95
-error((key_233 .. (': ' .. reply_193.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-if prev_3 then -- lib/parents.lua:24
-do
-if (not q_52.events) then -- lib/queue.lua:154
-q_52.events = (q_52.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_52[trimEvents_1]) then -- lib/queue.lua:120
-q_52[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_234 = q_52.events; -- lib/queue.lua:158
-local reply_194 = redis_pcall_1('XADD', key_234, '*', 'event', 'waiting-children', 'jobId', id_23, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_194) == 'table') and reply_194.err) then -- lib/notices.lua:26
-do
-local value_588 = (firstFault_1 or (key_234 .. (': ' .. reply_194.err))); -- lib/notices.lua:27
-firstFault_1 = value_588;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_52.events) then -- lib/queue.lua:154
-q_52.events = (q_52.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_52[trimEvents_1]) then -- lib/queue.lua:120
-q_52[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_235 = q_52.events; -- lib/queue.lua:158
-local reply_195 = redis_pcall_1('XADD', key_235, '*', 'event', 'waiting-children', 'jobId', id_23); -- lib/notices.lua:25
-if ((type_1(reply_195) == 'table') and reply_195.err) then -- lib/notices.lua:26
-do
-local value_589 = (firstFault_1 or (key_235 .. (': ' .. reply_195.err))); -- lib/notices.lua:27
-firstFault_1 = value_589;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.locate = function(key_236) -- lib/parents.lua:32
-local base_2, id_25 = string.match(key_236, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_236, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
-do
-return shortBase_1, longId_1; -- lib/parents.lua:36
-end;
-end;
-do
-return (base_2 or ''), (id_25 or key_236); -- lib/parents.lua:38
-end;
-end;
-parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
-do
-local key_237 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_590 = link_6.id;
-local reply_196 = redis_pcall_1('ZSCORE', key_237, value_590); -- lib/queue.lua:94
-if ((type_1(reply_196) == 'table') and reply_196.err) then -- lib/queue.lua:95
-error((key_237 .. (': ' .. reply_196.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_196; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_238) -- lib/parents.lua:46
-local stored_24 = nil;
-do
-local reply_197 = redis_pcall_1('HMGET', key_238, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_197) == 'table') and reply_197.err) then -- lib/queue.lua:95
-error((key_238 .. (': ' .. reply_197.err)), 0); -- lib/queue.lua:96
-end;
-stored_24 = reply_197;
-end;
-do
-return (stored_24[1] and (not stored_24[2])); -- lib/parents.lua:48
-end;
-end;
-parents_2.leave = function(q_53, id_26, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_53.base .. from_2), id_26); -- lib/parents.lua:53
-if q_53.moved then -- lib/parents.lua:54
-q_53.moved[id_26] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_2.release = function(link_7, from_3, first_5) -- lib/parents.lua:61
-local q_54 = nil;
-do
-local base_3 = link_7.base; -- lib/parents.lua:62
-local q_55, fault_4 = nil;
-repeat
-local q_56 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_56) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
-do
-local value_591, value_592 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_55, fault_4 = value_591, value_592;
-end;
-break;
-end;
-do
-local value_593 = meta_3[1]; -- lib/queue.lua:30
-local value_594 = meta_3[2]; -- lib/queue.lua:31
-local value_595 = nil;
-do
-local text_56 = meta_3[3]; -- lib/queue.lua:32
-local n_25 = (text_56 and tonumber(text_56)); -- lib/queue.lua:18
-do
-local value_596 = ((n_25 and (n_25 == n_25)) and math.ceil(n_25)); -- lib/queue.lua:19
-value_595 = value_596;
-end;
-end;
-local value_597 = nil;
-do
-local text_57 = meta_3[4]; -- lib/queue.lua:33
-local n_26 = (text_57 and tonumber(text_57)); -- lib/queue.lua:18
-do
-local value_598 = ((n_26 and (n_26 == n_26)) and math.ceil(n_26)); -- lib/queue.lua:19
-value_597 = value_598;
-end;
-end;
-local value_599 = meta_3[5]; -- lib/queue.lua:34
-local value_600 = meta_3[6]; -- lib/queue.lua:35
-q_56 = { ['base'] = base_3, ['paused'] = value_593, ['eventCap'] = value_594, ['concurrency'] = value_595, ['rateMax'] = value_597, ['awaitedFrom'] = value_599, ['groups'] = value_600, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_3] = q_56; -- lib/queue.lua:78
-end;
-do
-local value_601, value_602 = q_56;
-q_55, fault_4 = value_601, value_602;
-end;
-break;
-until true;
-if (not q_55) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
-end;
-q_54 = q_55;
-end;
-local stored_25 = nil;
-do
-local key_239 = link_7.key; -- lib/parents.lua:63
-local reply_198 = redis_pcall_1('HMGET', key_239, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_198) == 'table') and reply_198.err) then -- lib/queue.lua:95
-error((key_239 .. (': ' .. reply_198.err)), 0); -- lib/queue.lua:96
-end;
-stored_25 = reply_198;
-end;
-local keepsDelay_1 = (((not first_5) and (from_3 ~= 'delayed')) and (stored_25[1] ~= '0')); -- lib/parents.lua:64
-local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_25[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_5 = nil;
-do
-local value_603 = (first_5 and 0); -- lib/parents.lua:66
-if not value_603 then
-repeat
-local stored_26 = stored_25[2];
-if (stored_26 == '0') then -- lib/ready.lua:137
-value_603 = 0;
-break;
-end;
-local priority_6 = ((stored_26 and tonumber(stored_26)) or 0); -- lib/ready.lua:140
-do
-local value_604 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
-value_603 = value_604;
-end;
-break;
-until true;
-end;
-priority_5 = value_603;
-end;
-local front_1 = ((priority_5 == 0) and (not q_54.groups)); -- lib/parents.lua:68
-if (delay_4 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_54); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_54, link_7.id, (millis_ceiling_1 + delay_4)); -- lib/parents.lua:71
-else
-if (not stored_25[3]) then -- lib/parents.lua:72
-do
-local id_27 = link_7.id; -- lib/parents.lua:74
-do
-do
-if ((0 == 0) and (not q_54.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
-repeat
-local wait_4 = (q_54.base .. 'wait'); -- lib/ready.lua:33
-if (not q_54.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
-break;
-end;
-local paused_4 = (q_54.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
-break;
-else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_54.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
-break;
-end;
-end;
-list_4 = paused_4;
-break;
-until true;
-do
-local reply_199 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_199) == 'table') and reply_199.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_199.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.readyList = list_4; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_54.canRank)) then -- lib/ready.lua:52
-do
-local key_240 = (q_54.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_200 = redis_pcall_1('ZCARD', key_240); -- lib/queue.lua:94
-if ((type_1(reply_200) == 'table') and reply_200.err) then -- lib/queue.lua:95
-error((key_240 .. (': ' .. reply_200.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_241 = (q_54.base .. 'pc'); -- lib/ready.lua:54
-local reply_201 = redis_pcall_1('STRLEN', key_241); -- lib/queue.lua:94
-if ((type_1(reply_201) == 'table') and reply_201.err) then -- lib/queue.lua:95
-error((key_241 .. (': ' .. reply_201.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_54.readyList, id_27); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_13 = nil;
-do
-local value_605 = q_54.unlisted; -- lib/ready.lua:103
-if not value_605 then
-repeat
-do
-end;
-value_605 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_13 = value_605;
-end;
-ids_13[((#ids_13) + 1)] = id_27; -- lib/ready.lua:104
-q_54.unlisted = ids_13; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_54.base .. 'prioritized'), (0 * 4294967296), id_27); -- lib/ready.lua:107
-end;
-end;
-do
-do
-if (not q_54[flushAndSignal_1]) then -- lib/queue.lua:120
-q_54[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_54.events) then -- lib/queue.lua:154
-q_54.events = (q_54.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_54[trimEvents_1]) then -- lib/queue.lua:120
-q_54[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_242 = q_54.events; -- lib/queue.lua:158
-local reply_202 = redis_pcall_1('XADD', key_242, '*', 'event', 'waiting', 'jobId', id_27, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_202) == 'table') and reply_202.err) then -- lib/notices.lua:26
-do
-local value_606 = (firstFault_1 or (key_242 .. (': ' .. reply_202.err))); -- lib/notices.lua:27
-firstFault_1 = value_606;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
-do
-local id_28 = link_7.id; -- lib/parents.lua:76
-do
-if ((priority_5 == 0) and (not q_54.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
-repeat
-local wait_5 = (q_54.base .. 'wait'); -- lib/ready.lua:33
-if (not q_54.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
-break;
-end;
-local paused_5 = (q_54.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
-break;
-else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_54.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
-break;
-end;
-end;
-list_5 = paused_5;
-break;
-until true;
-do
-local reply_203 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_203) == 'table') and reply_203.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_203.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.readyList = list_5; -- lib/ready.lua:51
-else
-if ((priority_5 ~= 0) and (not q_54.canRank)) then -- lib/ready.lua:52
-do
-local key_243 = (q_54.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_204 = redis_pcall_1('ZCARD', key_243); -- lib/queue.lua:94
-if ((type_1(reply_204) == 'table') and reply_204.err) then -- lib/queue.lua:95
-error((key_243 .. (': ' .. reply_204.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_244 = (q_54.base .. 'pc'); -- lib/ready.lua:54
-local reply_205 = redis_pcall_1('STRLEN', key_244); -- lib/queue.lua:94
-if ((type_1(reply_205) == 'table') and reply_205.err) then -- lib/queue.lua:95
-error((key_244 .. (': ' .. reply_205.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_54.base .. id_28), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_5 == 0) and (not q_54.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_6 = (q_54.base .. 'wait'); -- lib/ready.lua:33
-if (not q_54.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
-break;
-end;
-local paused_6 = (q_54.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_54.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_206 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_206) == 'table') and reply_206.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_206.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.readyList = list_6; -- lib/ready.lua:51
-else
-if ((priority_5 ~= 0) and (not q_54.canRank)) then -- lib/ready.lua:52
-do
-local key_245 = (q_54.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_207 = redis_pcall_1('ZCARD', key_245); -- lib/queue.lua:94
-if ((type_1(reply_207) == 'table') and reply_207.err) then -- lib/queue.lua:95
-error((key_245 .. (': ' .. reply_207.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_246 = (q_54.base .. 'pc'); -- lib/ready.lua:54
-local reply_208 = redis_pcall_1('STRLEN', key_246); -- lib/queue.lua:94
-if ((type_1(reply_208) == 'table') and reply_208.err) then -- lib/queue.lua:95
-error((key_246 .. (': ' .. reply_208.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_5 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_54.readyList, id_28); -- lib/ready.lua:101
-else
-if (priority_5 == 0) then -- lib/ready.lua:102
-local ids_14 = nil;
-do
-local value_607 = q_54.unlisted; -- lib/ready.lua:103
-if not value_607 then
-repeat
-do
-end;
-value_607 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_14 = value_607;
-end;
-ids_14[((#ids_14) + 1)] = id_28; -- lib/ready.lua:104
-q_54.unlisted = ids_14; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_54.base .. 'prioritized'), (priority_5 * 4294967296), id_28); -- lib/ready.lua:107
-else
-local entries_4 = (q_54.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_5; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_28; -- lib/ready.lua:111
-q_54.unranked = entries_4; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_54[flushAndSignal_1]) then -- lib/queue.lua:120
-q_54[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_54.events) then -- lib/queue.lua:154
-q_54.events = (q_54.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_54[trimEvents_1]) then -- lib/queue.lua:120
-q_54[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_247 = q_54.events; -- lib/queue.lua:158
-local reply_209 = redis_pcall_1('XADD', key_247, '*', 'event', 'waiting', 'jobId', id_28, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_209) == 'table') and reply_209.err) then -- lib/notices.lua:26
-do
-local value_608 = (firstFault_1 or (key_247 .. (': ' .. reply_209.err))); -- lib/notices.lua:27
-firstFault_1 = value_608;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_29 = link_7.id; -- lib/parents.lua:78
-do
-if ((priority_5 == 0) and (not q_54.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_7 = (q_54.base .. 'wait'); -- lib/ready.lua:33
-if (not q_54.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
-break;
-end;
-local paused_7 = (q_54.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_54.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_210 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_210) == 'table') and reply_210.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_210.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_5 ~= 0) and (not q_54.canRank)) then -- lib/ready.lua:52
-do
-local key_248 = (q_54.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_211 = redis_pcall_1('ZCARD', key_248); -- lib/queue.lua:94
-if ((type_1(reply_211) == 'table') and reply_211.err) then -- lib/queue.lua:95
-error((key_248 .. (': ' .. reply_211.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_249 = (q_54.base .. 'pc'); -- lib/ready.lua:54
-local reply_212 = redis_pcall_1('STRLEN', key_249); -- lib/queue.lua:94
-if ((type_1(reply_212) == 'table') and reply_212.err) then -- lib/queue.lua:95
-error((key_249 .. (': ' .. reply_212.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_54.base .. id_29), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_5 == 0) and (not q_54.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_8 = (q_54.base .. 'wait'); -- lib/ready.lua:33
-if (not q_54.paused) then -- lib/ready.lua:34
-list_8 = wait_8;
-break;
-end;
-local paused_8 = (q_54.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_54.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_8;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_213 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_213) == 'table') and reply_213.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_213.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_5 ~= 0) and (not q_54.canRank)) then -- lib/ready.lua:52
-do
-local key_250 = (q_54.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_214 = redis_pcall_1('ZCARD', key_250); -- lib/queue.lua:94
-if ((type_1(reply_214) == 'table') and reply_214.err) then -- lib/queue.lua:95
-error((key_250 .. (': ' .. reply_214.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_251 = (q_54.base .. 'pc'); -- lib/ready.lua:54
-local reply_215 = redis_pcall_1('STRLEN', key_251); -- lib/queue.lua:94
-if ((type_1(reply_215) == 'table') and reply_215.err) then -- lib/queue.lua:95
-error((key_251 .. (': ' .. reply_215.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_54.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_5 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_54.readyList, id_29); -- lib/ready.lua:101
-else
-if (priority_5 == 0) then -- lib/ready.lua:102
-local ids_15 = nil;
-do
-local value_609 = q_54.unlisted; -- lib/ready.lua:103
-if not value_609 then
-repeat
-do
-end;
-value_609 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_15 = value_609;
-end;
-ids_15[((#ids_15) + 1)] = id_29; -- lib/ready.lua:104
-q_54.unlisted = ids_15; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_54.base .. 'prioritized'), (priority_5 * 4294967296), id_29); -- lib/ready.lua:107
-else
-local entries_5 = (q_54.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_5; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_29; -- lib/ready.lua:111
-q_54.unranked = entries_5; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_54[flushAndSignal_1]) then -- lib/queue.lua:120
-q_54[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_54.events) then -- lib/queue.lua:154
-q_54.events = (q_54.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_54[trimEvents_1]) then -- lib/queue.lua:120
-q_54[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_252 = q_54.events; -- lib/queue.lua:158
-local reply_216 = redis_pcall_1('XADD', key_252, '*', 'event', 'waiting', 'jobId', id_29, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_216) == 'table') and reply_216.err) then -- lib/notices.lua:26
-do
-local value_610 = (firstFault_1 or (key_252 .. (': ' .. reply_216.err))); -- lib/notices.lua:27
-firstFault_1 = value_610;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-parents_2.leave(q_54, link_7.id, from_3); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_2.deferFailure = function(link_8, reason_6) -- lib/parents.lua:84
-if (not parents_2.isUnfinished(link_8.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
-parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_611 = nil;
-do
-local value_612 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_613 = nil;
-do
-local base_4 = link_8.base;
-local q_57, fault_5 = nil;
-repeat
-local q_58 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_58) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
-do
-local value_614, value_615 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_57, fault_5 = value_614, value_615;
-end;
-break;
-end;
-do
-local value_616 = meta_4[1]; -- lib/queue.lua:30
-local value_617 = meta_4[2]; -- lib/queue.lua:31
-local value_618 = nil;
-do
-local text_58 = meta_4[3]; -- lib/queue.lua:32
-local n_27 = (text_58 and tonumber(text_58)); -- lib/queue.lua:18
-do
-local value_619 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
-value_618 = value_619;
-end;
-end;
-local value_620 = nil;
-do
-local text_59 = meta_4[4]; -- lib/queue.lua:33
-local n_28 = (text_59 and tonumber(text_59)); -- lib/queue.lua:18
-do
-local value_621 = ((n_28 and (n_28 == n_28)) and math.ceil(n_28)); -- lib/queue.lua:19
-value_620 = value_621;
-end;
-end;
-local value_622 = meta_4[5]; -- lib/queue.lua:34
-local value_623 = meta_4[6]; -- lib/queue.lua:35
-q_58 = { ['base'] = base_4, ['paused'] = value_616, ['eventCap'] = value_617, ['concurrency'] = value_618, ['rateMax'] = value_620, ['awaitedFrom'] = value_622, ['groups'] = value_623, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_58; -- lib/queue.lua:78
-end;
-do
-local value_624, value_625 = q_58;
-q_57, fault_5 = value_624, value_625;
-end;
-break;
-until true;
-if (not q_57) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
-end;
-value_613 = q_57;
-end;
-value_611 = value_612(value_613, link_8.id); -- lib/parents.lua:89
-end;
-if value_611 then
-parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_8.key, 'defa', reason_6); -- lib/parents.lua:92
-redis_call_1('HDEL', link_8.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_2.reopen = function(link_9) -- lib/parents.lua:98
-if ((not parents_2.isUnfinished(link_9.key)) or parents_2.isWaiting(link_9)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_9.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_9.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_9.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_9.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_2.holdBack = function(q_59, id_30) -- lib/parents.lua:112
-local key_253 = (q_59.base .. id_30); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_253 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_6, raised_4 = pcall_1(parents_2.enter, q_59, id_30, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_6) then -- lib/parents.lua:117
-do
-do
-local value_626 = firstFault_1;
-if not value_626 then
-do
-local text_60 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_60 = string.gsub(text_60, '^:', 'user_script:'); -- lib/notices.lua:10
-value_626 = (string.gsub(text_60, 'user_script:', ('user_script(' .. ('file' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_626;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_59, id_30); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_253, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_254)
-local failed_2 = redis_call_1('ZRANGE', (key_254 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_52 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_52]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_52] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.mustWait = function(q_60, key_255) -- lib/parents.lua:141
-local children_2 = nil;
-do
-local value_627 = nil;
-do
-local key_256 = (key_255 .. ':dependencies'); -- lib/parents.lua:142
-local reply_217 = redis_pcall_1('SCARD', key_256); -- lib/queue.lua:94
-if ((type_1(reply_217) == 'table') and reply_217.err) then -- lib/queue.lua:95
-error((key_256 .. (': ' .. reply_217.err)), 0); -- lib/queue.lua:96
-end;
-value_627 = reply_217;
-end;
-local value_628 = nil;
-do
-local key_257 = (key_255 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_218 = redis_pcall_1('ZCARD', key_257); -- lib/queue.lua:94
-if ((type_1(reply_218) == 'table') and reply_218.err) then -- lib/queue.lua:95
-error((key_257 .. (': ' .. reply_218.err)), 0); -- lib/queue.lua:96
-end;
-value_628 = reply_218;
-end;
-children_2 = (value_627 + value_628); -- lib/parents.lua:142
-end;
-if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_60); -- lib/parents.lua:144
-checkFailedChildren_1(key_255); -- lib/parents.lua:145
-end;
-do
-return (children_2 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_2.waitAgain = function(q_61, id_31, prev_4) -- lib/parents.lua:151
-local key_258 = (q_61.base .. id_31); -- lib/parents.lua:152
-do
-local key_259 = (key_258 .. ':dependencies'); -- lib/parents.lua:153
-local values_6 = redis_call_1('ZRANGE', (key_258 .. ':unsuccessful'), '0', '-1');
-local sum_16 = 0;
-local n_29 = (#values_6); -- lib/queue.lua:164
-for i_53 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_53 + 999) < n_29) and (i_53 + 999)) or n_29); -- lib/queue.lua:166
-if key_259 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('SADD', key_259, unpack(values_6, i_53, last_20))); -- lib/queue.lua:168
-else
-sum_16 = (sum_16 + redis_call_1('SADD', unpack(values_6, i_53, last_20))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_629 = sum_16;
-end;
-end;
-redis_call_1('UNLINK', (key_258 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_61, id_31, clock_text_1, prev_4); -- lib/parents.lua:155
-do
-return ;
-end;
-end;
-do
-return parents_2; -- lib/parents.lua:158
-end;
-end)();
-end;
-if (name_1 == 'removal') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_260) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_260, hashes_3.parts(key_260)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_62, id_32) -- lib/removal.lua:11
-if q_62.groups then -- lib/removal.lua:12
-do
-do
-local value_630 = nil;
-repeat
-local group_18 = nil;
-do
-local slotOf_7 = nil;
-do
-local value_631 = q_62.grouping; -- lib/slots.lua:45
-if not value_631 then
-do
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_47 = nil;
-do
-local prefix_34, name_36 = string.match(q_62.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_34 = (prefix_34 .. ('::yoke:' .. (name_36 .. ':groups'))); -- lib/groups.lua:34
-keys_47 = { ['stem'] = stem_34, ['states'] = stem_34, ['ring'] = (stem_34 .. ':ring'), ['timers'] = (stem_34 .. ':timers'), ['slots'] = (stem_34 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_261 = keys_47.states; -- lib/groups.lua:44
-local reply_219 = redis_pcall_1('HLEN', key_261); -- lib/queue.lua:94
-if ((type_1(reply_219) == 'table') and reply_219.err) then -- lib/queue.lua:95
-error((key_261 .. (': ' .. reply_219.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_262 = keys_47.slots; -- lib/groups.lua:45
-local reply_220 = redis_pcall_1('HLEN', key_262); -- lib/queue.lua:94
-if ((type_1(reply_220) == 'table') and reply_220.err) then -- lib/queue.lua:95
-error((key_262 .. (': ' .. reply_220.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_263 = keys_47.ring; -- lib/groups.lua:46
-local reply_221 = redis_pcall_1('ZCARD', key_263); -- lib/queue.lua:94
-if ((type_1(reply_221) == 'table') and reply_221.err) then -- lib/queue.lua:95
-error((key_263 .. (': ' .. reply_221.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_264 = keys_47.timers; -- lib/groups.lua:47
-local reply_222 = redis_pcall_1('ZCARD', key_264); -- lib/queue.lua:94
-if ((type_1(reply_222) == 'table') and reply_222.err) then -- lib/queue.lua:95
-error((key_264 .. (': ' .. reply_222.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_632 = nil;
-do
-local value_633 = q_62.groups; -- lib/groups.lua:50
-if value_633 then
-do
-local text_61 = q_62.groups;
-local ok_49, value_634 = pcall_1(cjson.decode, text_61); -- lib/json.lua:6
-do
-local value_635 = (((ok_49 and (type_1(value_634) == 'table')) and value_634) or {  }); -- lib/json.lua:7
-value_633 = value_635;
-end;
-end;
-end;
-local value_636 = value_633;
-if not value_636 then
-value_636 = {  }; -- lib/groups.lua:50
-end;
-value_632 = value_636;
-end;
-local value_637 = {  }; -- lib/groups.lua:51
-local value_638 = {  }; -- lib/groups.lua:52
-local value_639 = {  }; -- lib/groups.lua:54
-local value_640 = {  }; -- lib/groups.lua:55
-q_62.grouping = { ['keys'] = keys_47, ['rules'] = value_632, ['byKey'] = value_637, ['loaded'] = value_638, ['lastPlace'] = false, ['slotOf'] = value_639, ['changedSlots'] = value_640,  }; -- lib/groups.lua:48
-end;
-end;
-value_631 = q_62.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_7 = value_631.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_7[id_32] == nil) then -- lib/slots.lua:46
-do
-local ids_16 = { id_32 }; -- lib/slots.lua:47
-local all_25 = nil;
-do
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_48 = nil;
-do
-local prefix_35, name_37 = string.match(q_62.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_35 = (prefix_35 .. ('::yoke:' .. (name_37 .. ':groups'))); -- lib/groups.lua:34
-keys_48 = { ['stem'] = stem_35, ['states'] = stem_35, ['ring'] = (stem_35 .. ':ring'), ['timers'] = (stem_35 .. ':timers'), ['slots'] = (stem_35 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_265 = keys_48.states; -- lib/groups.lua:44
-local reply_223 = redis_pcall_1('HLEN', key_265); -- lib/queue.lua:94
-if ((type_1(reply_223) == 'table') and reply_223.err) then -- lib/queue.lua:95
-error((key_265 .. (': ' .. reply_223.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_266 = keys_48.slots; -- lib/groups.lua:45
-local reply_224 = redis_pcall_1('HLEN', key_266); -- lib/queue.lua:94
-if ((type_1(reply_224) == 'table') and reply_224.err) then -- lib/queue.lua:95
-error((key_266 .. (': ' .. reply_224.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_267 = keys_48.ring; -- lib/groups.lua:46
-local reply_225 = redis_pcall_1('ZCARD', key_267); -- lib/queue.lua:94
-if ((type_1(reply_225) == 'table') and reply_225.err) then -- lib/queue.lua:95
-error((key_267 .. (': ' .. reply_225.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_268 = keys_48.timers; -- lib/groups.lua:47
-local reply_226 = redis_pcall_1('ZCARD', key_268); -- lib/queue.lua:94
-if ((type_1(reply_226) == 'table') and reply_226.err) then -- lib/queue.lua:95
-error((key_268 .. (': ' .. reply_226.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_641 = nil;
-do
-local value_642 = q_62.groups; -- lib/groups.lua:50
-if value_642 then
-do
-local text_62 = q_62.groups;
-local ok_50, value_643 = pcall_1(cjson.decode, text_62); -- lib/json.lua:6
-do
-local value_644 = (((ok_50 and (type_1(value_643) == 'table')) and value_643) or {  }); -- lib/json.lua:7
-value_642 = value_644;
-end;
-end;
-end;
-local value_645 = value_642;
-if not value_645 then
-value_645 = {  }; -- lib/groups.lua:50
-end;
-value_641 = value_645;
-end;
-local value_646 = {  }; -- lib/groups.lua:51
-local value_647 = {  }; -- lib/groups.lua:52
-local value_648 = {  }; -- lib/groups.lua:54
-local value_649 = {  }; -- lib/groups.lua:55
-q_62.grouping = { ['keys'] = keys_48, ['rules'] = value_641, ['byKey'] = value_646, ['loaded'] = value_647, ['lastPlace'] = false, ['slotOf'] = value_648, ['changedSlots'] = value_649,  }; -- lib/groups.lua:48
-end;
-end;
-all_25 = q_62.grouping; -- lib/groups.lua:58
-end;
-local keys_49 = {  }; -- lib/slots.lua:32
-local stored_27 = (ids_16[1] and redis_call_1('HMGET', all_25.keys.slots, unpack(ids_16))); -- lib/slots.lua:33
-for i_54, id_33 in ipairs(ids_16) do -- lib/slots.lua:34
-if (all_25.slotOf[id_33] == nil) then -- lib/slots.lua:35
-all_25.slotOf[id_33] = stored_27[i_54]; -- lib/slots.lua:36
-end;
-keys_49[((#keys_49) + 1)] = (all_25.slotOf[id_33] or nil); -- lib/slots.lua:38
-end;
-do
-local all_26 = nil;
-do
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_50 = nil;
-do
-local prefix_36, name_38 = string.match(q_62.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_36 = (prefix_36 .. ('::yoke:' .. (name_38 .. ':groups'))); -- lib/groups.lua:34
-keys_50 = { ['stem'] = stem_36, ['states'] = stem_36, ['ring'] = (stem_36 .. ':ring'), ['timers'] = (stem_36 .. ':timers'), ['slots'] = (stem_36 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_269 = keys_50.states; -- lib/groups.lua:44
-local reply_227 = redis_pcall_1('HLEN', key_269); -- lib/queue.lua:94
-if ((type_1(reply_227) == 'table') and reply_227.err) then -- lib/queue.lua:95
-error((key_269 .. (': ' .. reply_227.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_270 = keys_50.slots; -- lib/groups.lua:45
-local reply_228 = redis_pcall_1('HLEN', key_270); -- lib/queue.lua:94
-if ((type_1(reply_228) == 'table') and reply_228.err) then -- lib/queue.lua:95
-error((key_270 .. (': ' .. reply_228.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_271 = keys_50.ring; -- lib/groups.lua:46
-local reply_229 = redis_pcall_1('ZCARD', key_271); -- lib/queue.lua:94
-if ((type_1(reply_229) == 'table') and reply_229.err) then -- lib/queue.lua:95
-error((key_271 .. (': ' .. reply_229.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_272 = keys_50.timers; -- lib/groups.lua:47
-local reply_230 = redis_pcall_1('ZCARD', key_272); -- lib/queue.lua:94
-if ((type_1(reply_230) == 'table') and reply_230.err) then -- lib/queue.lua:95
-error((key_272 .. (': ' .. reply_230.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_650 = nil;
-do
-local value_651 = q_62.groups; -- lib/groups.lua:50
-if value_651 then
-do
-local text_63 = q_62.groups;
-local ok_51, value_652 = pcall_1(cjson.decode, text_63); -- lib/json.lua:6
-do
-local value_653 = (((ok_51 and (type_1(value_652) == 'table')) and value_652) or {  }); -- lib/json.lua:7
-value_651 = value_653;
-end;
-end;
-end;
-local value_654 = value_651;
-if not value_654 then
-value_654 = {  }; -- lib/groups.lua:50
-end;
-value_650 = value_654;
-end;
-local value_655 = {  }; -- lib/groups.lua:51
-local value_656 = {  }; -- lib/groups.lua:52
-local value_657 = {  }; -- lib/groups.lua:54
-local value_658 = {  }; -- lib/groups.lua:55
-q_62.grouping = { ['keys'] = keys_50, ['rules'] = value_650, ['byKey'] = value_655, ['loaded'] = value_656, ['lastPlace'] = false, ['slotOf'] = value_657, ['changedSlots'] = value_658,  }; -- lib/groups.lua:48
-end;
-end;
-all_26 = q_62.grouping; -- lib/groups.lua:58
-end;
-local unread_13 = {  }; -- lib/groups.lua:239
-for i_55 = 1, (#keys_49) do -- lib/groups.lua:240
-unread_13[((#unread_13) + 1)] = (((not all_26.byKey[keys_49[i_55]]) and keys_49[i_55]) or nil); -- lib/groups.lua:241
-end;
-local stored_28 = (unread_13[1] and redis_call_1('HMGET', all_26.keys.states, unpack(unread_13))); -- lib/groups.lua:243
-for i_56, key_273 in ipairs(unread_13) do -- lib/groups.lua:244
-if (not all_26.byKey[key_273]) then -- lib/groups.lua:245
-local group_19 = nil;
-do
-local value_659 = nil;
-do
-local text_64 = stored_28[i_56]; -- lib/groups.lua:247
-local state_20 = nil;
-do
-local value_660 = text_64;
-if value_660 then
-do
-local ok_52, value_661 = pcall_1(cjson.decode, text_64); -- lib/json.lua:6
-do
-local value_662 = (((ok_52 and (type_1(value_661) == 'table')) and value_661) or {  }); -- lib/json.lua:7
-value_660 = value_662;
-end;
-end;
-end;
-local value_663 = value_660;
-if not value_663 then
-value_663 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_20 = value_663;
-end;
-state_20.waiting = (state_20.waiting or 0); -- lib/groups.lua:84
-state_20.active = (state_20.active or 0); -- lib/groups.lua:85
-value_659 = state_20;
-end;
-local value_664 = stored_28[i_56]; -- lib/groups.lua:247
-group_19 = { ['key'] = key_273, ['state'] = value_659, ['isStored'] = value_664, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_26.byKey[key_273] = group_19; -- lib/groups.lua:251
-all_26.loaded[((#all_26.loaded) + 1)] = group_19; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_62[groups_flush_1]) then -- lib/queue.lua:120
-q_62[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_665 = all_26.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_274 = slotOf_7[id_32]; -- lib/slots.lua:49
-local value_666 = key_274;
-if value_666 then
-local value_667 = q_62.grouping.byKey[key_274]; -- lib/slots.lua:50
-if not value_667 then
-do
-local value_668 = nil;
-do
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_51 = nil;
-do
-local prefix_37, name_39 = string.match(q_62.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_37 = (prefix_37 .. ('::yoke:' .. (name_39 .. ':groups'))); -- lib/groups.lua:34
-keys_51 = { ['stem'] = stem_37, ['states'] = stem_37, ['ring'] = (stem_37 .. ':ring'), ['timers'] = (stem_37 .. ':timers'), ['slots'] = (stem_37 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_275 = keys_51.states; -- lib/groups.lua:44
-local reply_231 = redis_pcall_1('HLEN', key_275); -- lib/queue.lua:94
-if ((type_1(reply_231) == 'table') and reply_231.err) then -- lib/queue.lua:95
-error((key_275 .. (': ' .. reply_231.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_276 = keys_51.slots; -- lib/groups.lua:45
-local reply_232 = redis_pcall_1('HLEN', key_276); -- lib/queue.lua:94
-if ((type_1(reply_232) == 'table') and reply_232.err) then -- lib/queue.lua:95
-error((key_276 .. (': ' .. reply_232.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_277 = keys_51.ring; -- lib/groups.lua:46
-local reply_233 = redis_pcall_1('ZCARD', key_277); -- lib/queue.lua:94
-if ((type_1(reply_233) == 'table') and reply_233.err) then -- lib/queue.lua:95
-error((key_277 .. (': ' .. reply_233.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_278 = keys_51.timers; -- lib/groups.lua:47
-local reply_234 = redis_pcall_1('ZCARD', key_278); -- lib/queue.lua:94
-if ((type_1(reply_234) == 'table') and reply_234.err) then -- lib/queue.lua:95
-error((key_278 .. (': ' .. reply_234.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_669 = nil;
-do
-local value_670 = q_62.groups; -- lib/groups.lua:50
-if value_670 then
-do
-local text_65 = q_62.groups;
-local ok_53, value_671 = pcall_1(cjson.decode, text_65); -- lib/json.lua:6
-do
-local value_672 = (((ok_53 and (type_1(value_671) == 'table')) and value_671) or {  }); -- lib/json.lua:7
-value_670 = value_672;
-end;
-end;
-end;
-local value_673 = value_670;
-if not value_673 then
-value_673 = {  }; -- lib/groups.lua:50
-end;
-value_669 = value_673;
-end;
-local value_674 = {  }; -- lib/groups.lua:51
-local value_675 = {  }; -- lib/groups.lua:52
-local value_676 = {  }; -- lib/groups.lua:54
-local value_677 = {  }; -- lib/groups.lua:55
-q_62.grouping = { ['keys'] = keys_51, ['rules'] = value_669, ['byKey'] = value_674, ['loaded'] = value_675, ['lastPlace'] = false, ['slotOf'] = value_676, ['changedSlots'] = value_677,  }; -- lib/groups.lua:48
-end;
-end;
-value_668 = q_62.grouping; -- lib/groups.lua:58
-end;
-local value_678 = value_668.byKey[key_274]; -- lib/groups.lua:260
-if not value_678 then
-local value_679 = nil;
-do
-local keys_52 = { key_274 };
-local all_27 = nil;
-do
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_53 = nil;
-do
-local prefix_38, name_40 = string.match(q_62.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_38 = (prefix_38 .. ('::yoke:' .. (name_40 .. ':groups'))); -- lib/groups.lua:34
-keys_53 = { ['stem'] = stem_38, ['states'] = stem_38, ['ring'] = (stem_38 .. ':ring'), ['timers'] = (stem_38 .. ':timers'), ['slots'] = (stem_38 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_279 = keys_53.states; -- lib/groups.lua:44
-local reply_235 = redis_pcall_1('HLEN', key_279); -- lib/queue.lua:94
-if ((type_1(reply_235) == 'table') and reply_235.err) then -- lib/queue.lua:95
-error((key_279 .. (': ' .. reply_235.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_280 = keys_53.slots; -- lib/groups.lua:45
-local reply_236 = redis_pcall_1('HLEN', key_280); -- lib/queue.lua:94
-if ((type_1(reply_236) == 'table') and reply_236.err) then -- lib/queue.lua:95
-error((key_280 .. (': ' .. reply_236.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_281 = keys_53.ring; -- lib/groups.lua:46
-local reply_237 = redis_pcall_1('ZCARD', key_281); -- lib/queue.lua:94
-if ((type_1(reply_237) == 'table') and reply_237.err) then -- lib/queue.lua:95
-error((key_281 .. (': ' .. reply_237.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_282 = keys_53.timers; -- lib/groups.lua:47
-local reply_238 = redis_pcall_1('ZCARD', key_282); -- lib/queue.lua:94
-if ((type_1(reply_238) == 'table') and reply_238.err) then -- lib/queue.lua:95
-error((key_282 .. (': ' .. reply_238.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_680 = nil;
-do
-local value_681 = q_62.groups; -- lib/groups.lua:50
-if value_681 then
-do
-local text_66 = q_62.groups;
-local ok_54, value_682 = pcall_1(cjson.decode, text_66); -- lib/json.lua:6
-do
-local value_683 = (((ok_54 and (type_1(value_682) == 'table')) and value_682) or {  }); -- lib/json.lua:7
-value_681 = value_683;
-end;
-end;
-end;
-local value_684 = value_681;
-if not value_684 then
-value_684 = {  }; -- lib/groups.lua:50
-end;
-value_680 = value_684;
-end;
-local value_685 = {  }; -- lib/groups.lua:51
-local value_686 = {  }; -- lib/groups.lua:52
-local value_687 = {  }; -- lib/groups.lua:54
-local value_688 = {  }; -- lib/groups.lua:55
-q_62.grouping = { ['keys'] = keys_53, ['rules'] = value_680, ['byKey'] = value_685, ['loaded'] = value_686, ['lastPlace'] = false, ['slotOf'] = value_687, ['changedSlots'] = value_688,  }; -- lib/groups.lua:48
-end;
-end;
-all_27 = q_62.grouping; -- lib/groups.lua:58
-end;
-local unread_14 = {  }; -- lib/groups.lua:239
-for i_57 = 1, (#keys_52) do -- lib/groups.lua:240
-unread_14[((#unread_14) + 1)] = (((not all_27.byKey[keys_52[i_57]]) and keys_52[i_57]) or nil); -- lib/groups.lua:241
-end;
-local stored_29 = (unread_14[1] and redis_call_1('HMGET', all_27.keys.states, unpack(unread_14))); -- lib/groups.lua:243
-for i_58, key_283 in ipairs(unread_14) do -- lib/groups.lua:244
-if (not all_27.byKey[key_283]) then -- lib/groups.lua:245
-local group_20 = nil;
-do
-local value_689 = nil;
-do
-local text_67 = stored_29[i_58]; -- lib/groups.lua:247
-local state_21 = nil;
-do
-local value_690 = text_67;
-if value_690 then
-do
-local ok_55, value_691 = pcall_1(cjson.decode, text_67); -- lib/json.lua:6
-do
-local value_692 = (((ok_55 and (type_1(value_691) == 'table')) and value_691) or {  }); -- lib/json.lua:7
-value_690 = value_692;
-end;
-end;
-end;
-local value_693 = value_690;
-if not value_693 then
-value_693 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_21 = value_693;
-end;
-state_21.waiting = (state_21.waiting or 0); -- lib/groups.lua:84
-state_21.active = (state_21.active or 0); -- lib/groups.lua:85
-value_689 = state_21;
-end;
-local value_694 = stored_29[i_58]; -- lib/groups.lua:247
-group_20 = { ['key'] = key_283, ['state'] = value_689, ['isStored'] = value_694, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_27.byKey[key_283] = group_20; -- lib/groups.lua:251
-all_27.loaded[((#all_27.loaded) + 1)] = group_20; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_62[groups_flush_1]) then -- lib/queue.lua:120
-q_62[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_679 = all_27.byKey; -- lib/groups.lua:256
-end;
-value_678 = value_679[key_274]; -- lib/groups.lua:260
-end;
-value_667 = value_678;
-end;
-end;
-value_666 = value_667;
-end;
-group_18 = value_666;
-end;
-if (not group_18) then -- lib/slots.lua:70
-value_630 = false;
-break;
-end;
-group_18.state.active = math.max((group_18.state.active - 1), 0); -- lib/slots.lua:73
-if (group_18.state.halted == id_32) then -- lib/slots.lua:74
-do
-if (group_18.state.halted ~= nil) then -- lib/slots.lua:61
-group_18.state.halted = nil; -- lib/slots.lua:62
-repeat
-local key_284 = (q_62.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_695 = group_18.key;
-local reply_239 = redis_pcall_1('SREM', key_284, value_695); -- lib/notices.lua:25
-if ((type_1(reply_239) == 'table') and reply_239.err) then -- lib/notices.lua:26
-do
-local value_696 = (firstFault_1 or (key_284 .. (': ' .. reply_239.err))); -- lib/notices.lua:27
-firstFault_1 = value_696;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-local all_28 = q_62.grouping; -- lib/slots.lua:24
-all_28.slotOf[id_32] = false; -- lib/slots.lua:25
-all_28.changedSlots[((#all_28.changedSlots) + 1)] = id_32; -- lib/slots.lua:26
-do
-if (not q_62[flush_1]) then -- lib/queue.lua:120
-q_62[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-value_630 = true;
-break;
-until true;
-if (not value_630) then -- lib/lines.lua:134
-do
-local stored_30 = redis_pcall_1('HMGET', (q_62.base .. id_32), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_697 = (stored_30[1] and stored_30[2]); -- lib/lines.lua:126
-if value_697 then
-local value_698 = nil;
-repeat
-local key_285 = nil;
-do
-local key_286 = stored_30[1];
-local value_699 = q_62.grouping; -- lib/groups.lua:79
-if not value_699 then
-do
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_54 = nil;
-do
-local prefix_39, name_41 = string.match(q_62.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_39 = (prefix_39 .. ('::yoke:' .. (name_41 .. ':groups'))); -- lib/groups.lua:34
-keys_54 = { ['stem'] = stem_39, ['states'] = stem_39, ['ring'] = (stem_39 .. ':ring'), ['timers'] = (stem_39 .. ':timers'), ['slots'] = (stem_39 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_287 = keys_54.states; -- lib/groups.lua:44
-local reply_240 = redis_pcall_1('HLEN', key_287); -- lib/queue.lua:94
-if ((type_1(reply_240) == 'table') and reply_240.err) then -- lib/queue.lua:95
-error((key_287 .. (': ' .. reply_240.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_288 = keys_54.slots; -- lib/groups.lua:45
-local reply_241 = redis_pcall_1('HLEN', key_288); -- lib/queue.lua:94
-if ((type_1(reply_241) == 'table') and reply_241.err) then -- lib/queue.lua:95
-error((key_288 .. (': ' .. reply_241.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_289 = keys_54.ring; -- lib/groups.lua:46
-local reply_242 = redis_pcall_1('ZCARD', key_289); -- lib/queue.lua:94
-if ((type_1(reply_242) == 'table') and reply_242.err) then -- lib/queue.lua:95
-error((key_289 .. (': ' .. reply_242.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_290 = keys_54.timers; -- lib/groups.lua:47
-local reply_243 = redis_pcall_1('ZCARD', key_290); -- lib/queue.lua:94
-if ((type_1(reply_243) == 'table') and reply_243.err) then -- lib/queue.lua:95
-error((key_290 .. (': ' .. reply_243.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_700 = nil;
-do
-local value_701 = q_62.groups; -- lib/groups.lua:50
-if value_701 then
-do
-local text_68 = q_62.groups;
-local ok_56, value_702 = pcall_1(cjson.decode, text_68); -- lib/json.lua:6
-do
-local value_703 = (((ok_56 and (type_1(value_702) == 'table')) and value_702) or {  }); -- lib/json.lua:7
-value_701 = value_703;
-end;
-end;
-end;
-local value_704 = value_701;
-if not value_704 then
-value_704 = {  }; -- lib/groups.lua:50
-end;
-value_700 = value_704;
-end;
-local value_705 = {  }; -- lib/groups.lua:51
-local value_706 = {  }; -- lib/groups.lua:52
-local value_707 = {  }; -- lib/groups.lua:54
-local value_708 = {  }; -- lib/groups.lua:55
-q_62.grouping = { ['keys'] = keys_54, ['rules'] = value_700, ['byKey'] = value_705, ['loaded'] = value_706, ['lastPlace'] = false, ['slotOf'] = value_707, ['changedSlots'] = value_708,  }; -- lib/groups.lua:48
-end;
-end;
-value_699 = q_62.grouping; -- lib/groups.lua:58
-end;
-end;
-key_285 = (value_699.keys.stem .. (':' .. (key_286 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_709 = (stored_30[2] .. id_32); -- lib/lines.lua:126
-local reply_244 = redis_pcall_1('ZREM', key_285, value_709); -- lib/notices.lua:25
-if ((type_1(reply_244) == 'table') and reply_244.err) then -- lib/notices.lua:26
-do
-local value_710 = (firstFault_1 or (key_285 .. (': ' .. reply_244.err))); -- lib/notices.lua:27
-firstFault_1 = value_710;
-end;
-value_698 = nil;
-break;
-end;
-value_698 = reply_244;
-break;
-until true;
-value_697 = (value_698 == 1); -- lib/lines.lua:126
-end;
-if value_697 then
-local state_22 = nil;
-do
-local value_711 = nil;
-do
-local key_291 = stored_30[1]; -- lib/lines.lua:127
-local value_712 = nil;
-do
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_55 = nil;
-do
-local prefix_40, name_42 = string.match(q_62.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_40 = (prefix_40 .. ('::yoke:' .. (name_42 .. ':groups'))); -- lib/groups.lua:34
-keys_55 = { ['stem'] = stem_40, ['states'] = stem_40, ['ring'] = (stem_40 .. ':ring'), ['timers'] = (stem_40 .. ':timers'), ['slots'] = (stem_40 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_292 = keys_55.states; -- lib/groups.lua:44
-local reply_245 = redis_pcall_1('HLEN', key_292); -- lib/queue.lua:94
-if ((type_1(reply_245) == 'table') and reply_245.err) then -- lib/queue.lua:95
-error((key_292 .. (': ' .. reply_245.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_293 = keys_55.slots; -- lib/groups.lua:45
-local reply_246 = redis_pcall_1('HLEN', key_293); -- lib/queue.lua:94
-if ((type_1(reply_246) == 'table') and reply_246.err) then -- lib/queue.lua:95
-error((key_293 .. (': ' .. reply_246.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_294 = keys_55.ring; -- lib/groups.lua:46
-local reply_247 = redis_pcall_1('ZCARD', key_294); -- lib/queue.lua:94
-if ((type_1(reply_247) == 'table') and reply_247.err) then -- lib/queue.lua:95
-error((key_294 .. (': ' .. reply_247.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_295 = keys_55.timers; -- lib/groups.lua:47
-local reply_248 = redis_pcall_1('ZCARD', key_295); -- lib/queue.lua:94
-if ((type_1(reply_248) == 'table') and reply_248.err) then -- lib/queue.lua:95
-error((key_295 .. (': ' .. reply_248.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_713 = nil;
-do
-local value_714 = q_62.groups; -- lib/groups.lua:50
-if value_714 then
-do
-local text_69 = q_62.groups;
-local ok_57, value_715 = pcall_1(cjson.decode, text_69); -- lib/json.lua:6
-do
-local value_716 = (((ok_57 and (type_1(value_715) == 'table')) and value_715) or {  }); -- lib/json.lua:7
-value_714 = value_716;
-end;
-end;
-end;
-local value_717 = value_714;
-if not value_717 then
-value_717 = {  }; -- lib/groups.lua:50
-end;
-value_713 = value_717;
-end;
-local value_718 = {  }; -- lib/groups.lua:51
-local value_719 = {  }; -- lib/groups.lua:52
-local value_720 = {  }; -- lib/groups.lua:54
-local value_721 = {  }; -- lib/groups.lua:55
-q_62.grouping = { ['keys'] = keys_55, ['rules'] = value_713, ['byKey'] = value_718, ['loaded'] = value_719, ['lastPlace'] = false, ['slotOf'] = value_720, ['changedSlots'] = value_721,  }; -- lib/groups.lua:48
-end;
-end;
-value_712 = q_62.grouping; -- lib/groups.lua:58
-end;
-local value_722 = value_712.byKey[key_291]; -- lib/groups.lua:260
-if not value_722 then
-local value_723 = nil;
-do
-local keys_56 = { key_291 };
-local all_29 = nil;
-do
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_57 = nil;
-do
-local prefix_41, name_43 = string.match(q_62.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_41 = (prefix_41 .. ('::yoke:' .. (name_43 .. ':groups'))); -- lib/groups.lua:34
-keys_57 = { ['stem'] = stem_41, ['states'] = stem_41, ['ring'] = (stem_41 .. ':ring'), ['timers'] = (stem_41 .. ':timers'), ['slots'] = (stem_41 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_296 = keys_57.states; -- lib/groups.lua:44
-local reply_249 = redis_pcall_1('HLEN', key_296); -- lib/queue.lua:94
-if ((type_1(reply_249) == 'table') and reply_249.err) then -- lib/queue.lua:95
-error((key_296 .. (': ' .. reply_249.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_297 = keys_57.slots; -- lib/groups.lua:45
-local reply_250 = redis_pcall_1('HLEN', key_297); -- lib/queue.lua:94
-if ((type_1(reply_250) == 'table') and reply_250.err) then -- lib/queue.lua:95
-error((key_297 .. (': ' .. reply_250.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_298 = keys_57.ring; -- lib/groups.lua:46
-local reply_251 = redis_pcall_1('ZCARD', key_298); -- lib/queue.lua:94
-if ((type_1(reply_251) == 'table') and reply_251.err) then -- lib/queue.lua:95
-error((key_298 .. (': ' .. reply_251.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_299 = keys_57.timers; -- lib/groups.lua:47
-local reply_252 = redis_pcall_1('ZCARD', key_299); -- lib/queue.lua:94
-if ((type_1(reply_252) == 'table') and reply_252.err) then -- lib/queue.lua:95
-error((key_299 .. (': ' .. reply_252.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_724 = nil;
-do
-local value_725 = q_62.groups; -- lib/groups.lua:50
-if value_725 then
-do
-local text_70 = q_62.groups;
-local ok_58, value_726 = pcall_1(cjson.decode, text_70); -- lib/json.lua:6
-do
-local value_727 = (((ok_58 and (type_1(value_726) == 'table')) and value_726) or {  }); -- lib/json.lua:7
-value_725 = value_727;
-end;
-end;
-end;
-local value_728 = value_725;
-if not value_728 then
-value_728 = {  }; -- lib/groups.lua:50
-end;
-value_724 = value_728;
-end;
-local value_729 = {  }; -- lib/groups.lua:51
-local value_730 = {  }; -- lib/groups.lua:52
-local value_731 = {  }; -- lib/groups.lua:54
-local value_732 = {  }; -- lib/groups.lua:55
-q_62.grouping = { ['keys'] = keys_57, ['rules'] = value_724, ['byKey'] = value_729, ['loaded'] = value_730, ['lastPlace'] = false, ['slotOf'] = value_731, ['changedSlots'] = value_732,  }; -- lib/groups.lua:48
-end;
-end;
-all_29 = q_62.grouping; -- lib/groups.lua:58
-end;
-local unread_15 = {  }; -- lib/groups.lua:239
-for i_59 = 1, (#keys_56) do -- lib/groups.lua:240
-unread_15[((#unread_15) + 1)] = (((not all_29.byKey[keys_56[i_59]]) and keys_56[i_59]) or nil); -- lib/groups.lua:241
-end;
-local stored_31 = (unread_15[1] and redis_call_1('HMGET', all_29.keys.states, unpack(unread_15))); -- lib/groups.lua:243
-for i_60, key_300 in ipairs(unread_15) do -- lib/groups.lua:244
-if (not all_29.byKey[key_300]) then -- lib/groups.lua:245
-local group_21 = nil;
-do
-local value_733 = nil;
-do
-local text_71 = stored_31[i_60]; -- lib/groups.lua:247
-local state_23 = nil;
-do
-local value_734 = text_71;
-if value_734 then
-do
-local ok_59, value_735 = pcall_1(cjson.decode, text_71); -- lib/json.lua:6
-do
-local value_736 = (((ok_59 and (type_1(value_735) == 'table')) and value_735) or {  }); -- lib/json.lua:7
-value_734 = value_736;
-end;
-end;
-end;
-local value_737 = value_734;
-if not value_737 then
-value_737 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_23 = value_737;
-end;
-state_23.waiting = (state_23.waiting or 0); -- lib/groups.lua:84
-state_23.active = (state_23.active or 0); -- lib/groups.lua:85
-value_733 = state_23;
-end;
-local value_738 = stored_31[i_60]; -- lib/groups.lua:247
-group_21 = { ['key'] = key_300, ['state'] = value_733, ['isStored'] = value_738, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_29.byKey[key_300] = group_21; -- lib/groups.lua:251
-all_29.loaded[((#all_29.loaded) + 1)] = group_21; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_62[groups_flush_1]) then -- lib/queue.lua:120
-q_62[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_723 = all_29.byKey; -- lib/groups.lua:256
-end;
-value_722 = value_723[key_291]; -- lib/groups.lua:260
-end;
-value_711 = value_722;
-end;
-state_22 = value_711.state; -- lib/lines.lua:127
-end;
-state_22.waiting = math.max((state_22.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-removal_1.unlink = function(q_63, id_34, how_1) -- lib/removal.lua:23
-do
-local value_739 = q_63.groups; -- lib/removal.lua:24
-if value_739 then
-do
-local rules_9 = nil;
-do
-local value_740 = nil;
-do
-if (not q_63.grouping) then -- lib/groups.lua:42
-local keys_58 = nil;
-do
-local prefix_42, name_44 = string.match(q_63.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_42 = (prefix_42 .. ('::yoke:' .. (name_44 .. ':groups'))); -- lib/groups.lua:34
-keys_58 = { ['stem'] = stem_42, ['states'] = stem_42, ['ring'] = (stem_42 .. ':ring'), ['timers'] = (stem_42 .. ':timers'), ['slots'] = (stem_42 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_301 = keys_58.states; -- lib/groups.lua:44
-local reply_253 = redis_pcall_1('HLEN', key_301); -- lib/queue.lua:94
-if ((type_1(reply_253) == 'table') and reply_253.err) then -- lib/queue.lua:95
-error((key_301 .. (': ' .. reply_253.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_302 = keys_58.slots; -- lib/groups.lua:45
-local reply_254 = redis_pcall_1('HLEN', key_302); -- lib/queue.lua:94
-if ((type_1(reply_254) == 'table') and reply_254.err) then -- lib/queue.lua:95
-error((key_302 .. (': ' .. reply_254.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_303 = keys_58.ring; -- lib/groups.lua:46
-local reply_255 = redis_pcall_1('ZCARD', key_303); -- lib/queue.lua:94
-if ((type_1(reply_255) == 'table') and reply_255.err) then -- lib/queue.lua:95
-error((key_303 .. (': ' .. reply_255.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_304 = keys_58.timers; -- lib/groups.lua:47
-local reply_256 = redis_pcall_1('ZCARD', key_304); -- lib/queue.lua:94
-if ((type_1(reply_256) == 'table') and reply_256.err) then -- lib/queue.lua:95
-error((key_304 .. (': ' .. reply_256.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_741 = nil;
-do
-local value_742 = q_63.groups; -- lib/groups.lua:50
-if value_742 then
-do
-local text_72 = q_63.groups;
-local ok_60, value_743 = pcall_1(cjson.decode, text_72); -- lib/json.lua:6
-do
-local value_744 = (((ok_60 and (type_1(value_743) == 'table')) and value_743) or {  }); -- lib/json.lua:7
-value_742 = value_744;
-end;
-end;
-end;
-local value_745 = value_742;
-if not value_745 then
-value_745 = {  }; -- lib/groups.lua:50
-end;
-value_741 = value_745;
-end;
-local value_746 = {  }; -- lib/groups.lua:51
-local value_747 = {  }; -- lib/groups.lua:52
-local value_748 = {  }; -- lib/groups.lua:54
-local value_749 = {  }; -- lib/groups.lua:55
-q_63.grouping = { ['keys'] = keys_58, ['rules'] = value_741, ['byKey'] = value_746, ['loaded'] = value_747, ['lastPlace'] = false, ['slotOf'] = value_748, ['changedSlots'] = value_749,  }; -- lib/groups.lua:48
-end;
-end;
-value_740 = q_63.grouping; -- lib/groups.lua:58
-end;
-rules_9 = value_740.rules; -- lib/slots.lua:83
-end;
-local value_750 = (rules_9.ordered and (not rules_9.continue)); -- lib/slots.lua:84
-if value_750 then
-do
-local slotOf_8 = nil;
-do
-local value_751 = q_63.grouping; -- lib/slots.lua:45
-if not value_751 then
-do
-if (not q_63.grouping) then -- lib/groups.lua:42
-local keys_59 = nil;
-do
-local prefix_43, name_45 = string.match(q_63.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_43 = (prefix_43 .. ('::yoke:' .. (name_45 .. ':groups'))); -- lib/groups.lua:34
-keys_59 = { ['stem'] = stem_43, ['states'] = stem_43, ['ring'] = (stem_43 .. ':ring'), ['timers'] = (stem_43 .. ':timers'), ['slots'] = (stem_43 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_305 = keys_59.states; -- lib/groups.lua:44
-local reply_257 = redis_pcall_1('HLEN', key_305); -- lib/queue.lua:94
-if ((type_1(reply_257) == 'table') and reply_257.err) then -- lib/queue.lua:95
-error((key_305 .. (': ' .. reply_257.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_306 = keys_59.slots; -- lib/groups.lua:45
-local reply_258 = redis_pcall_1('HLEN', key_306); -- lib/queue.lua:94
-if ((type_1(reply_258) == 'table') and reply_258.err) then -- lib/queue.lua:95
-error((key_306 .. (': ' .. reply_258.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_307 = keys_59.ring; -- lib/groups.lua:46
-local reply_259 = redis_pcall_1('ZCARD', key_307); -- lib/queue.lua:94
-if ((type_1(reply_259) == 'table') and reply_259.err) then -- lib/queue.lua:95
-error((key_307 .. (': ' .. reply_259.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_308 = keys_59.timers; -- lib/groups.lua:47
-local reply_260 = redis_pcall_1('ZCARD', key_308); -- lib/queue.lua:94
-if ((type_1(reply_260) == 'table') and reply_260.err) then -- lib/queue.lua:95
-error((key_308 .. (': ' .. reply_260.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_752 = nil;
-do
-local value_753 = q_63.groups; -- lib/groups.lua:50
-if value_753 then
-do
-local text_73 = q_63.groups;
-local ok_61, value_754 = pcall_1(cjson.decode, text_73); -- lib/json.lua:6
-do
-local value_755 = (((ok_61 and (type_1(value_754) == 'table')) and value_754) or {  }); -- lib/json.lua:7
-value_753 = value_755;
-end;
-end;
-end;
-local value_756 = value_753;
-if not value_756 then
-value_756 = {  }; -- lib/groups.lua:50
-end;
-value_752 = value_756;
-end;
-local value_757 = {  }; -- lib/groups.lua:51
-local value_758 = {  }; -- lib/groups.lua:52
-local value_759 = {  }; -- lib/groups.lua:54
-local value_760 = {  }; -- lib/groups.lua:55
-q_63.grouping = { ['keys'] = keys_59, ['rules'] = value_752, ['byKey'] = value_757, ['loaded'] = value_758, ['lastPlace'] = false, ['slotOf'] = value_759, ['changedSlots'] = value_760,  }; -- lib/groups.lua:48
-end;
-end;
-value_751 = q_63.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_8 = value_751.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_8[id_34] == nil) then -- lib/slots.lua:46
-do
-local ids_17 = { id_34 }; -- lib/slots.lua:47
-local all_30 = nil;
-do
-if (not q_63.grouping) then -- lib/groups.lua:42
-local keys_60 = nil;
-do
-local prefix_44, name_46 = string.match(q_63.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_44 = (prefix_44 .. ('::yoke:' .. (name_46 .. ':groups'))); -- lib/groups.lua:34
-keys_60 = { ['stem'] = stem_44, ['states'] = stem_44, ['ring'] = (stem_44 .. ':ring'), ['timers'] = (stem_44 .. ':timers'), ['slots'] = (stem_44 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_309 = keys_60.states; -- lib/groups.lua:44
-local reply_261 = redis_pcall_1('HLEN', key_309); -- lib/queue.lua:94
-if ((type_1(reply_261) == 'table') and reply_261.err) then -- lib/queue.lua:95
-error((key_309 .. (': ' .. reply_261.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_310 = keys_60.slots; -- lib/groups.lua:45
-local reply_262 = redis_pcall_1('HLEN', key_310); -- lib/queue.lua:94
-if ((type_1(reply_262) == 'table') and reply_262.err) then -- lib/queue.lua:95
-error((key_310 .. (': ' .. reply_262.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_311 = keys_60.ring; -- lib/groups.lua:46
-local reply_263 = redis_pcall_1('ZCARD', key_311); -- lib/queue.lua:94
-if ((type_1(reply_263) == 'table') and reply_263.err) then -- lib/queue.lua:95
-error((key_311 .. (': ' .. reply_263.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_312 = keys_60.timers; -- lib/groups.lua:47
-local reply_264 = redis_pcall_1('ZCARD', key_312); -- lib/queue.lua:94
-if ((type_1(reply_264) == 'table') and reply_264.err) then -- lib/queue.lua:95
-error((key_312 .. (': ' .. reply_264.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_761 = nil;
-do
-local value_762 = q_63.groups; -- lib/groups.lua:50
-if value_762 then
-do
-local text_74 = q_63.groups;
-local ok_62, value_763 = pcall_1(cjson.decode, text_74); -- lib/json.lua:6
-do
-local value_764 = (((ok_62 and (type_1(value_763) == 'table')) and value_763) or {  }); -- lib/json.lua:7
-value_762 = value_764;
-end;
-end;
-end;
-local value_765 = value_762;
-if not value_765 then
-value_765 = {  }; -- lib/groups.lua:50
-end;
-value_761 = value_765;
-end;
-local value_766 = {  }; -- lib/groups.lua:51
-local value_767 = {  }; -- lib/groups.lua:52
-local value_768 = {  }; -- lib/groups.lua:54
-local value_769 = {  }; -- lib/groups.lua:55
-q_63.grouping = { ['keys'] = keys_60, ['rules'] = value_761, ['byKey'] = value_766, ['loaded'] = value_767, ['lastPlace'] = false, ['slotOf'] = value_768, ['changedSlots'] = value_769,  }; -- lib/groups.lua:48
-end;
-end;
-all_30 = q_63.grouping; -- lib/groups.lua:58
-end;
-local keys_61 = {  }; -- lib/slots.lua:32
-local stored_32 = (ids_17[1] and redis_call_1('HMGET', all_30.keys.slots, unpack(ids_17))); -- lib/slots.lua:33
-for i_61, id_35 in ipairs(ids_17) do -- lib/slots.lua:34
-if (all_30.slotOf[id_35] == nil) then -- lib/slots.lua:35
-all_30.slotOf[id_35] = stored_32[i_61]; -- lib/slots.lua:36
-end;
-keys_61[((#keys_61) + 1)] = (all_30.slotOf[id_35] or nil); -- lib/slots.lua:38
-end;
-do
-local all_31 = nil;
-do
-if (not q_63.grouping) then -- lib/groups.lua:42
-local keys_62 = nil;
-do
-local prefix_45, name_47 = string.match(q_63.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_45 = (prefix_45 .. ('::yoke:' .. (name_47 .. ':groups'))); -- lib/groups.lua:34
-keys_62 = { ['stem'] = stem_45, ['states'] = stem_45, ['ring'] = (stem_45 .. ':ring'), ['timers'] = (stem_45 .. ':timers'), ['slots'] = (stem_45 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_313 = keys_62.states; -- lib/groups.lua:44
-local reply_265 = redis_pcall_1('HLEN', key_313); -- lib/queue.lua:94
-if ((type_1(reply_265) == 'table') and reply_265.err) then -- lib/queue.lua:95
-error((key_313 .. (': ' .. reply_265.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_314 = keys_62.slots; -- lib/groups.lua:45
-local reply_266 = redis_pcall_1('HLEN', key_314); -- lib/queue.lua:94
-if ((type_1(reply_266) == 'table') and reply_266.err) then -- lib/queue.lua:95
-error((key_314 .. (': ' .. reply_266.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_315 = keys_62.ring; -- lib/groups.lua:46
-local reply_267 = redis_pcall_1('ZCARD', key_315); -- lib/queue.lua:94
-if ((type_1(reply_267) == 'table') and reply_267.err) then -- lib/queue.lua:95
-error((key_315 .. (': ' .. reply_267.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_316 = keys_62.timers; -- lib/groups.lua:47
-local reply_268 = redis_pcall_1('ZCARD', key_316); -- lib/queue.lua:94
-if ((type_1(reply_268) == 'table') and reply_268.err) then -- lib/queue.lua:95
-error((key_316 .. (': ' .. reply_268.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_770 = nil;
-do
-local value_771 = q_63.groups; -- lib/groups.lua:50
-if value_771 then
-do
-local text_75 = q_63.groups;
-local ok_63, value_772 = pcall_1(cjson.decode, text_75); -- lib/json.lua:6
-do
-local value_773 = (((ok_63 and (type_1(value_772) == 'table')) and value_772) or {  }); -- lib/json.lua:7
-value_771 = value_773;
-end;
-end;
-end;
-local value_774 = value_771;
-if not value_774 then
-value_774 = {  }; -- lib/groups.lua:50
-end;
-value_770 = value_774;
-end;
-local value_775 = {  }; -- lib/groups.lua:51
-local value_776 = {  }; -- lib/groups.lua:52
-local value_777 = {  }; -- lib/groups.lua:54
-local value_778 = {  }; -- lib/groups.lua:55
-q_63.grouping = { ['keys'] = keys_62, ['rules'] = value_770, ['byKey'] = value_775, ['loaded'] = value_776, ['lastPlace'] = false, ['slotOf'] = value_777, ['changedSlots'] = value_778,  }; -- lib/groups.lua:48
-end;
-end;
-all_31 = q_63.grouping; -- lib/groups.lua:58
-end;
-local unread_16 = {  }; -- lib/groups.lua:239
-for i_62 = 1, (#keys_61) do -- lib/groups.lua:240
-unread_16[((#unread_16) + 1)] = (((not all_31.byKey[keys_61[i_62]]) and keys_61[i_62]) or nil); -- lib/groups.lua:241
-end;
-local stored_33 = (unread_16[1] and redis_call_1('HMGET', all_31.keys.states, unpack(unread_16))); -- lib/groups.lua:243
-for i_63, key_317 in ipairs(unread_16) do -- lib/groups.lua:244
-if (not all_31.byKey[key_317]) then -- lib/groups.lua:245
-local group_22 = nil;
-do
-local value_779 = nil;
-do
-local text_76 = stored_33[i_63]; -- lib/groups.lua:247
-local state_24 = nil;
-do
-local value_780 = text_76;
-if value_780 then
-do
-local ok_64, value_781 = pcall_1(cjson.decode, text_76); -- lib/json.lua:6
-do
-local value_782 = (((ok_64 and (type_1(value_781) == 'table')) and value_781) or {  }); -- lib/json.lua:7
-value_780 = value_782;
-end;
-end;
-end;
-local value_783 = value_780;
-if not value_783 then
-value_783 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_24 = value_783;
-end;
-state_24.waiting = (state_24.waiting or 0); -- lib/groups.lua:84
-state_24.active = (state_24.active or 0); -- lib/groups.lua:85
-value_779 = state_24;
-end;
-local value_784 = stored_33[i_63]; -- lib/groups.lua:247
-group_22 = { ['key'] = key_317, ['state'] = value_779, ['isStored'] = value_784, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_31.byKey[key_317] = group_22; -- lib/groups.lua:251
-all_31.loaded[((#all_31.loaded) + 1)] = group_22; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_63[groups_flush_1]) then -- lib/queue.lua:120
-q_63[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_63; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_785 = all_31.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_318 = slotOf_8[id_34]; -- lib/slots.lua:49
-local value_786 = key_318;
-if value_786 then
-local value_787 = q_63.grouping.byKey[key_318]; -- lib/slots.lua:50
-if not value_787 then
-do
-local value_788 = nil;
-do
-if (not q_63.grouping) then -- lib/groups.lua:42
-local keys_63 = nil;
-do
-local prefix_46, name_48 = string.match(q_63.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_46 = (prefix_46 .. ('::yoke:' .. (name_48 .. ':groups'))); -- lib/groups.lua:34
-keys_63 = { ['stem'] = stem_46, ['states'] = stem_46, ['ring'] = (stem_46 .. ':ring'), ['timers'] = (stem_46 .. ':timers'), ['slots'] = (stem_46 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_319 = keys_63.states; -- lib/groups.lua:44
-local reply_269 = redis_pcall_1('HLEN', key_319); -- lib/queue.lua:94
-if ((type_1(reply_269) == 'table') and reply_269.err) then -- lib/queue.lua:95
-error((key_319 .. (': ' .. reply_269.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_320 = keys_63.slots; -- lib/groups.lua:45
-local reply_270 = redis_pcall_1('HLEN', key_320); -- lib/queue.lua:94
-if ((type_1(reply_270) == 'table') and reply_270.err) then -- lib/queue.lua:95
-error((key_320 .. (': ' .. reply_270.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_321 = keys_63.ring; -- lib/groups.lua:46
-local reply_271 = redis_pcall_1('ZCARD', key_321); -- lib/queue.lua:94
-if ((type_1(reply_271) == 'table') and reply_271.err) then -- lib/queue.lua:95
-error((key_321 .. (': ' .. reply_271.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_322 = keys_63.timers; -- lib/groups.lua:47
-local reply_272 = redis_pcall_1('ZCARD', key_322); -- lib/queue.lua:94
-if ((type_1(reply_272) == 'table') and reply_272.err) then -- lib/queue.lua:95
-error((key_322 .. (': ' .. reply_272.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_789 = nil;
-do
-local value_790 = q_63.groups; -- lib/groups.lua:50
-if value_790 then
-do
-local text_77 = q_63.groups;
-local ok_65, value_791 = pcall_1(cjson.decode, text_77); -- lib/json.lua:6
-do
-local value_792 = (((ok_65 and (type_1(value_791) == 'table')) and value_791) or {  }); -- lib/json.lua:7
-value_790 = value_792;
-end;
-end;
-end;
-local value_793 = value_790;
-if not value_793 then
-value_793 = {  }; -- lib/groups.lua:50
-end;
-value_789 = value_793;
-end;
-local value_794 = {  }; -- lib/groups.lua:51
-local value_795 = {  }; -- lib/groups.lua:52
-local value_796 = {  }; -- lib/groups.lua:54
-local value_797 = {  }; -- lib/groups.lua:55
-q_63.grouping = { ['keys'] = keys_63, ['rules'] = value_789, ['byKey'] = value_794, ['loaded'] = value_795, ['lastPlace'] = false, ['slotOf'] = value_796, ['changedSlots'] = value_797,  }; -- lib/groups.lua:48
-end;
-end;
-value_788 = q_63.grouping; -- lib/groups.lua:58
-end;
-local value_798 = value_788.byKey[key_318]; -- lib/groups.lua:260
-if not value_798 then
-local value_799 = nil;
-do
-local keys_64 = { key_318 };
-local all_32 = nil;
-do
-if (not q_63.grouping) then -- lib/groups.lua:42
-local keys_65 = nil;
-do
-local prefix_47, name_49 = string.match(q_63.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_47 = (prefix_47 .. ('::yoke:' .. (name_49 .. ':groups'))); -- lib/groups.lua:34
-keys_65 = { ['stem'] = stem_47, ['states'] = stem_47, ['ring'] = (stem_47 .. ':ring'), ['timers'] = (stem_47 .. ':timers'), ['slots'] = (stem_47 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_323 = keys_65.states; -- lib/groups.lua:44
-local reply_273 = redis_pcall_1('HLEN', key_323); -- lib/queue.lua:94
-if ((type_1(reply_273) == 'table') and reply_273.err) then -- lib/queue.lua:95
-error((key_323 .. (': ' .. reply_273.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_324 = keys_65.slots; -- lib/groups.lua:45
-local reply_274 = redis_pcall_1('HLEN', key_324); -- lib/queue.lua:94
-if ((type_1(reply_274) == 'table') and reply_274.err) then -- lib/queue.lua:95
-error((key_324 .. (': ' .. reply_274.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_325 = keys_65.ring; -- lib/groups.lua:46
-local reply_275 = redis_pcall_1('ZCARD', key_325); -- lib/queue.lua:94
-if ((type_1(reply_275) == 'table') and reply_275.err) then -- lib/queue.lua:95
-error((key_325 .. (': ' .. reply_275.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_326 = keys_65.timers; -- lib/groups.lua:47
-local reply_276 = redis_pcall_1('ZCARD', key_326); -- lib/queue.lua:94
-if ((type_1(reply_276) == 'table') and reply_276.err) then -- lib/queue.lua:95
-error((key_326 .. (': ' .. reply_276.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_800 = nil;
-do
-local value_801 = q_63.groups; -- lib/groups.lua:50
-if value_801 then
-do
-local text_78 = q_63.groups;
-local ok_66, value_802 = pcall_1(cjson.decode, text_78); -- lib/json.lua:6
-do
-local value_803 = (((ok_66 and (type_1(value_802) == 'table')) and value_802) or {  }); -- lib/json.lua:7
-value_801 = value_803;
-end;
-end;
-end;
-local value_804 = value_801;
-if not value_804 then
-value_804 = {  }; -- lib/groups.lua:50
-end;
-value_800 = value_804;
-end;
-local value_805 = {  }; -- lib/groups.lua:51
-local value_806 = {  }; -- lib/groups.lua:52
-local value_807 = {  }; -- lib/groups.lua:54
-local value_808 = {  }; -- lib/groups.lua:55
-q_63.grouping = { ['keys'] = keys_65, ['rules'] = value_800, ['byKey'] = value_805, ['loaded'] = value_806, ['lastPlace'] = false, ['slotOf'] = value_807, ['changedSlots'] = value_808,  }; -- lib/groups.lua:48
-end;
-end;
-all_32 = q_63.grouping; -- lib/groups.lua:58
-end;
-local unread_17 = {  }; -- lib/groups.lua:239
-for i_64 = 1, (#keys_64) do -- lib/groups.lua:240
-unread_17[((#unread_17) + 1)] = (((not all_32.byKey[keys_64[i_64]]) and keys_64[i_64]) or nil); -- lib/groups.lua:241
-end;
-local stored_34 = (unread_17[1] and redis_call_1('HMGET', all_32.keys.states, unpack(unread_17))); -- lib/groups.lua:243
-for i_65, key_327 in ipairs(unread_17) do -- lib/groups.lua:244
-if (not all_32.byKey[key_327]) then -- lib/groups.lua:245
-local group_23 = nil;
-do
-local value_809 = nil;
-do
-local text_79 = stored_34[i_65]; -- lib/groups.lua:247
-local state_25 = nil;
-do
-local value_810 = text_79;
-if value_810 then
-do
-local ok_67, value_811 = pcall_1(cjson.decode, text_79); -- lib/json.lua:6
-do
-local value_812 = (((ok_67 and (type_1(value_811) == 'table')) and value_811) or {  }); -- lib/json.lua:7
-value_810 = value_812;
-end;
-end;
-end;
-local value_813 = value_810;
-if not value_813 then
-value_813 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_25 = value_813;
-end;
-state_25.waiting = (state_25.waiting or 0); -- lib/groups.lua:84
-state_25.active = (state_25.active or 0); -- lib/groups.lua:85
-value_809 = state_25;
-end;
-local value_814 = stored_34[i_65]; -- lib/groups.lua:247
-group_23 = { ['key'] = key_327, ['state'] = value_809, ['isStored'] = value_814, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_32.byKey[key_327] = group_23; -- lib/groups.lua:251
-all_32.loaded[((#all_32.loaded) + 1)] = group_23; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_63[groups_flush_1]) then -- lib/queue.lua:120
-q_63[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_63; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_799 = all_32.byKey; -- lib/groups.lua:256
-end;
-value_798 = value_799[key_318]; -- lib/groups.lua:260
-end;
-value_787 = value_798;
-end;
-end;
-value_786 = value_787;
-end;
-value_750 = value_786;
-end;
-end;
-value_739 = value_750;
-end;
-end;
-local value_815 = value_739;
-if value_815 then
-value_815 = (how_1 == 'spare'); -- lib/removal.lua:24
-end;
-if value_815 then
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-end;
-local key_328 = (q_63.base .. id_34); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_328, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_63, key_328, parentKey_16); -- lib/removal.lua:32
-else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_328, parentKey_16)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_63, key_328, parentKey_16); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_63, id_34, deid_5); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_63, id_34); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_64, id_36, container_1) -- lib/removal.lua:45
-do
-local value_816 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
-if (not q_64.events) then -- lib/queue.lua:154
-q_64.events = (q_64.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_64[trimEvents_1]) then -- lib/queue.lua:120
-q_64[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_64; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_329 = q_64.events; -- lib/queue.lua:158
-local reply_277 = redis_pcall_1('XADD', key_329, '*', 'event', 'removed', 'jobId', id_36, 'prev', value_816); -- lib/notices.lua:25
-if ((type_1(reply_277) == 'table') and reply_277.err) then -- lib/notices.lua:26
-do
-local value_817 = (firstFault_1 or (key_329 .. (': ' .. reply_277.err))); -- lib/notices.lua:27
-firstFault_1 = value_817;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_65, id_37, container_2, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_65, id_37, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_65, id_37, container_2); -- lib/removal.lua:54
-removal_1.delete((q_65.base .. id_37)); -- lib/removal.lua:55
-removal_1.announce(q_65, id_37, container_2); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_66, id_38) -- lib/removal.lua:61
-local millis_1 = string.match(id_38, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_35 = (millis_1 and redis_call_1('HMGET', (q_66.base .. id_38), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_7 = nil;
-do
-local value_818 = ((stored_35 and stored_35[1]) and (not stored_35[2])); -- lib/removal.lua:64
-if value_818 then
-do
-local key_330 = (q_66.base .. 'repeat');
-local value_819 = stored_35[1];
-local reply_278 = redis_pcall_1('ZSCORE', key_330, value_819); -- lib/queue.lua:94
-if ((type_1(reply_278) == 'table') and reply_278.err) then -- lib/queue.lua:95
-error((key_330 .. (': ' .. reply_278.err)), 0); -- lib/queue.lua:96
-end;
-value_818 = reply_278;
-end;
-end;
-score_7 = value_818;
-end;
-if ((not score_7) or ((score_7 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local plan_1 = nil;
-do
-local value_820 = stored_35[3]; -- lib/removal.lua:70
-if value_820 then
-local value_821 = nil;
-do
-local text_80 = stored_35[4];
-local ok_68, value_822 = pcall_1(cjson.decode, text_80); -- lib/json.lua:6
-do
-local value_823 = (((ok_68 and (type_1(value_822) == 'table')) and value_822) or {  }); -- lib/json.lua:7
-value_821 = value_823;
-end;
-end;
-value_820 = value_821['repeat']; -- lib/removal.lua:70
-end;
-plan_1 = value_820;
-end;
-local value_824 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
-if value_824 then
-local value_825 = nil;
-do
-local value_826 = plan_1.count;
-do
-local value_827 = (((type_1(value_826) == 'number') and value_826) or 0); -- lib/json.lua:11
-value_825 = value_827;
-end;
-end;
-value_824 = (value_825 >= plan_1.limit); -- lib/removal.lua:71
-end;
-do
-return (not value_824);
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_67, id_39, deid_6)
-do
-return (redis_pcall_1('HGET', (q_67.base .. ('dn:' .. deid_6)), 'jid') == id_39); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_68, id_40, deid_7) -- lib/parking.lua:13
-local key_331 = nil;
-key_331 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_828 = nil;
-repeat
-local reply_279 = redis_pcall_1('HSET', key_331, id_40, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_279) == 'table') and reply_279.err) then -- lib/notices.lua:26
-do
-local value_829 = (firstFault_1 or (key_331 .. (': ' .. reply_279.err))); -- lib/notices.lua:27
-firstFault_1 = value_829;
-end;
-value_828 = nil;
-break;
-end;
-value_828 = reply_279;
-break;
-until true;
-if (not value_828) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_331, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_331, '2'); -- lib/parking.lua:20
-for i_66 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_68, sample_1[i_66], redis_call_1('HGET', key_331, sample_1[i_66]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_331, sample_1[i_66]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_69, id_41) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_830 = nil;
-value_830 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_830, id_41); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_69, id_41, deid_8)) and (redis_call_1('HGET', (q_69.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'jobs') then
-table_1[name_1] = (function()
-local jobs_2 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_70)
-if (q_70.lastId < q_70.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_70.base .. 'id'), (q_70.lastReserved - q_70.lastId)); -- lib/jobs.lua:9
-end;
-do
-return ;
-end;
-end;
-jobs_2.nextId = function(q_71, expected_1, size_1) -- lib/jobs.lua:15
-if (q_71.lastId == q_71.lastReserved) then -- lib/jobs.lua:16
-do
-local key_332 = (q_71.base .. 'id'); -- lib/jobs.lua:17
-local value_831 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_280 = redis_pcall_1('INCRBY', key_332, value_831); -- lib/queue.lua:94
-if ((type_1(reply_280) == 'table') and reply_280.err) then -- lib/queue.lua:95
-error((key_332 .. (': ' .. reply_280.err)), 0); -- lib/queue.lua:96
-end;
-q_71.lastReserved = reply_280; -- lib/jobs.lua:17
-end;
-q_71.lastId = (q_71.lastReserved - expected_1); -- lib/jobs.lua:18
-if (expected_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_71[returnSpareIds_1]) then -- lib/queue.lua:120
-q_71[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_71; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_21 = q_71.lastId; -- lib/jobs.lua:23
-q_71.lastId = (last_21 + (size_1 or 1)); -- lib/jobs.lua:24
-do
-return (last_21 + 1); -- lib/jobs.lua:25
-end;
-end;
-jobs_2.isAutomaticId = function(id_42) -- lib/jobs.lua:28
-do
-return (string.find(id_42, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-end;
-end;
-jobs_2.idAfterMove = function(q_72, id_43) -- lib/jobs.lua:33
-do
-return ((jobs_2.isAutomaticId(id_43) and string.format('%d', jobs_2.nextId(q_72, 1))) or id_43); -- lib/jobs.lua:34
-end;
-end;
-local function restoreHistory_1(key_333, history_1)
-do
-local values_7 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_17 = 0;
-local n_30 = (#values_7); -- lib/queue.lua:164
-for i_67 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_67 + 999) < n_30) and (i_67 + 999)) or n_30); -- lib/queue.lua:166
-if key_333 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('HSET', key_333, unpack(values_7, i_67, last_22))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('HSET', unpack(values_7, i_67, last_22))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_832 = sum_17;
-end;
-end;
-do
-local key_334 = (key_333 .. ':logs'); -- lib/jobs.lua:40
-local values_8 = (history_1.log or {  });
-local sum_18 = 0;
-local n_31 = (#values_8); -- lib/queue.lua:164
-for i_68 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_68 + 999) < n_31) and (i_68 + 999)) or n_31); -- lib/queue.lua:166
-if key_334 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('RPUSH', key_334, unpack(values_8, i_68, last_23))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('RPUSH', unpack(values_8, i_68, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_833 = sum_18;
-end;
-end;
-do
-return ;
-end;
-end;
-local function linkFields_1(job_6)
-if job_6.deid then -- lib/jobs.lua:45
-do
-return 'deid', job_6.deid; -- lib/jobs.lua:46
-end;
-else
-if job_6.parentKey then -- lib/jobs.lua:47
-do
-return 'parentKey', job_6.parentKey, 'parent', job_6.parent; -- lib/jobs.lua:48
-end;
-else
-if job_6.scheduler then -- lib/jobs.lua:49
-do
-return 'rjk', job_6.scheduler; -- lib/jobs.lua:50
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_2.check = function(q_73, job_7) -- lib/jobs.lua:55
-if job_7.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_73); -- lib/jobs.lua:57
-else
-if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_73); -- lib/jobs.lua:59
-else
-do
-local priority_7 = ((job_7.priority and tonumber(job_7.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_7 == 0) and (not q_73.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_9 = (q_73.base .. 'wait'); -- lib/ready.lua:33
-if (not q_73.paused) then -- lib/ready.lua:34
-list_9 = wait_9;
-break;
-end;
-local paused_9 = (q_73.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
-break;
-else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_73.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_9;
-break;
-end;
-end;
-list_9 = paused_9;
-break;
-until true;
-do
-local reply_281 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_281) == 'table') and reply_281.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_281.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_73.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_7 ~= 0) and (not q_73.canRank)) then -- lib/ready.lua:52
-do
-local key_335 = (q_73.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_282 = redis_pcall_1('ZCARD', key_335); -- lib/queue.lua:94
-if ((type_1(reply_282) == 'table') and reply_282.err) then -- lib/queue.lua:95
-error((key_335 .. (': ' .. reply_282.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_336 = (q_73.base .. 'pc'); -- lib/ready.lua:54
-local reply_283 = redis_pcall_1('STRLEN', key_336); -- lib/queue.lua:94
-if ((type_1(reply_283) == 'table') and reply_283.err) then -- lib/queue.lua:95
-error((key_336 .. (': ' .. reply_283.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_73.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_2.create = function(q_74, id_44, job_8, run_3) -- lib/jobs.lua:73
-jobs_2.check(q_74, job_8); -- lib/jobs.lua:74
-local name_50 = job_8.name; -- lib/jobs.lua:75
-local opts_3 = job_8.opts;
-local delay_5 = job_8.delay;
-local priority_8 = job_8.priority;
-local history_2 = job_8.history;
-local timestamp_1 = job_8.timestamp; -- lib/jobs.lua:76
-local due_5 = job_8.due;
-local hasChildren_1 = job_8.hasChildren;
-if ((not timestamp_1) and (delay_5 or job_8.age)) then -- lib/jobs.lua:77
-do
-local value_834, value_835 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
-timestamp_1, due_5 = value_834, value_835;
-end;
-end;
-do
-local value_836 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
-timestamp_1 = value_836;
-end;
-local base_5 = q_74.base; -- lib/jobs.lua:81
-local data_3 = job_8.data;
-local rank_1 = ((priority_8 and tonumber(priority_8)) or 0); -- lib/jobs.lua:82
-local front_2 = (job_8.lifo and (not priority_8));
-for i_69 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
-do
-local value_837, value_838, value_839 = string.format('%d', (run_3.counter + i_69)), ARGV[(run_3.dataAt + i_69)], i_69; -- lib/jobs.lua:85
-id_44, data_3, run_3.stored = value_837, value_838, value_839;
-end;
-end;
-redis_call_1('HSET', (base_5 .. id_44), 'name', name_50, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_1, 'delay', (delay_5 or '0'), 'priority', (priority_8 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
-if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_44), cjson.decode(history_2)); -- lib/jobs.lua:90
-end;
-do
-local value_840 = id_44;
-if (not q_74.events) then -- lib/queue.lua:154
-q_74.events = (q_74.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_74[trimEvents_1]) then -- lib/queue.lua:120
-q_74[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_337 = q_74.events; -- lib/queue.lua:158
-local reply_284 = redis_pcall_1('XADD', key_337, '*', 'event', 'added', 'jobId', value_840, 'name', name_50); -- lib/notices.lua:25
-if ((type_1(reply_284) == 'table') and reply_284.err) then -- lib/notices.lua:26
-do
-local value_841 = (firstFault_1 or (key_337 .. (': ' .. reply_284.err))); -- lib/notices.lua:27
-firstFault_1 = value_841;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_74, id_44, timestamp_1); -- lib/jobs.lua:94
-else
-if due_5 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_74, id_44, (due_5 + 0)); -- lib/jobs.lua:96
-else
-do
-local id_45 = id_44;
-do
-do
-if ((rank_1 == 0) and (not q_74.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
-repeat
-local wait_10 = (q_74.base .. 'wait'); -- lib/ready.lua:33
-if (not q_74.paused) then -- lib/ready.lua:34
-list_10 = wait_10;
-break;
-end;
-local paused_10 = (q_74.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
-break;
-else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_74.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_10;
-break;
-end;
-end;
-list_10 = paused_10;
-break;
-until true;
-do
-local reply_285 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_285) == 'table') and reply_285.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_285.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_74.readyList = list_10; -- lib/ready.lua:51
-else
-if ((rank_1 ~= 0) and (not q_74.canRank)) then -- lib/ready.lua:52
-do
-local key_338 = (q_74.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_286 = redis_pcall_1('ZCARD', key_338); -- lib/queue.lua:94
-if ((type_1(reply_286) == 'table') and reply_286.err) then -- lib/queue.lua:95
-error((key_338 .. (': ' .. reply_286.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_339 = (q_74.base .. 'pc'); -- lib/ready.lua:54
-local reply_287 = redis_pcall_1('STRLEN', key_339); -- lib/queue.lua:94
-if ((type_1(reply_287) == 'table') and reply_287.err) then -- lib/queue.lua:95
-error((key_339 .. (': ' .. reply_287.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_74.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_1 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_74.readyList, id_45); -- lib/ready.lua:101
-else
-if (rank_1 == 0) then -- lib/ready.lua:102
-local ids_18 = nil;
-do
-local value_842 = q_74.unlisted; -- lib/ready.lua:103
-if not value_842 then
-repeat
-do
-end;
-value_842 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_18 = value_842;
-end;
-ids_18[((#ids_18) + 1)] = id_45; -- lib/ready.lua:104
-q_74.unlisted = ids_18; -- lib/ready.lua:105
-else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_74.base .. 'prioritized'), (rank_1 * 4294967296), id_45); -- lib/ready.lua:107
-else
-local entries_6 = (q_74.unranked or {  }); -- lib/ready.lua:109
-entries_6[((#entries_6) + 1)] = rank_1; -- lib/ready.lua:110
-entries_6[((#entries_6) + 1)] = id_45; -- lib/ready.lua:111
-q_74.unranked = entries_6; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_74[flushAndSignal_1]) then -- lib/queue.lua:120
-q_74[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_74.events) then -- lib/queue.lua:154
-q_74.events = (q_74.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_74[trimEvents_1]) then -- lib/queue.lua:120
-q_74[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_340 = q_74.events; -- lib/queue.lua:158
-local reply_288 = redis_pcall_1('XADD', key_340, '*', 'event', 'waiting', 'jobId', id_45); -- lib/notices.lua:25
-if ((type_1(reply_288) == 'table') and reply_288.err) then -- lib/notices.lua:26
-do
-local value_843 = (firstFault_1 or (key_340 .. (': ' .. reply_288.err))); -- lib/notices.lua:27
-firstFault_1 = value_843;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return jobs_2; -- lib/jobs.lua:103
-end;
-end)();
-end;
-if (name_1 == 'active') then
-table_1[name_1] = (function()
-local series_1 = lazy_1.series;
-local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_75) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_75.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_76, id_46, key_341, claim_1, starts_1)
-local count_5 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_341 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_341, 'processedOn', clock_text_1, 'ats', count_5); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_341, 'processedOn', clock_text_1, 'ats', count_5, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_76.groups then -- lib/active.lua:25
-do
-if (not q_76.events) then -- lib/queue.lua:154
-q_76.events = (q_76.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_76[trimEvents_1]) then -- lib/queue.lua:120
-q_76[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_342 = q_76.events; -- lib/queue.lua:158
-local reply_289 = redis_pcall_1('XADD', key_342, '*', 'event', 'active', 'jobId', id_46, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_289) == 'table') and reply_289.err) then -- lib/notices.lua:26
-do
-local value_844 = (firstFault_1 or (key_342 .. (': ' .. reply_289.err))); -- lib/notices.lua:27
-firstFault_1 = value_844;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_76.events) then -- lib/queue.lua:154
-q_76.events = (q_76.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_76[trimEvents_1]) then -- lib/queue.lua:120
-q_76[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_343 = q_76.events; -- lib/queue.lua:158
-local reply_290 = redis_pcall_1('XADD', key_343, '*', 'event', 'active', 'jobId', id_46, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_290) == 'table') and reply_290.err) then -- lib/notices.lua:26
-do
-local value_845 = (firstFault_1 or (key_343 .. (': ' .. reply_290.err))); -- lib/notices.lua:27
-firstFault_1 = value_845;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_291, id_47, key_344)
-local stored_36 = redis_pcall_1('HMGET', key_344, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_291[((#reply_291) + 1)] = id_47; -- lib/active.lua:37
-reply_291[((#reply_291) + 1)] = (stored_36[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_36.err) and redis_call_1('HSTRLEN', key_344, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_344, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_2), stored_36[1], stored_36[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_77, ids_19, claim_2)
-local reply_292 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_19) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_19)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_48 = ids_19[used_1]; -- lib/active.lua:51
-local key_345 = (q_77.base .. id_48); -- lib/active.lua:52
-local replyLength_1 = (#reply_292); -- lib/active.lua:53
-local size_3 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_846, value_847, value_848 = mention_1(reply_292, id_48, key_345); -- lib/active.lua:56
-size_3, starts_2, isReopened_1 = value_846, value_847, value_848;
-end;
-else
-do
-local value_849, value_850, value_851 = series_1.describe(reply_292, id_48, key_345); -- lib/active.lua:58
-size_3, starts_2, isReopened_1 = value_849, value_850, value_851;
-end;
-end;
-if (not size_3) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_77, id_48)) then -- lib/active.lua:63
-series_1.retract(reply_292, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_77, id_48, key_345, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_48; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_346 = (q_77.base .. 'active'); -- lib/active.lua:72
-local sum_19 = 0;
-local n_32 = (#started_1); -- lib/queue.lua:164
-for i_70 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_70 + 999) < n_32) and (i_70 + 999)) or n_32); -- lib/queue.lua:166
-if key_346 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_346, unpack(started_1, i_70, last_24))); -- lib/queue.lua:168
-else
-sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(started_1, i_70, last_24))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_852 = sum_19;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_78, claim_3) -- lib/active.lua:80
-if (not q_78.isActiveSound) then -- lib/active.lua:81
-do
-local key_347 = (q_78.base .. 'active'); -- lib/active.lua:82
-local reply_293 = redis_pcall_1('LLEN', key_347); -- lib/queue.lua:94
-if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/queue.lua:95
-error((key_347 .. (': ' .. reply_293.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_78.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_78, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_78.unlisted then -- lib/ready.lua:70
-do
-local key_348 = q_78.readyList; -- lib/ready.lua:71
-local values_9 = q_78.unlisted;
-local sum_20 = 0;
-local n_33 = (#values_9); -- lib/queue.lua:164
-for i_71 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_71 + 999) < n_33) and (i_71 + 999)) or n_33); -- lib/queue.lua:166
-if key_348 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('LPUSH', key_348, unpack(values_9, i_71, last_25))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('LPUSH', unpack(values_9, i_71, last_25))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_853 = sum_20;
-end;
-end;
-q_78.unlisted = false; -- lib/ready.lua:72
-end;
-if q_78.unranked then -- lib/ready.lua:74
-do
-local entries_7 = q_78.unranked; -- lib/ready.lua:75
-local count_6 = ((#entries_7) / 2); -- lib/ready.lua:60
-local before_3 = nil;
-do
-local value_854 = nil;
-do
-local value_855 = (q_78.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_856 = redis_call_1('INCRBY', value_855, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
-value_854 = value_856;
-end;
-end;
-before_3 = (value_854 - count_6);
-end;
-for i_72 = 1, count_6 do -- lib/ready.lua:62
-do
-local value_857 = ((2 * i_72) - 1); -- lib/ready.lua:63
-do
-local n_34 = ((entries_7[((2 * i_72) - 1)] * 4294967296) + ((before_3 + i_72) % 4294967296));
-do
-local value_858 = string.format((((((-LONG_1) < n_34) and (n_34 < LONG_1)) and '%d') or '%.0f'), n_34); -- lib/numbers.lua:8
-entries_7[value_857] = value_858; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_349 = (q_78.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_21 = 0;
-local n_35 = (#entries_7); -- lib/queue.lua:164
-for i_73 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_73 + 999) < n_35) and (i_73 + 999)) or n_35); -- lib/queue.lua:166
-if key_349 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_349, unpack(entries_7, i_73, last_26))); -- lib/queue.lua:168
-else
-sum_21 = (sum_21 + redis_call_1('ZADD', unpack(entries_7, i_73, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_859 = sum_21;
-end;
-end;
-do
-end;
-end;
-q_78.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_11 = (q_78.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_3.room;
-local ids_20 = queue_probe_1('RPOP', wait_11, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_20 and ids_20[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_78, ids_20, claim_3); -- lib/ready.lua:161
-for i_74 = (#ids_20), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_11, ids_20[i_74]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_20)) or ((#ids_20) == asked_2)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_78.base .. 'prioritized'); -- lib/ready.lua:170
-local room_3 = claim_3.room;
-ids_20 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
-if (not ids_20) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_20) == 0) then -- lib/ready.lua:175
-if (room_3 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_78.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_78, ids_20, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_20)) and (used_3 < room_3)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_350, ids_21)
-local tail_1 = nil;
-do
-local value_860 = string.format('%d', (-(#ids_21))); -- lib/active.lua:93
-local reply_294 = redis_pcall_1('LRANGE', key_350, value_860, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/queue.lua:95
-error((key_350 .. (': ' .. reply_294.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_294;
-end;
-local size_4 = (#tail_1); -- lib/active.lua:94
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_4 do -- lib/active.lua:95
-if (tail_1[((size_4 + 1) - depth_1)] == ids_21[(found_3 + 1)]) then -- lib/active.lua:96
-found_3 = (found_3 + 1); -- lib/active.lua:97
-if ((2 * found_3) > depth_1) then -- lib/active.lua:98
-do
-local value_861, value_862 = found_3, depth_1;
-trimmed_1, cut_1 = value_861, value_862;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_350, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:106
-local newest_1 = trimmed_1;
-for i_75 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
-if (tail_1[i_75] == ids_21[newest_1]) then -- lib/active.lua:110
-newest_1 = (newest_1 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_350, tail_1[i_75]); -- lib/active.lua:113
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:117
-end;
-end;
-local function locksOf_1(q_79, ids_22)
-local locks_1 = {  }; -- lib/active.lua:121
-for i_76 = 1, (#ids_22) do -- lib/active.lua:122
-locks_1[i_76] = (q_79.base .. (ids_22[i_76] .. ':lock')); -- lib/active.lua:123
-end;
-do
-return locks_1; -- lib/active.lua:125
-end;
-end;
-active_1.leave = function(q_80, ids_23, locks_2) -- lib/active.lua:130
-local key_351 = (q_80.base .. 'active'); -- lib/active.lua:131
-local count_7 = (#ids_23);
-local absent_1 = nil;
-if (count_7 == 0) then -- lib/active.lua:132
-do
-return nil; -- lib/active.lua:133
-end;
-end;
-local trimmed_2 = (((count_7 > 3) and trim_1(key_351, ids_23)) or 0); -- lib/active.lua:135
-for i_77 = (trimmed_2 + 1), count_7 do -- lib/active.lua:136
-do
-local value_863 = nil;
-do
-local value_864 = ids_23[i_77]; -- lib/active.lua:137
-local reply_295 = redis_pcall_1('LREM', key_351, '-1', value_864); -- lib/queue.lua:94
-if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
-error((key_351 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
-end;
-value_863 = reply_295;
-end;
-if (value_863 == 0) then -- lib/active.lua:137
-do
-local value_865 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_865;
-end;
-absent_1[ids_23[i_77]] = true; -- lib/active.lua:139
-end;
-end;
-end;
-q_80.isActiveSound = true; -- lib/active.lua:142
-do
-local values_10 = (locks_2 or locksOf_1(q_80, ids_23)); -- lib/active.lua:143
-local sum_22 = 0;
-local n_36 = (#values_10); -- lib/queue.lua:164
-for i_78 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_78 + 999) < n_36) and (i_78 + 999)) or n_36); -- lib/queue.lua:166
-sum_22 = (sum_22 + redis_call_1('DEL', unpack(values_10, i_78, last_27))); -- lib/queue.lua:170
-end;
-do
-local value_866 = sum_22;
-end;
-end;
-notices_optional_1('SREM', (q_80.base .. 'stalled'), unpack(ids_23)); -- lib/active.lua:144
-do
-return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_81, id_49) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_81.base .. 'active'), id_49); -- lib/active.lua:150
-do
-return ;
-end;
-end;
-do
-return active_1; -- lib/active.lua:153
-end;
-end)();
-end;
-if (name_1 == 'state') then
-table_1[name_1] = (function()
-local backlog_1 = lazy_1.backlog;
-local state_26 = {  }; -- lib/state.lua:5
-state_26.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_26.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_26.isList = function(container_3) -- lib/state.lua:10
-local value_867 = nil;
-do
-local value_868 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_867 = value_868;
-end;
-local value_869 = value_867;
-if not value_869 then
-value_869 = (container_3 == 'active'); -- lib/state.lua:11
-end;
-do
-return value_869;
-end;
-end;
-state_26.isReady = function(container_4) -- lib/state.lua:15
-local value_870 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_870 then
-do
-local value_871 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_871 then
-do
-local value_872 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_871 = value_872;
-end;
-end;
-value_870 = value_871;
-end;
-end;
-do
-return value_870; -- lib/state.lua:16
-end;
-end;
-state_26.isEmpty = function(q_82) -- lib/state.lua:20
-local found_4 = 0;
-for __6, containers_1 in ipairs({ state_26.SETS, state_26.LISTS }) do -- lib/state.lua:22
-for __7, container_5 in ipairs(containers_1) do -- lib/state.lua:23
-found_4 = (found_4 + redis_call_1('EXISTS', (q_82.base .. container_5))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_4 == 0); -- lib/state.lua:27
-end;
-end;
-state_26.setOf = function(q_83, id_50) -- lib/state.lua:31
-do
-if q_83.unlisted then -- lib/ready.lua:70
-do
-local key_352 = q_83.readyList; -- lib/ready.lua:71
-local values_11 = q_83.unlisted;
-local sum_23 = 0;
-local n_37 = (#values_11); -- lib/queue.lua:164
-for i_79 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_79 + 999) < n_37) and (i_79 + 999)) or n_37); -- lib/queue.lua:166
-if key_352 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_352, unpack(values_11, i_79, last_28))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_11, i_79, last_28))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_873 = sum_23;
-end;
-end;
-q_83.unlisted = false; -- lib/ready.lua:72
-end;
-if q_83.unranked then -- lib/ready.lua:74
-do
-local entries_8 = q_83.unranked; -- lib/ready.lua:75
-local count_8 = ((#entries_8) / 2); -- lib/ready.lua:60
-local before_4 = nil;
-do
-local value_874 = nil;
-do
-local value_875 = (q_83.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_876 = redis_call_1('INCRBY', value_875, string.format((((((-LONG_1) < count_8) and (count_8 < LONG_1)) and '%d') or '%.0f'), count_8));
-value_874 = value_876;
-end;
-end;
-before_4 = (value_874 - count_8);
-end;
-for i_80 = 1, count_8 do -- lib/ready.lua:62
-do
-local value_877 = ((2 * i_80) - 1); -- lib/ready.lua:63
-do
-local n_38 = ((entries_8[((2 * i_80) - 1)] * 4294967296) + ((before_4 + i_80) % 4294967296));
-do
-local value_878 = string.format((((((-LONG_1) < n_38) and (n_38 < LONG_1)) and '%d') or '%.0f'), n_38); -- lib/numbers.lua:8
-entries_8[value_877] = value_878; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_353 = (q_83.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_24 = 0;
-local n_39 = (#entries_8); -- lib/queue.lua:164
-for i_81 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_81 + 999) < n_39) and (i_81 + 999)) or n_39); -- lib/queue.lua:166
-if key_353 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_353, unpack(entries_8, i_81, last_29))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_8, i_81, last_29))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_879 = sum_24;
-end;
-end;
-do
-end;
-end;
-q_83.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local found_5 = nil;
-for i_82 = 1, (#state_26.SETS) do -- lib/state.lua:34
-local score_8 = nil;
-do
-local key_354 = (q_83.base .. state_26.SETS[i_82]); -- lib/state.lua:35
-local reply_296 = redis_pcall_1('ZSCORE', key_354, id_50); -- lib/queue.lua:94
-if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
-error((key_354 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
-end;
-score_8 = reply_296;
-end;
-if score_8 then -- lib/state.lua:36
-do
-local value_880 = ((((state_26.SETS[i_82] == 'delayed') and lazy_1.delayed.isFiled(score_8)) and 'filed') or state_26.SETS[i_82]); -- lib/state.lua:37
-found_5 = value_880;
-end;
-break;
-end;
-end;
-do
-return found_5; -- lib/state.lua:41
-end;
-end;
-local function listOf_1(q_84, id_51, holds_1)
-if ((redis_call_1('EXISTS', (q_84.base .. (id_51 .. ':lock'))) == 1) and holds_1(q_84, (q_84.base .. 'active'), id_51)) then -- lib/state.lua:46
-do
-return 'active'; -- lib/state.lua:47
-end;
-end;
-local value_881 = nil;
-do
-local value_882 = (((holds_1(q_84, (q_84.base .. 'wait'), id_51) and 'wait') or (holds_1(q_84, (q_84.base .. 'paused'), id_51) and 'paused')) or false); -- lib/ready.lua:192
-value_881 = value_882;
-end;
-local value_883 = value_881;
-if not value_883 then
-do
-local value_884 = (holds_1(q_84, (q_84.base .. 'active'), id_51) and 'active'); -- lib/state.lua:49
-value_883 = value_884;
-end;
-end;
-local value_885 = value_883;
-if not value_885 then
-value_885 = 'unknown';
-end;
-do
-return value_885;
-end;
-end;
-state_26.of = function(q_85, id_52) -- lib/state.lua:53
-do
-return (state_26.setOf(q_85, id_52) or listOf_1(q_85, id_52, backlog_1.holds)); -- lib/state.lua:54
-end;
-end;
-state_26.presume = function(q_86, id_53) -- lib/state.lua:58
-do
-return (state_26.setOf(q_86, id_53) or listOf_1(q_86, id_53, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_26.leave = function(q_87, id_54, container_6) -- lib/state.lua:63
-if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_87, { id_54 }); -- lib/state.lua:65
-else
-do
-local value_886 = nil;
-do
-local value_887 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_886 = value_887;
-end;
-if value_886 then -- lib/state.lua:66
-backlog_1.remove(q_87, (q_87.base .. container_6), id_54); -- lib/state.lua:67
-else
-if (container_6 == 'filed') then -- lib/state.lua:68
-do
-local stored_37 = redis_pcall_1('HMGET', (q_87.base .. id_54), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_888 = (stored_37[1] and stored_37[2]); -- lib/lines.lua:126
-if value_888 then
-local value_889 = nil;
-repeat
-local key_355 = nil;
-do
-local key_356 = stored_37[1];
-local value_890 = q_87.grouping; -- lib/groups.lua:79
-if not value_890 then
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_66 = nil;
-do
-local prefix_48, name_51 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_48 = (prefix_48 .. ('::yoke:' .. (name_51 .. ':groups'))); -- lib/groups.lua:34
-keys_66 = { ['stem'] = stem_48, ['states'] = stem_48, ['ring'] = (stem_48 .. ':ring'), ['timers'] = (stem_48 .. ':timers'), ['slots'] = (stem_48 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_357 = keys_66.states; -- lib/groups.lua:44
-local reply_297 = redis_pcall_1('HLEN', key_357); -- lib/queue.lua:94
-if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
-error((key_357 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_358 = keys_66.slots; -- lib/groups.lua:45
-local reply_298 = redis_pcall_1('HLEN', key_358); -- lib/queue.lua:94
-if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/queue.lua:95
-error((key_358 .. (': ' .. reply_298.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_359 = keys_66.ring; -- lib/groups.lua:46
-local reply_299 = redis_pcall_1('ZCARD', key_359); -- lib/queue.lua:94
-if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/queue.lua:95
-error((key_359 .. (': ' .. reply_299.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_360 = keys_66.timers; -- lib/groups.lua:47
-local reply_300 = redis_pcall_1('ZCARD', key_360); -- lib/queue.lua:94
-if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/queue.lua:95
-error((key_360 .. (': ' .. reply_300.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_891 = nil;
-do
-local value_892 = q_87.groups; -- lib/groups.lua:50
-if value_892 then
-do
-local text_81 = q_87.groups;
-local ok_69, value_893 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
-do
-local value_894 = (((ok_69 and (type_1(value_893) == 'table')) and value_893) or {  }); -- lib/json.lua:7
-value_892 = value_894;
-end;
-end;
-end;
-local value_895 = value_892;
-if not value_895 then
-value_895 = {  }; -- lib/groups.lua:50
-end;
-value_891 = value_895;
-end;
-local value_896 = {  }; -- lib/groups.lua:51
-local value_897 = {  }; -- lib/groups.lua:52
-local value_898 = {  }; -- lib/groups.lua:54
-local value_899 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_66, ['rules'] = value_891, ['byKey'] = value_896, ['loaded'] = value_897, ['lastPlace'] = false, ['slotOf'] = value_898, ['changedSlots'] = value_899,  }; -- lib/groups.lua:48
-end;
-end;
-value_890 = q_87.grouping; -- lib/groups.lua:58
-end;
-end;
-key_355 = (value_890.keys.stem .. (':' .. (key_356 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_900 = (stored_37[2] .. id_54); -- lib/lines.lua:126
-local reply_301 = redis_pcall_1('ZREM', key_355, value_900); -- lib/notices.lua:25
-if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/notices.lua:26
-do
-local value_901 = (firstFault_1 or (key_355 .. (': ' .. reply_301.err))); -- lib/notices.lua:27
-firstFault_1 = value_901;
-end;
-value_889 = nil;
-break;
-end;
-value_889 = reply_301;
-break;
-until true;
-value_888 = (value_889 == 1); -- lib/lines.lua:126
-end;
-if value_888 then
-local state_27 = nil;
-do
-local value_902 = nil;
-do
-local key_361 = stored_37[1]; -- lib/lines.lua:127
-local value_903 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_67 = nil;
-do
-local prefix_49, name_52 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_49 = (prefix_49 .. ('::yoke:' .. (name_52 .. ':groups'))); -- lib/groups.lua:34
-keys_67 = { ['stem'] = stem_49, ['states'] = stem_49, ['ring'] = (stem_49 .. ':ring'), ['timers'] = (stem_49 .. ':timers'), ['slots'] = (stem_49 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_362 = keys_67.states; -- lib/groups.lua:44
-local reply_302 = redis_pcall_1('HLEN', key_362); -- lib/queue.lua:94
-if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
-error((key_362 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_363 = keys_67.slots; -- lib/groups.lua:45
-local reply_303 = redis_pcall_1('HLEN', key_363); -- lib/queue.lua:94
-if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
-error((key_363 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_364 = keys_67.ring; -- lib/groups.lua:46
-local reply_304 = redis_pcall_1('ZCARD', key_364); -- lib/queue.lua:94
-if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/queue.lua:95
-error((key_364 .. (': ' .. reply_304.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_365 = keys_67.timers; -- lib/groups.lua:47
-local reply_305 = redis_pcall_1('ZCARD', key_365); -- lib/queue.lua:94
-if ((type_1(reply_305) == 'table') and reply_305.err) then -- lib/queue.lua:95
-error((key_365 .. (': ' .. reply_305.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_904 = nil;
-do
-local value_905 = q_87.groups; -- lib/groups.lua:50
-if value_905 then
-do
-local text_82 = q_87.groups;
-local ok_70, value_906 = pcall_1(cjson.decode, text_82); -- lib/json.lua:6
-do
-local value_907 = (((ok_70 and (type_1(value_906) == 'table')) and value_906) or {  }); -- lib/json.lua:7
-value_905 = value_907;
-end;
-end;
-end;
-local value_908 = value_905;
-if not value_908 then
-value_908 = {  }; -- lib/groups.lua:50
-end;
-value_904 = value_908;
-end;
-local value_909 = {  }; -- lib/groups.lua:51
-local value_910 = {  }; -- lib/groups.lua:52
-local value_911 = {  }; -- lib/groups.lua:54
-local value_912 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_67, ['rules'] = value_904, ['byKey'] = value_909, ['loaded'] = value_910, ['lastPlace'] = false, ['slotOf'] = value_911, ['changedSlots'] = value_912,  }; -- lib/groups.lua:48
-end;
-end;
-value_903 = q_87.grouping; -- lib/groups.lua:58
-end;
-local value_913 = value_903.byKey[key_361]; -- lib/groups.lua:260
-if not value_913 then
-local value_914 = nil;
-do
-local keys_68 = { key_361 };
-local all_33 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_69 = nil;
-do
-local prefix_50, name_53 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_50 = (prefix_50 .. ('::yoke:' .. (name_53 .. ':groups'))); -- lib/groups.lua:34
-keys_69 = { ['stem'] = stem_50, ['states'] = stem_50, ['ring'] = (stem_50 .. ':ring'), ['timers'] = (stem_50 .. ':timers'), ['slots'] = (stem_50 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_366 = keys_69.states; -- lib/groups.lua:44
-local reply_306 = redis_pcall_1('HLEN', key_366); -- lib/queue.lua:94
-if ((type_1(reply_306) == 'table') and reply_306.err) then -- lib/queue.lua:95
-error((key_366 .. (': ' .. reply_306.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_367 = keys_69.slots; -- lib/groups.lua:45
-local reply_307 = redis_pcall_1('HLEN', key_367); -- lib/queue.lua:94
-if ((type_1(reply_307) == 'table') and reply_307.err) then -- lib/queue.lua:95
-error((key_367 .. (': ' .. reply_307.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_368 = keys_69.ring; -- lib/groups.lua:46
-local reply_308 = redis_pcall_1('ZCARD', key_368); -- lib/queue.lua:94
-if ((type_1(reply_308) == 'table') and reply_308.err) then -- lib/queue.lua:95
-error((key_368 .. (': ' .. reply_308.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_369 = keys_69.timers; -- lib/groups.lua:47
-local reply_309 = redis_pcall_1('ZCARD', key_369); -- lib/queue.lua:94
-if ((type_1(reply_309) == 'table') and reply_309.err) then -- lib/queue.lua:95
-error((key_369 .. (': ' .. reply_309.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_915 = nil;
-do
-local value_916 = q_87.groups; -- lib/groups.lua:50
-if value_916 then
-do
-local text_83 = q_87.groups;
-local ok_71, value_917 = pcall_1(cjson.decode, text_83); -- lib/json.lua:6
-do
-local value_918 = (((ok_71 and (type_1(value_917) == 'table')) and value_917) or {  }); -- lib/json.lua:7
-value_916 = value_918;
-end;
-end;
-end;
-local value_919 = value_916;
-if not value_919 then
-value_919 = {  }; -- lib/groups.lua:50
-end;
-value_915 = value_919;
-end;
-local value_920 = {  }; -- lib/groups.lua:51
-local value_921 = {  }; -- lib/groups.lua:52
-local value_922 = {  }; -- lib/groups.lua:54
-local value_923 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_69, ['rules'] = value_915, ['byKey'] = value_920, ['loaded'] = value_921, ['lastPlace'] = false, ['slotOf'] = value_922, ['changedSlots'] = value_923,  }; -- lib/groups.lua:48
-end;
-end;
-all_33 = q_87.grouping; -- lib/groups.lua:58
-end;
-local unread_18 = {  }; -- lib/groups.lua:239
-for i_83 = 1, (#keys_68) do -- lib/groups.lua:240
-unread_18[((#unread_18) + 1)] = (((not all_33.byKey[keys_68[i_83]]) and keys_68[i_83]) or nil); -- lib/groups.lua:241
-end;
-local stored_38 = (unread_18[1] and redis_call_1('HMGET', all_33.keys.states, unpack(unread_18))); -- lib/groups.lua:243
-for i_84, key_370 in ipairs(unread_18) do -- lib/groups.lua:244
-if (not all_33.byKey[key_370]) then -- lib/groups.lua:245
-local group_24 = nil;
-do
-local value_924 = nil;
-do
-local text_84 = stored_38[i_84]; -- lib/groups.lua:247
-local state_28 = nil;
-do
-local value_925 = text_84;
-if value_925 then
-do
-local ok_72, value_926 = pcall_1(cjson.decode, text_84); -- lib/json.lua:6
-do
-local value_927 = (((ok_72 and (type_1(value_926) == 'table')) and value_926) or {  }); -- lib/json.lua:7
-value_925 = value_927;
-end;
-end;
-end;
-local value_928 = value_925;
-if not value_928 then
-value_928 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_28 = value_928;
-end;
-state_28.waiting = (state_28.waiting or 0); -- lib/groups.lua:84
-state_28.active = (state_28.active or 0); -- lib/groups.lua:85
-value_924 = state_28;
-end;
-local value_929 = stored_38[i_84]; -- lib/groups.lua:247
-group_24 = { ['key'] = key_370, ['state'] = value_924, ['isStored'] = value_929, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_33.byKey[key_370] = group_24; -- lib/groups.lua:251
-all_33.loaded[((#all_33.loaded) + 1)] = group_24; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_914 = all_33.byKey; -- lib/groups.lua:256
-end;
-value_913 = value_914[key_361]; -- lib/groups.lua:260
-end;
-value_902 = value_913;
-end;
-state_27 = value_902.state; -- lib/lines.lua:127
-end;
-state_27.waiting = math.max((state_27.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_87.base .. 'delayed'), id_54); -- lib/state.lua:70
-else
-if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_87.base .. container_6), id_54); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-state_26.refusal = function(q_88, id_55, container_7) -- lib/state.lua:77
-do
-local value_930 = nil;
-do
-local key_371 = (q_88.base .. id_55); -- lib/state.lua:78
-do
-local value_931 = ((redis_pcall_1('HEXISTS', key_371, 'data') == 1) and (redis_call_1('HEXISTS', key_371, 'timestamp') == 1)); -- lib/queue.lua:103
-value_930 = value_931;
-end;
-end;
-if (not value_930) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_7 or state_26.of(q_88, id_55)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_26; -- lib/state.lua:84
-end;
-end)();
-end;
-if (name_1 == 'series') then
-table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_30 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_310, key_372)
-local hash_1 = redis_pcall_1('HGETALL', key_372); -- lib/series.lua:15
-local n_40 = ((#reply_310) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
-do
-local value_932, value_933, value_934, value_935, value_936, value_937 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_310[n_40], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_932, value_933, value_934, value_935, value_936, value_937;
-end;
-for i_85 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_54 = hash_1[((2 * i_85) - 1)]; -- lib/series.lua:19
-local value_938 = hash_1[(2 * i_85)];
-reply_310[((n_40 + (2 * i_85)) - 1)], reply_310[(n_40 + (2 * i_85))], names_1[i_85], last_30[i_85] = name_54, value_938, name_54, value_938; -- lib/series.lua:20
-do
-local value_939, value_940 = (((name_54 == 'data') and i_85) or dataAt_1), (((name_54 == 'ats') and i_85) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_939, value_940;
-end;
-do
-local value_941 = (isReopened_2 or (name_54 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_941;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_311, key_373)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_373) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_12 = redis_call_1('HMGET', key_373, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_12[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_311) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_5 = last_30;
-local n_41 = head_1;
-reply_311[head_1] = changed_1; -- lib/series.lua:43
-for i_86 = 1, size_6 do -- lib/series.lua:44
-local value_942 = values_12[i_86]; -- lib/series.lua:45
-if (value_942 ~= before_5[i_86]) then -- lib/series.lua:46
-do
-local value_943, value_944 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_41, changed_1 = value_943, value_944;
-end;
-reply_311[n_41] = value_942; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_945, value_946 = changed_1, values_12;
-reply_311[head_1], last_30 = value_945, value_946; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_312, id_56, key_374) -- lib/series.lua:58
-reply_312[((#reply_312) + 1)] = id_56; -- lib/series.lua:59
-if (not changes_1(reply_312, key_374)) then -- lib/series.lua:60
-whole_1(reply_312, key_374); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_313, length_1) -- lib/series.lua:67
-for i_87 = (#reply_313), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_313[i_87] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_29)
-if (not (state_29.weight or state_29.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_4 = ((state_29.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_29.turnUsed = (((used_4 < (state_29.weight or 1)) and used_4) or nil); -- lib/turns.lua:20
-do
-return (not state_29.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_89, front_3, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_10 = q_89.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_25 = front_3[at_1]; -- lib/turns.lua:29
-do
-local value_947 = group_25.share; -- lib/turns.lua:30
-local value_948 = nil;
-repeat
-local state_30 = group_25.state;
-if (state_30.paused or (state_30.restEnd and (state_30.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_948 = 0;
-break;
-end;
-local room_5 = state_30.waiting; -- lib/groups.lua:94
-local cap_6 = (((rules_10.ordered and 1) or state_30.concurrency) or rules_10.concurrency); -- lib/groups.lua:95
-if cap_6 then -- lib/groups.lua:96
-room_5 = math.min(room_5, (cap_6 - state_30.active)); -- lib/groups.lua:97
-end;
-local rateMax_4 = (state_30.rateMax or rules_10.rateMax); -- lib/groups.lua:99
-if rateMax_4 then -- lib/groups.lua:100
-local isWindowOpen_3 = (state_30.windowEnd and (state_30.windowEnd > millis_now_1)); -- lib/groups.lua:101
-do
-local value_949 = math.min(room_5, ((isWindowOpen_3 and (rateMax_4 - state_30.starts)) or rateMax_4)); -- lib/groups.lua:102
-room_5 = value_949;
-end;
-end;
-value_948 = room_5;
-break;
-until true;
-if (value_947 >= value_948) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_25; -- lib/turns.lua:33
-group_25.share = (group_25.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_25.state) then -- lib/turns.lua:35
-do
-do
-local all_34 = q_89.grouping; -- lib/groups.lua:131
-if (not all_34.lastPlace) then -- lib/groups.lua:121
-local last_31 = redis_call_1('ZRANGE', all_34.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_34.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_31 and (last_31 + 0)) or 0)); -- lib/groups.lua:123
-end;
-all_34.lastPlace = (all_34.lastPlace + 1); -- lib/groups.lua:125
-group_25.place = all_34.lastPlace; -- lib/groups.lua:131
-end;
-do
-end;
-end;
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_25) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_90, group_26)
-local state_31 = group_26.state; -- lib/turns.lua:47
-local count_9 = group_26.share;
-local popped_1 = nil;
-do
-local value_950 = nil;
-do
-local key_375 = group_26.key; -- lib/turns.lua:48
-local value_951 = q_90.grouping; -- lib/groups.lua:79
-if not value_951 then
-do
-if (not q_90.grouping) then -- lib/groups.lua:42
-local keys_70 = nil;
-do
-local prefix_51, name_55 = string.match(q_90.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_51 = (prefix_51 .. ('::yoke:' .. (name_55 .. ':groups'))); -- lib/groups.lua:34
-keys_70 = { ['stem'] = stem_51, ['states'] = stem_51, ['ring'] = (stem_51 .. ':ring'), ['timers'] = (stem_51 .. ':timers'), ['slots'] = (stem_51 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_376 = keys_70.states; -- lib/groups.lua:44
-local reply_314 = redis_pcall_1('HLEN', key_376); -- lib/queue.lua:94
-if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/queue.lua:95
-error((key_376 .. (': ' .. reply_314.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_377 = keys_70.slots; -- lib/groups.lua:45
-local reply_315 = redis_pcall_1('HLEN', key_377); -- lib/queue.lua:94
-if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
-error((key_377 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_378 = keys_70.ring; -- lib/groups.lua:46
-local reply_316 = redis_pcall_1('ZCARD', key_378); -- lib/queue.lua:94
-if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
-error((key_378 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_379 = keys_70.timers; -- lib/groups.lua:47
-local reply_317 = redis_pcall_1('ZCARD', key_379); -- lib/queue.lua:94
-if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
-error((key_379 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_952 = nil;
-do
-local value_953 = q_90.groups; -- lib/groups.lua:50
-if value_953 then
-do
-local text_85 = q_90.groups;
-local ok_73, value_954 = pcall_1(cjson.decode, text_85); -- lib/json.lua:6
-do
-local value_955 = (((ok_73 and (type_1(value_954) == 'table')) and value_954) or {  }); -- lib/json.lua:7
-value_953 = value_955;
-end;
-end;
-end;
-local value_956 = value_953;
-if not value_956 then
-value_956 = {  }; -- lib/groups.lua:50
-end;
-value_952 = value_956;
-end;
-local value_957 = {  }; -- lib/groups.lua:51
-local value_958 = {  }; -- lib/groups.lua:52
-local value_959 = {  }; -- lib/groups.lua:54
-local value_960 = {  }; -- lib/groups.lua:55
-q_90.grouping = { ['keys'] = keys_70, ['rules'] = value_952, ['byKey'] = value_957, ['loaded'] = value_958, ['lastPlace'] = false, ['slotOf'] = value_959, ['changedSlots'] = value_960,  }; -- lib/groups.lua:48
-end;
-end;
-value_951 = q_90.grouping; -- lib/groups.lua:58
-end;
-end;
-value_950 = (value_951.keys.stem .. (':' .. (key_375 .. ':line'))); -- lib/groups.lua:79
-end;
-popped_1 = notices_optional_1('ZPOPMIN', value_950, string.format('%d', count_9)); -- lib/turns.lua:48
-end;
-if (not popped_1) then -- lib/turns.lua:49
-state_31.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_31.waiting = ((((#popped_1) == (2 * count_9)) and (state_31.waiting - count_9)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_91, dealt_2)
-local jobs_3 = nil;
-repeat
-do
-end;
-jobs_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_24 = nil;
-repeat
-do
-end;
-ids_24 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __8, group_27 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_27.popped = (group_27.popped or pop_1(q_91, group_27)); -- lib/turns.lua:61
-group_27.used = (group_27.used + 2); -- lib/turns.lua:62
-local entry_1 = group_27.popped[(group_27.used - 1)]; -- lib/turns.lua:63
-local rank_2 = group_27.popped[group_27.used];
-if entry_1 then -- lib/turns.lua:64
-local id_57, ticket_1 = nil;
-do
-local value_961, value_962 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-id_57, ticket_1 = value_961, value_962;
-end;
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_57, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
-ids_24[((#ids_24) + 1)] = id_57; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_3, ids_24; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_92, jobs_4, ids_25)
-local scores_1 = (ids_25[1] and redis_call_1('ZMSCORE', (q_92.base .. 'delayed'), unpack(ids_25))); -- lib/turns.lua:75
-local filed_1 = nil;
-repeat
-do
-end;
-filed_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_88, job_9 in ipairs(jobs_4) do -- lib/turns.lua:77
-do
-local value_963 = nil;
-do
-local score_9 = scores_1[i_88]; -- lib/turns.lua:78
-local ticket_2 = job_9.ticket;
-do
-local value_964 = (score_9 and (math.abs(((score_9 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
-value_963 = value_964;
-end;
-end;
-if value_963 then -- lib/turns.lua:78
-filed_1[((#filed_1) + 1)] = job_9; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_9.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_9.group; -- lib/turns.lua:82
-end;
-end;
-end;
-do
-return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_93, jobs_5, ids_26, claim_4, start_2)
-local used_5, started_2 = start_2(q_93, ids_26, claim_4); -- lib/turns.lua:90
-local running_1 = 0;
-for i_89, job_10 in ipairs(jobs_5) do -- lib/turns.lua:92
-if (i_89 > used_5) then -- lib/turns.lua:93
-do
-local group_28 = job_10.group; -- lib/turns.lua:94
-local entries_9 = { job_10.rank, (job_10.ticket .. job_10.id) };
-local added_4 = nil;
-do
-local value_965 = nil;
-do
-local key_380 = group_28.key; -- lib/lines.lua:44
-local value_966 = q_93.grouping; -- lib/groups.lua:79
-if not value_966 then
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_71 = nil;
-do
-local prefix_52, name_56 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_52 = (prefix_52 .. ('::yoke:' .. (name_56 .. ':groups'))); -- lib/groups.lua:34
-keys_71 = { ['stem'] = stem_52, ['states'] = stem_52, ['ring'] = (stem_52 .. ':ring'), ['timers'] = (stem_52 .. ':timers'), ['slots'] = (stem_52 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_381 = keys_71.states; -- lib/groups.lua:44
-local reply_318 = redis_pcall_1('HLEN', key_381); -- lib/queue.lua:94
-if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
-error((key_381 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_382 = keys_71.slots; -- lib/groups.lua:45
-local reply_319 = redis_pcall_1('HLEN', key_382); -- lib/queue.lua:94
-if ((type_1(reply_319) == 'table') and reply_319.err) then -- lib/queue.lua:95
-error((key_382 .. (': ' .. reply_319.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_383 = keys_71.ring; -- lib/groups.lua:46
-local reply_320 = redis_pcall_1('ZCARD', key_383); -- lib/queue.lua:94
-if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
-error((key_383 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_384 = keys_71.timers; -- lib/groups.lua:47
-local reply_321 = redis_pcall_1('ZCARD', key_384); -- lib/queue.lua:94
-if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
-error((key_384 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_967 = nil;
-do
-local value_968 = q_93.groups; -- lib/groups.lua:50
-if value_968 then
-do
-local text_86 = q_93.groups;
-local ok_74, value_969 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
-do
-local value_970 = (((ok_74 and (type_1(value_969) == 'table')) and value_969) or {  }); -- lib/json.lua:7
-value_968 = value_970;
-end;
-end;
-end;
-local value_971 = value_968;
-if not value_971 then
-value_971 = {  }; -- lib/groups.lua:50
-end;
-value_967 = value_971;
-end;
-local value_972 = {  }; -- lib/groups.lua:51
-local value_973 = {  }; -- lib/groups.lua:52
-local value_974 = {  }; -- lib/groups.lua:54
-local value_975 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_71, ['rules'] = value_967, ['byKey'] = value_972, ['loaded'] = value_973, ['lastPlace'] = false, ['slotOf'] = value_974, ['changedSlots'] = value_975,  }; -- lib/groups.lua:48
-end;
-end;
-value_966 = q_93.grouping; -- lib/groups.lua:58
-end;
-end;
-value_965 = (value_966.keys.stem .. (':' .. (key_380 .. ':line'))); -- lib/groups.lua:79
-end;
-added_4 = notices_optional_1('ZADD', value_965, unpack(entries_9)); -- lib/lines.lua:44
-end;
-group_28.state.waiting = (group_28.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
-do
-end;
-end;
-ids_26[i_89] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_10.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-do
-local group_29 = job_10.group; -- lib/turns.lua:98
-local id_58 = job_10.id;
-group_29.state.active = (group_29.state.active + 1); -- lib/slots.lua:54
-do
-local rules_11 = q_93.grouping.rules; -- lib/slots.lua:55
-local state_32 = group_29.state;
-local windowMs_1 = (state_32.rateMs or rules_11.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_32.windowEnd and (state_32.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
-state_32.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
-state_32.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_32.starts = (state_32.starts + 1); -- lib/groups.lua:114
-end;
-end;
-do
-end;
-end;
-do
-local key_385 = group_29.key; -- lib/slots.lua:56
-local all_35 = q_93.grouping; -- lib/slots.lua:24
-all_35.slotOf[id_58] = key_385; -- lib/slots.lua:25
-all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_58; -- lib/slots.lua:26
-do
-if (not q_93[flush_1]) then -- lib/queue.lua:120
-q_93[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-local key_386 = (q_93.base .. 'delayed'); -- lib/turns.lua:101
-local sum_25 = 0;
-local n_42 = (#ids_26); -- lib/queue.lua:164
-for i_90 = 1, n_42, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_90 + 999) < n_42) and (i_90 + 999)) or n_42); -- lib/queue.lua:166
-if key_386 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_386, unpack(ids_26, i_90, last_32))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('ZREM', unpack(ids_26, i_90, last_32))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_976 = sum_25;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_12, some_1)
-for __9, group_30 in ipairs(some_1) do -- lib/turns.lua:105
-do
-local value_977 = nil;
-repeat
-local state_33 = group_30.state; -- lib/turns.lua:106
-if (state_33.paused or (state_33.restEnd and (state_33.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_977 = 0;
-break;
-end;
-local room_6 = state_33.waiting; -- lib/groups.lua:94
-local cap_7 = (((rules_12.ordered and 1) or state_33.concurrency) or rules_12.concurrency); -- lib/groups.lua:95
-if cap_7 then -- lib/groups.lua:96
-room_6 = math.min(room_6, (cap_7 - state_33.active)); -- lib/groups.lua:97
-end;
-local rateMax_5 = (state_33.rateMax or rules_12.rateMax); -- lib/groups.lua:99
-if rateMax_5 then -- lib/groups.lua:100
-local isWindowOpen_4 = (state_33.windowEnd and (state_33.windowEnd > millis_now_1)); -- lib/groups.lua:101
-do
-local value_978 = math.min(room_6, ((isWindowOpen_4 and (rateMax_5 - state_33.starts)) or rateMax_5)); -- lib/groups.lua:102
-room_6 = value_978;
-end;
-end;
-value_977 = room_6;
-break;
-until true;
-if (value_977 > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_94, claim_5, start_3) -- lib/turns.lua:114
-local all_36 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_72 = nil;
-do
-local prefix_53, name_57 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_53 = (prefix_53 .. ('::yoke:' .. (name_57 .. ':groups'))); -- lib/groups.lua:34
-keys_72 = { ['stem'] = stem_53, ['states'] = stem_53, ['ring'] = (stem_53 .. ':ring'), ['timers'] = (stem_53 .. ':timers'), ['slots'] = (stem_53 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_387 = keys_72.states; -- lib/groups.lua:44
-local reply_322 = redis_pcall_1('HLEN', key_387); -- lib/queue.lua:94
-if ((type_1(reply_322) == 'table') and reply_322.err) then -- lib/queue.lua:95
-error((key_387 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_388 = keys_72.slots; -- lib/groups.lua:45
-local reply_323 = redis_pcall_1('HLEN', key_388); -- lib/queue.lua:94
-if ((type_1(reply_323) == 'table') and reply_323.err) then -- lib/queue.lua:95
-error((key_388 .. (': ' .. reply_323.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_389 = keys_72.ring; -- lib/groups.lua:46
-local reply_324 = redis_pcall_1('ZCARD', key_389); -- lib/queue.lua:94
-if ((type_1(reply_324) == 'table') and reply_324.err) then -- lib/queue.lua:95
-error((key_389 .. (': ' .. reply_324.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_390 = keys_72.timers; -- lib/groups.lua:47
-local reply_325 = redis_pcall_1('ZCARD', key_390); -- lib/queue.lua:94
-if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
-error((key_390 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_979 = nil;
-do
-local value_980 = q_94.groups; -- lib/groups.lua:50
-if value_980 then
-do
-local text_87 = q_94.groups;
-local ok_75, value_981 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
-do
-local value_982 = (((ok_75 and (type_1(value_981) == 'table')) and value_981) or {  }); -- lib/json.lua:7
-value_980 = value_982;
-end;
-end;
-end;
-local value_983 = value_980;
-if not value_983 then
-value_983 = {  }; -- lib/groups.lua:50
-end;
-value_979 = value_983;
-end;
-local value_984 = {  }; -- lib/groups.lua:51
-local value_985 = {  }; -- lib/groups.lua:52
-local value_986 = {  }; -- lib/groups.lua:54
-local value_987 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_72, ['rules'] = value_979, ['byKey'] = value_984, ['loaded'] = value_985, ['lastPlace'] = false, ['slotOf'] = value_986, ['changedSlots'] = value_987,  }; -- lib/groups.lua:48
-end;
-end;
-all_36 = q_94.grouping; -- lib/groups.lua:58
-end;
-local room_7 = claim_5.room; -- lib/turns.lua:115
-lazy_1.delayed.check(q_94); -- lib/turns.lua:116
-do
-local timers_1 = nil;
-do
-local value_988 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_73 = nil;
-do
-local prefix_54, name_58 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_54 = (prefix_54 .. ('::yoke:' .. (name_58 .. ':groups'))); -- lib/groups.lua:34
-keys_73 = { ['stem'] = stem_54, ['states'] = stem_54, ['ring'] = (stem_54 .. ':ring'), ['timers'] = (stem_54 .. ':timers'), ['slots'] = (stem_54 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_391 = keys_73.states; -- lib/groups.lua:44
-local reply_326 = redis_pcall_1('HLEN', key_391); -- lib/queue.lua:94
-if ((type_1(reply_326) == 'table') and reply_326.err) then -- lib/queue.lua:95
-error((key_391 .. (': ' .. reply_326.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_392 = keys_73.slots; -- lib/groups.lua:45
-local reply_327 = redis_pcall_1('HLEN', key_392); -- lib/queue.lua:94
-if ((type_1(reply_327) == 'table') and reply_327.err) then -- lib/queue.lua:95
-error((key_392 .. (': ' .. reply_327.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_393 = keys_73.ring; -- lib/groups.lua:46
-local reply_328 = redis_pcall_1('ZCARD', key_393); -- lib/queue.lua:94
-if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/queue.lua:95
-error((key_393 .. (': ' .. reply_328.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_394 = keys_73.timers; -- lib/groups.lua:47
-local reply_329 = redis_pcall_1('ZCARD', key_394); -- lib/queue.lua:94
-if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
-error((key_394 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_989 = nil;
-do
-local value_990 = q_94.groups; -- lib/groups.lua:50
-if value_990 then
-do
-local text_88 = q_94.groups;
-local ok_76, value_991 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
-do
-local value_992 = (((ok_76 and (type_1(value_991) == 'table')) and value_991) or {  }); -- lib/json.lua:7
-value_990 = value_992;
-end;
-end;
-end;
-local value_993 = value_990;
-if not value_993 then
-value_993 = {  }; -- lib/groups.lua:50
-end;
-value_989 = value_993;
-end;
-local value_994 = {  }; -- lib/groups.lua:51
-local value_995 = {  }; -- lib/groups.lua:52
-local value_996 = {  }; -- lib/groups.lua:54
-local value_997 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_73, ['rules'] = value_989, ['byKey'] = value_994, ['loaded'] = value_995, ['lastPlace'] = false, ['slotOf'] = value_996, ['changedSlots'] = value_997,  }; -- lib/groups.lua:48
-end;
-end;
-value_988 = q_94.grouping; -- lib/groups.lua:58
-end;
-timers_1 = value_988.keys.timers; -- lib/groups.lua:265
-end;
-local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = nil;
-do
-local all_37 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_74 = nil;
-do
-local prefix_55, name_59 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_55 = (prefix_55 .. ('::yoke:' .. (name_59 .. ':groups'))); -- lib/groups.lua:34
-keys_74 = { ['stem'] = stem_55, ['states'] = stem_55, ['ring'] = (stem_55 .. ':ring'), ['timers'] = (stem_55 .. ':timers'), ['slots'] = (stem_55 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_395 = keys_74.states; -- lib/groups.lua:44
-local reply_330 = redis_pcall_1('HLEN', key_395); -- lib/queue.lua:94
-if ((type_1(reply_330) == 'table') and reply_330.err) then -- lib/queue.lua:95
-error((key_395 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_396 = keys_74.slots; -- lib/groups.lua:45
-local reply_331 = redis_pcall_1('HLEN', key_396); -- lib/queue.lua:94
-if ((type_1(reply_331) == 'table') and reply_331.err) then -- lib/queue.lua:95
-error((key_396 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_397 = keys_74.ring; -- lib/groups.lua:46
-local reply_332 = redis_pcall_1('ZCARD', key_397); -- lib/queue.lua:94
-if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
-error((key_397 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_398 = keys_74.timers; -- lib/groups.lua:47
-local reply_333 = redis_pcall_1('ZCARD', key_398); -- lib/queue.lua:94
-if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
-error((key_398 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_998 = nil;
-do
-local value_999 = q_94.groups; -- lib/groups.lua:50
-if value_999 then
-do
-local text_89 = q_94.groups;
-local ok_77, value_1000 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
-do
-local value_1001 = (((ok_77 and (type_1(value_1000) == 'table')) and value_1000) or {  }); -- lib/json.lua:7
-value_999 = value_1001;
-end;
-end;
-end;
-local value_1002 = value_999;
-if not value_1002 then
-value_1002 = {  }; -- lib/groups.lua:50
-end;
-value_998 = value_1002;
-end;
-local value_1003 = {  }; -- lib/groups.lua:51
-local value_1004 = {  }; -- lib/groups.lua:52
-local value_1005 = {  }; -- lib/groups.lua:54
-local value_1006 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_74, ['rules'] = value_998, ['byKey'] = value_1003, ['loaded'] = value_1004, ['lastPlace'] = false, ['slotOf'] = value_1005, ['changedSlots'] = value_1006,  }; -- lib/groups.lua:48
-end;
-end;
-all_37 = q_94.grouping; -- lib/groups.lua:58
-end;
-local unread_19 = {  }; -- lib/groups.lua:239
-for i_91 = 1, (#due_6) do -- lib/groups.lua:240
-unread_19[((#unread_19) + 1)] = (((not all_37.byKey[due_6[i_91]]) and due_6[i_91]) or nil); -- lib/groups.lua:241
-end;
-local stored_39 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
-for i_92, key_399 in ipairs(unread_19) do -- lib/groups.lua:244
-if (not all_37.byKey[key_399]) then -- lib/groups.lua:245
-local group_31 = nil;
-do
-local value_1007 = nil;
-do
-local text_90 = stored_39[i_92]; -- lib/groups.lua:247
-local state_34 = nil;
-do
-local value_1008 = text_90;
-if value_1008 then
-do
-local ok_78, value_1009 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
-do
-local value_1010 = (((ok_78 and (type_1(value_1009) == 'table')) and value_1009) or {  }); -- lib/json.lua:7
-value_1008 = value_1010;
-end;
-end;
-end;
-local value_1011 = value_1008;
-if not value_1011 then
-value_1011 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_34 = value_1011;
-end;
-state_34.waiting = (state_34.waiting or 0); -- lib/groups.lua:84
-state_34.active = (state_34.active or 0); -- lib/groups.lua:85
-value_1007 = state_34;
-end;
-local value_1012 = stored_39[i_92]; -- lib/groups.lua:247
-group_31 = { ['key'] = key_399, ['state'] = value_1007, ['isStored'] = value_1012, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_37.byKey[key_399] = group_31; -- lib/groups.lua:251
-all_37.loaded[((#all_37.loaded) + 1)] = group_31; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
-q_94[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-byKey_1 = all_37.byKey; -- lib/groups.lua:256
-end;
-for __10, key_400 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_1[key_400].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-end;
-end;
-local keys_75 = redis_call_1('ZRANGE', all_36.keys.ring, '0', string.format('%d', (room_7 - 1))); -- lib/turns.lua:118
-local byKey_2 = nil;
-do
-local all_38 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_76 = nil;
-do
-local prefix_56, name_60 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_56 = (prefix_56 .. ('::yoke:' .. (name_60 .. ':groups'))); -- lib/groups.lua:34
-keys_76 = { ['stem'] = stem_56, ['states'] = stem_56, ['ring'] = (stem_56 .. ':ring'), ['timers'] = (stem_56 .. ':timers'), ['slots'] = (stem_56 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_401 = keys_76.states; -- lib/groups.lua:44
-local reply_334 = redis_pcall_1('HLEN', key_401); -- lib/queue.lua:94
-if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/queue.lua:95
-error((key_401 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_402 = keys_76.slots; -- lib/groups.lua:45
-local reply_335 = redis_pcall_1('HLEN', key_402); -- lib/queue.lua:94
-if ((type_1(reply_335) == 'table') and reply_335.err) then -- lib/queue.lua:95
-error((key_402 .. (': ' .. reply_335.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_403 = keys_76.ring; -- lib/groups.lua:46
-local reply_336 = redis_pcall_1('ZCARD', key_403); -- lib/queue.lua:94
-if ((type_1(reply_336) == 'table') and reply_336.err) then -- lib/queue.lua:95
-error((key_403 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_404 = keys_76.timers; -- lib/groups.lua:47
-local reply_337 = redis_pcall_1('ZCARD', key_404); -- lib/queue.lua:94
-if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
-error((key_404 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1013 = nil;
-do
-local value_1014 = q_94.groups; -- lib/groups.lua:50
-if value_1014 then
-do
-local text_91 = q_94.groups;
-local ok_79, value_1015 = pcall_1(cjson.decode, text_91); -- lib/json.lua:6
-do
-local value_1016 = (((ok_79 and (type_1(value_1015) == 'table')) and value_1015) or {  }); -- lib/json.lua:7
-value_1014 = value_1016;
-end;
-end;
-end;
-local value_1017 = value_1014;
-if not value_1017 then
-value_1017 = {  }; -- lib/groups.lua:50
-end;
-value_1013 = value_1017;
-end;
-local value_1018 = {  }; -- lib/groups.lua:51
-local value_1019 = {  }; -- lib/groups.lua:52
-local value_1020 = {  }; -- lib/groups.lua:54
-local value_1021 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_76, ['rules'] = value_1013, ['byKey'] = value_1018, ['loaded'] = value_1019, ['lastPlace'] = false, ['slotOf'] = value_1020, ['changedSlots'] = value_1021,  }; -- lib/groups.lua:48
-end;
-end;
-all_38 = q_94.grouping; -- lib/groups.lua:58
-end;
-local unread_20 = {  }; -- lib/groups.lua:239
-for i_93 = 1, (#keys_75) do -- lib/groups.lua:240
-unread_20[((#unread_20) + 1)] = (((not all_38.byKey[keys_75[i_93]]) and keys_75[i_93]) or nil); -- lib/groups.lua:241
-end;
-local stored_40 = (unread_20[1] and redis_call_1('HMGET', all_38.keys.states, unpack(unread_20))); -- lib/groups.lua:243
-for i_94, key_405 in ipairs(unread_20) do -- lib/groups.lua:244
-if (not all_38.byKey[key_405]) then -- lib/groups.lua:245
-local group_32 = nil;
-do
-local value_1022 = nil;
-do
-local text_92 = stored_40[i_94]; -- lib/groups.lua:247
-local state_35 = nil;
-do
-local value_1023 = text_92;
-if value_1023 then
-do
-local ok_80, value_1024 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
-do
-local value_1025 = (((ok_80 and (type_1(value_1024) == 'table')) and value_1024) or {  }); -- lib/json.lua:7
-value_1023 = value_1025;
-end;
-end;
-end;
-local value_1026 = value_1023;
-if not value_1026 then
-value_1026 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_35 = value_1026;
-end;
-state_35.waiting = (state_35.waiting or 0); -- lib/groups.lua:84
-state_35.active = (state_35.active or 0); -- lib/groups.lua:85
-value_1022 = state_35;
-end;
-local value_1027 = stored_40[i_94]; -- lib/groups.lua:247
-group_32 = { ['key'] = key_405, ['state'] = value_1022, ['isStored'] = value_1027, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_38.byKey[key_405] = group_32; -- lib/groups.lua:251
-all_38.loaded[((#all_38.loaded) + 1)] = group_32; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
-q_94[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-byKey_2 = all_38.byKey; -- lib/groups.lua:256
-end;
-local front_4 = {  }; -- lib/turns.lua:119
-for i_95, key_406 in ipairs(keys_75) do -- lib/turns.lua:120
-front_4[i_95] = byKey_2[key_406]; -- lib/turns.lua:121
-front_4[i_95].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_75) < room_7); -- lib/turns.lua:124
-for __11, group_33 in ipairs(groups_newcomers_1(q_94)) do -- lib/turns.lua:125
-do
-do
-local all_39 = q_94.grouping; -- lib/groups.lua:131
-if (not all_39.lastPlace) then -- lib/groups.lua:121
-local last_33 = redis_call_1('ZRANGE', all_39.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_39.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_33 and (last_33 + 0)) or 0)); -- lib/groups.lua:123
-end;
-all_39.lastPlace = (all_39.lastPlace + 1); -- lib/groups.lua:125
-group_33.place = all_39.lastPlace; -- lib/groups.lua:131
-end;
-do
-end;
-end;
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_33) or nil); -- lib/turns.lua:127
-end;
-local jobs_6, ids_27, staleGroup_2 = stillFiled_1(q_94, popAll_1(q_94, deal_1(q_94, front_4, room_7, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_94, jobs_6, ids_27, claim_5, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-do
-local key_407 = staleGroup_2.key; -- lib/turns.lua:133
-local filed_2, stale_1 = nil;
-do
-local entries_10 = nil;
-do
-local key_408 = nil;
-do
-local value_1028 = q_94.grouping; -- lib/groups.lua:79
-if not value_1028 then
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_77 = nil;
-do
-local prefix_57, name_61 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_57 = (prefix_57 .. ('::yoke:' .. (name_61 .. ':groups'))); -- lib/groups.lua:34
-keys_77 = { ['stem'] = stem_57, ['states'] = stem_57, ['ring'] = (stem_57 .. ':ring'), ['timers'] = (stem_57 .. ':timers'), ['slots'] = (stem_57 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_409 = keys_77.states; -- lib/groups.lua:44
-local reply_338 = redis_pcall_1('HLEN', key_409); -- lib/queue.lua:94
-if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
-error((key_409 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_410 = keys_77.slots; -- lib/groups.lua:45
-local reply_339 = redis_pcall_1('HLEN', key_410); -- lib/queue.lua:94
-if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
-error((key_410 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_411 = keys_77.ring; -- lib/groups.lua:46
-local reply_340 = redis_pcall_1('ZCARD', key_411); -- lib/queue.lua:94
-if ((type_1(reply_340) == 'table') and reply_340.err) then -- lib/queue.lua:95
-error((key_411 .. (': ' .. reply_340.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_412 = keys_77.timers; -- lib/groups.lua:47
-local reply_341 = redis_pcall_1('ZCARD', key_412); -- lib/queue.lua:94
-if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
-error((key_412 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1029 = nil;
-do
-local value_1030 = q_94.groups; -- lib/groups.lua:50
-if value_1030 then
-do
-local text_93 = q_94.groups;
-local ok_81, value_1031 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
-do
-local value_1032 = (((ok_81 and (type_1(value_1031) == 'table')) and value_1031) or {  }); -- lib/json.lua:7
-value_1030 = value_1032;
-end;
-end;
-end;
-local value_1033 = value_1030;
-if not value_1033 then
-value_1033 = {  }; -- lib/groups.lua:50
-end;
-value_1029 = value_1033;
-end;
-local value_1034 = {  }; -- lib/groups.lua:51
-local value_1035 = {  }; -- lib/groups.lua:52
-local value_1036 = {  }; -- lib/groups.lua:54
-local value_1037 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_77, ['rules'] = value_1029, ['byKey'] = value_1034, ['loaded'] = value_1035, ['lastPlace'] = false, ['slotOf'] = value_1036, ['changedSlots'] = value_1037,  }; -- lib/groups.lua:48
-end;
-end;
-value_1028 = q_94.grouping; -- lib/groups.lua:58
-end;
-end;
-key_408 = (value_1028.keys.stem .. (':' .. (key_407 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1038 = ((0 + 200) - 1); -- lib/lines.lua:141
-local reply_342 = redis_pcall_1('ZRANGE', key_408, 0, value_1038); -- lib/queue.lua:94
-if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
-error((key_408 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
-end;
-entries_10 = reply_342;
-end;
-local ids_28 = {  }; -- lib/lines.lua:142
-local filed_3 = {  };
-local stale_2 = {  };
-for i_96 = 1, (#entries_10) do -- lib/lines.lua:143
-do
-local entry_2 = entries_10[i_96]; -- lib/lines.lua:144
-do
-local value_1039 = string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
-ids_28[i_96] = value_1039; -- lib/lines.lua:144
-end;
-end;
-end;
-local scores_2 = (ids_28[1] and queue_probe_1('ZMSCORE', (q_94.base .. 'delayed'), unpack(ids_28))); -- lib/lines.lua:146
-for i_97 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_59, ticket_3 = nil;
-do
-local entry_3 = entries_10[i_97]; -- lib/lines.lua:148
-do
-local value_1040, value_1041 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
-id_59, ticket_3 = value_1040, value_1041;
-end;
-end;
-do
-local value_1042 = nil;
-do
-local score_10 = scores_2[i_97]; -- lib/lines.lua:149
-do
-local value_1043 = (score_10 and (math.abs(((score_10 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
-value_1042 = value_1043;
-end;
-end;
-if value_1042 then -- lib/lines.lua:149
-filed_3[((#filed_3) + 1)] = id_59; -- lib/lines.lua:150
-else
-stale_2[((#stale_2) + 1)] = entries_10[i_97]; -- lib/lines.lua:152
-end;
-end;
-end;
-do
-local value_1044, value_1045 = filed_3, stale_2;
-filed_2, stale_1 = value_1044, value_1045;
-end;
-end;
-local state_36 = nil;
-do
-local value_1046 = nil;
-do
-local value_1047 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_78 = nil;
-do
-local prefix_58, name_62 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_58 = (prefix_58 .. ('::yoke:' .. (name_62 .. ':groups'))); -- lib/groups.lua:34
-keys_78 = { ['stem'] = stem_58, ['states'] = stem_58, ['ring'] = (stem_58 .. ':ring'), ['timers'] = (stem_58 .. ':timers'), ['slots'] = (stem_58 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_413 = keys_78.states; -- lib/groups.lua:44
-local reply_343 = redis_pcall_1('HLEN', key_413); -- lib/queue.lua:94
-if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
-error((key_413 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_414 = keys_78.slots; -- lib/groups.lua:45
-local reply_344 = redis_pcall_1('HLEN', key_414); -- lib/queue.lua:94
-if ((type_1(reply_344) == 'table') and reply_344.err) then -- lib/queue.lua:95
-error((key_414 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_415 = keys_78.ring; -- lib/groups.lua:46
-local reply_345 = redis_pcall_1('ZCARD', key_415); -- lib/queue.lua:94
-if ((type_1(reply_345) == 'table') and reply_345.err) then -- lib/queue.lua:95
-error((key_415 .. (': ' .. reply_345.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_416 = keys_78.timers; -- lib/groups.lua:47
-local reply_346 = redis_pcall_1('ZCARD', key_416); -- lib/queue.lua:94
-if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
-error((key_416 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1048 = nil;
-do
-local value_1049 = q_94.groups; -- lib/groups.lua:50
-if value_1049 then
-do
-local text_94 = q_94.groups;
-local ok_82, value_1050 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
-do
-local value_1051 = (((ok_82 and (type_1(value_1050) == 'table')) and value_1050) or {  }); -- lib/json.lua:7
-value_1049 = value_1051;
-end;
-end;
-end;
-local value_1052 = value_1049;
-if not value_1052 then
-value_1052 = {  }; -- lib/groups.lua:50
-end;
-value_1048 = value_1052;
-end;
-local value_1053 = {  }; -- lib/groups.lua:51
-local value_1054 = {  }; -- lib/groups.lua:52
-local value_1055 = {  }; -- lib/groups.lua:54
-local value_1056 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_78, ['rules'] = value_1048, ['byKey'] = value_1053, ['loaded'] = value_1054, ['lastPlace'] = false, ['slotOf'] = value_1055, ['changedSlots'] = value_1056,  }; -- lib/groups.lua:48
-end;
-end;
-value_1047 = q_94.grouping; -- lib/groups.lua:58
-end;
-local value_1057 = value_1047.byKey[key_407]; -- lib/groups.lua:260
-if not value_1057 then
-local value_1058 = nil;
-do
-local keys_79 = { key_407 };
-local all_40 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_80 = nil;
-do
-local prefix_59, name_63 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_59 = (prefix_59 .. ('::yoke:' .. (name_63 .. ':groups'))); -- lib/groups.lua:34
-keys_80 = { ['stem'] = stem_59, ['states'] = stem_59, ['ring'] = (stem_59 .. ':ring'), ['timers'] = (stem_59 .. ':timers'), ['slots'] = (stem_59 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_417 = keys_80.states; -- lib/groups.lua:44
-local reply_347 = redis_pcall_1('HLEN', key_417); -- lib/queue.lua:94
-if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/queue.lua:95
-error((key_417 .. (': ' .. reply_347.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_418 = keys_80.slots; -- lib/groups.lua:45
-local reply_348 = redis_pcall_1('HLEN', key_418); -- lib/queue.lua:94
-if ((type_1(reply_348) == 'table') and reply_348.err) then -- lib/queue.lua:95
-error((key_418 .. (': ' .. reply_348.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_419 = keys_80.ring; -- lib/groups.lua:46
-local reply_349 = redis_pcall_1('ZCARD', key_419); -- lib/queue.lua:94
-if ((type_1(reply_349) == 'table') and reply_349.err) then -- lib/queue.lua:95
-error((key_419 .. (': ' .. reply_349.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_420 = keys_80.timers; -- lib/groups.lua:47
-local reply_350 = redis_pcall_1('ZCARD', key_420); -- lib/queue.lua:94
-if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
-error((key_420 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1059 = nil;
-do
-local value_1060 = q_94.groups; -- lib/groups.lua:50
-if value_1060 then
-do
-local text_95 = q_94.groups;
-local ok_83, value_1061 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
-do
-local value_1062 = (((ok_83 and (type_1(value_1061) == 'table')) and value_1061) or {  }); -- lib/json.lua:7
-value_1060 = value_1062;
-end;
-end;
-end;
-local value_1063 = value_1060;
-if not value_1063 then
-value_1063 = {  }; -- lib/groups.lua:50
-end;
-value_1059 = value_1063;
-end;
-local value_1064 = {  }; -- lib/groups.lua:51
-local value_1065 = {  }; -- lib/groups.lua:52
-local value_1066 = {  }; -- lib/groups.lua:54
-local value_1067 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_80, ['rules'] = value_1059, ['byKey'] = value_1064, ['loaded'] = value_1065, ['lastPlace'] = false, ['slotOf'] = value_1066, ['changedSlots'] = value_1067,  }; -- lib/groups.lua:48
-end;
-end;
-all_40 = q_94.grouping; -- lib/groups.lua:58
-end;
-local unread_21 = {  }; -- lib/groups.lua:239
-for i_98 = 1, (#keys_79) do -- lib/groups.lua:240
-unread_21[((#unread_21) + 1)] = (((not all_40.byKey[keys_79[i_98]]) and keys_79[i_98]) or nil); -- lib/groups.lua:241
-end;
-local stored_41 = (unread_21[1] and redis_call_1('HMGET', all_40.keys.states, unpack(unread_21))); -- lib/groups.lua:243
-for i_99, key_421 in ipairs(unread_21) do -- lib/groups.lua:244
-if (not all_40.byKey[key_421]) then -- lib/groups.lua:245
-local group_34 = nil;
-do
-local value_1068 = nil;
-do
-local text_96 = stored_41[i_99]; -- lib/groups.lua:247
-local state_37 = nil;
-do
-local value_1069 = text_96;
-if value_1069 then
-do
-local ok_84, value_1070 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
-do
-local value_1071 = (((ok_84 and (type_1(value_1070) == 'table')) and value_1070) or {  }); -- lib/json.lua:7
-value_1069 = value_1071;
-end;
-end;
-end;
-local value_1072 = value_1069;
-if not value_1072 then
-value_1072 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_37 = value_1072;
-end;
-state_37.waiting = (state_37.waiting or 0); -- lib/groups.lua:84
-state_37.active = (state_37.active or 0); -- lib/groups.lua:85
-value_1068 = state_37;
-end;
-local value_1073 = stored_41[i_99]; -- lib/groups.lua:247
-group_34 = { ['key'] = key_421, ['state'] = value_1068, ['isStored'] = value_1073, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_40.byKey[key_421] = group_34; -- lib/groups.lua:251
-all_40.loaded[((#all_40.loaded) + 1)] = group_34; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
-q_94[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_1058 = all_40.byKey; -- lib/groups.lua:256
-end;
-value_1057 = value_1058[key_407]; -- lib/groups.lua:260
-end;
-value_1046 = value_1057;
-end;
-state_36 = value_1046.state; -- lib/lines.lua:161
-end;
-do
-local value_1074 = math.max; -- lib/lines.lua:162
-local value_1075 = state_36.waiting;
-local value_1076 = nil;
-do
-local key_422 = nil;
-do
-local value_1077 = q_94.grouping; -- lib/groups.lua:79
-if not value_1077 then
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_81 = nil;
-do
-local prefix_60, name_64 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_60 = (prefix_60 .. ('::yoke:' .. (name_64 .. ':groups'))); -- lib/groups.lua:34
-keys_81 = { ['stem'] = stem_60, ['states'] = stem_60, ['ring'] = (stem_60 .. ':ring'), ['timers'] = (stem_60 .. ':timers'), ['slots'] = (stem_60 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_423 = keys_81.states; -- lib/groups.lua:44
-local reply_351 = redis_pcall_1('HLEN', key_423); -- lib/queue.lua:94
-if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
-error((key_423 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_424 = keys_81.slots; -- lib/groups.lua:45
-local reply_352 = redis_pcall_1('HLEN', key_424); -- lib/queue.lua:94
-if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
-error((key_424 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_425 = keys_81.ring; -- lib/groups.lua:46
-local reply_353 = redis_pcall_1('ZCARD', key_425); -- lib/queue.lua:94
-if ((type_1(reply_353) == 'table') and reply_353.err) then -- lib/queue.lua:95
-error((key_425 .. (': ' .. reply_353.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_426 = keys_81.timers; -- lib/groups.lua:47
-local reply_354 = redis_pcall_1('ZCARD', key_426); -- lib/queue.lua:94
-if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
-error((key_426 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1078 = nil;
-do
-local value_1079 = q_94.groups; -- lib/groups.lua:50
-if value_1079 then
-do
-local text_97 = q_94.groups;
-local ok_85, value_1080 = pcall_1(cjson.decode, text_97); -- lib/json.lua:6
-do
-local value_1081 = (((ok_85 and (type_1(value_1080) == 'table')) and value_1080) or {  }); -- lib/json.lua:7
-value_1079 = value_1081;
-end;
-end;
-end;
-local value_1082 = value_1079;
-if not value_1082 then
-value_1082 = {  }; -- lib/groups.lua:50
-end;
-value_1078 = value_1082;
-end;
-local value_1083 = {  }; -- lib/groups.lua:51
-local value_1084 = {  }; -- lib/groups.lua:52
-local value_1085 = {  }; -- lib/groups.lua:54
-local value_1086 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_81, ['rules'] = value_1078, ['byKey'] = value_1083, ['loaded'] = value_1084, ['lastPlace'] = false, ['slotOf'] = value_1085, ['changedSlots'] = value_1086,  }; -- lib/groups.lua:48
-end;
-end;
-value_1077 = q_94.grouping; -- lib/groups.lua:58
-end;
-end;
-key_422 = (value_1077.keys.stem .. (':' .. (key_407 .. ':line'))); -- lib/groups.lua:79
-end;
-local sum_26 = 0;
-local n_43 = (#stale_1); -- lib/queue.lua:164
-for i_100 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_100 + 999) < n_43) and (i_100 + 999)) or n_43); -- lib/queue.lua:166
-if key_422 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_422, unpack(stale_1, i_100, last_34))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('ZREM', unpack(stale_1, i_100, last_34))); -- lib/queue.lua:170
-end;
-end;
-value_1076 = sum_26;
-end;
-state_36.waiting = value_1074((value_1075 - value_1076), 0); -- lib/lines.lua:162
-end;
-do
-local value_1087 = filed_2, (#stale_1); -- lib/lines.lua:163
-end;
-end;
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_36.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'backlog') then
-table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
-local work_1 = 0;
-local nearby_1 = nil;
-local function timestamp_2(q_95, id_60)
-local stored_42 = redis_pcall_1('HGET', (q_95.base .. id_60), 'timestamp'); -- lib/backlog.lua:23
-do
-return (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_96, key_427, index_1, id_61)
-local other_1 = redis_call_1('LINDEX', key_427, index_1); -- lib/backlog.lua:29
-if (tonumber(id_61) and tonumber(other_1)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_1) > tonumber(id_61)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_2(q_96, other_1) > timestamp_2(q_96, id_61)); -- lib/backlog.lua:33
-end;
-end;
-local function purge_1()
-if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
-end;
-nearby_1 = nil;
-do
-return ;
-end;
-end;
-local function readNearby_1(key_428, length_2, from_4, to_3)
-local first_6 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_428, first_6, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_101 = 1, (#ids_29) do -- lib/backlog.lua:51
-places_1[ids_29[i_101]] = (((first_6 + i_101) - 1) - length_2); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_428, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_62)
-local place_1 = (nearby_1 and nearby_1.places[id_62]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_62)) then -- lib/backlog.lua:60
-do
-return place_1; -- lib/backlog.lua:61
-end;
-end;
-do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_62) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-end;
-end;
-local function bisect_1(q_97, key_429, length_3, id_63)
-local newer_1 = 0;
-local older_1 = (length_3 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_97, key_429, middle_1, id_63) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_429, length_3, newer_1, (older_1 + ((tonumber(id_63) and 0) or 300))); -- lib/backlog.lua:78
-do
-return ;
-end;
-end;
-local function search_1(q_98, key_430, length_4, id_64)
-local fromBack_2 = (not isNewer_1(q_98, key_430, math.floor((length_4 / 2)), id_64)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_430, id_64, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_1088 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_1088;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_430, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
-end;
-do
-return ;
-end;
-end;
-backlog_2.expect = function(key_431, place_2, span_1) -- lib/backlog.lua:92
-local length_5 = nil;
-do
-local reply_355 = redis_pcall_1('LLEN', key_431); -- lib/queue.lua:94
-if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
-error((key_431 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_355;
-end;
-if (length_5 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_431, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_65) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_65)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_99, key_432, id_66) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_432)) and placeNearby_1(id_66)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_6 = nil;
-do
-local reply_356 = redis_pcall_1('LLEN', key_432); -- lib/queue.lua:94
-if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
-error((key_432 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_356;
-end;
-if (length_6 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_6); -- lib/backlog.lua:115
-do
-return ((length_6 > 0) and redis_call_1('LPOS', key_432, id_66)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_6 = redis_call_1('LLEN', key_432); -- lib/backlog.lua:119
-if (length_6 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_99, key_432, length_6, id_66); -- lib/backlog.lua:121
-end;
-if ((length_6 > 0) and (not placeNearby_1(id_66))) then -- lib/backlog.lua:123
-search_1(q_99, key_432, length_6, id_66); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_66); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__12, key_433, id_67) -- lib/backlog.lua:130
-local length_7 = nil;
-do
-local reply_357 = redis_pcall_1('LLEN', key_433); -- lib/queue.lua:94
-if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
-error((key_433 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
-end;
-length_7 = reply_357;
-end;
-do
-return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_433, id_67))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_100, key_434, id_68) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_434)) and placeNearby_1(id_68)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_434, place_3, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_100[purge_1]) then -- lib/queue.lua:120
-q_100[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_434, '-1', id_68); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_435, indexes_1) -- lib/backlog.lua:148
-for i_102 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_435, indexes_1[i_102], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_435, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
-end;
-do
-return ;
-end;
-end;
-do
-return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -12067,1075 +1408,1075 @@ return table_1[name_1];
 end;
 end;
 do
-local function body_1(q_101)
-local value_1089 = q_101.groups; -- scripts/file.lua:7
-if value_1089 then
+local function body_1(q_5)
+local value_1 = q_5.groups; -- scripts/file.lua:7
+if value_1 then
 do
-local value_1090 = nil;
+local value_2 = nil;
 do
-local value_1091 = nil;
+local value_3 = nil;
 do
-local prefix_61, name_65 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_61 = (prefix_61 .. ('::yoke:' .. (name_65 .. ':groups'))); -- lib/groups.lua:34
-value_1091 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+value_3 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
-value_1090 = redis_call_1('EXISTS', (value_1091.stem .. ':served')); -- lib/groups.lua:74
+value_2 = redis_call_1('EXISTS', (value_3.stem .. ':served')); -- lib/groups.lua:74
 end;
-value_1089 = (value_1090 == 1);
+value_1 = (value_2 == 1);
 end;
 end;
-local value_1092 = value_1089;
-if value_1092 then
+local value_2 = value_1;
+if value_2 then
 repeat
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_101); -- lib/lines.lua:113
+local delayed_1 = lazy_1.delayed;
+delayed_1.promoteDue(q_5); -- lib/lines.lua:113
 do
-local value_1093 = q_101.paused; -- lib/lines.lua:114
-if not value_1093 then
-local value_1094 = nil;
+local value_3 = q_5.paused; -- lib/lines.lua:114
+if not value_3 then
+local value_4 = nil;
 do
 do
-if q_101.unlisted then -- lib/ready.lua:70
+if q_5.unlisted then -- lib/ready.lua:70
 do
-local key_436 = q_101.readyList; -- lib/ready.lua:71
-local values_13 = q_101.unlisted;
-local sum_27 = 0;
-local n_44 = (#values_13); -- lib/queue.lua:164
-for i_103 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_103 + 999) < n_44) and (i_103 + 999)) or n_44); -- lib/queue.lua:166
-if key_436 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_436, unpack(values_13, i_103, last_35))); -- lib/queue.lua:168
+local key_3 = q_5.readyList; -- lib/ready.lua:71
+local values_1 = q_5.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(values_13, i_103, last_35))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1095 = sum_27;
+local value_5 = sum_1;
 end;
 end;
-q_101.unlisted = false; -- lib/ready.lua:72
+q_5.unlisted = false; -- lib/ready.lua:72
 end;
-if q_101.unranked then -- lib/ready.lua:74
+if q_5.unranked then -- lib/ready.lua:74
 do
-local entries_11 = q_101.unranked; -- lib/ready.lua:75
-local count_10 = ((#entries_11) / 2); -- lib/ready.lua:60
-local before_6 = nil;
+local entries_1 = q_5.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_1096 = nil;
+local value_5 = nil;
 do
-local value_1097 = (q_101.base .. 'pc'); -- lib/ready.lua:61
+local value_6 = (q_5.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_1098 = redis_call_1('INCRBY', value_1097, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
-value_1096 = value_1098;
+local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_5 = value_7;
 end;
 end;
-before_6 = (value_1096 - count_10);
+before_1 = (value_5 - count_1);
 end;
-for i_104 = 1, count_10 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_1099 = ((2 * i_104) - 1); -- lib/ready.lua:63
+local value_5 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_45 = ((entries_11[((2 * i_104) - 1)] * 4294967296) + ((before_6 + i_104) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_1100 = string.format((((((-LONG_1) < n_45) and (n_45 < LONG_1)) and '%d') or '%.0f'), n_45); -- lib/numbers.lua:8
-entries_11[value_1099] = value_1100; -- lib/ready.lua:63
+local value_6 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_5] = value_6; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_437 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_28 = 0;
-local n_46 = (#entries_11); -- lib/queue.lua:164
-for i_105 = 1, n_46, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_105 + 999) < n_46) and (i_105 + 999)) or n_46); -- lib/queue.lua:166
-if key_437 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZADD', key_437, unpack(entries_11, i_105, last_36))); -- lib/queue.lua:168
+local key_3 = (q_5.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('ZADD', unpack(entries_11, i_105, last_36))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1101 = sum_28;
+local value_5 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_101.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_1094 = (redis_call_1('EXISTS', (q_101.base .. 'wait'), (q_101.base .. 'paused'), (q_101.base .. 'prioritized')) > 0); -- lib/ready.lua:206
+q_5.unranked = nil; -- lib/ready.lua:76
 end;
-value_1093 = (not value_1094); -- lib/lines.lua:114
+do
 end;
-if value_1093 then
-value_1092 = false;
+end;
+value_4 = (redis_call_1('EXISTS', (q_5.base .. 'wait'), (q_5.base .. 'paused'), (q_5.base .. 'prioritized')) > 0); -- lib/ready.lua:206
+end;
+value_3 = (not value_4); -- lib/lines.lua:114
+end;
+if value_3 then
+value_2 = false;
 break;
 end;
 end;
-delayed_2.check(q_101); -- lib/lines.lua:117
+delayed_1.check(q_5); -- lib/lines.lua:117
 do
-local key_438 = nil;
+local key_3 = nil;
 do
-local value_1102 = nil;
+local value_3 = nil;
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_82 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_62, name_66 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/groups.lua:34
-keys_82 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_439 = keys_82.states; -- lib/groups.lua:44
-local reply_358 = redis_pcall_1('HLEN', key_439); -- lib/queue.lua:94
-if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
-error((key_439 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_440 = keys_82.slots; -- lib/groups.lua:45
-local reply_359 = redis_pcall_1('HLEN', key_440); -- lib/queue.lua:94
-if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
-error((key_440 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_441 = keys_82.ring; -- lib/groups.lua:46
-local reply_360 = redis_pcall_1('ZCARD', key_441); -- lib/queue.lua:94
-if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
-error((key_441 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_442 = keys_82.timers; -- lib/groups.lua:47
-local reply_361 = redis_pcall_1('ZCARD', key_442); -- lib/queue.lua:94
-if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
-error((key_442 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1103 = nil;
-do
-local value_1104 = q_101.groups; -- lib/groups.lua:50
-if value_1104 then
-do
-local text_98 = q_101.groups;
-local ok_86, value_1105 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
-do
-local value_1106 = (((ok_86 and (type_1(value_1105) == 'table')) and value_1105) or {  }); -- lib/json.lua:7
-value_1104 = value_1106;
-end;
-end;
-end;
-local value_1107 = value_1104;
-if not value_1107 then
-value_1107 = {  }; -- lib/groups.lua:50
-end;
-value_1103 = value_1107;
-end;
-local value_1108 = {  }; -- lib/groups.lua:51
-local value_1109 = {  }; -- lib/groups.lua:52
-local value_1110 = {  }; -- lib/groups.lua:54
-local value_1111 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_82, ['rules'] = value_1103, ['byKey'] = value_1108, ['loaded'] = value_1109, ['lastPlace'] = false, ['slotOf'] = value_1110, ['changedSlots'] = value_1111,  }; -- lib/groups.lua:48
-end;
-end;
-value_1102 = q_101.grouping; -- lib/groups.lua:58
-end;
-key_438 = (value_1102.keys.stem .. ':ticket'); -- lib/lines.lua:119
-end;
-local reply_362 = redis_pcall_1('INCRBY', key_438, '0'); -- lib/queue.lua:94
-if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
-error((key_438 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_1112 = nil;
+do
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+value_3 = q_5.grouping; -- lib/groups.lua:58
+end;
+key_3 = (value_3.keys.stem .. ':ticket'); -- lib/lines.lua:119
+end;
+local reply_1 = redis_pcall_1('INCRBY', key_3, '0'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+local value_3 = nil;
 repeat
-local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
+local claim_1 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_101.unlisted then -- lib/ready.lua:70
+if q_5.unlisted then -- lib/ready.lua:70
 do
-local key_443 = q_101.readyList; -- lib/ready.lua:71
-local values_14 = q_101.unlisted;
-local sum_29 = 0;
-local n_47 = (#values_14); -- lib/queue.lua:164
-for i_106 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_106 + 999) < n_47) and (i_106 + 999)) or n_47); -- lib/queue.lua:166
-if key_443 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_443, unpack(values_14, i_106, last_37))); -- lib/queue.lua:168
+local key_3 = q_5.readyList; -- lib/ready.lua:71
+local values_1 = q_5.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_14, i_106, last_37))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1113 = sum_29;
+local value_4 = sum_1;
 end;
 end;
-q_101.unlisted = false; -- lib/ready.lua:72
+q_5.unlisted = false; -- lib/ready.lua:72
 end;
-if q_101.unranked then -- lib/ready.lua:74
+if q_5.unranked then -- lib/ready.lua:74
 do
-local entries_12 = q_101.unranked; -- lib/ready.lua:75
-local count_11 = ((#entries_12) / 2); -- lib/ready.lua:60
-local before_7 = nil;
+local entries_1 = q_5.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_1114 = nil;
+local value_4 = nil;
 do
-local value_1115 = (q_101.base .. 'pc'); -- lib/ready.lua:61
+local value_5 = (q_5.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_1116 = redis_call_1('INCRBY', value_1115, string.format((((((-LONG_1) < count_11) and (count_11 < LONG_1)) and '%d') or '%.0f'), count_11));
-value_1114 = value_1116;
+local value_6 = redis_call_1('INCRBY', value_5, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_4 = value_6;
 end;
 end;
-before_7 = (value_1114 - count_11);
+before_1 = (value_4 - count_1);
 end;
-for i_107 = 1, count_11 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_1117 = ((2 * i_107) - 1); -- lib/ready.lua:63
+local value_4 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_48 = ((entries_12[((2 * i_107) - 1)] * 4294967296) + ((before_7 + i_107) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_1118 = string.format((((((-LONG_1) < n_48) and (n_48 < LONG_1)) and '%d') or '%.0f'), n_48); -- lib/numbers.lua:8
-entries_12[value_1117] = value_1118; -- lib/ready.lua:63
+local value_5 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_4] = value_5; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_444 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_30 = 0;
-local n_49 = (#entries_12); -- lib/queue.lua:164
-for i_108 = 1, n_49, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_108 + 999) < n_49) and (i_108 + 999)) or n_49); -- lib/queue.lua:166
-if key_444 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_444, unpack(entries_12, i_108, last_38))); -- lib/queue.lua:168
+local key_3 = (q_5.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_12, i_108, last_38))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1119 = sum_30;
+local value_4 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_101.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_12 = (q_101.base .. 'wait'); -- lib/ready.lua:158
-local asked_3 = claim_6.room;
-local ids_30 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_3)); -- lib/ready.lua:159
-if (ids_30 and ids_30[1]) then -- lib/ready.lua:160
-local used_6 = nil;
-do
-local ids_31 = ids_30;
-do
-local all_41 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_83 = nil;
-do
-local prefix_63, name_67 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/groups.lua:34
-keys_83 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_445 = keys_83.states; -- lib/groups.lua:44
-local reply_363 = redis_pcall_1('HLEN', key_445); -- lib/queue.lua:94
-if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
-error((key_445 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
+q_5.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:158
+local asked_1 = claim_1.room;
+local ids_1 = queue_probe_1('RPOP', wait_1, string.format('%d', asked_1)); -- lib/ready.lua:159
+if (ids_1 and ids_1[1]) then -- lib/ready.lua:160
+local used_1 = nil;
 do
-local key_446 = keys_83.slots; -- lib/groups.lua:45
-local reply_364 = redis_pcall_1('HLEN', key_446); -- lib/queue.lua:94
-if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
-error((key_446 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
+local ids_2 = ids_1;
+do
+local all_1 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_447 = keys_83.ring; -- lib/groups.lua:46
-local reply_365 = redis_pcall_1('ZCARD', key_447); -- lib/queue.lua:94
-if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
-error((key_447 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_448 = keys_83.timers; -- lib/groups.lua:47
-local reply_366 = redis_pcall_1('ZCARD', key_448); -- lib/queue.lua:94
-if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
-error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1120 = nil;
-do
-local value_1121 = q_101.groups; -- lib/groups.lua:50
-if value_1121 then
-do
-local text_99 = q_101.groups;
-local ok_87, value_1122 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
-do
-local value_1123 = (((ok_87 and (type_1(value_1122) == 'table')) and value_1122) or {  }); -- lib/json.lua:7
-value_1121 = value_1123;
-end;
-end;
-end;
-local value_1124 = value_1121;
-if not value_1124 then
-value_1124 = {  }; -- lib/groups.lua:50
-end;
-value_1120 = value_1124;
-end;
-local value_1125 = {  }; -- lib/groups.lua:51
-local value_1126 = {  }; -- lib/groups.lua:52
-local value_1127 = {  }; -- lib/groups.lua:54
-local value_1128 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_83, ['rules'] = value_1120, ['byKey'] = value_1125, ['loaded'] = value_1126, ['lastPlace'] = false, ['slotOf'] = value_1127, ['changedSlots'] = value_1128,  }; -- lib/groups.lua:48
-end;
-end;
-all_41 = q_101.grouping; -- lib/groups.lua:58
-end;
-local keys_84 = {  }; -- lib/slots.lua:32
-local stored_43 = (ids_31[1] and redis_call_1('HMGET', all_41.keys.slots, unpack(ids_31))); -- lib/slots.lua:33
-for i_109, id_69 in ipairs(ids_31) do -- lib/slots.lua:34
-if (all_41.slotOf[id_69] == nil) then -- lib/slots.lua:35
-all_41.slotOf[id_69] = stored_43[i_109]; -- lib/slots.lua:36
-end;
-keys_84[((#keys_84) + 1)] = (all_41.slotOf[id_69] or nil); -- lib/slots.lua:38
-end;
-do
-local all_42 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_85 = nil;
-do
-local prefix_64, name_68 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/groups.lua:34
-keys_85 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_449 = keys_85.states; -- lib/groups.lua:44
-local reply_367 = redis_pcall_1('HLEN', key_449); -- lib/queue.lua:94
-if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
-error((key_449 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_450 = keys_85.slots; -- lib/groups.lua:45
-local reply_368 = redis_pcall_1('HLEN', key_450); -- lib/queue.lua:94
-if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
-error((key_450 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local keys_1 = {  }; -- lib/slots.lua:32
+local stored_1 = (ids_2[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_2))); -- lib/slots.lua:33
+for i_1, id_1 in ipairs(ids_2) do -- lib/slots.lua:34
+if (all_1.slotOf[id_1] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_1] = stored_1[i_1]; -- lib/slots.lua:36
+end;
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_1] or nil); -- lib/slots.lua:38
+end;
+do
+local all_2 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_451 = keys_85.ring; -- lib/groups.lua:46
-local reply_369 = redis_pcall_1('ZCARD', key_451); -- lib/queue.lua:94
-if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
-error((key_451 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_452 = keys_85.timers; -- lib/groups.lua:47
-local reply_370 = redis_pcall_1('ZCARD', key_452); -- lib/queue.lua:94
-if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
-error((key_452 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1129 = nil;
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1130 = q_101.groups; -- lib/groups.lua:50
-if value_1130 then
-do
-local text_100 = q_101.groups;
-local ok_88, value_1131 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
-do
-local value_1132 = (((ok_88 and (type_1(value_1131) == 'table')) and value_1131) or {  }); -- lib/json.lua:7
-value_1130 = value_1132;
-end;
-end;
-end;
-local value_1133 = value_1130;
-if not value_1133 then
-value_1133 = {  }; -- lib/groups.lua:50
-end;
-value_1129 = value_1133;
-end;
-local value_1134 = {  }; -- lib/groups.lua:51
-local value_1135 = {  }; -- lib/groups.lua:52
-local value_1136 = {  }; -- lib/groups.lua:54
-local value_1137 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_85, ['rules'] = value_1129, ['byKey'] = value_1134, ['loaded'] = value_1135, ['lastPlace'] = false, ['slotOf'] = value_1136, ['changedSlots'] = value_1137,  }; -- lib/groups.lua:48
-end;
-end;
-all_42 = q_101.grouping; -- lib/groups.lua:58
-end;
-local unread_22 = {  }; -- lib/groups.lua:239
-for i_110 = 1, (#keys_84) do -- lib/groups.lua:240
-unread_22[((#unread_22) + 1)] = (((not all_42.byKey[keys_84[i_110]]) and keys_84[i_110]) or nil); -- lib/groups.lua:241
-end;
-local stored_44 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
-for i_111, key_453 in ipairs(unread_22) do -- lib/groups.lua:244
-if (not all_42.byKey[key_453]) then -- lib/groups.lua:245
-local group_35 = nil;
-do
-local value_1138 = nil;
-do
-local text_101 = stored_44[i_111]; -- lib/groups.lua:247
-local state_38 = nil;
-do
-local value_1139 = text_101;
-if value_1139 then
-do
-local ok_89, value_1140 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
-do
-local value_1141 = (((ok_89 and (type_1(value_1140) == 'table')) and value_1140) or {  }); -- lib/json.lua:7
-value_1139 = value_1141;
-end;
-end;
-end;
-local value_1142 = value_1139;
-if not value_1142 then
-value_1142 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_38 = value_1142;
-end;
-state_38.waiting = (state_38.waiting or 0); -- lib/groups.lua:84
-state_38.active = (state_38.active or 0); -- lib/groups.lua:85
-value_1138 = state_38;
-end;
-local value_1143 = stored_44[i_111]; -- lib/groups.lua:247
-group_35 = { ['key'] = key_453, ['state'] = value_1138, ['isStored'] = value_1143, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_42.byKey[key_453] = group_35; -- lib/groups.lua:251
-all_42.loaded[((#all_42.loaded) + 1)] = group_35; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
-q_101[groups_flush_1] = true; -- lib/queue.lua:121
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_2 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_2 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:241
+end;
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_2.byKey[key_3]) then -- lib/groups.lua:245
+local group_1 = nil;
+do
+local value_4 = nil;
+do
+local text_1 = stored_2[i_3]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_5 = text_1;
+if value_5 then
+do
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_6;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_4 = state_2;
+end;
+local value_5 = stored_2[i_3]; -- lib/groups.lua:247
+group_1 = { ['key'] = key_3, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_2.byKey[key_3] = group_1; -- lib/groups.lua:251
+all_2.loaded[((#all_2.loaded) + 1)] = group_1; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-local value_1144 = all_42.byKey; -- lib/groups.lua:256
+local value_4 = all_2.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_101.grouping.keys.stem .. ':ticket'), (#ids_31))) - (#ids_31)); -- lib/lines.lua:83
-local keys_86 = nil;
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_5.grouping.keys.stem .. ':ticket'), (#ids_2))) - (#ids_2)); -- lib/lines.lua:83
+local keys_1 = nil;
 repeat
 do
 end;
-keys_86 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_3 = nil;
+local scores_1 = nil;
 repeat
 do
 end;
-scores_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local used_7 = 0;
-while ((used_7 < (#ids_31)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
-used_7 = (used_7 + 1); -- lib/lines.lua:86
-local id_70 = ids_31[used_7]; -- lib/lines.lua:87
-local key_454, ticket_4, rank_3, size_7 = nil;
+local used_2 = 0;
+while ((used_2 < (#ids_2)) and (claim_1.bytes < 524288)) do -- lib/lines.lua:85
+used_2 = (used_2 + 1); -- lib/lines.lua:86
+local id_1 = ids_2[used_2]; -- lib/lines.lua:87
+local key_3, ticket_1, rank_1, size_1 = nil;
 repeat
 local newTicket_1 = nil;
 do
-local n_50 = (lastTicket_1 + used_7); -- lib/lines.lua:88
+local n_1 = (lastTicket_1 + used_2); -- lib/lines.lua:88
 do
-local value_1145 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
-newTicket_1 = value_1145;
+local value_4 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+newTicket_1 = value_4;
 end;
 end;
-local jobKey_2 = (q_101.base .. id_70); -- lib/lines.lua:58
-local rules_13 = q_101.grouping.rules;
-local stored_45 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_4 = stored_45[1]; -- lib/lines.lua:60
-local key_455 = stored_45[5];
-local ticket_5 = stored_45[6];
+local jobKey_1 = (q_5.base .. id_1); -- lib/lines.lua:58
+local rules_1 = q_5.grouping.rules;
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_1[1]; -- lib/lines.lua:60
+local key_4 = stored_1[5];
+local ticket_2 = stored_1[6];
 local heldSlot_1 = nil;
 repeat
-local group_36 = nil;
+local group_1 = nil;
 do
-local slotOf_9 = nil;
+local slotOf_1 = nil;
 do
-local value_1146 = q_101.grouping; -- lib/slots.lua:45
-if not value_1146 then
+local value_4 = q_5.grouping; -- lib/slots.lua:45
+if not value_4 then
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_87 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_65, name_69 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/groups.lua:34
-keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_456 = keys_87.states; -- lib/groups.lua:44
-local reply_371 = redis_pcall_1('HLEN', key_456); -- lib/queue.lua:94
-if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
-error((key_456 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_457 = keys_87.slots; -- lib/groups.lua:45
-local reply_372 = redis_pcall_1('HLEN', key_457); -- lib/queue.lua:94
-if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
-error((key_457 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_458 = keys_87.ring; -- lib/groups.lua:46
-local reply_373 = redis_pcall_1('ZCARD', key_458); -- lib/queue.lua:94
-if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
-error((key_458 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_459 = keys_87.timers; -- lib/groups.lua:47
-local reply_374 = redis_pcall_1('ZCARD', key_459); -- lib/queue.lua:94
-if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
-error((key_459 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1147 = nil;
-do
-local value_1148 = q_101.groups; -- lib/groups.lua:50
-if value_1148 then
-do
-local text_102 = q_101.groups;
-local ok_90, value_1149 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
-do
-local value_1150 = (((ok_90 and (type_1(value_1149) == 'table')) and value_1149) or {  }); -- lib/json.lua:7
-value_1148 = value_1150;
-end;
-end;
-end;
-local value_1151 = value_1148;
-if not value_1151 then
-value_1151 = {  }; -- lib/groups.lua:50
-end;
-value_1147 = value_1151;
-end;
-local value_1152 = {  }; -- lib/groups.lua:51
-local value_1153 = {  }; -- lib/groups.lua:52
-local value_1154 = {  }; -- lib/groups.lua:54
-local value_1155 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_87, ['rules'] = value_1147, ['byKey'] = value_1152, ['loaded'] = value_1153, ['lastPlace'] = false, ['slotOf'] = value_1154, ['changedSlots'] = value_1155,  }; -- lib/groups.lua:48
-end;
-end;
-value_1146 = q_101.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_9 = value_1146.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_9[id_70] == nil) then -- lib/slots.lua:46
-do
-local ids_32 = { id_70 }; -- lib/slots.lua:47
-local all_43 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_88 = nil;
-do
-local prefix_66, name_70 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/groups.lua:34
-keys_88 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_460 = keys_88.states; -- lib/groups.lua:44
-local reply_375 = redis_pcall_1('HLEN', key_460); -- lib/queue.lua:94
-if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
-error((key_460 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_461 = keys_88.slots; -- lib/groups.lua:45
-local reply_376 = redis_pcall_1('HLEN', key_461); -- lib/queue.lua:94
-if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
-error((key_461 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
+local value_5 = nil;
+do
+local value_6 = q_5.groups; -- lib/groups.lua:50
+if value_6 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
+value_6 = value_8;
+end;
+end;
+end;
+local value_7 = value_6;
+if not value_7 then
+value_7 = {  }; -- lib/groups.lua:50
+end;
+value_5 = value_7;
+end;
+local value_6 = {  }; -- lib/groups.lua:51
+local value_7 = {  }; -- lib/groups.lua:52
+local value_8 = {  }; -- lib/groups.lua:54
+local value_9 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_5, ['byKey'] = value_6, ['loaded'] = value_7, ['lastPlace'] = false, ['slotOf'] = value_8, ['changedSlots'] = value_9,  }; -- lib/groups.lua:48
+end;
+end;
+value_4 = q_5.grouping; -- lib/groups.lua:58
+end;
+end;
+slotOf_1 = value_4.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_1[id_1] == nil) then -- lib/slots.lua:46
+do
+local ids_3 = { id_1 }; -- lib/slots.lua:47
+local all_1 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_5 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_462 = keys_88.ring; -- lib/groups.lua:46
-local reply_377 = redis_pcall_1('ZCARD', key_462); -- lib/queue.lua:94
-if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
-error((key_462 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_463 = keys_88.timers; -- lib/groups.lua:47
-local reply_378 = redis_pcall_1('ZCARD', key_463); -- lib/queue.lua:94
-if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
-error((key_463 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1156 = nil;
-do
-local value_1157 = q_101.groups; -- lib/groups.lua:50
-if value_1157 then
-do
-local text_103 = q_101.groups;
-local ok_91, value_1158 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
-do
-local value_1159 = (((ok_91 and (type_1(value_1158) == 'table')) and value_1158) or {  }); -- lib/json.lua:7
-value_1157 = value_1159;
-end;
-end;
-end;
-local value_1160 = value_1157;
-if not value_1160 then
-value_1160 = {  }; -- lib/groups.lua:50
-end;
-value_1156 = value_1160;
-end;
-local value_1161 = {  }; -- lib/groups.lua:51
-local value_1162 = {  }; -- lib/groups.lua:52
-local value_1163 = {  }; -- lib/groups.lua:54
-local value_1164 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_88, ['rules'] = value_1156, ['byKey'] = value_1161, ['loaded'] = value_1162, ['lastPlace'] = false, ['slotOf'] = value_1163, ['changedSlots'] = value_1164,  }; -- lib/groups.lua:48
-end;
-end;
-all_43 = q_101.grouping; -- lib/groups.lua:58
-end;
-local keys_89 = {  }; -- lib/slots.lua:32
-local stored_46 = (ids_32[1] and redis_call_1('HMGET', all_43.keys.slots, unpack(ids_32))); -- lib/slots.lua:33
-for i_112, id_71 in ipairs(ids_32) do -- lib/slots.lua:34
-if (all_43.slotOf[id_71] == nil) then -- lib/slots.lua:35
-all_43.slotOf[id_71] = stored_46[i_112]; -- lib/slots.lua:36
-end;
-keys_89[((#keys_89) + 1)] = (all_43.slotOf[id_71] or nil); -- lib/slots.lua:38
-end;
-do
-local all_44 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_90 = nil;
-do
-local prefix_67, name_71 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/groups.lua:34
-keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_464 = keys_90.states; -- lib/groups.lua:44
-local reply_379 = redis_pcall_1('HLEN', key_464); -- lib/queue.lua:94
-if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
-error((key_464 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_465 = keys_90.slots; -- lib/groups.lua:45
-local reply_380 = redis_pcall_1('HLEN', key_465); -- lib/queue.lua:94
-if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
-error((key_465 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local keys_2 = {  }; -- lib/slots.lua:32
+local stored_2 = (ids_3[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_3))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_3) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_2[i_1]; -- lib/slots.lua:36
+end;
+keys_2[((#keys_2) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
+end;
+do
+local all_2 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_3 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_3 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_5 = keys_3.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_466 = keys_90.ring; -- lib/groups.lua:46
-local reply_381 = redis_pcall_1('ZCARD', key_466); -- lib/queue.lua:94
-if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
-error((key_466 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_3.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_467 = keys_90.timers; -- lib/groups.lua:47
-local reply_382 = redis_pcall_1('ZCARD', key_467); -- lib/queue.lua:94
-if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
-error((key_467 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_3.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1165 = nil;
+local key_5 = keys_3.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1166 = q_101.groups; -- lib/groups.lua:50
-if value_1166 then
-do
-local text_104 = q_101.groups;
-local ok_92, value_1167 = pcall_1(cjson.decode, text_104); -- lib/json.lua:6
-do
-local value_1168 = (((ok_92 and (type_1(value_1167) == 'table')) and value_1167) or {  }); -- lib/json.lua:7
-value_1166 = value_1168;
-end;
-end;
-end;
-local value_1169 = value_1166;
-if not value_1169 then
-value_1169 = {  }; -- lib/groups.lua:50
-end;
-value_1165 = value_1169;
-end;
-local value_1170 = {  }; -- lib/groups.lua:51
-local value_1171 = {  }; -- lib/groups.lua:52
-local value_1172 = {  }; -- lib/groups.lua:54
-local value_1173 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_90, ['rules'] = value_1165, ['byKey'] = value_1170, ['loaded'] = value_1171, ['lastPlace'] = false, ['slotOf'] = value_1172, ['changedSlots'] = value_1173,  }; -- lib/groups.lua:48
-end;
-end;
-all_44 = q_101.grouping; -- lib/groups.lua:58
-end;
-local unread_23 = {  }; -- lib/groups.lua:239
-for i_113 = 1, (#keys_89) do -- lib/groups.lua:240
-unread_23[((#unread_23) + 1)] = (((not all_44.byKey[keys_89[i_113]]) and keys_89[i_113]) or nil); -- lib/groups.lua:241
-end;
-local stored_47 = (unread_23[1] and redis_call_1('HMGET', all_44.keys.states, unpack(unread_23))); -- lib/groups.lua:243
-for i_114, key_468 in ipairs(unread_23) do -- lib/groups.lua:244
-if (not all_44.byKey[key_468]) then -- lib/groups.lua:245
-local group_37 = nil;
-do
-local value_1174 = nil;
-do
-local text_105 = stored_47[i_114]; -- lib/groups.lua:247
-local state_39 = nil;
-do
-local value_1175 = text_105;
-if value_1175 then
-do
-local ok_93, value_1176 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
-do
-local value_1177 = (((ok_93 and (type_1(value_1176) == 'table')) and value_1176) or {  }); -- lib/json.lua:7
-value_1175 = value_1177;
-end;
-end;
-end;
-local value_1178 = value_1175;
-if not value_1178 then
-value_1178 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_39 = value_1178;
-end;
-state_39.waiting = (state_39.waiting or 0); -- lib/groups.lua:84
-state_39.active = (state_39.active or 0); -- lib/groups.lua:85
-value_1174 = state_39;
-end;
-local value_1179 = stored_47[i_114]; -- lib/groups.lua:247
-group_37 = { ['key'] = key_468, ['state'] = value_1174, ['isStored'] = value_1179, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_44.byKey[key_468] = group_37; -- lib/groups.lua:251
-all_44.loaded[((#all_44.loaded) + 1)] = group_37; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
-q_101[groups_flush_1] = true; -- lib/queue.lua:121
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_3, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_2 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_2 = 1, (#keys_2) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_2[i_2]]) and keys_2[i_2]) or nil); -- lib/groups.lua:241
+end;
+local stored_3 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_3, key_5 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_2.byKey[key_5]) then -- lib/groups.lua:245
+local group_2 = nil;
+do
+local value_4 = nil;
+do
+local text_1 = stored_3[i_3]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_5 = text_1;
+if value_5 then
+do
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_6;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_4 = state_2;
+end;
+local value_5 = stored_3[i_3]; -- lib/groups.lua:247
+group_2 = { ['key'] = key_5, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_2.byKey[key_5] = group_2; -- lib/groups.lua:251
+all_2.loaded[((#all_2.loaded) + 1)] = group_2; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-local value_1180 = all_44.byKey; -- lib/groups.lua:256
+local value_4 = all_2.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_469 = slotOf_9[id_70]; -- lib/slots.lua:49
-local value_1181 = key_469;
-if value_1181 then
-local value_1182 = q_101.grouping.byKey[key_469]; -- lib/slots.lua:50
-if not value_1182 then
+local key_5 = slotOf_1[id_1]; -- lib/slots.lua:49
+local value_4 = key_5;
+if value_4 then
+local value_5 = q_5.grouping.byKey[key_5]; -- lib/slots.lua:50
+if not value_5 then
 do
-local value_1183 = nil;
+local value_6 = nil;
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_91 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_68, name_72 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/groups.lua:34
-keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_470 = keys_91.states; -- lib/groups.lua:44
-local reply_383 = redis_pcall_1('HLEN', key_470); -- lib/queue.lua:94
-if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
-error((key_470 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_471 = keys_91.slots; -- lib/groups.lua:45
-local reply_384 = redis_pcall_1('HLEN', key_471); -- lib/queue.lua:94
-if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
-error((key_471 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_472 = keys_91.ring; -- lib/groups.lua:46
-local reply_385 = redis_pcall_1('ZCARD', key_472); -- lib/queue.lua:94
-if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
-error((key_472 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_473 = keys_91.timers; -- lib/groups.lua:47
-local reply_386 = redis_pcall_1('ZCARD', key_473); -- lib/queue.lua:94
-if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
-error((key_473 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1184 = nil;
-do
-local value_1185 = q_101.groups; -- lib/groups.lua:50
-if value_1185 then
-do
-local text_106 = q_101.groups;
-local ok_94, value_1186 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
-do
-local value_1187 = (((ok_94 and (type_1(value_1186) == 'table')) and value_1186) or {  }); -- lib/json.lua:7
-value_1185 = value_1187;
-end;
-end;
-end;
-local value_1188 = value_1185;
-if not value_1188 then
-value_1188 = {  }; -- lib/groups.lua:50
-end;
-value_1184 = value_1188;
-end;
-local value_1189 = {  }; -- lib/groups.lua:51
-local value_1190 = {  }; -- lib/groups.lua:52
-local value_1191 = {  }; -- lib/groups.lua:54
-local value_1192 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_91, ['rules'] = value_1184, ['byKey'] = value_1189, ['loaded'] = value_1190, ['lastPlace'] = false, ['slotOf'] = value_1191, ['changedSlots'] = value_1192,  }; -- lib/groups.lua:48
-end;
-end;
-value_1183 = q_101.grouping; -- lib/groups.lua:58
-end;
-local value_1193 = value_1183.byKey[key_469]; -- lib/groups.lua:260
-if not value_1193 then
-local value_1194 = nil;
-do
-local keys_92 = { key_469 };
-local all_45 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_93 = nil;
-do
-local prefix_69, name_73 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/groups.lua:34
-keys_93 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_474 = keys_93.states; -- lib/groups.lua:44
-local reply_387 = redis_pcall_1('HLEN', key_474); -- lib/queue.lua:94
-if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
-error((key_474 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_475 = keys_93.slots; -- lib/groups.lua:45
-local reply_388 = redis_pcall_1('HLEN', key_475); -- lib/queue.lua:94
-if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
-error((key_475 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
+local value_7 = nil;
+do
+local value_8 = q_5.groups; -- lib/groups.lua:50
+if value_8 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_9 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_10 = (((ok_1 and (type_1(value_9) == 'table')) and value_9) or {  }); -- lib/json.lua:7
+value_8 = value_10;
+end;
+end;
+end;
+local value_9 = value_8;
+if not value_9 then
+value_9 = {  }; -- lib/groups.lua:50
+end;
+value_7 = value_9;
+end;
+local value_8 = {  }; -- lib/groups.lua:51
+local value_9 = {  }; -- lib/groups.lua:52
+local value_10 = {  }; -- lib/groups.lua:54
+local value_11 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_7, ['byKey'] = value_8, ['loaded'] = value_9, ['lastPlace'] = false, ['slotOf'] = value_10, ['changedSlots'] = value_11,  }; -- lib/groups.lua:48
+end;
+end;
+value_6 = q_5.grouping; -- lib/groups.lua:58
+end;
+local value_7 = value_6.byKey[key_5]; -- lib/groups.lua:260
+if not value_7 then
+local value_8 = nil;
+do
+local keys_2 = { key_5 };
+local all_1 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_3 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_3 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_6 = keys_3.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_476 = keys_93.ring; -- lib/groups.lua:46
-local reply_389 = redis_pcall_1('ZCARD', key_476); -- lib/queue.lua:94
-if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/queue.lua:95
-error((key_476 .. (': ' .. reply_389.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_3.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_477 = keys_93.timers; -- lib/groups.lua:47
-local reply_390 = redis_pcall_1('ZCARD', key_477); -- lib/queue.lua:94
-if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
-error((key_477 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_3.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1195 = nil;
+local key_6 = keys_3.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1196 = q_101.groups; -- lib/groups.lua:50
-if value_1196 then
-do
-local text_107 = q_101.groups;
-local ok_95, value_1197 = pcall_1(cjson.decode, text_107); -- lib/json.lua:6
-do
-local value_1198 = (((ok_95 and (type_1(value_1197) == 'table')) and value_1197) or {  }); -- lib/json.lua:7
-value_1196 = value_1198;
-end;
-end;
-end;
-local value_1199 = value_1196;
-if not value_1199 then
-value_1199 = {  }; -- lib/groups.lua:50
-end;
-value_1195 = value_1199;
-end;
-local value_1200 = {  }; -- lib/groups.lua:51
-local value_1201 = {  }; -- lib/groups.lua:52
-local value_1202 = {  }; -- lib/groups.lua:54
-local value_1203 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_93, ['rules'] = value_1195, ['byKey'] = value_1200, ['loaded'] = value_1201, ['lastPlace'] = false, ['slotOf'] = value_1202, ['changedSlots'] = value_1203,  }; -- lib/groups.lua:48
-end;
-end;
-all_45 = q_101.grouping; -- lib/groups.lua:58
-end;
-local unread_24 = {  }; -- lib/groups.lua:239
-for i_115 = 1, (#keys_92) do -- lib/groups.lua:240
-unread_24[((#unread_24) + 1)] = (((not all_45.byKey[keys_92[i_115]]) and keys_92[i_115]) or nil); -- lib/groups.lua:241
-end;
-local stored_48 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
-for i_116, key_478 in ipairs(unread_24) do -- lib/groups.lua:244
-if (not all_45.byKey[key_478]) then -- lib/groups.lua:245
-local group_38 = nil;
-do
-local value_1204 = nil;
-do
-local text_108 = stored_48[i_116]; -- lib/groups.lua:247
-local state_40 = nil;
-do
-local value_1205 = text_108;
-if value_1205 then
-do
-local ok_96, value_1206 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
-do
-local value_1207 = (((ok_96 and (type_1(value_1206) == 'table')) and value_1206) or {  }); -- lib/json.lua:7
-value_1205 = value_1207;
-end;
-end;
-end;
-local value_1208 = value_1205;
-if not value_1208 then
-value_1208 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_40 = value_1208;
-end;
-state_40.waiting = (state_40.waiting or 0); -- lib/groups.lua:84
-state_40.active = (state_40.active or 0); -- lib/groups.lua:85
-value_1204 = state_40;
-end;
-local value_1209 = stored_48[i_116]; -- lib/groups.lua:247
-group_38 = { ['key'] = key_478, ['state'] = value_1204, ['isStored'] = value_1209, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_45.byKey[key_478] = group_38; -- lib/groups.lua:251
-all_45.loaded[((#all_45.loaded) + 1)] = group_38; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
-q_101[groups_flush_1] = true; -- lib/queue.lua:121
+local value_9 = nil;
+do
+local value_10 = q_5.groups; -- lib/groups.lua:50
+if value_10 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_11 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_12 = (((ok_1 and (type_1(value_11) == 'table')) and value_11) or {  }); -- lib/json.lua:7
+value_10 = value_12;
+end;
+end;
+end;
+local value_11 = value_10;
+if not value_11 then
+value_11 = {  }; -- lib/groups.lua:50
+end;
+value_9 = value_11;
+end;
+local value_10 = {  }; -- lib/groups.lua:51
+local value_11 = {  }; -- lib/groups.lua:52
+local value_12 = {  }; -- lib/groups.lua:54
+local value_13 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_3, ['rules'] = value_9, ['byKey'] = value_10, ['loaded'] = value_11, ['lastPlace'] = false, ['slotOf'] = value_12, ['changedSlots'] = value_13,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_1 = 1, (#keys_2) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_2[i_1]]) and keys_2[i_1]) or nil); -- lib/groups.lua:241
+end;
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_6 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_6]) then -- lib/groups.lua:245
+local group_2 = nil;
+do
+local value_9 = nil;
+do
+local text_1 = stored_2[i_2]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_10 = text_1;
+if value_10 then
+do
+local ok_1, value_11 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_12 = (((ok_1 and (type_1(value_11) == 'table')) and value_11) or {  }); -- lib/json.lua:7
+value_10 = value_12;
+end;
+end;
+end;
+local value_11 = value_10;
+if not value_11 then
+value_11 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_11;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_9 = state_2;
+end;
+local value_10 = stored_2[i_2]; -- lib/groups.lua:247
+group_2 = { ['key'] = key_6, ['state'] = value_9, ['isStored'] = value_10, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_1.byKey[key_6] = group_2; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_2; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1194 = all_45.byKey; -- lib/groups.lua:256
+value_8 = all_1.byKey; -- lib/groups.lua:256
 end;
-value_1193 = value_1194[key_469]; -- lib/groups.lua:260
+value_7 = value_8[key_5]; -- lib/groups.lua:260
 end;
-value_1182 = value_1193;
+value_5 = value_7;
 end;
 end;
-value_1181 = value_1182;
+value_4 = value_5;
 end;
-group_36 = value_1181;
+group_1 = value_4;
 end;
-if (not group_36) then -- lib/slots.lua:70
+if (not group_1) then -- lib/slots.lua:70
 heldSlot_1 = false;
 break;
 end;
-group_36.state.active = math.max((group_36.state.active - 1), 0); -- lib/slots.lua:73
-if (group_36.state.halted == id_70) then -- lib/slots.lua:74
+group_1.state.active = math.max((group_1.state.active - 1), 0); -- lib/slots.lua:73
+if (group_1.state.halted == id_1) then -- lib/slots.lua:74
 do
-if (group_36.state.halted ~= nil) then -- lib/slots.lua:61
-group_36.state.halted = nil; -- lib/slots.lua:62
+if (group_1.state.halted ~= nil) then -- lib/slots.lua:61
+group_1.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_479 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_1210 = group_36.key;
-local reply_391 = redis_pcall_1('SREM', key_479, value_1210); -- lib/notices.lua:25
-if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/notices.lua:26
+local key_5 = (q_5.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_4 = group_1.key;
+local reply_1 = redis_pcall_1('SREM', key_5, value_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_1211 = (firstFault_1 or (key_479 .. (': ' .. reply_391.err))); -- lib/notices.lua:27
-firstFault_1 = value_1211;
+local value_5 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_5;
 end;
 do
 end;
@@ -13151,14 +2492,14 @@ end;
 end;
 end;
 do
-local all_46 = q_101.grouping; -- lib/slots.lua:24
-all_46.slotOf[id_70] = false; -- lib/slots.lua:25
-all_46.changedSlots[((#all_46.changedSlots) + 1)] = id_70; -- lib/slots.lua:26
+local all_1 = q_5.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = false; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_101[flush_1]) then -- lib/queue.lua:120
-q_101[flush_1] = true; -- lib/queue.lua:121
+if (not q_5[flush_1]) then -- lib/queue.lua:120
+q_5[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -13169,1275 +2510,1275 @@ end;
 heldSlot_1 = true;
 break;
 until true;
-if (not data_4) then -- lib/lines.lua:62
+if (not data_1) then -- lib/lines.lua:62
 do
-local value_1212, value_1213, value_1214, value_1215 = '', newTicket_1, '0', 0;
-key_454, ticket_4, rank_3, size_7 = value_1212, value_1213, value_1214, value_1215;
+local value_4, value_5, value_6, value_7 = '', newTicket_1, '0', 0;
+key_3, ticket_1, rank_1, size_1 = value_4, value_5, value_6, value_7;
 end;
 break;
 end;
-local rank_4 = nil;
+local rank_2 = nil;
 repeat
-local priority_9 = stored_45[3]; -- lib/lines.lua:66
-local opts_4 = stored_45[2];
-local timestamp_3 = stored_45[4];
-if rules_13.ordered then -- lib/lines.lua:32
-rank_4 = '0';
+local priority_1 = stored_1[3]; -- lib/lines.lua:66
+local opts_1 = stored_1[2];
+local timestamp_1 = stored_1[4];
+if rules_1.ordered then -- lib/lines.lua:32
+rank_2 = '0';
 break;
 else
 do
-local value_1216 = nil;
+local value_4 = nil;
 repeat
-if (priority_9 == '0') then -- lib/ready.lua:137
-value_1216 = 0;
+if (priority_1 == '0') then -- lib/ready.lua:137
+value_4 = 0;
 break;
 end;
-local priority_10 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
+local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
 do
-local value_1217 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_1216 = value_1217;
+local value_5 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_4 = value_5;
 end;
 break;
 until true;
-if (value_1216 ~= 0) then -- lib/lines.lua:34
+if (value_4 ~= 0) then -- lib/lines.lua:34
 do
-local n_51 = nil;
+local n_1 = nil;
 repeat
-if (priority_9 == '0') then -- lib/ready.lua:137
-n_51 = 0;
+if (priority_1 == '0') then -- lib/ready.lua:137
+n_1 = 0;
 break;
 end;
-local priority_11 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
+local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
 do
-local value_1218 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-n_51 = value_1218;
+local value_5 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+n_1 = value_5;
 end;
 break;
 until true;
 do
-local value_1219 = string.format((((((-LONG_1) < n_51) and (n_51 < LONG_1)) and '%d') or '%.0f'), n_51); -- lib/numbers.lua:8
-rank_4 = value_1219;
+local value_5 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+rank_2 = value_5;
 end;
 end;
 break;
 else
-if (opts_4 and string.find(opts_4, '"lifo":true', 1, true)) then -- lib/lines.lua:36
+if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-local value_1220 = ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-rank_4 = value_1220;
+local value_5 = ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+rank_2 = value_5;
 end;
 break;
 end;
 end;
 end;
 end;
-rank_4 = '0';
+rank_2 = '0';
 break;
 until true;
-local hasTicket_1 = (((key_455 and ticket_5) and ((#ticket_5) == 16)) and string.find(ticket_5, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_4 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_1221 = hasTicket_1;
-if value_1221 then
-local value_1222 = heldSlot_1;
-if not value_1222 then
+local value_4 = hasTicket_1;
+if value_4 then
+local value_5 = heldSlot_1;
+if not value_5 then
 repeat
-local key_480 = nil;
+local key_5 = nil;
 do
-local key_481 = key_455;
-local value_1223 = q_101.grouping; -- lib/groups.lua:79
-if not value_1223 then
+local key_6 = key_4;
+local value_6 = q_5.grouping; -- lib/groups.lua:79
+if not value_6 then
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_94 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_70, name_74 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/groups.lua:34
-keys_94 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_482 = keys_94.states; -- lib/groups.lua:44
-local reply_392 = redis_pcall_1('HLEN', key_482); -- lib/queue.lua:94
-if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
-error((key_482 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_483 = keys_94.slots; -- lib/groups.lua:45
-local reply_393 = redis_pcall_1('HLEN', key_483); -- lib/queue.lua:94
-if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
-error((key_483 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
+local key_7 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_484 = keys_94.ring; -- lib/groups.lua:46
-local reply_394 = redis_pcall_1('ZCARD', key_484); -- lib/queue.lua:94
-if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
-error((key_484 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
+local key_7 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_485 = keys_94.timers; -- lib/groups.lua:47
-local reply_395 = redis_pcall_1('ZCARD', key_485); -- lib/queue.lua:94
-if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/queue.lua:95
-error((key_485 .. (': ' .. reply_395.err)), 0); -- lib/queue.lua:96
+local key_7 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1224 = nil;
+local key_7 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1225 = q_101.groups; -- lib/groups.lua:50
-if value_1225 then
+end;
+end;
 do
-local text_109 = q_101.groups;
-local ok_97, value_1226 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
+local value_7 = nil;
 do
-local value_1227 = (((ok_97 and (type_1(value_1226) == 'table')) and value_1226) or {  }); -- lib/json.lua:7
-value_1225 = value_1227;
-end;
-end;
-end;
-local value_1228 = value_1225;
-if not value_1228 then
-value_1228 = {  }; -- lib/groups.lua:50
-end;
-value_1224 = value_1228;
-end;
-local value_1229 = {  }; -- lib/groups.lua:51
-local value_1230 = {  }; -- lib/groups.lua:52
-local value_1231 = {  }; -- lib/groups.lua:54
-local value_1232 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_94, ['rules'] = value_1224, ['byKey'] = value_1229, ['loaded'] = value_1230, ['lastPlace'] = false, ['slotOf'] = value_1231, ['changedSlots'] = value_1232,  }; -- lib/groups.lua:48
-end;
-end;
-value_1223 = q_101.grouping; -- lib/groups.lua:58
-end;
-end;
-key_480 = (value_1223.keys.stem .. (':' .. (key_481 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1233 = (ticket_5 .. id_70); -- lib/lines.lua:69
-local reply_396 = redis_pcall_1('ZSCORE', key_480, value_1233); -- lib/notices.lua:25
-if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/notices.lua:26
+local value_8 = q_5.groups; -- lib/groups.lua:50
+if value_8 then
 do
-local value_1234 = (firstFault_1 or (key_480 .. (': ' .. reply_396.err))); -- lib/notices.lua:27
-firstFault_1 = value_1234;
+local text_1 = q_5.groups;
+local ok_1, value_9 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_10 = (((ok_1 and (type_1(value_9) == 'table')) and value_9) or {  }); -- lib/json.lua:7
+value_8 = value_10;
 end;
-value_1222 = nil;
+end;
+end;
+local value_9 = value_8;
+if not value_9 then
+value_9 = {  }; -- lib/groups.lua:50
+end;
+value_7 = value_9;
+end;
+local value_8 = {  }; -- lib/groups.lua:51
+local value_9 = {  }; -- lib/groups.lua:52
+local value_10 = {  }; -- lib/groups.lua:54
+local value_11 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_7, ['byKey'] = value_8, ['loaded'] = value_9, ['lastPlace'] = false, ['slotOf'] = value_10, ['changedSlots'] = value_11,  }; -- lib/groups.lua:48
+end;
+end;
+value_6 = q_5.grouping; -- lib/groups.lua:58
+end;
+end;
+key_5 = (value_6.keys.stem .. (':' .. (key_6 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_6 = (ticket_2 .. id_1); -- lib/lines.lua:69
+local reply_1 = redis_pcall_1('ZSCORE', key_5, value_6); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_7 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_7;
+end;
+value_5 = nil;
 break;
 end;
-value_1222 = reply_396;
+value_5 = reply_1;
 break;
 until true;
 end;
-value_1221 = value_1222;
+value_4 = value_5;
 end;
-if value_1221 then -- lib/lines.lua:69
+if value_4 then -- lib/lines.lua:69
 do
-local value_1235, value_1236, value_1237, value_1238 = key_455, ticket_5, rank_4, (#data_4); -- lib/lines.lua:70
-key_454, ticket_4, rank_3, size_7 = value_1235, value_1236, value_1237, value_1238;
+local value_5, value_6, value_7, value_8 = key_4, ticket_2, rank_2, (#data_1); -- lib/lines.lua:70
+key_3, ticket_1, rank_1, size_1 = value_5, value_6, value_7, value_8;
 end;
 break;
 end;
 end;
 do
-local value_1239 = (key_455 or lazy_1.groupkeys.of(rules_13, data_4, stored_45[2])); -- lib/lines.lua:72
-key_455 = value_1239;
+local value_4 = (key_4 or lazy_1.groupkeys.of(rules_1, data_1, stored_1[2])); -- lib/lines.lua:72
+key_4 = value_4;
 end;
-if (not key_455) then -- lib/lines.lua:73
+if (not key_4) then -- lib/lines.lua:73
 do
-local key_486 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_5 = (q_5.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_1240 = nil;
+local value_4 = nil;
 repeat
-local reply_397 = redis_pcall_1('HINCRBY', key_486, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HINCRBY', key_5, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_1241 = (firstFault_1 or (key_486 .. (': ' .. reply_397.err))); -- lib/notices.lua:27
-firstFault_1 = value_1241;
+local value_5 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_5;
 end;
-value_1240 = nil;
+value_4 = nil;
 break;
 end;
-value_1240 = reply_397;
-break;
-until true;
-if value_1240 then -- lib/lines.lua:50
-redis_call_1('HSET', key_486, 'id', id_70); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_486, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-end;
-end;
-end;
-redis_call_1('HSET', jobKey_2, 'group', (key_455 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-local value_1242, value_1243, value_1244, value_1245 = (key_455 or ''), newTicket_1, rank_4, (#data_4); -- lib/lines.lua:77
-key_454, ticket_4, rank_3, size_7 = value_1242, value_1243, value_1244, value_1245;
-end;
+value_4 = reply_1;
 break;
 until true;
-local entries_13 = entriesOf_1[key_454]; -- lib/lines.lua:89
-if entries_13 then -- lib/lines.lua:90
-entries_13[((#entries_13) + 1)] = rank_3; -- lib/lines.lua:91
-entries_13[((#entries_13) + 1)] = (ticket_4 .. id_70); -- lib/lines.lua:92
+if value_4 then -- lib/lines.lua:50
+redis_call_1('HSET', key_5, 'id', id_1); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_5, '600000'); -- lib/lines.lua:52
+end;
+end;
+do
+end;
+end;
+end;
+redis_call_1('HSET', jobKey_1, 'group', (key_4 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+do
+local value_4, value_5, value_6, value_7 = (key_4 or ''), newTicket_1, rank_2, (#data_1); -- lib/lines.lua:77
+key_3, ticket_1, rank_1, size_1 = value_4, value_5, value_6, value_7;
+end;
+break;
+until true;
+local entries_1 = entriesOf_1[key_3]; -- lib/lines.lua:89
+if entries_1 then -- lib/lines.lua:90
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/lines.lua:91
+entries_1[((#entries_1) + 1)] = (ticket_1 .. id_1); -- lib/lines.lua:92
 else
-entriesOf_1[key_454] = { rank_3, (ticket_4 .. id_70) }; -- lib/lines.lua:94
-keys_86[((#keys_86) + 1)] = key_454; -- lib/lines.lua:95
+entriesOf_1[key_3] = { rank_1, (ticket_1 .. id_1) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_3; -- lib/lines.lua:95
 end;
-scores_3[((2 * used_7) - 1)], scores_3[(2 * used_7)] = (ticket_4 .. 'e6'), id_70; -- lib/lines.lua:97
-claim_6.bytes = (claim_6.bytes + size_7); -- lib/lines.lua:98
+scores_1[((2 * used_2) - 1)], scores_1[(2 * used_2)] = (ticket_1 .. 'e6'), id_1; -- lib/lines.lua:97
+claim_1.bytes = (claim_1.bytes + size_1); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_101.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_3)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_101.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
-local byKey_3 = nil;
+redis_call_1('ZADD', (q_5.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_5.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
+local byKey_1 = nil;
 do
-local all_47 = nil;
+local all_1 = nil;
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_95 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_71, name_75 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/groups.lua:34
-keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_487 = keys_95.states; -- lib/groups.lua:44
-local reply_398 = redis_pcall_1('HLEN', key_487); -- lib/queue.lua:94
-if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
-error((key_487 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_488 = keys_95.slots; -- lib/groups.lua:45
-local reply_399 = redis_pcall_1('HLEN', key_488); -- lib/queue.lua:94
-if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/queue.lua:95
-error((key_488 .. (': ' .. reply_399.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_489 = keys_95.ring; -- lib/groups.lua:46
-local reply_400 = redis_pcall_1('ZCARD', key_489); -- lib/queue.lua:94
-if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
-error((key_489 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_490 = keys_95.timers; -- lib/groups.lua:47
-local reply_401 = redis_pcall_1('ZCARD', key_490); -- lib/queue.lua:94
-if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
-error((key_490 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1246 = nil;
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1247 = q_101.groups; -- lib/groups.lua:50
-if value_1247 then
-do
-local text_110 = q_101.groups;
-local ok_98, value_1248 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
-do
-local value_1249 = (((ok_98 and (type_1(value_1248) == 'table')) and value_1248) or {  }); -- lib/json.lua:7
-value_1247 = value_1249;
-end;
-end;
-end;
-local value_1250 = value_1247;
-if not value_1250 then
-value_1250 = {  }; -- lib/groups.lua:50
-end;
-value_1246 = value_1250;
-end;
-local value_1251 = {  }; -- lib/groups.lua:51
-local value_1252 = {  }; -- lib/groups.lua:52
-local value_1253 = {  }; -- lib/groups.lua:54
-local value_1254 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_95, ['rules'] = value_1246, ['byKey'] = value_1251, ['loaded'] = value_1252, ['lastPlace'] = false, ['slotOf'] = value_1253, ['changedSlots'] = value_1254,  }; -- lib/groups.lua:48
-end;
-end;
-all_47 = q_101.grouping; -- lib/groups.lua:58
-end;
-local unread_25 = {  }; -- lib/groups.lua:239
-for i_117 = 1, (#keys_86) do -- lib/groups.lua:240
-unread_25[((#unread_25) + 1)] = (((not all_47.byKey[keys_86[i_117]]) and keys_86[i_117]) or nil); -- lib/groups.lua:241
-end;
-local stored_49 = (unread_25[1] and redis_call_1('HMGET', all_47.keys.states, unpack(unread_25))); -- lib/groups.lua:243
-for i_118, key_491 in ipairs(unread_25) do -- lib/groups.lua:244
-if (not all_47.byKey[key_491]) then -- lib/groups.lua:245
-local group_39 = nil;
-do
-local value_1255 = nil;
-do
-local text_111 = stored_49[i_118]; -- lib/groups.lua:247
-local state_41 = nil;
-do
-local value_1256 = text_111;
-if value_1256 then
-do
-local ok_99, value_1257 = pcall_1(cjson.decode, text_111); -- lib/json.lua:6
-do
-local value_1258 = (((ok_99 and (type_1(value_1257) == 'table')) and value_1257) or {  }); -- lib/json.lua:7
-value_1256 = value_1258;
-end;
-end;
-end;
-local value_1259 = value_1256;
-if not value_1259 then
-value_1259 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_41 = value_1259;
-end;
-state_41.waiting = (state_41.waiting or 0); -- lib/groups.lua:84
-state_41.active = (state_41.active or 0); -- lib/groups.lua:85
-value_1255 = state_41;
-end;
-local value_1260 = stored_49[i_118]; -- lib/groups.lua:247
-group_39 = { ['key'] = key_491, ['state'] = value_1255, ['isStored'] = value_1260, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_47.byKey[key_491] = group_39; -- lib/groups.lua:251
-all_47.loaded[((#all_47.loaded) + 1)] = group_39; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
-q_101[groups_flush_1] = true; -- lib/queue.lua:121
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
+end;
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local group_1 = nil;
+do
+local value_4 = nil;
+do
+local text_1 = stored_1[i_2]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_5 = text_1;
+if value_5 then
+do
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_6;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_4 = state_2;
+end;
+local value_5 = stored_1[i_2]; -- lib/groups.lua:247
+group_1 = { ['key'] = key_3, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_1.byKey[key_3] = group_1; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-byKey_3 = all_47.byKey; -- lib/groups.lua:256
+byKey_1 = all_1.byKey; -- lib/groups.lua:256
 end;
-for __13, key_492 in ipairs(keys_86) do -- lib/lines.lua:103
+for __1, key_3 in ipairs(keys_1) do -- lib/lines.lua:103
 do
-local group_40 = byKey_3[key_492]; -- lib/lines.lua:104
-local entries_14 = entriesOf_1[key_492];
-local added_5 = nil;
+local group_1 = byKey_1[key_3]; -- lib/lines.lua:104
+local entries_1 = entriesOf_1[key_3];
+local added_1 = nil;
 do
-local value_1261 = nil;
+local value_4 = nil;
 do
-local key_493 = group_40.key; -- lib/lines.lua:44
-local value_1262 = q_101.grouping; -- lib/groups.lua:79
-if not value_1262 then
+local key_4 = group_1.key; -- lib/lines.lua:44
+local value_5 = q_5.grouping; -- lib/groups.lua:79
+if not value_5 then
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_96 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_72, name_76 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/groups.lua:34
-keys_96 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_494 = keys_96.states; -- lib/groups.lua:44
-local reply_402 = redis_pcall_1('HLEN', key_494); -- lib/queue.lua:94
-if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
-error((key_494 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_495 = keys_96.slots; -- lib/groups.lua:45
-local reply_403 = redis_pcall_1('HLEN', key_495); -- lib/queue.lua:94
-if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
-error((key_495 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_496 = keys_96.ring; -- lib/groups.lua:46
-local reply_404 = redis_pcall_1('ZCARD', key_496); -- lib/queue.lua:94
-if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
-error((key_496 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_497 = keys_96.timers; -- lib/groups.lua:47
-local reply_405 = redis_pcall_1('ZCARD', key_497); -- lib/queue.lua:94
-if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
-error((key_497 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1263 = nil;
-do
-local value_1264 = q_101.groups; -- lib/groups.lua:50
-if value_1264 then
-do
-local text_112 = q_101.groups;
-local ok_100, value_1265 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
-do
-local value_1266 = (((ok_100 and (type_1(value_1265) == 'table')) and value_1265) or {  }); -- lib/json.lua:7
-value_1264 = value_1266;
+local key_5 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-end;
-end;
-local value_1267 = value_1264;
-if not value_1267 then
-value_1267 = {  }; -- lib/groups.lua:50
-end;
-value_1263 = value_1267;
-end;
-local value_1268 = {  }; -- lib/groups.lua:51
-local value_1269 = {  }; -- lib/groups.lua:52
-local value_1270 = {  }; -- lib/groups.lua:54
-local value_1271 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_96, ['rules'] = value_1263, ['byKey'] = value_1268, ['loaded'] = value_1269, ['lastPlace'] = false, ['slotOf'] = value_1270, ['changedSlots'] = value_1271,  }; -- lib/groups.lua:48
-end;
-end;
-value_1262 = q_101.grouping; -- lib/groups.lua:58
-end;
-end;
-value_1261 = (value_1262.keys.stem .. (':' .. (key_493 .. ':line'))); -- lib/groups.lua:79
-end;
-added_5 = notices_optional_1('ZADD', value_1261, unpack(entries_14)); -- lib/lines.lua:44
-end;
-group_40.state.waiting = (group_40.state.waiting + (added_5 or 0)); -- lib/lines.lua:45
 do
 end;
 end;
+do
+local value_6 = nil;
+do
+local value_7 = q_5.groups; -- lib/groups.lua:50
+if value_7 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
 end;
-claim_6.room = (claim_6.room - used_7); -- lib/lines.lua:106
-used_6 = used_7;
 end;
-for i_119 = (#ids_30), (used_6 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_12, ids_30[i_119]); -- lib/ready.lua:163
 end;
-if ((used_6 < (#ids_30)) or ((#ids_30) == asked_3)) then -- lib/ready.lua:165
-value_1112 = false;
+local value_8 = value_7;
+if not value_8 then
+value_8 = {  }; -- lib/groups.lua:50
+end;
+value_6 = value_8;
+end;
+local value_7 = {  }; -- lib/groups.lua:51
+local value_8 = {  }; -- lib/groups.lua:52
+local value_9 = {  }; -- lib/groups.lua:54
+local value_10 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_6, ['byKey'] = value_7, ['loaded'] = value_8, ['lastPlace'] = false, ['slotOf'] = value_9, ['changedSlots'] = value_10,  }; -- lib/groups.lua:48
+end;
+end;
+value_5 = q_5.grouping; -- lib/groups.lua:58
+end;
+end;
+value_4 = (value_5.keys.stem .. (':' .. (key_4 .. ':line'))); -- lib/groups.lua:79
+end;
+added_1 = notices_optional_1('ZADD', value_4, unpack(entries_1)); -- lib/lines.lua:44
+end;
+group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
+do
+end;
+end;
+end;
+claim_1.room = (claim_1.room - used_2); -- lib/lines.lua:106
+used_1 = used_2;
+end;
+for i_1 = (#ids_1), (used_1 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_1, ids_1[i_1]); -- lib/ready.lua:163
+end;
+if ((used_1 < (#ids_1)) or ((#ids_1) == asked_1)) then -- lib/ready.lua:165
+value_3 = false;
 break;
 end;
 end;
-local ranked_2 = (q_101.base .. 'prioritized'); -- lib/ready.lua:170
-local room_8 = claim_6.room;
-ids_30 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_8 - 1))); -- lib/ready.lua:172
-if (not ids_30) then -- lib/ready.lua:173
-value_1112 = true;
+local ranked_1 = (q_5.base .. 'prioritized'); -- lib/ready.lua:170
+local room_1 = claim_1.room;
+ids_1 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
+if (not ids_1) then -- lib/ready.lua:173
+value_3 = true;
 break;
 else
-if ((#ids_30) == 0) then -- lib/ready.lua:175
-if (room_8 == asked_3) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_101.base .. 'pc')); -- lib/ready.lua:177
+if ((#ids_1) == 0) then -- lib/ready.lua:175
+if (room_1 == asked_1) then -- lib/ready.lua:176
+redis_call_1('DEL', (q_5.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_1112 = true;
+value_3 = true;
 break;
 end;
 end;
-local used_8 = nil;
+local used_1 = nil;
 do
-local ids_33 = ids_30;
+local ids_2 = ids_1;
 do
-local all_48 = nil;
+local all_1 = nil;
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_97 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_73, name_77 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/groups.lua:34
-keys_97 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_498 = keys_97.states; -- lib/groups.lua:44
-local reply_406 = redis_pcall_1('HLEN', key_498); -- lib/queue.lua:94
-if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
-error((key_498 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_499 = keys_97.slots; -- lib/groups.lua:45
-local reply_407 = redis_pcall_1('HLEN', key_499); -- lib/queue.lua:94
-if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
-error((key_499 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_500 = keys_97.ring; -- lib/groups.lua:46
-local reply_408 = redis_pcall_1('ZCARD', key_500); -- lib/queue.lua:94
-if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
-error((key_500 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_501 = keys_97.timers; -- lib/groups.lua:47
-local reply_409 = redis_pcall_1('ZCARD', key_501); -- lib/queue.lua:94
-if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
-error((key_501 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1272 = nil;
-do
-local value_1273 = q_101.groups; -- lib/groups.lua:50
-if value_1273 then
-do
-local text_113 = q_101.groups;
-local ok_101, value_1274 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
-do
-local value_1275 = (((ok_101 and (type_1(value_1274) == 'table')) and value_1274) or {  }); -- lib/json.lua:7
-value_1273 = value_1275;
-end;
-end;
-end;
-local value_1276 = value_1273;
-if not value_1276 then
-value_1276 = {  }; -- lib/groups.lua:50
-end;
-value_1272 = value_1276;
-end;
-local value_1277 = {  }; -- lib/groups.lua:51
-local value_1278 = {  }; -- lib/groups.lua:52
-local value_1279 = {  }; -- lib/groups.lua:54
-local value_1280 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_97, ['rules'] = value_1272, ['byKey'] = value_1277, ['loaded'] = value_1278, ['lastPlace'] = false, ['slotOf'] = value_1279, ['changedSlots'] = value_1280,  }; -- lib/groups.lua:48
-end;
-end;
-all_48 = q_101.grouping; -- lib/groups.lua:58
-end;
-local keys_98 = {  }; -- lib/slots.lua:32
-local stored_50 = (ids_33[1] and redis_call_1('HMGET', all_48.keys.slots, unpack(ids_33))); -- lib/slots.lua:33
-for i_120, id_72 in ipairs(ids_33) do -- lib/slots.lua:34
-if (all_48.slotOf[id_72] == nil) then -- lib/slots.lua:35
-all_48.slotOf[id_72] = stored_50[i_120]; -- lib/slots.lua:36
-end;
-keys_98[((#keys_98) + 1)] = (all_48.slotOf[id_72] or nil); -- lib/slots.lua:38
-end;
-do
-local all_49 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_99 = nil;
-do
-local prefix_74, name_78 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_74 = (prefix_74 .. ('::yoke:' .. (name_78 .. ':groups'))); -- lib/groups.lua:34
-keys_99 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_502 = keys_99.states; -- lib/groups.lua:44
-local reply_410 = redis_pcall_1('HLEN', key_502); -- lib/queue.lua:94
-if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/queue.lua:95
-error((key_502 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_503 = keys_99.slots; -- lib/groups.lua:45
-local reply_411 = redis_pcall_1('HLEN', key_503); -- lib/queue.lua:94
-if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/queue.lua:95
-error((key_503 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local keys_1 = {  }; -- lib/slots.lua:32
+local stored_1 = (ids_2[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_2))); -- lib/slots.lua:33
+for i_1, id_1 in ipairs(ids_2) do -- lib/slots.lua:34
+if (all_1.slotOf[id_1] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_1] = stored_1[i_1]; -- lib/slots.lua:36
+end;
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_1] or nil); -- lib/slots.lua:38
+end;
+do
+local all_2 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_504 = keys_99.ring; -- lib/groups.lua:46
-local reply_412 = redis_pcall_1('ZCARD', key_504); -- lib/queue.lua:94
-if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
-error((key_504 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_505 = keys_99.timers; -- lib/groups.lua:47
-local reply_413 = redis_pcall_1('ZCARD', key_505); -- lib/queue.lua:94
-if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
-error((key_505 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1281 = nil;
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1282 = q_101.groups; -- lib/groups.lua:50
-if value_1282 then
-do
-local text_114 = q_101.groups;
-local ok_102, value_1283 = pcall_1(cjson.decode, text_114); -- lib/json.lua:6
-do
-local value_1284 = (((ok_102 and (type_1(value_1283) == 'table')) and value_1283) or {  }); -- lib/json.lua:7
-value_1282 = value_1284;
-end;
-end;
-end;
-local value_1285 = value_1282;
-if not value_1285 then
-value_1285 = {  }; -- lib/groups.lua:50
-end;
-value_1281 = value_1285;
-end;
-local value_1286 = {  }; -- lib/groups.lua:51
-local value_1287 = {  }; -- lib/groups.lua:52
-local value_1288 = {  }; -- lib/groups.lua:54
-local value_1289 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_99, ['rules'] = value_1281, ['byKey'] = value_1286, ['loaded'] = value_1287, ['lastPlace'] = false, ['slotOf'] = value_1288, ['changedSlots'] = value_1289,  }; -- lib/groups.lua:48
-end;
-end;
-all_49 = q_101.grouping; -- lib/groups.lua:58
-end;
-local unread_26 = {  }; -- lib/groups.lua:239
-for i_121 = 1, (#keys_98) do -- lib/groups.lua:240
-unread_26[((#unread_26) + 1)] = (((not all_49.byKey[keys_98[i_121]]) and keys_98[i_121]) or nil); -- lib/groups.lua:241
-end;
-local stored_51 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
-for i_122, key_506 in ipairs(unread_26) do -- lib/groups.lua:244
-if (not all_49.byKey[key_506]) then -- lib/groups.lua:245
-local group_41 = nil;
-do
-local value_1290 = nil;
-do
-local text_115 = stored_51[i_122]; -- lib/groups.lua:247
-local state_42 = nil;
-do
-local value_1291 = text_115;
-if value_1291 then
-do
-local ok_103, value_1292 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
-do
-local value_1293 = (((ok_103 and (type_1(value_1292) == 'table')) and value_1292) or {  }); -- lib/json.lua:7
-value_1291 = value_1293;
-end;
-end;
-end;
-local value_1294 = value_1291;
-if not value_1294 then
-value_1294 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_42 = value_1294;
-end;
-state_42.waiting = (state_42.waiting or 0); -- lib/groups.lua:84
-state_42.active = (state_42.active or 0); -- lib/groups.lua:85
-value_1290 = state_42;
-end;
-local value_1295 = stored_51[i_122]; -- lib/groups.lua:247
-group_41 = { ['key'] = key_506, ['state'] = value_1290, ['isStored'] = value_1295, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_49.byKey[key_506] = group_41; -- lib/groups.lua:251
-all_49.loaded[((#all_49.loaded) + 1)] = group_41; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
-q_101[groups_flush_1] = true; -- lib/queue.lua:121
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_2 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_2 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:241
+end;
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_2.byKey[key_3]) then -- lib/groups.lua:245
+local group_1 = nil;
+do
+local value_4 = nil;
+do
+local text_1 = stored_2[i_3]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_5 = text_1;
+if value_5 then
+do
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_6;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_4 = state_2;
+end;
+local value_5 = stored_2[i_3]; -- lib/groups.lua:247
+group_1 = { ['key'] = key_3, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_2.byKey[key_3] = group_1; -- lib/groups.lua:251
+all_2.loaded[((#all_2.loaded) + 1)] = group_1; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-local value_1296 = all_49.byKey; -- lib/groups.lua:256
+local value_4 = all_2.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
-local lastTicket_2 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_101.grouping.keys.stem .. ':ticket'), (#ids_33))) - (#ids_33)); -- lib/lines.lua:83
-local keys_100 = nil;
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_5.grouping.keys.stem .. ':ticket'), (#ids_2))) - (#ids_2)); -- lib/lines.lua:83
+local keys_1 = nil;
 repeat
 do
 end;
-keys_100 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local entriesOf_2 = {  }; -- lib/lines.lua:84
-local scores_4 = nil;
+local entriesOf_1 = {  }; -- lib/lines.lua:84
+local scores_1 = nil;
 repeat
 do
 end;
-scores_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local used_9 = 0;
-while ((used_9 < (#ids_33)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
-used_9 = (used_9 + 1); -- lib/lines.lua:86
-local id_73 = ids_33[used_9]; -- lib/lines.lua:87
-local key_507, ticket_6, rank_5, size_8 = nil;
+local used_2 = 0;
+while ((used_2 < (#ids_2)) and (claim_1.bytes < 524288)) do -- lib/lines.lua:85
+used_2 = (used_2 + 1); -- lib/lines.lua:86
+local id_1 = ids_2[used_2]; -- lib/lines.lua:87
+local key_3, ticket_1, rank_1, size_1 = nil;
 repeat
-local newTicket_2 = nil;
+local newTicket_1 = nil;
 do
-local n_52 = (lastTicket_2 + used_9); -- lib/lines.lua:88
+local n_1 = (lastTicket_1 + used_2); -- lib/lines.lua:88
 do
-local value_1297 = string.format((((((-LONG_1) < n_52) and (n_52 < LONG_1)) and '%d') or '%.0f'), n_52); -- lib/numbers.lua:8
-newTicket_2 = value_1297;
+local value_4 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+newTicket_1 = value_4;
 end;
 end;
-local jobKey_3 = (q_101.base .. id_73); -- lib/lines.lua:58
-local rules_14 = q_101.grouping.rules;
-local stored_52 = redis_pcall_1('HMGET', jobKey_3, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_5 = stored_52[1]; -- lib/lines.lua:60
-local key_508 = stored_52[5];
-local ticket_7 = stored_52[6];
-local heldSlot_2 = nil;
+local jobKey_1 = (q_5.base .. id_1); -- lib/lines.lua:58
+local rules_1 = q_5.grouping.rules;
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_1[1]; -- lib/lines.lua:60
+local key_4 = stored_1[5];
+local ticket_2 = stored_1[6];
+local heldSlot_1 = nil;
 repeat
-local group_42 = nil;
+local group_1 = nil;
 do
-local slotOf_10 = nil;
+local slotOf_1 = nil;
 do
-local value_1298 = q_101.grouping; -- lib/slots.lua:45
-if not value_1298 then
+local value_4 = q_5.grouping; -- lib/slots.lua:45
+if not value_4 then
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_101 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_75, name_79 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/groups.lua:34
-keys_101 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_509 = keys_101.states; -- lib/groups.lua:44
-local reply_414 = redis_pcall_1('HLEN', key_509); -- lib/queue.lua:94
-if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
-error((key_509 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_510 = keys_101.slots; -- lib/groups.lua:45
-local reply_415 = redis_pcall_1('HLEN', key_510); -- lib/queue.lua:94
-if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
-error((key_510 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_511 = keys_101.ring; -- lib/groups.lua:46
-local reply_416 = redis_pcall_1('ZCARD', key_511); -- lib/queue.lua:94
-if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
-error((key_511 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_512 = keys_101.timers; -- lib/groups.lua:47
-local reply_417 = redis_pcall_1('ZCARD', key_512); -- lib/queue.lua:94
-if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
-error((key_512 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1299 = nil;
-do
-local value_1300 = q_101.groups; -- lib/groups.lua:50
-if value_1300 then
-do
-local text_116 = q_101.groups;
-local ok_104, value_1301 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
-do
-local value_1302 = (((ok_104 and (type_1(value_1301) == 'table')) and value_1301) or {  }); -- lib/json.lua:7
-value_1300 = value_1302;
-end;
-end;
-end;
-local value_1303 = value_1300;
-if not value_1303 then
-value_1303 = {  }; -- lib/groups.lua:50
-end;
-value_1299 = value_1303;
-end;
-local value_1304 = {  }; -- lib/groups.lua:51
-local value_1305 = {  }; -- lib/groups.lua:52
-local value_1306 = {  }; -- lib/groups.lua:54
-local value_1307 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_101, ['rules'] = value_1299, ['byKey'] = value_1304, ['loaded'] = value_1305, ['lastPlace'] = false, ['slotOf'] = value_1306, ['changedSlots'] = value_1307,  }; -- lib/groups.lua:48
-end;
-end;
-value_1298 = q_101.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_10 = value_1298.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_10[id_73] == nil) then -- lib/slots.lua:46
-do
-local ids_34 = { id_73 }; -- lib/slots.lua:47
-local all_50 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_102 = nil;
-do
-local prefix_76, name_80 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/groups.lua:34
-keys_102 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_513 = keys_102.states; -- lib/groups.lua:44
-local reply_418 = redis_pcall_1('HLEN', key_513); -- lib/queue.lua:94
-if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
-error((key_513 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_514 = keys_102.slots; -- lib/groups.lua:45
-local reply_419 = redis_pcall_1('HLEN', key_514); -- lib/queue.lua:94
-if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
-error((key_514 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
+local value_5 = nil;
+do
+local value_6 = q_5.groups; -- lib/groups.lua:50
+if value_6 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
+value_6 = value_8;
+end;
+end;
+end;
+local value_7 = value_6;
+if not value_7 then
+value_7 = {  }; -- lib/groups.lua:50
+end;
+value_5 = value_7;
+end;
+local value_6 = {  }; -- lib/groups.lua:51
+local value_7 = {  }; -- lib/groups.lua:52
+local value_8 = {  }; -- lib/groups.lua:54
+local value_9 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_5, ['byKey'] = value_6, ['loaded'] = value_7, ['lastPlace'] = false, ['slotOf'] = value_8, ['changedSlots'] = value_9,  }; -- lib/groups.lua:48
+end;
+end;
+value_4 = q_5.grouping; -- lib/groups.lua:58
+end;
+end;
+slotOf_1 = value_4.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_1[id_1] == nil) then -- lib/slots.lua:46
+do
+local ids_3 = { id_1 }; -- lib/slots.lua:47
+local all_1 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_5 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_515 = keys_102.ring; -- lib/groups.lua:46
-local reply_420 = redis_pcall_1('ZCARD', key_515); -- lib/queue.lua:94
-if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
-error((key_515 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_516 = keys_102.timers; -- lib/groups.lua:47
-local reply_421 = redis_pcall_1('ZCARD', key_516); -- lib/queue.lua:94
-if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
-error((key_516 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1308 = nil;
-do
-local value_1309 = q_101.groups; -- lib/groups.lua:50
-if value_1309 then
-do
-local text_117 = q_101.groups;
-local ok_105, value_1310 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
-do
-local value_1311 = (((ok_105 and (type_1(value_1310) == 'table')) and value_1310) or {  }); -- lib/json.lua:7
-value_1309 = value_1311;
-end;
-end;
-end;
-local value_1312 = value_1309;
-if not value_1312 then
-value_1312 = {  }; -- lib/groups.lua:50
-end;
-value_1308 = value_1312;
-end;
-local value_1313 = {  }; -- lib/groups.lua:51
-local value_1314 = {  }; -- lib/groups.lua:52
-local value_1315 = {  }; -- lib/groups.lua:54
-local value_1316 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_102, ['rules'] = value_1308, ['byKey'] = value_1313, ['loaded'] = value_1314, ['lastPlace'] = false, ['slotOf'] = value_1315, ['changedSlots'] = value_1316,  }; -- lib/groups.lua:48
-end;
-end;
-all_50 = q_101.grouping; -- lib/groups.lua:58
-end;
-local keys_103 = {  }; -- lib/slots.lua:32
-local stored_53 = (ids_34[1] and redis_call_1('HMGET', all_50.keys.slots, unpack(ids_34))); -- lib/slots.lua:33
-for i_123, id_74 in ipairs(ids_34) do -- lib/slots.lua:34
-if (all_50.slotOf[id_74] == nil) then -- lib/slots.lua:35
-all_50.slotOf[id_74] = stored_53[i_123]; -- lib/slots.lua:36
-end;
-keys_103[((#keys_103) + 1)] = (all_50.slotOf[id_74] or nil); -- lib/slots.lua:38
-end;
-do
-local all_51 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_104 = nil;
-do
-local prefix_77, name_81 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/groups.lua:34
-keys_104 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_517 = keys_104.states; -- lib/groups.lua:44
-local reply_422 = redis_pcall_1('HLEN', key_517); -- lib/queue.lua:94
-if ((type_1(reply_422) == 'table') and reply_422.err) then -- lib/queue.lua:95
-error((key_517 .. (': ' .. reply_422.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_518 = keys_104.slots; -- lib/groups.lua:45
-local reply_423 = redis_pcall_1('HLEN', key_518); -- lib/queue.lua:94
-if ((type_1(reply_423) == 'table') and reply_423.err) then -- lib/queue.lua:95
-error((key_518 .. (': ' .. reply_423.err)), 0); -- lib/queue.lua:96
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local keys_2 = {  }; -- lib/slots.lua:32
+local stored_2 = (ids_3[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_3))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_3) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_2[i_1]; -- lib/slots.lua:36
+end;
+keys_2[((#keys_2) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
+end;
+do
+local all_2 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_3 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_3 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_5 = keys_3.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_519 = keys_104.ring; -- lib/groups.lua:46
-local reply_424 = redis_pcall_1('ZCARD', key_519); -- lib/queue.lua:94
-if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
-error((key_519 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_3.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_520 = keys_104.timers; -- lib/groups.lua:47
-local reply_425 = redis_pcall_1('ZCARD', key_520); -- lib/queue.lua:94
-if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
-error((key_520 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_3.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1317 = nil;
+local key_5 = keys_3.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1318 = q_101.groups; -- lib/groups.lua:50
-if value_1318 then
-do
-local text_118 = q_101.groups;
-local ok_106, value_1319 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
-do
-local value_1320 = (((ok_106 and (type_1(value_1319) == 'table')) and value_1319) or {  }); -- lib/json.lua:7
-value_1318 = value_1320;
-end;
-end;
-end;
-local value_1321 = value_1318;
-if not value_1321 then
-value_1321 = {  }; -- lib/groups.lua:50
-end;
-value_1317 = value_1321;
-end;
-local value_1322 = {  }; -- lib/groups.lua:51
-local value_1323 = {  }; -- lib/groups.lua:52
-local value_1324 = {  }; -- lib/groups.lua:54
-local value_1325 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_104, ['rules'] = value_1317, ['byKey'] = value_1322, ['loaded'] = value_1323, ['lastPlace'] = false, ['slotOf'] = value_1324, ['changedSlots'] = value_1325,  }; -- lib/groups.lua:48
-end;
-end;
-all_51 = q_101.grouping; -- lib/groups.lua:58
-end;
-local unread_27 = {  }; -- lib/groups.lua:239
-for i_124 = 1, (#keys_103) do -- lib/groups.lua:240
-unread_27[((#unread_27) + 1)] = (((not all_51.byKey[keys_103[i_124]]) and keys_103[i_124]) or nil); -- lib/groups.lua:241
-end;
-local stored_54 = (unread_27[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_27))); -- lib/groups.lua:243
-for i_125, key_521 in ipairs(unread_27) do -- lib/groups.lua:244
-if (not all_51.byKey[key_521]) then -- lib/groups.lua:245
-local group_43 = nil;
-do
-local value_1326 = nil;
-do
-local text_119 = stored_54[i_125]; -- lib/groups.lua:247
-local state_43 = nil;
-do
-local value_1327 = text_119;
-if value_1327 then
-do
-local ok_107, value_1328 = pcall_1(cjson.decode, text_119); -- lib/json.lua:6
-do
-local value_1329 = (((ok_107 and (type_1(value_1328) == 'table')) and value_1328) or {  }); -- lib/json.lua:7
-value_1327 = value_1329;
-end;
-end;
-end;
-local value_1330 = value_1327;
-if not value_1330 then
-value_1330 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_43 = value_1330;
-end;
-state_43.waiting = (state_43.waiting or 0); -- lib/groups.lua:84
-state_43.active = (state_43.active or 0); -- lib/groups.lua:85
-value_1326 = state_43;
-end;
-local value_1331 = stored_54[i_125]; -- lib/groups.lua:247
-group_43 = { ['key'] = key_521, ['state'] = value_1326, ['isStored'] = value_1331, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_51.byKey[key_521] = group_43; -- lib/groups.lua:251
-all_51.loaded[((#all_51.loaded) + 1)] = group_43; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
-q_101[groups_flush_1] = true; -- lib/queue.lua:121
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_3, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_2 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_2 = 1, (#keys_2) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_2[i_2]]) and keys_2[i_2]) or nil); -- lib/groups.lua:241
+end;
+local stored_3 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_3, key_5 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_2.byKey[key_5]) then -- lib/groups.lua:245
+local group_2 = nil;
+do
+local value_4 = nil;
+do
+local text_1 = stored_3[i_3]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_5 = text_1;
+if value_5 then
+do
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_6;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_4 = state_2;
+end;
+local value_5 = stored_3[i_3]; -- lib/groups.lua:247
+group_2 = { ['key'] = key_5, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_2.byKey[key_5] = group_2; -- lib/groups.lua:251
+all_2.loaded[((#all_2.loaded) + 1)] = group_2; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-local value_1332 = all_51.byKey; -- lib/groups.lua:256
+local value_4 = all_2.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_522 = slotOf_10[id_73]; -- lib/slots.lua:49
-local value_1333 = key_522;
-if value_1333 then
-local value_1334 = q_101.grouping.byKey[key_522]; -- lib/slots.lua:50
-if not value_1334 then
+local key_5 = slotOf_1[id_1]; -- lib/slots.lua:49
+local value_4 = key_5;
+if value_4 then
+local value_5 = q_5.grouping.byKey[key_5]; -- lib/slots.lua:50
+if not value_5 then
 do
-local value_1335 = nil;
+local value_6 = nil;
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_105 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_78, name_82 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/groups.lua:34
-keys_105 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_523 = keys_105.states; -- lib/groups.lua:44
-local reply_426 = redis_pcall_1('HLEN', key_523); -- lib/queue.lua:94
-if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
-error((key_523 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_524 = keys_105.slots; -- lib/groups.lua:45
-local reply_427 = redis_pcall_1('HLEN', key_524); -- lib/queue.lua:94
-if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
-error((key_524 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_525 = keys_105.ring; -- lib/groups.lua:46
-local reply_428 = redis_pcall_1('ZCARD', key_525); -- lib/queue.lua:94
-if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
-error((key_525 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_526 = keys_105.timers; -- lib/groups.lua:47
-local reply_429 = redis_pcall_1('ZCARD', key_526); -- lib/queue.lua:94
-if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
-error((key_526 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1336 = nil;
-do
-local value_1337 = q_101.groups; -- lib/groups.lua:50
-if value_1337 then
-do
-local text_120 = q_101.groups;
-local ok_108, value_1338 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
-do
-local value_1339 = (((ok_108 and (type_1(value_1338) == 'table')) and value_1338) or {  }); -- lib/json.lua:7
-value_1337 = value_1339;
-end;
-end;
-end;
-local value_1340 = value_1337;
-if not value_1340 then
-value_1340 = {  }; -- lib/groups.lua:50
-end;
-value_1336 = value_1340;
-end;
-local value_1341 = {  }; -- lib/groups.lua:51
-local value_1342 = {  }; -- lib/groups.lua:52
-local value_1343 = {  }; -- lib/groups.lua:54
-local value_1344 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_105, ['rules'] = value_1336, ['byKey'] = value_1341, ['loaded'] = value_1342, ['lastPlace'] = false, ['slotOf'] = value_1343, ['changedSlots'] = value_1344,  }; -- lib/groups.lua:48
-end;
-end;
-value_1335 = q_101.grouping; -- lib/groups.lua:58
-end;
-local value_1345 = value_1335.byKey[key_522]; -- lib/groups.lua:260
-if not value_1345 then
-local value_1346 = nil;
-do
-local keys_106 = { key_522 };
-local all_52 = nil;
-do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_107 = nil;
-do
-local prefix_79, name_83 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/groups.lua:34
-keys_107 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_527 = keys_107.states; -- lib/groups.lua:44
-local reply_430 = redis_pcall_1('HLEN', key_527); -- lib/queue.lua:94
-if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
-error((key_527 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_528 = keys_107.slots; -- lib/groups.lua:45
-local reply_431 = redis_pcall_1('HLEN', key_528); -- lib/queue.lua:94
-if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/queue.lua:95
-error((key_528 .. (': ' .. reply_431.err)), 0); -- lib/queue.lua:96
+local value_7 = nil;
+do
+local value_8 = q_5.groups; -- lib/groups.lua:50
+if value_8 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_9 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_10 = (((ok_1 and (type_1(value_9) == 'table')) and value_9) or {  }); -- lib/json.lua:7
+value_8 = value_10;
+end;
+end;
+end;
+local value_9 = value_8;
+if not value_9 then
+value_9 = {  }; -- lib/groups.lua:50
+end;
+value_7 = value_9;
+end;
+local value_8 = {  }; -- lib/groups.lua:51
+local value_9 = {  }; -- lib/groups.lua:52
+local value_10 = {  }; -- lib/groups.lua:54
+local value_11 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_7, ['byKey'] = value_8, ['loaded'] = value_9, ['lastPlace'] = false, ['slotOf'] = value_10, ['changedSlots'] = value_11,  }; -- lib/groups.lua:48
+end;
+end;
+value_6 = q_5.grouping; -- lib/groups.lua:58
+end;
+local value_7 = value_6.byKey[key_5]; -- lib/groups.lua:260
+if not value_7 then
+local value_8 = nil;
+do
+local keys_2 = { key_5 };
+local all_1 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_3 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_3 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_6 = keys_3.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_529 = keys_107.ring; -- lib/groups.lua:46
-local reply_432 = redis_pcall_1('ZCARD', key_529); -- lib/queue.lua:94
-if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/queue.lua:95
-error((key_529 .. (': ' .. reply_432.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_3.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_530 = keys_107.timers; -- lib/groups.lua:47
-local reply_433 = redis_pcall_1('ZCARD', key_530); -- lib/queue.lua:94
-if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
-error((key_530 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
+local key_6 = keys_3.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1347 = nil;
+local key_6 = keys_3.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1348 = q_101.groups; -- lib/groups.lua:50
-if value_1348 then
-do
-local text_121 = q_101.groups;
-local ok_109, value_1349 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
-do
-local value_1350 = (((ok_109 and (type_1(value_1349) == 'table')) and value_1349) or {  }); -- lib/json.lua:7
-value_1348 = value_1350;
-end;
-end;
-end;
-local value_1351 = value_1348;
-if not value_1351 then
-value_1351 = {  }; -- lib/groups.lua:50
-end;
-value_1347 = value_1351;
-end;
-local value_1352 = {  }; -- lib/groups.lua:51
-local value_1353 = {  }; -- lib/groups.lua:52
-local value_1354 = {  }; -- lib/groups.lua:54
-local value_1355 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_107, ['rules'] = value_1347, ['byKey'] = value_1352, ['loaded'] = value_1353, ['lastPlace'] = false, ['slotOf'] = value_1354, ['changedSlots'] = value_1355,  }; -- lib/groups.lua:48
-end;
-end;
-all_52 = q_101.grouping; -- lib/groups.lua:58
-end;
-local unread_28 = {  }; -- lib/groups.lua:239
-for i_126 = 1, (#keys_106) do -- lib/groups.lua:240
-unread_28[((#unread_28) + 1)] = (((not all_52.byKey[keys_106[i_126]]) and keys_106[i_126]) or nil); -- lib/groups.lua:241
-end;
-local stored_55 = (unread_28[1] and redis_call_1('HMGET', all_52.keys.states, unpack(unread_28))); -- lib/groups.lua:243
-for i_127, key_531 in ipairs(unread_28) do -- lib/groups.lua:244
-if (not all_52.byKey[key_531]) then -- lib/groups.lua:245
-local group_44 = nil;
-do
-local value_1356 = nil;
-do
-local text_122 = stored_55[i_127]; -- lib/groups.lua:247
-local state_44 = nil;
-do
-local value_1357 = text_122;
-if value_1357 then
-do
-local ok_110, value_1358 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
-do
-local value_1359 = (((ok_110 and (type_1(value_1358) == 'table')) and value_1358) or {  }); -- lib/json.lua:7
-value_1357 = value_1359;
-end;
-end;
-end;
-local value_1360 = value_1357;
-if not value_1360 then
-value_1360 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_44 = value_1360;
-end;
-state_44.waiting = (state_44.waiting or 0); -- lib/groups.lua:84
-state_44.active = (state_44.active or 0); -- lib/groups.lua:85
-value_1356 = state_44;
-end;
-local value_1361 = stored_55[i_127]; -- lib/groups.lua:247
-group_44 = { ['key'] = key_531, ['state'] = value_1356, ['isStored'] = value_1361, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_52.byKey[key_531] = group_44; -- lib/groups.lua:251
-all_52.loaded[((#all_52.loaded) + 1)] = group_44; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
-q_101[groups_flush_1] = true; -- lib/queue.lua:121
+local value_9 = nil;
+do
+local value_10 = q_5.groups; -- lib/groups.lua:50
+if value_10 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_11 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_12 = (((ok_1 and (type_1(value_11) == 'table')) and value_11) or {  }); -- lib/json.lua:7
+value_10 = value_12;
+end;
+end;
+end;
+local value_11 = value_10;
+if not value_11 then
+value_11 = {  }; -- lib/groups.lua:50
+end;
+value_9 = value_11;
+end;
+local value_10 = {  }; -- lib/groups.lua:51
+local value_11 = {  }; -- lib/groups.lua:52
+local value_12 = {  }; -- lib/groups.lua:54
+local value_13 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_3, ['rules'] = value_9, ['byKey'] = value_10, ['loaded'] = value_11, ['lastPlace'] = false, ['slotOf'] = value_12, ['changedSlots'] = value_13,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_1 = 1, (#keys_2) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_2[i_1]]) and keys_2[i_1]) or nil); -- lib/groups.lua:241
+end;
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_6 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_6]) then -- lib/groups.lua:245
+local group_2 = nil;
+do
+local value_9 = nil;
+do
+local text_1 = stored_2[i_2]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_10 = text_1;
+if value_10 then
+do
+local ok_1, value_11 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_12 = (((ok_1 and (type_1(value_11) == 'table')) and value_11) or {  }); -- lib/json.lua:7
+value_10 = value_12;
+end;
+end;
+end;
+local value_11 = value_10;
+if not value_11 then
+value_11 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_11;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_9 = state_2;
+end;
+local value_10 = stored_2[i_2]; -- lib/groups.lua:247
+group_2 = { ['key'] = key_6, ['state'] = value_9, ['isStored'] = value_10, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_1.byKey[key_6] = group_2; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_2; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1346 = all_52.byKey; -- lib/groups.lua:256
+value_8 = all_1.byKey; -- lib/groups.lua:256
 end;
-value_1345 = value_1346[key_522]; -- lib/groups.lua:260
+value_7 = value_8[key_5]; -- lib/groups.lua:260
 end;
-value_1334 = value_1345;
+value_5 = value_7;
 end;
 end;
-value_1333 = value_1334;
+value_4 = value_5;
 end;
-group_42 = value_1333;
+group_1 = value_4;
 end;
-if (not group_42) then -- lib/slots.lua:70
-heldSlot_2 = false;
+if (not group_1) then -- lib/slots.lua:70
+heldSlot_1 = false;
 break;
 end;
-group_42.state.active = math.max((group_42.state.active - 1), 0); -- lib/slots.lua:73
-if (group_42.state.halted == id_73) then -- lib/slots.lua:74
+group_1.state.active = math.max((group_1.state.active - 1), 0); -- lib/slots.lua:73
+if (group_1.state.halted == id_1) then -- lib/slots.lua:74
 do
-if (group_42.state.halted ~= nil) then -- lib/slots.lua:61
-group_42.state.halted = nil; -- lib/slots.lua:62
+if (group_1.state.halted ~= nil) then -- lib/slots.lua:61
+group_1.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_532 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_1362 = group_42.key;
-local reply_434 = redis_pcall_1('SREM', key_532, value_1362); -- lib/notices.lua:25
-if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/notices.lua:26
+local key_5 = (q_5.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_4 = group_1.key;
+local reply_1 = redis_pcall_1('SREM', key_5, value_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_1363 = (firstFault_1 or (key_532 .. (': ' .. reply_434.err))); -- lib/notices.lua:27
-firstFault_1 = value_1363;
+local value_5 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_5;
 end;
 do
 end;
@@ -14453,14 +3794,14 @@ end;
 end;
 end;
 do
-local all_53 = q_101.grouping; -- lib/slots.lua:24
-all_53.slotOf[id_73] = false; -- lib/slots.lua:25
-all_53.changedSlots[((#all_53.changedSlots) + 1)] = id_73; -- lib/slots.lua:26
+local all_1 = q_5.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = false; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_101[flush_1]) then -- lib/queue.lua:120
-q_101[flush_1] = true; -- lib/queue.lua:121
+if (not q_5[flush_1]) then -- lib/queue.lua:120
+q_5[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -14468,599 +3809,599 @@ end;
 do
 end;
 end;
-heldSlot_2 = true;
+heldSlot_1 = true;
 break;
 until true;
-if (not data_5) then -- lib/lines.lua:62
+if (not data_1) then -- lib/lines.lua:62
 do
-local value_1364, value_1365, value_1366, value_1367 = '', newTicket_2, '0', 0;
-key_507, ticket_6, rank_5, size_8 = value_1364, value_1365, value_1366, value_1367;
+local value_4, value_5, value_6, value_7 = '', newTicket_1, '0', 0;
+key_3, ticket_1, rank_1, size_1 = value_4, value_5, value_6, value_7;
 end;
 break;
 end;
-local rank_6 = nil;
+local rank_2 = nil;
 repeat
-local priority_12 = stored_52[3]; -- lib/lines.lua:66
-local opts_5 = stored_52[2];
-local timestamp_4 = stored_52[4];
-if rules_14.ordered then -- lib/lines.lua:32
-rank_6 = '0';
+local priority_1 = stored_1[3]; -- lib/lines.lua:66
+local opts_1 = stored_1[2];
+local timestamp_1 = stored_1[4];
+if rules_1.ordered then -- lib/lines.lua:32
+rank_2 = '0';
 break;
 else
 do
-local value_1368 = nil;
+local value_4 = nil;
 repeat
-if (priority_12 == '0') then -- lib/ready.lua:137
-value_1368 = 0;
+if (priority_1 == '0') then -- lib/ready.lua:137
+value_4 = 0;
 break;
 end;
-local priority_13 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/ready.lua:140
+local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
 do
-local value_1369 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
-value_1368 = value_1369;
+local value_5 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_4 = value_5;
 end;
 break;
 until true;
-if (value_1368 ~= 0) then -- lib/lines.lua:34
+if (value_4 ~= 0) then -- lib/lines.lua:34
 do
-local n_53 = nil;
+local n_1 = nil;
 repeat
-if (priority_12 == '0') then -- lib/ready.lua:137
-n_53 = 0;
+if (priority_1 == '0') then -- lib/ready.lua:137
+n_1 = 0;
 break;
 end;
-local priority_14 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/ready.lua:140
+local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
 do
-local value_1370 = ((((priority_14 > (-4294967296)) and (priority_14 < 4294967296)) and priority_14) or 0); -- lib/ready.lua:142
-n_53 = value_1370;
+local value_5 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+n_1 = value_5;
 end;
 break;
 until true;
 do
-local value_1371 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
-rank_6 = value_1371;
+local value_5 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+rank_2 = value_5;
 end;
 end;
 break;
 else
-if (opts_5 and string.find(opts_5, '"lifo":true', 1, true)) then -- lib/lines.lua:36
+if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-local value_1372 = ('-' .. (string.match((timestamp_4 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-rank_6 = value_1372;
+local value_5 = ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+rank_2 = value_5;
 end;
 break;
 end;
 end;
 end;
 end;
-rank_6 = '0';
+rank_2 = '0';
 break;
 until true;
-local hasTicket_2 = (((key_508 and ticket_7) and ((#ticket_7) == 16)) and string.find(ticket_7, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_4 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_1373 = hasTicket_2;
-if value_1373 then
-local value_1374 = heldSlot_2;
-if not value_1374 then
+local value_4 = hasTicket_1;
+if value_4 then
+local value_5 = heldSlot_1;
+if not value_5 then
 repeat
-local key_533 = nil;
+local key_5 = nil;
 do
-local key_534 = key_508;
-local value_1375 = q_101.grouping; -- lib/groups.lua:79
-if not value_1375 then
+local key_6 = key_4;
+local value_6 = q_5.grouping; -- lib/groups.lua:79
+if not value_6 then
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_108 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_80, name_84 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_80 = (prefix_80 .. ('::yoke:' .. (name_84 .. ':groups'))); -- lib/groups.lua:34
-keys_108 = { ['stem'] = stem_80, ['states'] = stem_80, ['ring'] = (stem_80 .. ':ring'), ['timers'] = (stem_80 .. ':timers'), ['slots'] = (stem_80 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_535 = keys_108.states; -- lib/groups.lua:44
-local reply_435 = redis_pcall_1('HLEN', key_535); -- lib/queue.lua:94
-if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
-error((key_535 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_536 = keys_108.slots; -- lib/groups.lua:45
-local reply_436 = redis_pcall_1('HLEN', key_536); -- lib/queue.lua:94
-if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
-error((key_536 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
+local key_7 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_537 = keys_108.ring; -- lib/groups.lua:46
-local reply_437 = redis_pcall_1('ZCARD', key_537); -- lib/queue.lua:94
-if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/queue.lua:95
-error((key_537 .. (': ' .. reply_437.err)), 0); -- lib/queue.lua:96
+local key_7 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_538 = keys_108.timers; -- lib/groups.lua:47
-local reply_438 = redis_pcall_1('ZCARD', key_538); -- lib/queue.lua:94
-if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/queue.lua:95
-error((key_538 .. (': ' .. reply_438.err)), 0); -- lib/queue.lua:96
+local key_7 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1376 = nil;
+local key_7 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1377 = q_101.groups; -- lib/groups.lua:50
-if value_1377 then
+end;
+end;
 do
-local text_123 = q_101.groups;
-local ok_111, value_1378 = pcall_1(cjson.decode, text_123); -- lib/json.lua:6
+local value_7 = nil;
 do
-local value_1379 = (((ok_111 and (type_1(value_1378) == 'table')) and value_1378) or {  }); -- lib/json.lua:7
-value_1377 = value_1379;
-end;
-end;
-end;
-local value_1380 = value_1377;
-if not value_1380 then
-value_1380 = {  }; -- lib/groups.lua:50
-end;
-value_1376 = value_1380;
-end;
-local value_1381 = {  }; -- lib/groups.lua:51
-local value_1382 = {  }; -- lib/groups.lua:52
-local value_1383 = {  }; -- lib/groups.lua:54
-local value_1384 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_108, ['rules'] = value_1376, ['byKey'] = value_1381, ['loaded'] = value_1382, ['lastPlace'] = false, ['slotOf'] = value_1383, ['changedSlots'] = value_1384,  }; -- lib/groups.lua:48
-end;
-end;
-value_1375 = q_101.grouping; -- lib/groups.lua:58
-end;
-end;
-key_533 = (value_1375.keys.stem .. (':' .. (key_534 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1385 = (ticket_7 .. id_73); -- lib/lines.lua:69
-local reply_439 = redis_pcall_1('ZSCORE', key_533, value_1385); -- lib/notices.lua:25
-if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/notices.lua:26
+local value_8 = q_5.groups; -- lib/groups.lua:50
+if value_8 then
 do
-local value_1386 = (firstFault_1 or (key_533 .. (': ' .. reply_439.err))); -- lib/notices.lua:27
-firstFault_1 = value_1386;
+local text_1 = q_5.groups;
+local ok_1, value_9 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_10 = (((ok_1 and (type_1(value_9) == 'table')) and value_9) or {  }); -- lib/json.lua:7
+value_8 = value_10;
 end;
-value_1374 = nil;
+end;
+end;
+local value_9 = value_8;
+if not value_9 then
+value_9 = {  }; -- lib/groups.lua:50
+end;
+value_7 = value_9;
+end;
+local value_8 = {  }; -- lib/groups.lua:51
+local value_9 = {  }; -- lib/groups.lua:52
+local value_10 = {  }; -- lib/groups.lua:54
+local value_11 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_7, ['byKey'] = value_8, ['loaded'] = value_9, ['lastPlace'] = false, ['slotOf'] = value_10, ['changedSlots'] = value_11,  }; -- lib/groups.lua:48
+end;
+end;
+value_6 = q_5.grouping; -- lib/groups.lua:58
+end;
+end;
+key_5 = (value_6.keys.stem .. (':' .. (key_6 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_6 = (ticket_2 .. id_1); -- lib/lines.lua:69
+local reply_1 = redis_pcall_1('ZSCORE', key_5, value_6); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_7 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_7;
+end;
+value_5 = nil;
 break;
 end;
-value_1374 = reply_439;
+value_5 = reply_1;
 break;
 until true;
 end;
-value_1373 = value_1374;
+value_4 = value_5;
 end;
-if value_1373 then -- lib/lines.lua:69
+if value_4 then -- lib/lines.lua:69
 do
-local value_1387, value_1388, value_1389, value_1390 = key_508, ticket_7, rank_6, (#data_5); -- lib/lines.lua:70
-key_507, ticket_6, rank_5, size_8 = value_1387, value_1388, value_1389, value_1390;
+local value_5, value_6, value_7, value_8 = key_4, ticket_2, rank_2, (#data_1); -- lib/lines.lua:70
+key_3, ticket_1, rank_1, size_1 = value_5, value_6, value_7, value_8;
 end;
 break;
 end;
 end;
 do
-local value_1391 = (key_508 or lazy_1.groupkeys.of(rules_14, data_5, stored_52[2])); -- lib/lines.lua:72
-key_508 = value_1391;
+local value_4 = (key_4 or lazy_1.groupkeys.of(rules_1, data_1, stored_1[2])); -- lib/lines.lua:72
+key_4 = value_4;
 end;
-if (not key_508) then -- lib/lines.lua:73
+if (not key_4) then -- lib/lines.lua:73
 do
-local key_539 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_5 = (q_5.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_1392 = nil;
+local value_4 = nil;
 repeat
-local reply_440 = redis_pcall_1('HINCRBY', key_539, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HINCRBY', key_5, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_1393 = (firstFault_1 or (key_539 .. (': ' .. reply_440.err))); -- lib/notices.lua:27
-firstFault_1 = value_1393;
+local value_5 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_5;
 end;
-value_1392 = nil;
+value_4 = nil;
 break;
 end;
-value_1392 = reply_440;
-break;
-until true;
-if value_1392 then -- lib/lines.lua:50
-redis_call_1('HSET', key_539, 'id', id_73); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_539, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-end;
-end;
-end;
-redis_call_1('HSET', jobKey_3, 'group', (key_508 or ''), 'ticket', newTicket_2); -- lib/lines.lua:76
-do
-local value_1394, value_1395, value_1396, value_1397 = (key_508 or ''), newTicket_2, rank_6, (#data_5); -- lib/lines.lua:77
-key_507, ticket_6, rank_5, size_8 = value_1394, value_1395, value_1396, value_1397;
-end;
+value_4 = reply_1;
 break;
 until true;
-local entries_15 = entriesOf_2[key_507]; -- lib/lines.lua:89
-if entries_15 then -- lib/lines.lua:90
-entries_15[((#entries_15) + 1)] = rank_5; -- lib/lines.lua:91
-entries_15[((#entries_15) + 1)] = (ticket_6 .. id_73); -- lib/lines.lua:92
+if value_4 then -- lib/lines.lua:50
+redis_call_1('HSET', key_5, 'id', id_1); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_5, '600000'); -- lib/lines.lua:52
+end;
+end;
+do
+end;
+end;
+end;
+redis_call_1('HSET', jobKey_1, 'group', (key_4 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+do
+local value_4, value_5, value_6, value_7 = (key_4 or ''), newTicket_1, rank_2, (#data_1); -- lib/lines.lua:77
+key_3, ticket_1, rank_1, size_1 = value_4, value_5, value_6, value_7;
+end;
+break;
+until true;
+local entries_1 = entriesOf_1[key_3]; -- lib/lines.lua:89
+if entries_1 then -- lib/lines.lua:90
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/lines.lua:91
+entries_1[((#entries_1) + 1)] = (ticket_1 .. id_1); -- lib/lines.lua:92
 else
-entriesOf_2[key_507] = { rank_5, (ticket_6 .. id_73) }; -- lib/lines.lua:94
-keys_100[((#keys_100) + 1)] = key_507; -- lib/lines.lua:95
+entriesOf_1[key_3] = { rank_1, (ticket_1 .. id_1) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_3; -- lib/lines.lua:95
 end;
-scores_4[((2 * used_9) - 1)], scores_4[(2 * used_9)] = (ticket_6 .. 'e6'), id_73; -- lib/lines.lua:97
-claim_6.bytes = (claim_6.bytes + size_8); -- lib/lines.lua:98
+scores_1[((2 * used_2) - 1)], scores_1[(2 * used_2)] = (ticket_1 .. 'e6'), id_1; -- lib/lines.lua:97
+claim_1.bytes = (claim_1.bytes + size_1); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_101.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_4)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_101.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
-local byKey_4 = nil;
+redis_call_1('ZADD', (q_5.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_5.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
+local byKey_1 = nil;
 do
-local all_54 = nil;
+local all_1 = nil;
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_109 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_81, name_85 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_81 = (prefix_81 .. ('::yoke:' .. (name_85 .. ':groups'))); -- lib/groups.lua:34
-keys_109 = { ['stem'] = stem_81, ['states'] = stem_81, ['ring'] = (stem_81 .. ':ring'), ['timers'] = (stem_81 .. ':timers'), ['slots'] = (stem_81 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_540 = keys_109.states; -- lib/groups.lua:44
-local reply_441 = redis_pcall_1('HLEN', key_540); -- lib/queue.lua:94
-if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
-error((key_540 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_541 = keys_109.slots; -- lib/groups.lua:45
-local reply_442 = redis_pcall_1('HLEN', key_541); -- lib/queue.lua:94
-if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
-error((key_541 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_542 = keys_109.ring; -- lib/groups.lua:46
-local reply_443 = redis_pcall_1('ZCARD', key_542); -- lib/queue.lua:94
-if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
-error((key_542 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_543 = keys_109.timers; -- lib/groups.lua:47
-local reply_444 = redis_pcall_1('ZCARD', key_543); -- lib/queue.lua:94
-if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
-error((key_543 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1398 = nil;
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1399 = q_101.groups; -- lib/groups.lua:50
-if value_1399 then
-do
-local text_124 = q_101.groups;
-local ok_112, value_1400 = pcall_1(cjson.decode, text_124); -- lib/json.lua:6
-do
-local value_1401 = (((ok_112 and (type_1(value_1400) == 'table')) and value_1400) or {  }); -- lib/json.lua:7
-value_1399 = value_1401;
-end;
-end;
-end;
-local value_1402 = value_1399;
-if not value_1402 then
-value_1402 = {  }; -- lib/groups.lua:50
-end;
-value_1398 = value_1402;
-end;
-local value_1403 = {  }; -- lib/groups.lua:51
-local value_1404 = {  }; -- lib/groups.lua:52
-local value_1405 = {  }; -- lib/groups.lua:54
-local value_1406 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_109, ['rules'] = value_1398, ['byKey'] = value_1403, ['loaded'] = value_1404, ['lastPlace'] = false, ['slotOf'] = value_1405, ['changedSlots'] = value_1406,  }; -- lib/groups.lua:48
-end;
-end;
-all_54 = q_101.grouping; -- lib/groups.lua:58
-end;
-local unread_29 = {  }; -- lib/groups.lua:239
-for i_128 = 1, (#keys_100) do -- lib/groups.lua:240
-unread_29[((#unread_29) + 1)] = (((not all_54.byKey[keys_100[i_128]]) and keys_100[i_128]) or nil); -- lib/groups.lua:241
-end;
-local stored_56 = (unread_29[1] and redis_call_1('HMGET', all_54.keys.states, unpack(unread_29))); -- lib/groups.lua:243
-for i_129, key_544 in ipairs(unread_29) do -- lib/groups.lua:244
-if (not all_54.byKey[key_544]) then -- lib/groups.lua:245
-local group_45 = nil;
-do
-local value_1407 = nil;
-do
-local text_125 = stored_56[i_129]; -- lib/groups.lua:247
-local state_45 = nil;
-do
-local value_1408 = text_125;
-if value_1408 then
-do
-local ok_113, value_1409 = pcall_1(cjson.decode, text_125); -- lib/json.lua:6
-do
-local value_1410 = (((ok_113 and (type_1(value_1409) == 'table')) and value_1409) or {  }); -- lib/json.lua:7
-value_1408 = value_1410;
-end;
-end;
-end;
-local value_1411 = value_1408;
-if not value_1411 then
-value_1411 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_45 = value_1411;
-end;
-state_45.waiting = (state_45.waiting or 0); -- lib/groups.lua:84
-state_45.active = (state_45.active or 0); -- lib/groups.lua:85
-value_1407 = state_45;
-end;
-local value_1412 = stored_56[i_129]; -- lib/groups.lua:247
-group_45 = { ['key'] = key_544, ['state'] = value_1407, ['isStored'] = value_1412, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_54.byKey[key_544] = group_45; -- lib/groups.lua:251
-all_54.loaded[((#all_54.loaded) + 1)] = group_45; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
-q_101[groups_flush_1] = true; -- lib/queue.lua:121
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
+end;
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local group_1 = nil;
+do
+local value_4 = nil;
+do
+local text_1 = stored_1[i_2]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_5 = text_1;
+if value_5 then
+do
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_6;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_4 = state_2;
+end;
+local value_5 = stored_1[i_2]; -- lib/groups.lua:247
+group_1 = { ['key'] = key_3, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_1.byKey[key_3] = group_1; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-byKey_4 = all_54.byKey; -- lib/groups.lua:256
+byKey_1 = all_1.byKey; -- lib/groups.lua:256
 end;
-for __14, key_545 in ipairs(keys_100) do -- lib/lines.lua:103
+for __1, key_3 in ipairs(keys_1) do -- lib/lines.lua:103
 do
-local group_46 = byKey_4[key_545]; -- lib/lines.lua:104
-local entries_16 = entriesOf_2[key_545];
-local added_6 = nil;
+local group_1 = byKey_1[key_3]; -- lib/lines.lua:104
+local entries_1 = entriesOf_1[key_3];
+local added_1 = nil;
 do
-local value_1413 = nil;
+local value_4 = nil;
 do
-local key_546 = group_46.key; -- lib/lines.lua:44
-local value_1414 = q_101.grouping; -- lib/groups.lua:79
-if not value_1414 then
+local key_4 = group_1.key; -- lib/lines.lua:44
+local value_5 = q_5.grouping; -- lib/groups.lua:79
+if not value_5 then
 do
-if (not q_101.grouping) then -- lib/groups.lua:42
-local keys_110 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_82, name_86 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_82 = (prefix_82 .. ('::yoke:' .. (name_86 .. ':groups'))); -- lib/groups.lua:34
-keys_110 = { ['stem'] = stem_82, ['states'] = stem_82, ['ring'] = (stem_82 .. ':ring'), ['timers'] = (stem_82 .. ':timers'), ['slots'] = (stem_82 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_547 = keys_110.states; -- lib/groups.lua:44
-local reply_445 = redis_pcall_1('HLEN', key_547); -- lib/queue.lua:94
-if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/queue.lua:95
-error((key_547 .. (': ' .. reply_445.err)), 0); -- lib/queue.lua:96
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_548 = keys_110.slots; -- lib/groups.lua:45
-local reply_446 = redis_pcall_1('HLEN', key_548); -- lib/queue.lua:94
-if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/queue.lua:95
-error((key_548 .. (': ' .. reply_446.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_549 = keys_110.ring; -- lib/groups.lua:46
-local reply_447 = redis_pcall_1('ZCARD', key_549); -- lib/queue.lua:94
-if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/queue.lua:95
-error((key_549 .. (': ' .. reply_447.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_550 = keys_110.timers; -- lib/groups.lua:47
-local reply_448 = redis_pcall_1('ZCARD', key_550); -- lib/queue.lua:94
-if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/queue.lua:95
-error((key_550 .. (': ' .. reply_448.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1415 = nil;
-do
-local value_1416 = q_101.groups; -- lib/groups.lua:50
-if value_1416 then
-do
-local text_126 = q_101.groups;
-local ok_114, value_1417 = pcall_1(cjson.decode, text_126); -- lib/json.lua:6
-do
-local value_1418 = (((ok_114 and (type_1(value_1417) == 'table')) and value_1417) or {  }); -- lib/json.lua:7
-value_1416 = value_1418;
-end;
-end;
-end;
-local value_1419 = value_1416;
-if not value_1419 then
-value_1419 = {  }; -- lib/groups.lua:50
-end;
-value_1415 = value_1419;
-end;
-local value_1420 = {  }; -- lib/groups.lua:51
-local value_1421 = {  }; -- lib/groups.lua:52
-local value_1422 = {  }; -- lib/groups.lua:54
-local value_1423 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_110, ['rules'] = value_1415, ['byKey'] = value_1420, ['loaded'] = value_1421, ['lastPlace'] = false, ['slotOf'] = value_1422, ['changedSlots'] = value_1423,  }; -- lib/groups.lua:48
-end;
-end;
-value_1414 = q_101.grouping; -- lib/groups.lua:58
-end;
-end;
-value_1413 = (value_1414.keys.stem .. (':' .. (key_546 .. ':line'))); -- lib/groups.lua:79
-end;
-added_6 = notices_optional_1('ZADD', value_1413, unpack(entries_16)); -- lib/lines.lua:44
-end;
-group_46.state.waiting = (group_46.state.waiting + (added_6 or 0)); -- lib/lines.lua:45
-do
-end;
-end;
-end;
-claim_6.room = (claim_6.room - used_9); -- lib/lines.lua:106
-used_8 = used_9;
-end;
-if (used_8 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
+local key_5 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-local value_1424 = ((used_8 == (#ids_30)) and (used_8 < room_8)); -- lib/ready.lua:185
-value_1112 = value_1424;
+end;
+end;
+do
+local value_6 = nil;
+do
+local value_7 = q_5.groups; -- lib/groups.lua:50
+if value_7 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
+end;
+end;
+end;
+local value_8 = value_7;
+if not value_8 then
+value_8 = {  }; -- lib/groups.lua:50
+end;
+value_6 = value_8;
+end;
+local value_7 = {  }; -- lib/groups.lua:51
+local value_8 = {  }; -- lib/groups.lua:52
+local value_9 = {  }; -- lib/groups.lua:54
+local value_10 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_6, ['byKey'] = value_7, ['loaded'] = value_8, ['lastPlace'] = false, ['slotOf'] = value_9, ['changedSlots'] = value_10,  }; -- lib/groups.lua:48
+end;
+end;
+value_5 = q_5.grouping; -- lib/groups.lua:58
+end;
+end;
+value_4 = (value_5.keys.stem .. (':' .. (key_4 .. ':line'))); -- lib/groups.lua:79
+end;
+added_1 = notices_optional_1('ZADD', value_4, unpack(entries_1)); -- lib/lines.lua:44
+end;
+group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
+do
+end;
+end;
+end;
+claim_1.room = (claim_1.room - used_2); -- lib/lines.lua:106
+used_1 = used_2;
+end;
+if (used_1 > 0) then -- lib/ready.lua:182
+redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_1 - 1))); -- lib/ready.lua:183
+end;
+do
+local value_4 = ((used_1 == (#ids_1)) and (used_1 < room_1)); -- lib/ready.lua:185
+value_3 = value_4;
 end;
 break;
 until true;
-value_1092 = (not value_1112); -- lib/lines.lua:120
+value_2 = (not value_3); -- lib/lines.lua:120
 break;
 until true;
 end;
-local value_1425 = value_1092;
-if value_1425 then
-value_1425 = 'more';
+local value_3 = value_2;
+if value_3 then
+value_3 = 'more';
 end;
-local value_1426 = value_1425;
-if not value_1426 then
-value_1426 = 'ok';
+local value_4 = value_3;
+if not value_4 then
+value_4 = 'ok';
 end;
 do
-return { value_1426 }; -- scripts/file.lua:7
+return { value_4 }; -- scripts/file.lua:7
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_39 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_39) == 'string') and (last_39 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_39, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/file.lua:6
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_39, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/file.lua:6
 end;
 break;
 end;
-local q_102, fault_6 = nil;
+local q_6, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_103 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_103) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_1427, value_1428 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_102, fault_6 = value_1427, value_1428;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_1429 = meta_5[1]; -- lib/queue.lua:30
-local value_1430 = meta_5[2]; -- lib/queue.lua:31
-local value_1431 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_127 = meta_5[3]; -- lib/queue.lua:32
-local n_54 = (text_127 and tonumber(text_127)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_1432 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
-value_1431 = value_1432;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_1433 = nil;
+local value_4 = nil;
 do
-local text_128 = meta_5[4]; -- lib/queue.lua:33
-local n_55 = (text_128 and tonumber(text_128)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_1434 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
-value_1433 = value_1434;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_1435 = meta_5[5]; -- lib/queue.lua:34
-local value_1436 = meta_5[6]; -- lib/queue.lua:35
-q_103 = { ['base'] = base_6, ['paused'] = value_1429, ['eventCap'] = value_1430, ['concurrency'] = value_1431, ['rateMax'] = value_1433, ['awaitedFrom'] = value_1435, ['groups'] = value_1436, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_103; -- lib/queue.lua:78
+opened_1[base_1] = q_7; -- lib/queue.lua:78
 end;
 do
-local value_1437, value_1438 = q_103;
-q_102, fault_6 = value_1437, value_1438;
+local value_1, value_2 = q_7;
+q_6, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_102) then -- lib/call.lua:61
+if (not q_6) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/file.lua:6
+return { 'error', fault_1 }; -- scripts/file.lua:6
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_449, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_7, reply_450 = pcall_1(body_1, q_102); -- lib/call.lua:76
-local value_1439 = (done_7 and reply_450); -- lib/call.lua:77
-if not value_1439 then
+local done_1, reply_2 = pcall_1(body_1, q_6); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_129 = (((type_1(reply_450) == 'table') and reply_450.err) or reply_450); -- lib/notices.lua:9
-text_129 = string.gsub(text_129, '^:', 'user_script:'); -- lib/notices.lua:10
-value_1439 = { 'error', (string.gsub(text_129, 'user_script:', ('user_script(' .. ('file' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_1440, value_1441 = value_1439;
-reply_449, answer_2 = value_1440, value_1441;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('file' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_130 = 1;
-while pending_1[i_130] do -- lib/queue.lua:129
-pending_1[i_130](pending_1[(i_130 + 1)]); -- lib/queue.lua:130
-i_130 = (i_130 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_449))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_449; -- scripts/file.lua:6
+return reply_1; -- scripts/file.lua:6
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_131 = 1, (#reply_449) do -- lib/notices.lua:39
-whole_2[(i_131 + 3)] = reply_449[i_131]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/file.lua:6
+return whole_1; -- scripts/file.lua:6
 end;
 break;
 until true;

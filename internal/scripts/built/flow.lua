@@ -7,7 +7,6 @@ local lazy_1 = { __index = false };
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
 local clock_text_1 = (time_1[1] .. string.sub(('00000' .. time_1[2]), (-6), (-4))); -- lib/clock.lua:7
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
 local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
@@ -27,33 +26,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -71,39 +61,24 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_2 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -114,23 +89,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -142,41 +117,41 @@ do
 end;
 end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -205,12 +180,12 @@ local REFUSALS_1 = { ['duplicate'] = true, ['adopted'] = true, ['awaited'] = tru
 local cursor_1 = 2;
 local newjobs_count_1 = nil;
 do
-local value_12 = nil;
+local value_1 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-value_12 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+value_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-newjobs_count_1 = (value_12 + 0); -- lib/newjobs.lua:9
+newjobs_count_1 = (value_1 + 0); -- lib/newjobs.lua:9
 end;
 setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
 if (name_1 == 'children') then
@@ -218,48 +193,48 @@ table_1[name_1] = (function()
 local json_1 = lazy_1.json;
 local parents_1 = lazy_1.parents;
 local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_9)
+local function linkOf_1(childKey_1, key_2)
 local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_9, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local link_1 = { ['key'] = key_2, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
 link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_1.base, link_1.id = parents_1.locate(key_9); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_2); -- lib/children.lua:18
 end;
 do
 return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_4, childKey_2, key_10)
-local id_1 = string.sub(key_10, ((#q_4.base) + 1)); -- lib/children.lua:25
-if (((q_4.base .. id_1) == key_10) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_4, childKey_2, key_3)
+local id_1 = string.sub(key_3, ((#q_4.base) + 1)); -- lib/children.lua:25
+if (((q_4.base .. id_1) == key_3) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_10, ['base'] = q_4.base, ['id'] = id_1,  }; -- lib/children.lua:27
+return { ['key'] = key_3, ['base'] = q_4.base, ['id'] = id_1,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_10); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_3); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_1)
-local value_13 = nil;
+local value_1 = nil;
 do
-local key_11 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
-local reply_6 = redis_pcall_1('SISMEMBER', key_11, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_4, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_13 = reply_6;
+value_1 = reply_1;
 end;
 do
-return (value_13 == 1); -- lib/children.lua:33
+return (value_1 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_5, childKey_4, parentKey_2, first_1)
 local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_5, childKey_4, parentKey_2)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_1); -- lib/children.lua:41
+local link_1 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_5, childKey_4, parentKey_2)); -- lib/children.lua:39
+if (link_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:40
+parents_1.release(link_1, 'waiting-children', first_1); -- lib/children.lua:41
 end;
 redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
 do
@@ -279,54 +254,54 @@ return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKe
 end;
 end;
 children_1.isKnown = function(childKey_7, parentKey_5) -- lib/children.lua:58
-local value_14 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
-if not value_14 then
-local value_15 = nil;
+local value_1 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
+if not value_1 then
+local value_2 = nil;
 do
-local key_12 = (parentKey_5 .. ':processed');
-local reply_7 = redis_pcall_1('HEXISTS', key_12, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_12 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_5 .. ':processed');
+local reply_1 = redis_pcall_1('HEXISTS', key_4, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_15 = reply_7;
+value_2 = reply_1;
 end;
-value_14 = (value_15 == 1); -- lib/children.lua:59
+value_1 = (value_2 == 1); -- lib/children.lua:59
 end;
-local value_16 = value_14;
-if not value_16 then
-local value_17 = nil;
+local value_2 = value_1;
+if not value_2 then
+local value_3 = nil;
 do
-local key_13 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
-local reply_8 = redis_pcall_1('HEXISTS', key_13, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_13 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
+local reply_1 = redis_pcall_1('HEXISTS', key_4, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_17 = reply_8;
+value_3 = reply_1;
 end;
-value_16 = (value_17 == 1); -- lib/children.lua:60
+value_2 = (value_3 == 1); -- lib/children.lua:60
 end;
-local value_18 = value_16;
-if not value_18 then
+local value_3 = value_2;
+if not value_3 then
 do
-local key_14 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_9 = redis_pcall_1('ZSCORE', key_14, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_14 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_1 = redis_pcall_1('ZSCORE', key_4, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_18 = reply_9;
+value_3 = reply_1;
 end;
 end;
 do
-return value_18; -- lib/children.lua:59
+return value_3; -- lib/children.lua:59
 end;
 end;
 children_1.completed = function(q_6, childKey_8, parentKey_6, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_6) then -- lib/children.lua:65
 do
-local key_15 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
-local reply_10 = redis_pcall_1('HSET', key_15, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
+local reply_1 = redis_pcall_1('HSET', key_4, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -338,8 +313,8 @@ return ;
 end;
 end;
 children_1.failed = function(q_7, childKey_9, parentKey_7, reason_1) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
+local link_1 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:73
+local policy_1 = link_1.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
 local continue_1 = (policy_1.cpof == true);
 local ignore_1 = (policy_1.idof == true);
@@ -355,15 +330,15 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_16 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_11 = redis_pcall_1('ZCARD', key_16); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
+parents_1.deferFailure(link_1, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
 recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:83
 do
 return false; -- lib/children.lua:84
@@ -373,17 +348,17 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_17 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
-local reply_12 = redis_pcall_1('HSET', key_17, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
+local reply_1 = redis_pcall_1('HSET', key_4, childKey_9, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
+if (continue_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:89
+parents_1.release(link_1, 'waiting-children'); -- lib/children.lua:90
 else
 if continue_1 then -- lib/children.lua:91
 redis_call_1('HDEL', parentKey_7, 'reopened'); -- lib/children.lua:92
@@ -394,10 +369,10 @@ do
 return false; -- lib/children.lua:95
 end;
 end;
-local function failParent_1(link_4, reason_2)
+local function failParent_1(link_1, reason_2)
 local q_8 = nil;
 do
-local base_1 = link_4.base; -- lib/children.lua:100
+local base_1 = link_1.base; -- lib/children.lua:100
 local q_9, fault_1 = nil;
 repeat
 local q_10 = opened_1[base_1]; -- lib/queue.lua:70
@@ -405,41 +380,41 @@ if (not q_10) then -- lib/queue.lua:71
 local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_1.err then -- lib/queue.lua:74
 do
-local value_19, value_20 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_9, fault_1 = value_19, value_20;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_21 = meta_1[1]; -- lib/queue.lua:30
-local value_22 = meta_1[2]; -- lib/queue.lua:31
-local value_23 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
 local text_1 = meta_1[3]; -- lib/queue.lua:32
-local n_4 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_24 = ((n_4 and (n_4 == n_4)) and math.ceil(n_4)); -- lib/queue.lua:19
-value_23 = value_24;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_25 = nil;
+local value_4 = nil;
 do
-local text_2 = meta_1[4]; -- lib/queue.lua:33
-local n_5 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_26 = ((n_5 and (n_5 == n_5)) and math.ceil(n_5)); -- lib/queue.lua:19
-value_25 = value_26;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_27 = meta_1[5]; -- lib/queue.lua:34
-local value_28 = meta_1[6]; -- lib/queue.lua:35
-q_10 = { ['base'] = base_1, ['paused'] = value_21, ['eventCap'] = value_22, ['concurrency'] = value_23, ['rateMax'] = value_25, ['awaitedFrom'] = value_27, ['groups'] = value_28, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_10 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_1] = q_10; -- lib/queue.lua:78
 end;
 do
-local value_29, value_30 = q_10;
-q_9, fault_1 = value_29, value_30;
+local value_1, value_2 = q_10;
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 until true;
@@ -448,40 +423,40 @@ error(fault_1, 0); -- lib/queue.lua:86
 end;
 q_8 = q_9;
 end;
-local keep_1 = json_1.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local keep_1 = json_1.object(redis_call_1('HGET', link_1.key, 'opts')).removeOnFail; -- lib/children.lua:101
 local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_8, link_4.id, 'waiting-children', ending_1, reason_2); -- lib/children.lua:103
-parents_1.leave(q_8, link_4.id, 'waiting-children'); -- lib/children.lua:104
+lazy_1.finished.failUnclaimed(q_8, link_1.id, 'waiting-children', ending_1, reason_2); -- lib/children.lua:103
+parents_1.leave(q_8, link_1.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_1.deleted = function(q_11, childKey_10, parentKey_8) -- lib/children.lua:109
+children_1.deleted = function(q_8, childKey_10, parentKey_8) -- lib/children.lua:109
 if (not isPending_1(childKey_10, parentKey_8)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_18 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_13 = redis_pcall_1('ZCARD', key_18); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local link_5 = linkOf_1(childKey_10, parentKey_8); -- lib/children.lua:114
+local link_2 = linkOf_1(childKey_10, parentKey_8); -- lib/children.lua:114
 local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_11, childKey_10, parentKey_8, 'job was deleted'))) then -- lib/children.lua:115
+if ((link_2.policy.fpof ~= true) and (not children_1.failed(q_8, childKey_10, parentKey_8, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
 else
-if (parents_1.isUnfinished(parentKey_8) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_3); -- lib/children.lua:118
+if (parents_1.isUnfinished(parentKey_8) and parents_1.isWaiting(link_2)) then -- lib/children.lua:117
+failParent_1(link_2, reason_3); -- lib/children.lua:118
 else
-parents_1.deferFailure(link_5, reason_3); -- lib/children.lua:120
+parents_1.deferFailure(link_2, reason_3); -- lib/children.lua:120
 end;
 end;
 if (redis_call_1('EXISTS', parentKey_8) == 1) then -- lib/children.lua:122
@@ -493,93 +468,93 @@ do
 return ;
 end;
 end;
-children_1.detach = function(q_12, childKey_11, parentKey_9) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_9); -- lib/children.lua:131
+children_1.detach = function(q_9, childKey_11, parentKey_9) -- lib/children.lua:130
+local pending_2 = isPending_1(childKey_11, parentKey_9); -- lib/children.lua:131
 local failed_1 = nil;
 do
-local key_19 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_14 = redis_pcall_1('ZSCORE', key_19, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_1 = redis_pcall_1('ZSCORE', key_4, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-failed_1 = reply_14;
+failed_1 = reply_1;
 end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_12, childKey_11, parentKey_9, true); -- lib/children.lua:134
+if pending_2 then -- lib/children.lua:133
+removePending_1(q_9, childKey_11, parentKey_9, true); -- lib/children.lua:134
 end;
 if failed_1 then -- lib/children.lua:136
 redis_call_1('ZREM', (parentKey_9 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
 end;
 do
-return (pending_3 or failed_1); -- lib/children.lua:139
+return (pending_2 or failed_1); -- lib/children.lua:139
 end;
 end;
-children_1.check = function(q_13, childKey_12, parentKey_10) -- lib/children.lua:143
+children_1.check = function(q_10, childKey_12, parentKey_10) -- lib/children.lua:143
 do
-local key_20 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
-local reply_15 = redis_pcall_1('SCARD', key_20); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_21 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
-local reply_16 = redis_pcall_1('HLEN', key_21); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
+local reply_1 = redis_pcall_1('SCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_22 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
-local reply_17 = redis_pcall_1('HLEN', key_22); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_22 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_23 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_18 = redis_pcall_1('ZCARD', key_23); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local reply_19 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((parentKey_10 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_1.isWaiting(placeOf_1(q_13, childKey_12, parentKey_10)); -- lib/children.lua:149
+do
+local reply_1 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((parentKey_10 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+parents_1.isWaiting(placeOf_1(q_10, childKey_12, parentKey_10)); -- lib/children.lua:149
 do
 return ;
 end;
 end;
-children_1.reopen = function(q_14, childKey_13, parentKey_11) -- lib/children.lua:153
-children_1.check(q_14, childKey_13, parentKey_11); -- lib/children.lua:154
+children_1.reopen = function(q_11, childKey_13, parentKey_11) -- lib/children.lua:153
+children_1.check(q_11, childKey_13, parentKey_11); -- lib/children.lua:154
 local records_1 = ((redis_call_1('HDEL', (parentKey_11 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_11 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
 if (records_1 > 0) then -- lib/children.lua:158
 redis_call_1('SADD', (parentKey_11 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_14, childKey_13, parentKey_11)); -- lib/children.lua:160
+parents_1.reopen(placeOf_1(q_11, childKey_13, parentKey_11)); -- lib/children.lua:160
 end;
 do
 return ;
 end;
 end;
-children_1.attach = function(q_15, childKey_14, parentKey_12) -- lib/children.lua:165
+children_1.attach = function(q_12, childKey_14, parentKey_12) -- lib/children.lua:165
 redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_14); -- lib/children.lua:166
 redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
 if (redis_call_1('EXISTS', (parentKey_12 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_15, childKey_14, parentKey_12)); -- lib/children.lua:170
+parents_1.reopen(placeOf_1(q_12, childKey_14, parentKey_12)); -- lib/children.lua:170
 end;
 do
 return ;
@@ -592,20 +567,20 @@ end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_2 = {  }; -- lib/json.lua:2
-json_2.object = function(text_3) -- lib/json.lua:5
-local ok_1, value_31 = pcall_1(cjson.decode, text_3); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_31) == 'table')) and value_31) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_2.number = function(value_32) -- lib/json.lua:10
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-return (((type_1(value_32) == 'number') and value_32) or 0); -- lib/json.lua:11
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
-return json_2; -- lib/json.lua:14
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
@@ -613,32 +588,32 @@ if (name_1 == 'duplicates') then
 table_1[name_1] = (function()
 local state_1 = lazy_1.state;
 local duplicates_1 = {  }; -- lib/duplicates.lua:4
-duplicates_1.judge = function(q_16, id_2, job_1) -- lib/duplicates.lua:8
-local key_24 = (q_16.base .. id_2); -- lib/duplicates.lua:9
-local container_1 = state_1.presume(q_16, id_2);
-local policy_2 = job_1.onDuplicate;
+duplicates_1.judge = function(q_4, id_1, job_1) -- lib/duplicates.lua:8
+local key_2 = (q_4.base .. id_1); -- lib/duplicates.lua:9
+local container_1 = state_1.presume(q_4, id_1);
+local policy_1 = job_1.onDuplicate;
 local isFinished_1 = ((container_1 == 'completed') or (container_1 == 'failed')); -- lib/duplicates.lua:10
-if (((not policy_2) or (container_1 == 'unknown')) or (isFinished_1 and (policy_2 ~= 'replace'))) then -- lib/duplicates.lua:11
+if (((not policy_1) or (container_1 == 'unknown')) or (isFinished_1 and (policy_1 ~= 'replace'))) then -- lib/duplicates.lua:11
 do
 return 'duplicate', container_1; -- lib/duplicates.lua:12
 end;
 end;
 local current_1 = nil;
 do
-local value_33 = (job_1.parentKey or isFinished_1); -- lib/duplicates.lua:14
-if value_33 then
+local value_1 = (job_1.parentKey or isFinished_1); -- lib/duplicates.lua:14
+if value_1 then
 do
-local reply_20 = redis_pcall_1('HGET', key_24, 'parentKey'); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HGET', key_2, 'parentKey'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_33 = reply_20;
+value_1 = reply_1;
 end;
 end;
-current_1 = value_33;
+current_1 = value_1;
 end;
 if (current_1 and (current_1 ~= job_1.parentKey)) then -- lib/duplicates.lua:15
-if (isFinished_1 and lazy_1.children.isAwaited(key_24, current_1)) then -- lib/duplicates.lua:16
+if (isFinished_1 and lazy_1.children.isAwaited(key_2, current_1)) then -- lib/duplicates.lua:16
 do
 return 'awaited', current_1; -- lib/duplicates.lua:17
 end;
@@ -651,38 +626,38 @@ end;
 end;
 end;
 if (current_1 and isFinished_1) then -- lib/duplicates.lua:22
-lazy_1.children.check(q_16, key_24, current_1); -- lib/duplicates.lua:23
+lazy_1.children.check(q_4, key_2, current_1); -- lib/duplicates.lua:23
 end;
 do
 return ((isFinished_1 and 'replaced') or 'skipped'), container_1; -- lib/duplicates.lua:25
 end;
 end;
-duplicates_1.keep = function(q_17, id_3, job_2, verdict_1) -- lib/duplicates.lua:29
+duplicates_1.keep = function(q_5, id_2, job_2, verdict_1) -- lib/duplicates.lua:29
 local adopts_1 = ((verdict_1 == 'skipped') and job_2.parentKey); -- lib/duplicates.lua:30
 if adopts_1 then -- lib/duplicates.lua:31
-redis_call_1('HSET', (q_17.base .. id_3), 'parentKey', job_2.parentKey, 'parent', job_2.parent); -- lib/duplicates.lua:32
+redis_call_1('HSET', (q_5.base .. id_2), 'parentKey', job_2.parentKey, 'parent', job_2.parent); -- lib/duplicates.lua:32
 end;
 if ((verdict_1 ~= 'adopted') and (verdict_1 ~= 'awaited')) then -- lib/duplicates.lua:34
 do
-if (not q_17.events) then -- lib/queue.lua:154
-q_17.events = (q_17.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_17[trimEvents_1]) then -- lib/queue.lua:120
-q_17[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_25 = q_17.events; -- lib/queue.lua:158
-local reply_21 = redis_pcall_1('XADD', key_25, '*', 'event', 'duplicated', 'jobId', id_3); -- lib/notices.lua:25
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'duplicated', 'jobId', id_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_34 = (firstFault_1 or (key_25 .. (': ' .. reply_21.err))); -- lib/notices.lua:27
-firstFault_1 = value_34;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -698,20 +673,20 @@ do
 return adopts_1; -- lib/duplicates.lua:37
 end;
 end;
-duplicates_1.replace = function(q_18, id_4, job_3, container_2) -- lib/duplicates.lua:41
+duplicates_1.replace = function(q_6, id_3, job_3, container_1) -- lib/duplicates.lua:41
 local removal_1 = lazy_1.removal;
-local key_26 = (q_18.base .. id_4); -- lib/duplicates.lua:43
-local sameParent_1 = (job_3.parentKey and (redis_call_1('HGET', key_26, 'parentKey') == job_3.parentKey)); -- lib/duplicates.lua:44
+local key_2 = (q_6.base .. id_3); -- lib/duplicates.lua:43
+local sameParent_1 = (job_3.parentKey and (redis_call_1('HGET', key_2, 'parentKey') == job_3.parentKey)); -- lib/duplicates.lua:44
 if sameParent_1 then -- lib/duplicates.lua:45
-lazy_1.children.reopen(q_18, key_26, job_3.parentKey); -- lib/duplicates.lua:46
+lazy_1.children.reopen(q_6, key_2, job_3.parentKey); -- lib/duplicates.lua:46
 end;
-if (job_3.deid and (redis_call_1('HGET', key_26, 'deid') == job_3.deid)) then -- lib/duplicates.lua:49
-redis_call_1('HDEL', key_26, 'deid'); -- lib/duplicates.lua:50
+if (job_3.deid and (redis_call_1('HGET', key_2, 'deid') == job_3.deid)) then -- lib/duplicates.lua:49
+redis_call_1('HDEL', key_2, 'deid'); -- lib/duplicates.lua:50
 end;
-removal_1.unlink(q_18, id_4, ((sameParent_1 and 'tree') or 'bulk')); -- lib/duplicates.lua:52
-state_1.leave(q_18, id_4, container_2); -- lib/duplicates.lua:53
-removal_1.delete(key_26); -- lib/duplicates.lua:54
-removal_1.announce(q_18, id_4, container_2); -- lib/duplicates.lua:55
+removal_1.unlink(q_6, id_3, ((sameParent_1 and 'tree') or 'bulk')); -- lib/duplicates.lua:52
+state_1.leave(q_6, id_3, container_1); -- lib/duplicates.lua:53
+removal_1.delete(key_2); -- lib/duplicates.lua:54
+removal_1.announce(q_6, id_3, container_1); -- lib/duplicates.lua:55
 do
 return ;
 end;
@@ -724,38 +699,38 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_27, id_5, job_4)
-if (job_4.ttl and (not job_4.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_27, id_5, 'PX', job_4.ttl); -- lib/deduplication.lua:7
+local function own_1(key_2, id_1, job_1)
+if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
+redis_call_1('SET', key_2, id_1, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_27, id_5); -- lib/deduplication.lua:9
+redis_call_1('SET', key_2, id_1); -- lib/deduplication.lua:9
 end;
 do
 return ;
 end;
 end;
-local function announce_1(q_19, kept_1, job_5, dropped_1)
+local function announce_1(q_4, kept_1, job_2, dropped_1)
 do
-local value_35 = job_5.deid; -- lib/deduplication.lua:14
-if (not q_19.events) then -- lib/queue.lua:154
-q_19.events = (q_19.base .. 'events'); -- lib/queue.lua:155
+local value_1 = job_2.deid; -- lib/deduplication.lua:14
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_19[trimEvents_1]) then -- lib/queue.lua:120
-q_19[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_19; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_28 = q_19.events; -- lib/queue.lua:158
-local reply_22 = redis_pcall_1('XADD', key_28, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_35, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_1, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_36 = (firstFault_1 or (key_28 .. (': ' .. reply_22.err))); -- lib/notices.lua:27
-firstFault_1 = value_36;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -770,60 +745,60 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_20, key_29, owner_1, id_6, job_6)
-local ownerKey_1 = (q_20.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_20, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_20.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = redis_call_1('UNLINK', (q_20.base .. ('dn:' .. job_6.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_20, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_20, id_6, job_6, owner_1); -- lib/deduplication.lua:24
-if ((job_6.ttl and (not job_6.extend)) and (not job_6.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_29, id_6, 'KEEPTTL'); -- lib/deduplication.lua:26
+local function supersede_1(q_5, key_3, owner_1, id_2, job_3)
+local ownerKey_1 = (q_5.base .. owner_1); -- lib/deduplication.lua:19
+lazy_1.removal.ungroup(q_5, owner_1); -- lib/deduplication.lua:20
+redis_call_1('ZREM', (q_5.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
+local deleted_1 = redis_call_1('UNLINK', (q_5.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
+lazy_1.removal.announce(q_5, owner_1, 'delayed'); -- lib/deduplication.lua:23
+announce_1(q_5, id_2, job_3, owner_1); -- lib/deduplication.lua:24
+if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
+redis_call_1('SET', key_3, id_2, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_29, id_6, job_6); -- lib/deduplication.lua:28
+own_1(key_3, id_2, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_21, key_30, owner_2, id_7, job_7)
-local parked_1 = (q_21.base .. ('dn:' .. job_7.deid)); -- lib/deduplication.lua:36
+local function park_1(q_6, key_4, owner_2, id_3, job_4)
+local parked_1 = (q_6.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_23 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_23;
+displaced_1 = reply_1;
 end;
-local parkedId_1 = (((not job_7.id) and displaced_1) or id_7); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_3); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_7.name, 'data', job_7.data, 'opts', job_7.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_30); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_21, parkedId_1, job_7.deid); -- lib/deduplication.lua:42
-if job_7.id then -- lib/deduplication.lua:43
+redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
+redis_call_1('PERSIST', key_4); -- lib/deduplication.lua:41
+lazy_1.parking.remember(q_6, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
+if job_4.id then -- lib/deduplication.lua:43
 do
-local value_37 = job_7.deid; -- lib/deduplication.lua:45
-local value_38 = (((displaced_1 ~= id_7) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_21.events) then -- lib/queue.lua:154
-q_21.events = (q_21.base .. 'events'); -- lib/queue.lua:155
+local value_1 = job_4.deid; -- lib/deduplication.lua:45
+local value_2 = (((displaced_1 ~= id_3) and displaced_1) or ''); -- lib/deduplication.lua:46
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_21[trimEvents_1]) then -- lib/queue.lua:120
-q_21[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_31 = q_21.events; -- lib/queue.lua:158
-local reply_24 = redis_pcall_1('XADD', key_31, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_37, 'deduplicatedJobId', id_7, 'displacedJobId', value_38); -- lib/notices.lua:25
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_1, 'deduplicatedJobId', id_3, 'displacedJobId', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_39 = (firstFault_1 or (key_31 .. (': ' .. reply_24.err))); -- lib/notices.lua:27
-firstFault_1 = value_39;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -835,166 +810,166 @@ break;
 until true;
 end;
 else
-announce_1(q_21, owner_2, job_7, id_7); -- lib/deduplication.lua:48
+announce_1(q_6, owner_2, job_4, id_3); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_22, id_8)
+local function isRunning_1(q_7, id_4)
 do
-return (redis_call_1('EXISTS', (q_22.base .. (id_8 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_7.base .. (id_4 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_23, id_9, job_8) -- lib/deduplication.lua:60
-local key_32 = (q_23.base .. ('de:' .. job_8.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_32); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_8, id_5, job_5) -- lib/deduplication.lua:60
+local key_5 = (q_8.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_5); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_32; -- lib/deduplication.lua:64
+return false, 'unusable', key_5; -- lib/deduplication.lua:64
 end;
 end;
-if ((not job_8.id) and ((not owner_3) or job_8.replace)) then -- lib/deduplication.lua:66
+if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_33 = (q_23.base .. id_9); -- lib/deduplication.lua:68
-local reply_25 = redis_pcall_1('HLEN', key_33); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_33 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
+local key_6 = (q_8.base .. id_5); -- lib/deduplication.lua:68
+local reply_1 = redis_pcall_1('HLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if ((owner_3 and job_8.replace) and lazy_1.delayed.holds(q_23, owner_3)) then -- lib/deduplication.lua:70
+if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_8, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_23, key_32, owner_3, id_9, job_8) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_8, key_5, owner_3, id_5, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_23.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_32) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_23.base .. ('dn:' .. job_8.deid))); -- lib/deduplication.lua:75
+if ((owner_3 and (redis_call_1('EXISTS', (q_8.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_5) == (-1))) then -- lib/deduplication.lua:74
+redis_call_1('DEL', (q_8.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_32, id_9, job_8); -- lib/deduplication.lua:79
+own_1(key_5, id_5, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
-if (job_8.keepLastIfActive and isRunning_1(q_23, owner_3)) then -- lib/deduplication.lua:81
+if (job_5.keepLastIfActive and isRunning_1(q_8, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_23, key_32, owner_3, id_9, job_8); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_8, key_5, owner_3, id_5, job_5); -- lib/deduplication.lua:82
 end;
 else
-if job_8.replace then -- lib/deduplication.lua:83
+if job_5.replace then -- lib/deduplication.lua:83
 do
 return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
 end;
 end;
 end;
 end;
-announce_1(q_23, owner_3, job_8, id_9); -- lib/deduplication.lua:87
+announce_1(q_8, owner_3, job_5, id_5); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
-if ((job_8.extend and job_8.ttl) and (not job_8.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_32, job_8.ttl); -- lib/deduplication.lua:90
+if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
+redis_call_1('PEXPIRE', key_5, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
-if (job_8.reschedule and lazy_1.delayed.holds(q_23, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_23, owner_3, (job_8.delay or '0')); -- lib/deduplication.lua:94
+if (job_5.reschedule and lazy_1.delayed.holds(q_8, owner_3)) then -- lib/deduplication.lua:93
+lazy_1.delayed.postpone(q_8, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
 outcome_1 = 'rescheduled';
 end;
 do
 return false, outcome_1, owner_3; -- lib/deduplication.lua:97
 end;
 end;
-local function addParked_1(q_24, deid_1, parked_2)
-local json_3 = lazy_1.json;
+local function addParked_1(q_9, deid_1, parked_1)
+local json_1 = lazy_1.json;
 local numbers_1 = lazy_1.numbers;
-local id_10, name_2, data_1, opts_1 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_6, name_2, data_1, opts_1 = unpack(parked_1); -- lib/deduplication.lua:104
 local counter_1 = nil;
 do
-local value_40 = string.format; -- lib/deduplication.lua:105
+local value_1 = string.format; -- lib/deduplication.lua:105
 do
-if (q_24.lastId == q_24.lastReserved) then -- lib/jobs.lua:16
+if (q_9.lastId == q_9.lastReserved) then -- lib/jobs.lua:16
 do
-local key_34 = (q_24.base .. 'id'); -- lib/jobs.lua:17
-local value_41 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_26 = redis_pcall_1('INCRBY', key_34, value_41); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_9.base .. 'id'); -- lib/jobs.lua:17
+local value_2 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_1 = redis_pcall_1('INCRBY', key_5, value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_24.lastReserved = reply_26; -- lib/jobs.lua:17
+q_9.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_24.lastId = (q_24.lastReserved - 1); -- lib/jobs.lua:18
+q_9.lastId = (q_9.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_24[returnSpareIds_1]) then -- lib/queue.lua:120
-q_24[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_9[returnSpareIds_1]) then -- lib/queue.lua:120
+q_9[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_4 = q_24.lastId; -- lib/jobs.lua:23
-q_24.lastId = (last_4 + 1); -- lib/jobs.lua:24
-counter_1 = value_40('%d', (last_4 + 1)); -- lib/deduplication.lua:105
+local last_1 = q_9.lastId; -- lib/jobs.lua:23
+q_9.lastId = (last_1 + 1); -- lib/jobs.lua:24
+counter_1 = value_1('%d', (last_1 + 1)); -- lib/deduplication.lua:105
 end;
 end;
 do
-local value_42 = (not id_10); -- lib/deduplication.lua:106
-if not value_42 then
-local value_43 = nil;
+local value_1 = (not id_6); -- lib/deduplication.lua:106
+if not value_1 then
+local value_2 = nil;
 repeat
-local key_35 = (q_24.base .. id_10);
-local reply_27 = redis_pcall_1('HLEN', key_35); -- lib/notices.lua:25
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
+local key_5 = (q_9.base .. id_6);
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_44 = (firstFault_1 or (key_35 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
-firstFault_1 = value_44;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_43 = nil;
+value_2 = nil;
 break;
 end;
-value_43 = reply_27;
+value_2 = reply_1;
 break;
 until true;
-value_42 = (value_43 ~= 0); -- lib/deduplication.lua:106
+value_1 = (value_2 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_42 then
-id_10 = counter_1;
+if value_1 then
+id_6 = counter_1;
 end;
 end;
-local given_1 = json_3.object(opts_1); -- lib/deduplication.lua:109
-local delay_1 = json_3.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_1 = json_3.number(given_1.priority);
+local given_1 = json_1.object(opts_1); -- lib/deduplication.lua:109
+local delay_1 = json_1.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_1 = json_1.number(given_1.priority);
 do
-local id_11 = id_10;
-local job_9 = { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }; -- lib/deduplication.lua:111
+local id_7 = id_6;
+local job_6 = { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }; -- lib/deduplication.lua:111
 do
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_24); -- lib/jobs.lua:57
+if job_6.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_9); -- lib/jobs.lua:57
 else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_24); -- lib/jobs.lua:59
+if (job_6.due or (job_6.delay and (not job_6.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_9); -- lib/jobs.lua:59
 else
 do
-local priority_2 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_2 == 0) and (not q_24.readyList)) then -- lib/ready.lua:48
+local priority_2 = ((job_6.priority and tonumber(job_6.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_2 == 0) and (not q_9.readyList)) then -- lib/ready.lua:48
 local list_1 = nil;
 repeat
-local wait_1 = (q_24.base .. 'wait'); -- lib/ready.lua:33
-if (not q_24.paused) then -- lib/ready.lua:34
+local wait_1 = (q_9.base .. 'wait'); -- lib/ready.lua:33
+if (not q_9.paused) then -- lib/ready.lua:34
 list_1 = wait_1;
 break;
 end;
-local paused_1 = (q_24.base .. 'paused'); -- lib/ready.lua:37
+local paused_1 = (q_9.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
 list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_24.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_9.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_1 = wait_1;
 break;
 end;
@@ -1003,130 +978,130 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_28 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_24.readyList = list_1; -- lib/ready.lua:51
+q_9.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_2 ~= 0) and (not q_24.canRank)) then -- lib/ready.lua:52
+if ((priority_2 ~= 0) and (not q_9.canRank)) then -- lib/ready.lua:52
 do
-local key_36 = (q_24.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_29 = redis_pcall_1('ZCARD', key_36); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_37 = (q_24.base .. 'pc'); -- lib/ready.lua:54
-local reply_30 = redis_pcall_1('STRLEN', key_37); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_9.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_24.canRank = true; -- lib/ready.lua:55
-end;
+do
+local key_5 = (q_9.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_9.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-local name_3 = job_9.name; -- lib/jobs.lua:75
-local opts_2 = job_9.opts;
-local delay_2 = job_9.delay;
-local priority_3 = job_9.priority;
-local history_1 = job_9.history;
-local timestamp_1 = job_9.timestamp; -- lib/jobs.lua:76
-local due_1 = job_9.due;
-local hasChildren_1 = job_9.hasChildren;
-if ((not timestamp_1) and (delay_2 or job_9.age)) then -- lib/jobs.lua:77
-do
-local value_45, value_46 = lazy_1.delayed.times(job_9.age, delay_2); -- lib/jobs.lua:78
-timestamp_1, due_1 = value_45, value_46;
 end;
 end;
 do
-local value_47 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
-timestamp_1 = value_47;
 end;
-local base_2 = q_24.base; -- lib/jobs.lua:81
-local data_2 = job_9.data;
-local rank_1 = ((priority_3 and tonumber(priority_3)) or 0); -- lib/jobs.lua:82
-local front_1 = (job_9.lifo and (not priority_3));
-for i_5 = 0, 0 do -- lib/jobs.lua:83
+end;
+local name_3 = job_6.name; -- lib/jobs.lua:75
+local opts_2 = job_6.opts;
+local delay_2 = job_6.delay;
+local priority_2 = job_6.priority;
+local history_1 = job_6.history;
+local timestamp_1 = job_6.timestamp; -- lib/jobs.lua:76
+local due_1 = job_6.due;
+local hasChildren_1 = job_6.hasChildren;
+if ((not timestamp_1) and (delay_2 or job_6.age)) then -- lib/jobs.lua:77
+do
+local value_1, value_2 = lazy_1.delayed.times(job_6.age, delay_2); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
+end;
+end;
+do
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
+end;
+local base_1 = q_9.base; -- lib/jobs.lua:81
+local data_2 = job_6.data;
+local rank_1 = ((priority_2 and tonumber(priority_2)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_6.lifo and (not priority_2));
+for i_1 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_48 = (base_2 .. id_11); -- lib/jobs.lua:87
-local value_49 = data_2;
-local value_50 = timestamp_1;
-local value_51 = (delay_2 or '0'); -- lib/jobs.lua:88
-local value_52 = (priority_3 or '0');
+local value_1 = (base_1 .. id_7); -- lib/jobs.lua:87
+local value_2 = data_2;
+local value_3 = timestamp_1;
+local value_4 = (delay_2 or '0'); -- lib/jobs.lua:88
+local value_5 = (priority_2 or '0');
 repeat
-if job_9.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_48, 'name', name_3, 'data', value_49, 'opts', opts_2, 'timestamp', value_50, 'delay', value_51, 'priority', value_52, 'deid', job_9.deid); -- lib/jobs.lua:87
+if job_6.deid then -- lib/jobs.lua:45
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_2, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'deid', job_6.deid); -- lib/jobs.lua:87
 break;
 else
-if job_9.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_48, 'name', name_3, 'data', value_49, 'opts', opts_2, 'timestamp', value_50, 'delay', value_51, 'priority', value_52, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
+if job_6.parentKey then -- lib/jobs.lua:47
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_2, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
 break;
 else
-if job_9.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_48, 'name', name_3, 'data', value_49, 'opts', opts_2, 'timestamp', value_50, 'delay', value_51, 'priority', value_52, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
+if job_6.scheduler then -- lib/jobs.lua:49
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_2, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_48, 'name', name_3, 'data', value_49, 'opts', opts_2, 'timestamp', value_50, 'delay', value_51, 'priority', value_52);
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_2, 'timestamp', value_3, 'delay', value_4, 'priority', value_5);
 break;
 until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_38 = (base_2 .. id_11); -- lib/jobs.lua:90
+local key_5 = (base_1 .. id_7); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
-local values_3 = (history_2.fields or {  }); -- lib/jobs.lua:39
-local sum_4 = 0;
-local n_6 = (#values_3); -- lib/queue.lua:164
-for i_6 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_6 + 999) < n_6) and (i_6 + 999)) or n_6); -- lib/queue.lua:166
-if key_38 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('HSET', key_38, unpack(values_3, i_6, last_5))); -- lib/queue.lua:168
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_5, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('HSET', unpack(values_3, i_6, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_53 = sum_4;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_39 = (key_38 .. ':logs'); -- lib/jobs.lua:40
-local values_4 = (history_2.log or {  });
-local sum_5 = 0;
-local n_7 = (#values_4); -- lib/queue.lua:164
-for i_7 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_7 + 999) < n_7) and (i_7 + 999)) or n_7); -- lib/queue.lua:166
-if key_39 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('RPUSH', key_39, unpack(values_4, i_7, last_6))); -- lib/queue.lua:168
+local key_6 = (key_5 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_6, unpack(values_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('RPUSH', unpack(values_4, i_7, last_6))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_54 = sum_5;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -1134,26 +1109,26 @@ end;
 end;
 end;
 do
-local value_55 = id_11;
-if (not q_24.events) then -- lib/queue.lua:154
-q_24.events = (q_24.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_7;
+if (not q_9.events) then -- lib/queue.lua:154
+q_9.events = (q_9.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_24[trimEvents_1]) then -- lib/queue.lua:120
-q_24[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_9[trimEvents_1]) then -- lib/queue.lua:120
+q_9[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_40 = q_24.events; -- lib/queue.lua:158
-local reply_31 = redis_pcall_1('XADD', key_40, '*', 'event', 'added', 'jobId', value_55, 'name', name_3); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
+local key_5 = q_9.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'added', 'jobId', value_1, 'name', name_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_56 = (firstFault_1 or (key_40 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
-firstFault_1 = value_56;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1165,107 +1140,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_24, id_11, timestamp_1); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_9, id_7, timestamp_1); -- lib/jobs.lua:94
 else
 if due_1 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_24, id_11, (due_1 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_9, id_7, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_12 = id_11;
+local id_8 = id_7;
 do
 do
-if ((rank_1 == 0) and (not q_24.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
+if ((rank_1 == 0) and (not q_9.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_2 = (q_24.base .. 'wait'); -- lib/ready.lua:33
-if (not q_24.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
+local wait_1 = (q_9.base .. 'wait'); -- lib/ready.lua:33
+if (not q_9.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_2 = (q_24.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
+local paused_1 = (q_9.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_24.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_9.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_2 = paused_2;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_32 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_24.readyList = list_2; -- lib/ready.lua:51
+q_9.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_1 ~= 0) and (not q_24.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_9.canRank)) then -- lib/ready.lua:52
 do
-local key_41 = (q_24.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_33 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_42 = (q_24.base .. 'pc'); -- lib/ready.lua:54
-local reply_34 = redis_pcall_1('STRLEN', key_42); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_9.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_24.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_9.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_9.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_24.readyList, id_12); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_9.readyList, id_8); -- lib/ready.lua:101
 else
 if (rank_1 == 0) then -- lib/ready.lua:102
 local ids_1 = nil;
 do
-local value_57 = q_24.unlisted; -- lib/ready.lua:103
-if not value_57 then
+local value_1 = q_9.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_57 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_1 = value_57;
+ids_1 = value_1;
 end;
-ids_1[((#ids_1) + 1)] = id_12; -- lib/ready.lua:104
-q_24.unlisted = ids_1; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_8; -- lib/ready.lua:104
+q_9.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_24.base .. 'prioritized'), (rank_1 * 4294967296), id_12); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_9.base .. 'prioritized'), (rank_1 * 4294967296), id_8); -- lib/ready.lua:107
 else
-local entries_2 = (q_24.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = rank_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_12; -- lib/ready.lua:111
-q_24.unranked = entries_2; -- lib/ready.lua:112
+local entries_1 = (q_9.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_8; -- lib/ready.lua:111
+q_9.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_24[flushAndSignal_1]) then -- lib/queue.lua:120
-q_24[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_9[flushAndSignal_1]) then -- lib/queue.lua:120
+q_9[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1277,25 +1252,25 @@ do
 end;
 end;
 do
-if (not q_24.events) then -- lib/queue.lua:154
-q_24.events = (q_24.base .. 'events'); -- lib/queue.lua:155
+if (not q_9.events) then -- lib/queue.lua:154
+q_9.events = (q_9.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_24[trimEvents_1]) then -- lib/queue.lua:120
-q_24[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_9[trimEvents_1]) then -- lib/queue.lua:120
+q_9[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_43 = q_24.events; -- lib/queue.lua:158
-local reply_35 = redis_pcall_1('XADD', key_43, '*', 'event', 'waiting', 'jobId', id_12); -- lib/notices.lua:25
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
+local key_5 = q_9.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_8); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_58 = (firstFault_1 or (key_43 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_58;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1315,54 +1290,54 @@ end;
 do
 end;
 end;
-redis_call_1('SET', (q_24.base .. ('de:' .. deid_1)), id_10); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_24.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
+redis_call_1('SET', (q_9.base .. ('de:' .. deid_1)), id_6); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_9.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_25, id_13, deid_2) -- lib/deduplication.lua:120
-local key_44 = (q_25.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
-local parked_3 = (q_25.base .. ('dn:' .. deid_2));
+deduplication_1.release = function(q_10, id_6, deid_2) -- lib/deduplication.lua:120
+local key_5 = (q_10.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+local parked_2 = (q_10.base .. ('dn:' .. deid_2));
 do
-local value_59 = nil;
+local value_1 = nil;
 repeat
-local reply_36 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HEXISTS', parked_2, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_60 = (firstFault_1 or (parked_3 .. (': ' .. reply_36.err))); -- lib/notices.lua:27
-firstFault_1 = value_60;
+local value_2 = (firstFault_1 or (parked_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_59 = nil;
+value_1 = nil;
 break;
 end;
-value_59 = reply_36;
+value_1 = reply_1;
 break;
 until true;
-if (value_59 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_25, deid_2, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_1 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_10, deid_2, redis_call_1('HMGET', parked_2, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_61 = nil;
+local value_2 = nil;
 repeat
-local reply_37 = redis_pcall_1('GET', key_44); -- lib/notices.lua:25
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', key_5); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_62 = (firstFault_1 or (key_44 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
-firstFault_1 = value_62;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_61 = nil;
+value_2 = nil;
 break;
 end;
-value_61 = reply_37;
+value_2 = reply_1;
 break;
 until true;
-local value_63 = (value_61 == id_13); -- lib/deduplication.lua:124
-if value_63 then
-value_63 = (redis_call_1('PTTL', key_44) == (-1));
+local value_3 = (value_2 == id_6); -- lib/deduplication.lua:124
+if value_3 then
+value_3 = (redis_call_1('PTTL', key_5) == (-1));
 end;
-if value_63 then
-redis_call_1('DEL', key_44); -- lib/deduplication.lua:125
+if value_3 then
+redis_call_1('DEL', key_5); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -1371,9 +1346,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_26, id_14, deid_3) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_26.base .. ('de:' .. deid_3))) == id_14) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_26.base .. ('de:' .. deid_3)), (q_26.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_11, id_7, deid_3) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_11.base .. ('de:' .. deid_3))) == id_7) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_11.base .. ('de:' .. deid_3)), (q_11.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -1387,37 +1362,37 @@ end;
 if (name_1 == 'contracts') then
 table_1[name_1] = (function()
 local contracts_1 = {  }; -- lib/contracts.lua:4
-contracts_1.list = function(key_45) -- lib/contracts.lua:9
+contracts_1.list = function(key_2) -- lib/contracts.lua:9
 do
-return redis_call_1('ZRANGEBYSCORE', key_45, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
+return redis_call_1('ZRANGEBYSCORE', key_2, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
 end;
 end;
-contracts_1.record = function(key_46, defaults_1) -- lib/contracts.lua:13
+contracts_1.record = function(key_3, defaults_1) -- lib/contracts.lua:13
 do
-local value_64 = nil;
+local value_1 = nil;
 repeat
-local reply_38 = redis_pcall_1('ZADD', key_46, clock_text_1, defaults_1); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('ZADD', key_3, clock_text_1, defaults_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_65 = (firstFault_1 or (key_46 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_65;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_64 = nil;
+value_1 = nil;
 break;
 end;
-value_64 = reply_38;
+value_1 = reply_1;
 break;
 until true;
-if (not value_64) then -- lib/contracts.lua:14
+if (not value_1) then -- lib/contracts.lua:14
 do
 return {  }; -- lib/contracts.lua:15
 end;
 end;
 end;
-redis_call_1('ZREMRANGEBYRANK', key_46, '0', ((-16) - 1)); -- lib/contracts.lua:17
-redis_call_1('PEXPIRE', key_46, 900000); -- lib/contracts.lua:18
+redis_call_1('ZREMRANGEBYRANK', key_3, '0', ((-16) - 1)); -- lib/contracts.lua:17
+redis_call_1('PEXPIRE', key_3, 900000); -- lib/contracts.lua:18
 do
-return contracts_1.list(key_46); -- lib/contracts.lua:19
+return contracts_1.list(key_3); -- lib/contracts.lua:19
 end;
 end;
 do
@@ -1427,58 +1402,58 @@ end)();
 end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_27) -- lib/parents.lua:11
-if (not q_27.canWait) then -- lib/parents.lua:12
+local parents_1 = {  }; -- lib/parents.lua:8
+parents_1.check = function(q_4) -- lib/parents.lua:11
+if (not q_4.canWait) then -- lib/parents.lua:12
 do
-local key_47 = (q_27.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_39 = redis_pcall_1('ZCARD', key_47); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_27.canWait = true; -- lib/parents.lua:14
+q_4.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_2.enter = function(q_28, id_15, since_1, prev_1) -- lib/parents.lua:18
-if (q_28.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_28, id_15); -- lib/parents.lua:21
+parents_1.enter = function(q_5, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_5.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_5, id_1); -- lib/parents.lua:21
 end;
 do
-local key_48 = (q_28.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_40 = redis_pcall_1('ZADD', key_48, since_1, id_15); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_2, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_28.events) then -- lib/queue.lua:154
-q_28.events = (q_28.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_28[trimEvents_1]) then -- lib/queue.lua:120
-q_28[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_49 = q_28.events; -- lib/queue.lua:158
-local reply_41 = redis_pcall_1('XADD', key_49, '*', 'event', 'waiting-children', 'jobId', id_15, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_66 = (firstFault_1 or (key_49 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
-firstFault_1 = value_66;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1491,25 +1466,25 @@ until true;
 end;
 else
 do
-if (not q_28.events) then -- lib/queue.lua:154
-q_28.events = (q_28.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_28[trimEvents_1]) then -- lib/queue.lua:120
-q_28[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_50 = q_28.events; -- lib/queue.lua:158
-local reply_42 = redis_pcall_1('XADD', key_50, '*', 'event', 'waiting-children', 'jobId', id_15); -- lib/notices.lua:25
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_67 = (firstFault_1 or (key_50 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
-firstFault_1 = value_67;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1525,233 +1500,233 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_51) -- lib/parents.lua:32
-local base_3, id_16 = string.match(key_51, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_51, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_3 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+parents_1.locate = function(key_2) -- lib/parents.lua:32
+local base_1, id_2 = string.match(key_2, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_2, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_3 or ''), (id_16 or key_51); -- lib/parents.lua:38
+return (base_1 or ''), (id_2 or key_2); -- lib/parents.lua:38
 end;
 end;
-parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
+parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_52 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_68 = link_6.id;
-local reply_43 = redis_pcall_1('ZSCORE', key_52, value_68); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_43; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_53) -- lib/parents.lua:46
-local stored_2 = nil;
-do
-local reply_44 = redis_pcall_1('HMGET', key_53, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-stored_2 = reply_44;
+local key_3 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return (stored_2[1] and (not stored_2[2])); -- lib/parents.lua:48
+return reply_1; -- lib/parents.lua:42
 end;
 end;
-parents_2.leave = function(q_29, id_17, from_1) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_29.base .. from_1), id_17); -- lib/parents.lua:53
-if q_29.moved then -- lib/parents.lua:54
-q_29.moved[id_17] = true; -- lib/parents.lua:55
+end;
+parents_1.isUnfinished = function(key_3) -- lib/parents.lua:46
+local stored_1 = nil;
+do
+local reply_1 = redis_pcall_1('HMGET', key_3, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+stored_1 = reply_1;
+end;
+do
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
+end;
+end;
+parents_1.leave = function(q_6, id_2, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_6.base .. from_1), id_2); -- lib/parents.lua:53
+if q_6.moved then -- lib/parents.lua:54
+q_6.moved[id_2] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
-parents_2.release = function(link_7, from_2, first_2) -- lib/parents.lua:61
-local q_30 = nil;
+parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
+local q_7 = nil;
 do
-local base_4 = link_7.base; -- lib/parents.lua:62
-local q_31, fault_2 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_8, fault_1 = nil;
 repeat
-local q_32 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_32) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_69, value_70 = nil, (base_4 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_31, fault_2 = value_69, value_70;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_71 = meta_2[1]; -- lib/queue.lua:30
-local value_72 = meta_2[2]; -- lib/queue.lua:31
-local value_73 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_4 = meta_2[3]; -- lib/queue.lua:32
-local n_8 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_74 = ((n_8 and (n_8 == n_8)) and math.ceil(n_8)); -- lib/queue.lua:19
-value_73 = value_74;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_75 = nil;
+local value_4 = nil;
 do
-local text_5 = meta_2[4]; -- lib/queue.lua:33
-local n_9 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_76 = ((n_9 and (n_9 == n_9)) and math.ceil(n_9)); -- lib/queue.lua:19
-value_75 = value_76;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_77 = meta_2[5]; -- lib/queue.lua:34
-local value_78 = meta_2[6]; -- lib/queue.lua:35
-q_32 = { ['base'] = base_4, ['paused'] = value_71, ['eventCap'] = value_72, ['concurrency'] = value_73, ['rateMax'] = value_75, ['awaitedFrom'] = value_77, ['groups'] = value_78, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_32; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_79, value_80 = q_32;
-q_31, fault_2 = value_79, value_80;
+local value_1, value_2 = q_9;
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_31) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_30 = q_31;
+q_7 = q_8;
 end;
-local stored_3 = nil;
+local stored_1 = nil;
 do
-local key_54 = link_7.key; -- lib/parents.lua:63
-local reply_45 = redis_pcall_1('HMGET', key_54, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
+local key_4 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_4, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_3 = reply_45;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_2) and (from_2 ~= 'delayed')) and (stored_3[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_3[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_4 = nil;
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_1 = nil;
 do
-local value_81 = (first_2 and 0); -- lib/parents.lua:66
-if not value_81 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_4 = stored_3[2];
-if (stored_4 == '0') then -- lib/ready.lua:137
-value_81 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_5 = ((stored_4 and tonumber(stored_4)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_82 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_81 = value_82;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_4 = value_81;
+priority_1 = value_1;
 end;
-local front_2 = ((priority_4 == 0) and (not q_30.groups)); -- lib/parents.lua:68
-if (delay_3 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_30); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_30, link_7.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
+local front_1 = ((priority_1 == 0) and (not q_7.groups)); -- lib/parents.lua:68
+if (delay_1 > 0) then -- lib/parents.lua:69
+lazy_1.delayed.check(q_7); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_7, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
 else
-if (not stored_3[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_18 = link_7.id; -- lib/parents.lua:74
+local id_3 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
+if ((0 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_3 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_3 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_3 = paused_3;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_46 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_3; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_55 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_47 = redis_pcall_1('ZCARD', key_55); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_56 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_48 = redis_pcall_1('STRLEN', key_56); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_30.readyList, id_18); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_7.readyList, id_3); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
+local ids_1 = nil;
 do
-local value_83 = q_30.unlisted; -- lib/ready.lua:103
-if not value_83 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_83 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_2 = value_83;
+ids_1 = value_1;
 end;
-ids_2[((#ids_2) + 1)] = id_18; -- lib/ready.lua:104
-q_30.unlisted = ids_2; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_30.base .. 'prioritized'), (0 * 4294967296), id_18); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (0 * 4294967296), id_3); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_30[flushAndSignal_1]) then -- lib/queue.lua:120
-q_30[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1763,25 +1738,25 @@ do
 end;
 end;
 do
-if (not q_30.events) then -- lib/queue.lua:154
-q_30.events = (q_30.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_30[trimEvents_1]) then -- lib/queue.lua:120
-q_30[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_57 = q_30.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_57, '*', 'event', 'waiting', 'jobId', id_18, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_84 = (firstFault_1 or (key_57 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
-firstFault_1 = value_84;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1798,160 +1773,160 @@ end;
 else
 if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_19 = link_7.id; -- lib/parents.lua:76
+local id_3 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_4 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_4 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_50 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_4; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_58 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_51 = redis_pcall_1('ZCARD', key_58); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_59 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_52 = redis_pcall_1('STRLEN', key_59); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_30.base .. id_19), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_7.base .. id_3), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_4 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_5 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_53 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_5; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_60 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_54 = redis_pcall_1('ZCARD', key_60); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_61 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_55 = redis_pcall_1('STRLEN', key_61); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_4 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_30.readyList, id_19); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_85 = q_30.unlisted; -- lib/ready.lua:103
-if not value_85 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_85 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_3 = value_85;
+ids_1 = value_1;
 end;
-ids_3[((#ids_3) + 1)] = id_19; -- lib/ready.lua:104
-q_30.unlisted = ids_3; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_30.base .. 'prioritized'), (priority_4 * 4294967296), id_19); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_3 = (q_30.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_4; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_19; -- lib/ready.lua:111
-q_30.unranked = entries_3; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_30[flushAndSignal_1]) then -- lib/queue.lua:120
-q_30[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1963,25 +1938,25 @@ do
 end;
 end;
 do
-if (not q_30.events) then -- lib/queue.lua:154
-q_30.events = (q_30.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_30[trimEvents_1]) then -- lib/queue.lua:120
-q_30[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_62 = q_30.events; -- lib/queue.lua:158
-local reply_56 = redis_pcall_1('XADD', key_62, '*', 'event', 'waiting', 'jobId', id_19, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_86 = (firstFault_1 or (key_62 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_86;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2000,160 +1975,160 @@ end;
 end;
 else
 do
-local id_20 = link_7.id; -- lib/parents.lua:78
+local id_3 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_4 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_6 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_6 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_6 = paused_6;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_57 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_6; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_63 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_58 = redis_pcall_1('ZCARD', key_63); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_64 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_59 = redis_pcall_1('STRLEN', key_64); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_64 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_30.base .. id_20), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_7.base .. id_3), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_4 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_7 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_7 = paused_7;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_60 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_7; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_65 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_61 = redis_pcall_1('ZCARD', key_65); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_66 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_62 = redis_pcall_1('STRLEN', key_66); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_4 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_30.readyList, id_20); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_4 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_87 = q_30.unlisted; -- lib/ready.lua:103
-if not value_87 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_87 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_4 = value_87;
+ids_1 = value_1;
 end;
-ids_4[((#ids_4) + 1)] = id_20; -- lib/ready.lua:104
-q_30.unlisted = ids_4; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_30.base .. 'prioritized'), (priority_4 * 4294967296), id_20); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_4 = (q_30.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_4; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_20; -- lib/ready.lua:111
-q_30.unranked = entries_4; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_30[flushAndSignal_1]) then -- lib/queue.lua:120
-q_30[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2165,25 +2140,25 @@ do
 end;
 end;
 do
-if (not q_30.events) then -- lib/queue.lua:154
-q_30.events = (q_30.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_30[trimEvents_1]) then -- lib/queue.lua:120
-q_30[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_67 = q_30.events; -- lib/queue.lua:158
-local reply_63 = redis_pcall_1('XADD', key_67, '*', 'event', 'waiting', 'jobId', id_20, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_88 = (firstFault_1 or (key_67 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
-firstFault_1 = value_88;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2203,100 +2178,100 @@ end;
 end;
 end;
 end;
-parents_2.leave(q_30, link_7.id, from_2); -- lib/parents.lua:80
+parents_1.leave(q_7, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
 end;
-parents_2.deferFailure = function(link_8, reason_4) -- lib/parents.lua:84
-if (not parents_2.isUnfinished(link_8.key)) then -- lib/parents.lua:85
+parents_1.deferFailure = function(link_3, reason_1) -- lib/parents.lua:84
+if (not parents_1.isUnfinished(link_3.key)) then -- lib/parents.lua:85
 do
 return ; -- lib/parents.lua:86
 end;
 else
-if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
-parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
+if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
+parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_89 = nil;
+local value_1 = nil;
 do
-local value_90 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_91 = nil;
+local value_2 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_3 = nil;
 do
-local base_5 = link_8.base;
-local q_33, fault_3 = nil;
+local base_1 = link_3.base;
+local q_7, fault_1 = nil;
 repeat
-local q_34 = opened_1[base_5]; -- lib/queue.lua:70
-if (not q_34) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_5 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_92, value_93 = nil, (base_5 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_33, fault_3 = value_92, value_93;
+local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_4, value_5;
 end;
 break;
 end;
 do
-local value_94 = meta_3[1]; -- lib/queue.lua:30
-local value_95 = meta_3[2]; -- lib/queue.lua:31
-local value_96 = nil;
+local value_4 = meta_1[1]; -- lib/queue.lua:30
+local value_5 = meta_1[2]; -- lib/queue.lua:31
+local value_6 = nil;
 do
-local text_6 = meta_3[3]; -- lib/queue.lua:32
-local n_10 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_97 = ((n_10 and (n_10 == n_10)) and math.ceil(n_10)); -- lib/queue.lua:19
-value_96 = value_97;
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
 end;
 end;
-local value_98 = nil;
+local value_7 = nil;
 do
-local text_7 = meta_3[4]; -- lib/queue.lua:33
-local n_11 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_99 = ((n_11 and (n_11 == n_11)) and math.ceil(n_11)); -- lib/queue.lua:19
-value_98 = value_99;
+local value_8 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_7 = value_8;
 end;
 end;
-local value_100 = meta_3[5]; -- lib/queue.lua:34
-local value_101 = meta_3[6]; -- lib/queue.lua:35
-q_34 = { ['base'] = base_5, ['paused'] = value_94, ['eventCap'] = value_95, ['concurrency'] = value_96, ['rateMax'] = value_98, ['awaitedFrom'] = value_100, ['groups'] = value_101, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_8 = meta_1[5]; -- lib/queue.lua:34
+local value_9 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_4, ['eventCap'] = value_5, ['concurrency'] = value_6, ['rateMax'] = value_7, ['awaitedFrom'] = value_8, ['groups'] = value_9, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_5] = q_34; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_102, value_103 = q_34;
-q_33, fault_3 = value_102, value_103;
+local value_4, value_5 = q_8;
+q_7, fault_1 = value_4, value_5;
 end;
 break;
 until true;
-if (not q_33) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
+if (not q_7) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-value_91 = q_33;
+value_3 = q_7;
 end;
-value_89 = value_90(value_91, link_8.id); -- lib/parents.lua:89
+value_1 = value_2(value_3, link_3.id); -- lib/parents.lua:89
 end;
-if value_89 then
-parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
-end;
-end;
+if value_1 then
+parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
-redis_call_1('HSET', link_8.key, 'defa', reason_4); -- lib/parents.lua:92
-redis_call_1('HDEL', link_8.key, 'reopened'); -- lib/parents.lua:93
+end;
+end;
+redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
+redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
 do
 return ;
 end;
 end;
-parents_2.reopen = function(link_9) -- lib/parents.lua:98
-if ((not parents_2.isUnfinished(link_9.key)) or parents_2.isWaiting(link_9)) then -- lib/parents.lua:99
+parents_1.reopen = function(link_4) -- lib/parents.lua:98
+if ((not parents_1.isUnfinished(link_4.key)) or parents_1.isWaiting(link_4)) then -- lib/parents.lua:99
 do
 return ; -- lib/parents.lua:100
 end;
 end;
-local deferred_1 = redis_call_1('HGET', link_9.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_9.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_9.key, 'defa'); -- lib/parents.lua:104
+local deferred_1 = redis_call_1('HGET', link_4.key, 'defa'); -- lib/parents.lua:102
+if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_4.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
+redis_call_1('HDEL', link_4.key, 'defa'); -- lib/parents.lua:104
 else
 if deferred_1 then -- lib/parents.lua:105
 do
@@ -2304,122 +2279,22 @@ return ; -- lib/parents.lua:106
 end;
 end;
 end;
-redis_call_1('HSET', link_9.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_2.holdBack = function(q_35, id_21) -- lib/parents.lua:112
-local key_68 = (q_35.base .. id_21); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_68 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_1, raised_1 = pcall_1(parents_2.enter, q_35, id_21, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_1) then -- lib/parents.lua:117
-do
-do
-local value_104 = firstFault_1;
-if not value_104 then
-do
-local text_8 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_104 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_104;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_35, id_21); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_68, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_69)
-local failed_2 = redis_call_1('ZRANGE', (key_69 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_8 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_8]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_8] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.mustWait = function(q_36, key_70) -- lib/parents.lua:141
-local children_2 = nil;
-do
-local value_105 = nil;
-do
-local key_71 = (key_70 .. ':dependencies'); -- lib/parents.lua:142
-local reply_64 = redis_pcall_1('SCARD', key_71); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
-end;
-value_105 = reply_64;
-end;
-local value_106 = nil;
-do
-local key_72 = (key_70 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_65 = redis_pcall_1('ZCARD', key_72); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-value_106 = reply_65;
-end;
-children_2 = (value_105 + value_106); -- lib/parents.lua:142
-end;
-if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_36); -- lib/parents.lua:144
-checkFailedChildren_1(key_70); -- lib/parents.lua:145
-end;
-do
-return (children_2 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_2.waitAgain = function(q_37, id_22, prev_2) -- lib/parents.lua:151
-local key_73 = (q_37.base .. id_22); -- lib/parents.lua:152
-do
-local key_74 = (key_73 .. ':dependencies'); -- lib/parents.lua:153
-local values_5 = redis_call_1('ZRANGE', (key_73 .. ':unsuccessful'), '0', '-1');
-local sum_6 = 0;
-local n_12 = (#values_5); -- lib/queue.lua:164
-for i_9 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_9 + 999) < n_12) and (i_9 + 999)) or n_12); -- lib/queue.lua:166
-if key_74 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('SADD', key_74, unpack(values_5, i_9, last_7))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('SADD', unpack(values_5, i_9, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_107 = sum_6;
-end;
-end;
-redis_call_1('UNLINK', (key_73 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_37, id_22, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('HSET', link_4.key, 'reopened', '1'); -- lib/parents.lua:108
 do
 return ;
 end;
 end;
 do
-return parents_2; -- lib/parents.lua:158
+return parents_1; -- lib/parents.lua:158
 end;
 end)();
 end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
-local numbers_2 = lazy_1.numbers;
+local numbers_1 = lazy_1.numbers;
 local delayed_1 = {  }; -- lib/delayed.lua:9
-local format_2 = numbers_2.format; -- lib/delayed.lua:12
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
 delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
@@ -2427,102 +2302,52 @@ do
 return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_38) -- lib/delayed.lua:23
-do
-local key_75 = (q_38.base .. 'delayed'); -- lib/delayed.lua:24
-local value_108 = delayed_1.FILED_FROM;
-local reply_66 = redis_pcall_1('ZCOUNT', key_75, value_108, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_75 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_66; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_39, count_2) -- lib/delayed.lua:28
-do
-local key_76 = (q_39.base .. 'delayed'); -- lib/delayed.lua:29
-local value_109 = delayed_1.FILED_FROM;
-local reply_67 = redis_pcall_1('ZRANGEBYSCORE', key_76, value_109, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_67; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_40) -- lib/delayed.lua:33
-do
-local key_77 = (q_40.base .. 'delayed'); -- lib/delayed.lua:34
-local value_110 = delayed_1.BELOW_FILED;
-local reply_68 = redis_pcall_1('ZCOUNT', key_77, '-inf', value_110); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_68; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_41, id_23) -- lib/delayed.lua:38
+delayed_1.holds = function(q_4, id_1) -- lib/delayed.lua:38
 local score_2 = nil;
 do
-local key_78 = (q_41.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_69 = redis_pcall_1('ZSCORE', key_78, id_23); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_2 = reply_69;
+score_2 = reply_1;
 end;
 do
 return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_42)
-local first_3 = nil;
+local function firstScore_1(q_5)
+local first_1 = nil;
 repeat
-local key_79 = (q_42.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_70 = redis_pcall_1('ZRANGE', key_79, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
+local key_2 = (q_5.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_2, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_111 = (firstFault_1 or (key_79 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_111;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_3 = nil;
+first_1 = nil;
 break;
 end;
-first_3 = reply_70;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_3 and first_3[2]) and (not delayed_1.isFiled(first_3[2]))) and (first_3[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
+local function settle_1(q_6)
+local score_2 = firstScore_1(q_6); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_43) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_43); -- lib/delayed.lua:55
-do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_44)
-local score_5 = firstScore_1(q_44); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
-do
-local due_2 = (score_5 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_80 = (q_44.base .. 'marker'); -- lib/ready.lua:94
-local reply_71 = redis_pcall_1('ZADD', key_80, due_2, '1'); -- lib/notices.lua:25
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
+local key_2 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_2, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_112 = (firstFault_1 or (key_80 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
-firstFault_1 = value_112;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2534,20 +2359,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_45) -- lib/delayed.lua:67
-do
-if (not q_45[settle_1]) then -- lib/queue.lua:120
-q_45[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_45; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -2556,91 +2367,91 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_1.times = function(age_1, delay_4) -- lib/delayed.lua:74
+delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_113, value_114 = created_1, format_2(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_113, value_114;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
-return lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
+return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_81, lowest_1)
-local from_3 = format_2(lowest_1); -- lib/delayed.lua:84
-local to_1 = format_2(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_81, from_3, to_1) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_2, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_2, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-return lowest_1, from_3; -- lib/delayed.lua:86
+return lowest_1, from_1; -- lib/delayed.lua:86
 end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_81, to_1, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_46) -- lib/delayed.lua:92
-if (not q_46.canDelay) then -- lib/delayed.lua:93
-do
-local key_82 = (q_46.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_72 = redis_pcall_1('ZCARD', key_82); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
+return (redis_call_1('ZREVRANGEBYSCORE', key_2, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-q_46.canDelay = true; -- lib/delayed.lua:95
+delayed_1.check = function(q_7) -- lib/delayed.lua:92
+if (not q_7.canDelay) then -- lib/delayed.lua:93
+do
+local key_3 = (q_7.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_47, id_24, due_3) -- lib/delayed.lua:99
-local key_83 = (q_47.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_3 * 4096);
-local score_6 = q_47.nextScore;
-local text_9 = nil;
-if (q_47.lastDue ~= due_3) then -- lib/delayed.lua:101
+delayed_1.enter = function(q_8, id_2, due_1) -- lib/delayed.lua:99
+local key_3 = (q_8.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_8.nextScore;
+local text_1 = nil;
+if (q_8.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_115, value_116 = freeScore_1(key_83, lowest_2); -- lib/delayed.lua:102
-score_6, text_9 = value_115, value_116;
+local value_1, value_2 = freeScore_1(key_3, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
-q_47.lastDue, q_47.lastDueText = due_3, format_2(due_3); -- lib/delayed.lua:103
+q_8.lastDue, q_8.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 do
-if (not q_47[settle_1]) then -- lib/queue.lua:120
-q_47[settle_1] = true; -- lib/queue.lua:121
+if (not q_8[settle_1]) then -- lib/queue.lua:120
+q_8[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_47; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_83, (text_9 or format_2(math.min(score_6, ((lowest_2 + 4096) - 1)))), id_24); -- lib/delayed.lua:106
-q_47.nextScore = (score_6 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_3, (text_1 or format_1(math.min(score_2, ((lowest_2 + 4096) - 1)))), id_2); -- lib/delayed.lua:106
+q_8.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_117 = q_47.lastDueText; -- lib/delayed.lua:108
-if (not q_47.events) then -- lib/queue.lua:154
-q_47.events = (q_47.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_8.lastDueText; -- lib/delayed.lua:108
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_47[trimEvents_1]) then -- lib/queue.lua:120
-q_47[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_47; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_84 = q_47.events; -- lib/queue.lua:158
-local reply_73 = redis_pcall_1('XADD', key_84, '*', 'event', 'delayed', 'jobId', id_24, 'delay', value_117); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
+local key_4 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_118 = (firstFault_1 or (key_84 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
-firstFault_1 = value_118;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2655,422 +2466,10 @@ do
 return ;
 end;
 end;
-delayed_1.postpone = function(q_48, id_25, delay_5) -- lib/delayed.lua:112
-delayed_1.check(q_48); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_48.base .. id_25), 'delay', delay_5); -- lib/delayed.lua:114
-delayed_1.enter(q_48, id_25, (millis_1.ceiling + delay_5)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_49, id_26) -- lib/delayed.lua:119
-local key_85 = (q_49.base .. id_26); -- lib/delayed.lua:120
-local priority_6, stored_5 = nil;
-do
-local priority_7 = redis_pcall_1('HGET', key_85, 'priority'); -- lib/ready.lua:147
-local stored_6 = (type_1(priority_7) == 'string'); -- lib/ready.lua:148
-local value_119 = nil;
-repeat
-local stored_7 = (stored_6 and priority_7); -- lib/ready.lua:149
-if (stored_7 == '0') then -- lib/ready.lua:137
-value_119 = 0;
-break;
-end;
-local priority_8 = ((stored_7 and tonumber(stored_7)) or 0); -- lib/ready.lua:140
-do
-local value_120 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
-value_119 = value_120;
-end;
-break;
-until true;
-do
-local value_121, value_122 = value_119, stored_6;
-priority_6, stored_5 = value_121, value_122;
-end;
-end;
-if (stored_5 or (redis_pcall_1('HEXISTS', key_85, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_6 == 0) and (not q_49.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_8 = (q_49.base .. 'wait'); -- lib/ready.lua:33
-if (not q_49.paused) then -- lib/ready.lua:34
-list_8 = wait_8;
-break;
-end;
-local paused_8 = (q_49.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_49.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_8;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_74 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_49.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_6 ~= 0) and (not q_49.canRank)) then -- lib/ready.lua:52
-do
-local key_86 = (q_49.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_75 = redis_pcall_1('ZCARD', key_86); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_87 = (q_49.base .. 'pc'); -- lib/ready.lua:54
-local reply_76 = redis_pcall_1('STRLEN', key_87); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_49.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_49.base .. id_26), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_6 == 0) and (not q_49.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_9 = (q_49.base .. 'wait'); -- lib/ready.lua:33
-if (not q_49.paused) then -- lib/ready.lua:34
-list_9 = wait_9;
-break;
-end;
-local paused_9 = (q_49.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
-break;
-else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_49.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_9;
-break;
-end;
-end;
-list_9 = paused_9;
-break;
-until true;
-do
-local reply_77 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_49.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_6 ~= 0) and (not q_49.canRank)) then -- lib/ready.lua:52
-do
-local key_88 = (q_49.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_78 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_89 = (q_49.base .. 'pc'); -- lib/ready.lua:54
-local reply_79 = redis_pcall_1('STRLEN', key_89); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_49.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_6 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_49.readyList, id_26); -- lib/ready.lua:101
-else
-if (priority_6 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
-do
-local value_123 = q_49.unlisted; -- lib/ready.lua:103
-if not value_123 then
-repeat
-do
-end;
-value_123 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_5 = value_123;
-end;
-ids_5[((#ids_5) + 1)] = id_26; -- lib/ready.lua:104
-q_49.unlisted = ids_5; -- lib/ready.lua:105
-else
-do
-local entries_5 = (q_49.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_6; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_26; -- lib/ready.lua:111
-q_49.unranked = entries_5; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_49[flushAndSignal_1]) then -- lib/queue.lua:120
-q_49[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_49; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_49.events) then -- lib/queue.lua:154
-q_49.events = (q_49.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_49[trimEvents_1]) then -- lib/queue.lua:120
-q_49[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_49; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_90 = q_49.events; -- lib/queue.lua:158
-local reply_80 = redis_pcall_1('XADD', key_90, '*', 'event', 'waiting', 'jobId', id_26, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
-do
-local value_124 = (firstFault_1 or (key_90 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
-firstFault_1 = value_124;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_6 == 0) and (not q_49.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
-repeat
-local wait_10 = (q_49.base .. 'wait'); -- lib/ready.lua:33
-if (not q_49.paused) then -- lib/ready.lua:34
-list_10 = wait_10;
-break;
-end;
-local paused_10 = (q_49.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
-break;
-else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_49.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_10;
-break;
-end;
-end;
-list_10 = paused_10;
-break;
-until true;
-do
-local reply_81 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_49.readyList = list_10; -- lib/ready.lua:51
-else
-if ((priority_6 ~= 0) and (not q_49.canRank)) then -- lib/ready.lua:52
-do
-local key_91 = (q_49.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_82 = redis_pcall_1('ZCARD', key_91); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_92 = (q_49.base .. 'pc'); -- lib/ready.lua:54
-local reply_83 = redis_pcall_1('STRLEN', key_92); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_49.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_6 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_49.readyList, id_26); -- lib/ready.lua:101
-else
-if (priority_6 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
-do
-local value_125 = q_49.unlisted; -- lib/ready.lua:103
-if not value_125 then
-repeat
-do
-end;
-value_125 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_6 = value_125;
-end;
-ids_6[((#ids_6) + 1)] = id_26; -- lib/ready.lua:104
-q_49.unlisted = ids_6; -- lib/ready.lua:105
-else
-do
-local entries_6 = (q_49.unranked or {  }); -- lib/ready.lua:109
-entries_6[((#entries_6) + 1)] = priority_6; -- lib/ready.lua:110
-entries_6[((#entries_6) + 1)] = id_26; -- lib/ready.lua:111
-q_49.unranked = entries_6; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_49[flushAndSignal_1]) then -- lib/queue.lua:120
-q_49[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_49; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_49.events) then -- lib/queue.lua:154
-q_49.events = (q_49.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_49[trimEvents_1]) then -- lib/queue.lua:120
-q_49[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_49; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_93 = q_49.events; -- lib/queue.lua:158
-local reply_84 = redis_pcall_1('XADD', key_93, '*', 'event', 'waiting', 'jobId', id_26, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
-do
-local value_126 = (firstFault_1 or (key_93 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_126;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_50)
-local key_94 = (q_50.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_7 = nil;
-do
-local value_127 = format_2((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_85 = redis_pcall_1('ZRANGEBYSCORE', key_94, '-inf', value_127, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-ids_7 = reply_85;
-end;
-local __1, fault_4 = lazy_1.sets.moveFirst(q_50, key_94, 0, ids_7, delayed_1.promote); -- lib/delayed.lua:133
-if fault_4 then -- lib/delayed.lua:134
-error(fault_4, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_51) -- lib/delayed.lua:140
-if (not q_51.hasPromoted) then -- lib/delayed.lua:141
-q_51.hasPromoted = true; -- lib/delayed.lua:142
-local done_2, raised_2 = pcall_1(promoteDue_1, q_51); -- lib/delayed.lua:143
-if (not done_2) then -- lib/delayed.lua:144
-q_51.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_128 = firstFault_1;
-if not value_128 then
-do
-local text_10 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_128 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_128;
-end;
-do
-end;
-end;
-end;
-end;
+delayed_1.postpone = function(q_9, id_3, delay_2) -- lib/delayed.lua:112
+delayed_1.check(q_9); -- lib/delayed.lua:113
+redis_call_1('HSET', (q_9.base .. id_3), 'delay', delay_2); -- lib/delayed.lua:114
+delayed_1.enter(q_9, id_3, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
 do
 return ;
 end;
@@ -3082,62 +2481,41 @@ end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_3 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_52, key_95, follower_1, time_2) -- lib/followers.lua:12
-local meta_4 = (q_52.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_95, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_95, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_95, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_95, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_95, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_4, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_52.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_4, 'awaitedFrom', numbers_3.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_53, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_53.awaitedFrom) or 0) <= (millis_2.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_53.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_4, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_4.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_4.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_129 = nil;
+local value_1 = nil;
 repeat
-local key_96 = q_53.events; -- lib/followers.lua:35
-local reply_86 = redis_pcall_1('XLEN', key_96); -- lib/notices.lua:25
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
+local key_2 = q_4.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_130 = (firstFault_1 or (key_96 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
-firstFault_1 = value_130;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_129 = nil;
+value_1 = nil;
 break;
 end;
-value_129 = reply_86;
+value_1 = reply_1;
 break;
 until true;
-local value_131 = value_129;
-if not value_131 then
-value_131 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_131 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_53.events, 'MINID', '~', q_53.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_4.events, 'MINID', '~', q_4.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -3150,65 +2528,67 @@ end)();
 end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_54) -- lib/finished.lua:8
-local run_1 = q_54.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
+local hashes_1 = lazy_1.hashes;
+local retention_1 = lazy_1.retention;
+local finished_1 = {  }; -- lib/finished.lua:7
+finished_1.flush = function(q_4) -- lib/finished.lua:10
+local run_1 = q_4.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
 do
-return ; -- lib/finished.lua:11
+return ; -- lib/finished.lua:13
 end;
 end;
-q_54.finishing = false; -- lib/finished.lua:13
-local ending_2 = run_1.ending; -- lib/finished.lua:14
-if ending_2.remove then -- lib/finished.lua:15
+q_4.finishing = false; -- lib/finished.lua:15
+local ending_1 = run_1.ending; -- lib/finished.lua:16
+if ending_1.remove then -- lib/finished.lua:17
 do
-local values_6 = run_1.values; -- lib/finished.lua:16
-local sum_7 = 0;
-local n_13 = (#values_6); -- lib/queue.lua:164
-for i_10 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_10 + 999) < n_13) and (i_10 + 999)) or n_13); -- lib/queue.lua:166
-sum_7 = (sum_7 + redis_call_1('UNLINK', unpack(values_6, i_10, last_8))); -- lib/queue.lua:170
+local values_1 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_132 = sum_7;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_97 = (q_54.base .. ending_2.to); -- lib/finished.lua:18
-local values_7 = run_1.values;
-local sum_8 = 0;
-local n_14 = (#values_7); -- lib/queue.lua:164
-for i_11 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_11 + 999) < n_14) and (i_11 + 999)) or n_14); -- lib/queue.lua:166
-if key_97 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZADD', key_97, unpack(values_7, i_11, last_9))); -- lib/queue.lua:168
+local key_2 = (q_4.base .. ending_1.to); -- lib/finished.lua:20
+local values_1 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_8 = (sum_8 + redis_call_1('ZADD', unpack(values_7, i_11, last_9))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_133 = sum_8;
+local value_1 = sum_1;
 end;
 end;
-if ending_2.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_54, ending_2.to, ending_2.keep, run_1.count); -- lib/finished.lua:20
+if ending_1.keep then -- lib/finished.lua:21
+retention_1.trim(q_4, ending_1.to, ending_1.keep, run_1.count); -- lib/finished.lua:22
 end;
 end;
-if ending_2.metrics then -- lib/finished.lua:23
-local done_3, raised_3 = pcall_1(lazy_1.metrics.count, q_54, ending_2.to, run_1.count, ending_2.metrics); -- lib/finished.lua:24
-if (not done_3) then -- lib/finished.lua:25
+if ending_1.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_4, ending_1.to, run_1.count, ending_1.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
 do
 do
-local value_134 = firstFault_1;
-if not value_134 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_134 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_134;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3219,132 +2599,132 @@ do
 return ;
 end;
 end;
-finished_1.keeping = function(ending_3) -- lib/finished.lua:32
+finished_1.keeping = function(ending_1) -- lib/finished.lua:34
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
 do
-return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
+return { ['to'] = 'failed', ['atm'] = ending_1.atm, ['exhausted'] = ending_1.exhausted, ['metrics'] = ending_1.metrics, ['deid'] = ending_1.deid, ['parent'] = ending_1.parent,  }; -- lib/finished.lua:36
 end;
 end;
-local function failChild_1(q_55, key_98, parentKey_13, ending_4, reason_5)
-if ((not lazy_1.children.failed(q_55, key_98, parentKey_13, reason_5)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_5, key_2, parentKey_1, ending_2, reason_1)
+if ((not lazy_1.children.failed(q_5, key_2, parentKey_1, reason_1)) or (not ending_2.remove)) then -- lib/finished.lua:45
 do
-return ending_4; -- lib/finished.lua:44
+return ending_2; -- lib/finished.lua:46
 end;
 else
-if (not lazy_1.children.isAwaited(key_98, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_55, key_98, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_2, parentKey_1)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_5, key_2, parentKey_1); -- lib/finished.lua:48
 do
-return ending_4; -- lib/finished.lua:47
+return ending_2; -- lib/finished.lua:49
 end;
-end;
-end;
-do
-local key_99 = (q_55.base .. 'failed'); -- lib/finished.lua:49
-local reply_87 = redis_pcall_1('ZCARD', key_99); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
 end;
 end;
 do
-return finished_1.keeping(ending_4); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_56, id_27, key_100, prev_3, asked_1, value_135) -- lib/finished.lua:63
-local ending_5 = asked_1;
-local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:64
-if q_56.groups then -- lib/finished.lua:65
-ending_5 = lazy_1.slots.endingFor(q_56, id_27, asked_1); -- lib/finished.lua:66
-end;
-if ((not ending_5.remove) and (not (q_56.finishing and (q_56.finishing.ending == ending_5)))) then -- lib/finished.lua:68
-do
-local key_101 = (q_56.base .. ending_5.to); -- lib/finished.lua:69
-local reply_88 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+do
+return finished_1.keeping(ending_2); -- lib/finished.lua:52
 end;
-local deid_4 = (ending_5.deid and redis_call_1('HGET', key_100, 'deid')); -- lib/finished.lua:71
-if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_56, id_27, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_5.parent and redis_call_1('HGET', key_100, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_56, key_100, parentKey_14, value_135); -- lib/finished.lua:77
+finished_1.enter = function(q_6, id_1, key_3, prev_1, asked_1, value_1) -- lib/finished.lua:65
+local ending_3 = asked_1;
+local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:66
+if q_6.groups then -- lib/finished.lua:67
+ending_3 = lazy_1.slots.endingFor(q_6, id_1, asked_1); -- lib/finished.lua:68
+end;
+if ((not ending_3.remove) and (not (q_6.finishing and (q_6.finishing.ending == ending_3)))) then -- lib/finished.lua:70
+do
+local key_4 = (q_6.base .. ending_3.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+local deid_1 = (ending_3.deid and redis_call_1('HGET', key_3, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_6, id_1, deid_1); -- lib/finished.lua:75
+end;
+local parentKey_2 = (ending_3.parent and redis_call_1('HGET', key_3, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_2 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_6, key_3, parentKey_2, value_1); -- lib/finished.lua:79
 else
-if parentKey_14 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_56, key_100, parentKey_14, ending_5, value_135); -- lib/finished.lua:79
+if parentKey_2 then -- lib/finished.lua:80
+ending_3 = failChild_1(q_6, key_3, parentKey_2, ending_3, value_1); -- lib/finished.lua:81
 end;
 end;
-if q_56.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_56, id_27, ending_5.to); -- lib/finished.lua:82
+if q_6.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_6, id_1, ending_3.to); -- lib/finished.lua:84
 end;
-local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_100, field_1, value_135, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_100, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_3.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_3, field_1, value_1, 'finishedOn', clock_text_1, 'atm', ending_3.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_3, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_2 = q_56.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_5)) then -- lib/finished.lua:93
-finished_1.flush(q_56); -- lib/finished.lua:94
+local run_1 = q_6.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_3)) then -- lib/finished.lua:95
+finished_1.flush(q_6); -- lib/finished.lua:96
 do
-local value_136 = ending_5;
-local value_137 = nil;
+local value_2 = ending_3;
+local value_3 = nil;
 repeat
 do
 end;
-value_137 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_136, ['values'] = value_137, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_2, ['values'] = value_3, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_56.finishing = run_2; -- lib/finished.lua:96
+q_6.finishing = run_1; -- lib/finished.lua:98
 end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_8 = run_2.values; -- lib/finished.lua:99
-local n_15 = (#run_2.values);
-if (not ending_5.remove) then -- lib/finished.lua:100
-values_8[(n_15 + 1)], values_8[(n_15 + 2)] = clock_text_1, id_27; -- lib/finished.lua:101
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_1 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_3.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_1; -- lib/finished.lua:103
 else
-if completed_1 then -- lib/finished.lua:102
-values_8[(n_15 + 1)], values_8[(n_15 + 2)] = key_100, (key_100 .. ':logs'); -- lib/finished.lua:104
-values_8[(n_15 + 3)], values_8[(n_15 + 4)] = (key_100 .. ':processed'), (key_100 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_3, (key_3 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_3 .. ':processed'), (key_3 .. ':failed'); -- lib/finished.lua:107
 else
-values_8[(n_15 + 1)] = key_100; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_100); -- lib/finished.lua:108
+values_1[(n_1 + 1)] = key_3; -- lib/finished.lua:109
+hashes_1.deleteParts(key_3); -- lib/finished.lua:110
 end;
 end;
 do
-local value_138 = ending_5.to; -- lib/finished.lua:110
-if (not q_56.events) then -- lib/queue.lua:154
-q_56.events = (q_56.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.to; -- lib/finished.lua:112
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_56[trimEvents_1]) then -- lib/queue.lua:120
-q_56[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_102 = q_56.events; -- lib/queue.lua:158
-local reply_89 = redis_pcall_1('XADD', key_102, '*', 'event', value_138, 'jobId', id_27, field_1, value_135, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
+local key_4 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', value_2, 'jobId', id_1, field_1, value_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_139 = (firstFault_1 or (key_102 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
-firstFault_1 = value_139;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -3355,28 +2735,28 @@ end;
 break;
 until true;
 end;
-if ending_5.exhausted then -- lib/finished.lua:111
+if ending_3.exhausted then -- lib/finished.lua:113
 do
-local value_140 = ending_5.atm; -- lib/finished.lua:112
-if (not q_56.events) then -- lib/queue.lua:154
-q_56.events = (q_56.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.atm; -- lib/finished.lua:114
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_56[trimEvents_1]) then -- lib/queue.lua:120
-q_56[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_103 = q_56.events; -- lib/queue.lua:158
-local reply_90 = redis_pcall_1('XADD', key_103, '*', 'event', 'retries-exhausted', 'jobId', id_27, 'attemptsMade', value_140); -- lib/notices.lua:25
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/notices.lua:26
+local key_4 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'retries-exhausted', 'jobId', id_1, 'attemptsMade', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_141 = (firstFault_1 or (key_103 .. (': ' .. reply_90.err))); -- lib/notices.lua:27
-firstFault_1 = value_141;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -3392,202 +2772,154 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_57, id_28, prev_4, ending_6, reason_6) -- lib/finished.lua:117
-local key_104 = (q_57.base .. id_28); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_104, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_57, id_28, key_104, prev_4, ending_6, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_57); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_7, id_2, prev_2, ending_3, reason_2) -- lib/finished.lua:119
+local key_4 = (q_7.base .. id_2); -- lib/finished.lua:120
+ending_3.atm = (redis_call_1('HGET', key_4, 'atm') or '0'); -- lib/finished.lua:121
+finished_1.enter(q_7, id_2, key_4, prev_2, ending_3, reason_2); -- lib/finished.lua:122
+finished_1.flush(q_7); -- lib/finished.lua:123
 do
 return ;
 end;
 end;
 do
-return finished_1; -- lib/finished.lua:124
+return finished_1; -- lib/finished.lua:126
 end;
 end)();
 end;
 if (name_1 == 'state') then
 table_1[name_1] = (function()
 local backlog_1 = lazy_1.backlog;
-local state_2 = {  }; -- lib/state.lua:5
-state_2.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_2.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_2.isList = function(container_3) -- lib/state.lua:10
-local value_142 = nil;
+local state_1 = {  }; -- lib/state.lua:5
+state_1.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_1.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_1.setOf = function(q_4, id_1) -- lib/state.lua:31
 do
-local value_143 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_142 = value_143;
-end;
-local value_144 = value_142;
-if not value_144 then
-value_144 = (container_3 == 'active'); -- lib/state.lua:11
-end;
+if q_4.unlisted then -- lib/ready.lua:70
 do
-return value_144;
-end;
-end;
-state_2.isReady = function(container_4) -- lib/state.lua:15
-local value_145 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_145 then
-do
-local value_146 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_146 then
-do
-local value_147 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_146 = value_147;
-end;
-end;
-value_145 = value_146;
-end;
-end;
-do
-return value_145; -- lib/state.lua:16
-end;
-end;
-state_2.isEmpty = function(q_58) -- lib/state.lua:20
-local found_1 = 0;
-for __2, containers_1 in ipairs({ state_2.SETS, state_2.LISTS }) do -- lib/state.lua:22
-for __3, container_5 in ipairs(containers_1) do -- lib/state.lua:23
-found_1 = (found_1 + redis_call_1('EXISTS', (q_58.base .. container_5))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_1 == 0); -- lib/state.lua:27
-end;
-end;
-state_2.setOf = function(q_59, id_29) -- lib/state.lua:31
-do
-if q_59.unlisted then -- lib/ready.lua:70
-do
-local key_105 = q_59.readyList; -- lib/ready.lua:71
-local values_9 = q_59.unlisted;
-local sum_9 = 0;
-local n_16 = (#values_9); -- lib/queue.lua:164
-for i_12 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_12 + 999) < n_16) and (i_12 + 999)) or n_16); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_105, unpack(values_9, i_12, last_10))); -- lib/queue.lua:168
+local key_2 = q_4.readyList; -- lib/ready.lua:71
+local values_1 = q_4.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(values_9, i_12, last_10))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_148 = sum_9;
+local value_1 = sum_1;
 end;
 end;
-q_59.unlisted = false; -- lib/ready.lua:72
+q_4.unlisted = false; -- lib/ready.lua:72
 end;
-if q_59.unranked then -- lib/ready.lua:74
+if q_4.unranked then -- lib/ready.lua:74
 do
-local entries_7 = q_59.unranked; -- lib/ready.lua:75
-local count_3 = ((#entries_7) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_59.base .. 'pc'), format_3(count_3)) - count_3); -- lib/ready.lua:61
-for i_13 = 1, count_3 do -- lib/ready.lua:62
-entries_7[((2 * i_13) - 1)] = format_3(((entries_7[((2 * i_13) - 1)] * 4294967296) + ((before_2 + i_13) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_4.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_4.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_106 = (q_59.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_10 = 0;
-local n_17 = (#entries_7); -- lib/queue.lua:164
-for i_14 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_14 + 999) < n_17) and (i_14 + 999)) or n_17); -- lib/queue.lua:166
-if key_106 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZADD', key_106, unpack(entries_7, i_14, last_11))); -- lib/queue.lua:168
+local key_2 = (q_4.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_10 = (sum_10 + redis_call_1('ZADD', unpack(entries_7, i_14, last_11))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_149 = sum_10;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_59.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_2 = nil;
-for i_15 = 1, (#state_2.SETS) do -- lib/state.lua:34
-local score_7 = nil;
-do
-local key_107 = (q_59.base .. state_2.SETS[i_15]); -- lib/state.lua:35
-local reply_91 = redis_pcall_1('ZSCORE', key_107, id_29); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+q_4.unranked = nil; -- lib/ready.lua:76
 end;
-score_7 = reply_91;
-end;
-if score_7 then -- lib/state.lua:36
 do
-local value_150 = ((((state_2.SETS[i_15] == 'delayed') and lazy_1.delayed.isFiled(score_7)) and 'filed') or state_2.SETS[i_15]); -- lib/state.lua:37
-found_2 = value_150;
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_1.SETS) do -- lib/state.lua:34
+local score_1 = nil;
+do
+local key_2 = (q_4.base .. state_1.SETS[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
+end;
+if score_1 then -- lib/state.lua:36
+do
+local value_1 = ((((state_1.SETS[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_1.SETS[i_1]); -- lib/state.lua:37
+found_1 = value_1;
 end;
 break;
 end;
 end;
 do
-return found_2; -- lib/state.lua:41
+return found_1; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_60, id_30, holds_1)
-if ((redis_call_1('EXISTS', (q_60.base .. (id_30 .. ':lock'))) == 1) and holds_1(q_60, (q_60.base .. 'active'), id_30)) then -- lib/state.lua:46
+local function listOf_1(q_5, id_2, holds_1)
+if ((redis_call_1('EXISTS', (q_5.base .. (id_2 .. ':lock'))) == 1) and holds_1(q_5, (q_5.base .. 'active'), id_2)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_151 = nil;
+local value_1 = nil;
 do
-local value_152 = (((holds_1(q_60, (q_60.base .. 'wait'), id_30) and 'wait') or (holds_1(q_60, (q_60.base .. 'paused'), id_30) and 'paused')) or false); -- lib/ready.lua:192
-value_151 = value_152;
+local value_2 = (((holds_1(q_5, (q_5.base .. 'wait'), id_2) and 'wait') or (holds_1(q_5, (q_5.base .. 'paused'), id_2) and 'paused')) or false); -- lib/ready.lua:192
+value_1 = value_2;
 end;
-local value_153 = value_151;
-if not value_153 then
+local value_2 = value_1;
+if not value_2 then
 do
-local value_154 = (holds_1(q_60, (q_60.base .. 'active'), id_30) and 'active'); -- lib/state.lua:49
-value_153 = value_154;
+local value_3 = (holds_1(q_5, (q_5.base .. 'active'), id_2) and 'active'); -- lib/state.lua:49
+value_2 = value_3;
 end;
 end;
-local value_155 = value_153;
-if not value_155 then
-value_155 = 'unknown';
+local value_3 = value_2;
+if not value_3 then
+value_3 = 'unknown';
 end;
 do
-return value_155;
+return value_3;
 end;
 end;
-state_2.of = function(q_61, id_31) -- lib/state.lua:53
+state_1.presume = function(q_6, id_3) -- lib/state.lua:58
 do
-return (state_2.setOf(q_61, id_31) or listOf_1(q_61, id_31, backlog_1.holds)); -- lib/state.lua:54
+return (state_1.setOf(q_6, id_3) or listOf_1(q_6, id_3, backlog_1.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_2.presume = function(q_62, id_32) -- lib/state.lua:58
-do
-return (state_2.setOf(q_62, id_32) or listOf_1(q_62, id_32, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_2.leave = function(q_63, id_33, container_6) -- lib/state.lua:63
-if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_63, { id_33 }); -- lib/state.lua:65
+state_1.leave = function(q_7, id_4, container_1) -- lib/state.lua:63
+if (container_1 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_7, { id_4 }); -- lib/state.lua:65
 else
 do
-local value_156 = nil;
+local value_1 = nil;
 do
-local value_157 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_156 = value_157;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_156 then -- lib/state.lua:66
-backlog_1.remove(q_63, (q_63.base .. container_6), id_33); -- lib/state.lua:67
+if value_1 then -- lib/state.lua:66
+backlog_1.remove(q_7, (q_7.base .. container_1), id_4); -- lib/state.lua:67
 else
-if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_63, id_33); -- lib/state.lua:69
-redis_call_1('ZREM', (q_63.base .. 'delayed'), id_33); -- lib/state.lua:70
+if (container_1 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_7, id_4); -- lib/state.lua:69
+redis_call_1('ZREM', (q_7.base .. 'delayed'), id_4); -- lib/state.lua:70
 else
-if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_63.base .. container_6), id_33); -- lib/state.lua:72
+if (container_1 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_7.base .. container_1), id_4); -- lib/state.lua:72
 end;
 end;
 end;
@@ -3597,102 +2929,82 @@ do
 return ;
 end;
 end;
-state_2.refusal = function(q_64, id_34, container_7) -- lib/state.lua:77
 do
-local value_158 = nil;
-do
-local key_108 = (q_64.base .. id_34); -- lib/state.lua:78
-do
-local value_159 = ((redis_pcall_1('HEXISTS', key_108, 'data') == 1) and (redis_call_1('HEXISTS', key_108, 'timestamp') == 1)); -- lib/queue.lua:103
-value_158 = value_159;
-end;
-end;
-if (not value_158) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_7 or state_2.of(q_64, id_34)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_2; -- lib/state.lua:84
+return state_1; -- lib/state.lua:84
 end;
 end)();
 end;
 if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
-local removal_2 = {  }; -- lib/removal.lua:4
-removal_2.delete = function(key_109) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_109, hashes_1.parts(key_109)); -- lib/removal.lua:7
+local removal_1 = {  }; -- lib/removal.lua:4
+removal_1.delete = function(key_2) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_2, hashes_1.parts(key_2)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_2.ungroup = function(q_65, id_35) -- lib/removal.lua:11
-if q_65.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_65, id_35); -- lib/removal.lua:13
+removal_1.ungroup = function(q_4, id_1) -- lib/removal.lua:11
+if q_4.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_4, id_1); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_2.unlink = function(q_66, id_36, how_1) -- lib/removal.lua:23
-if ((q_66.groups and lazy_1.slots.halts(q_66, id_36)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_5, id_2, how_1) -- lib/removal.lua:23
+if ((q_5.groups and lazy_1.slots.halts(q_5, id_2)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_110 = (q_66.base .. id_36); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_110, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_15 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_15 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_66, key_110, parentKey_15); -- lib/removal.lua:32
+local key_3 = (q_5.base .. id_2); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_3, 'deid', 'parentKey'); -- lib/removal.lua:29
+local deid_1 = links_1[1]; -- lib/removal.lua:30
+local parentKey_1 = ((how_1 ~= 'tree') and links_1[2]);
+if (parentKey_1 and (how_1 == 'named')) then -- lib/removal.lua:31
+lazy_1.children.detach(q_5, key_3, parentKey_1); -- lib/removal.lua:32
 else
-if ((parentKey_15 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_110, parentKey_15)) then -- lib/removal.lua:33
+if ((parentKey_1 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_3, parentKey_1)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
-if parentKey_15 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_66, key_110, parentKey_15); -- lib/removal.lua:36
+if parentKey_1 then -- lib/removal.lua:35
+lazy_1.children.deleted(q_5, key_3, parentKey_1); -- lib/removal.lua:36
 end;
 end;
 end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_66, id_36, deid_5); -- lib/removal.lua:39
+if deid_1 then -- lib/removal.lua:38
+lazy_1.deduplication.forget(q_5, id_2, deid_1); -- lib/removal.lua:39
 end;
-removal_2.ungroup(q_66, id_36); -- lib/removal.lua:41
+removal_1.ungroup(q_5, id_2); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_2.announce = function(q_67, id_37, container_8) -- lib/removal.lua:45
+removal_1.announce = function(q_6, id_3, container_1) -- lib/removal.lua:45
 do
-local value_160 = (((container_8 == 'filed') and 'wait') or container_8); -- lib/removal.lua:46
-if (not q_67.events) then -- lib/queue.lua:154
-q_67.events = (q_67.base .. 'events'); -- lib/queue.lua:155
+local value_1 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_67[trimEvents_1]) then -- lib/queue.lua:120
-q_67[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_67; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_111 = q_67.events; -- lib/queue.lua:158
-local reply_92 = redis_pcall_1('XADD', key_111, '*', 'event', 'removed', 'jobId', id_37, 'prev', value_160); -- lib/notices.lua:25
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
+local key_3 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'removed', 'jobId', id_3, 'prev', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_161 = (firstFault_1 or (key_111 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
-firstFault_1 = value_161;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -3707,132 +3019,121 @@ do
 return ;
 end;
 end;
-removal_2.remove = function(q_68, id_38, container_9, how_2) -- lib/removal.lua:50
-if removal_2.unlink(q_68, id_38, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_7, id_4, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_7, id_4, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_68, id_38, container_9); -- lib/removal.lua:54
-removal_2.delete((q_68.base .. id_38)); -- lib/removal.lua:55
-removal_2.announce(q_68, id_38, container_9); -- lib/removal.lua:56
+lazy_1.state.leave(q_7, id_4, container_2); -- lib/removal.lua:54
+removal_1.delete((q_7.base .. id_4)); -- lib/removal.lua:55
+removal_1.announce(q_7, id_4, container_2); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_2.isCurrentIteration = function(q_69, id_39) -- lib/removal.lua:61
-local millis_3 = string.match(id_39, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_8 = (millis_3 and redis_call_1('HMGET', (q_69.base .. id_39), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_8 = nil;
+removal_1.isCurrentIteration = function(q_8, id_5) -- lib/removal.lua:61
+local millis_1 = string.match(id_5, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_1 = (millis_1 and redis_call_1('HMGET', (q_8.base .. id_5), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local score_1 = nil;
 do
-local value_162 = ((stored_8 and stored_8[1]) and (not stored_8[2])); -- lib/removal.lua:64
-if value_162 then
+local value_1 = ((stored_1 and stored_1[1]) and (not stored_1[2])); -- lib/removal.lua:64
+if value_1 then
 do
-local key_112 = (q_69.base .. 'repeat');
-local value_163 = stored_8[1];
-local reply_93 = redis_pcall_1('ZSCORE', key_112, value_163); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_8.base .. 'repeat');
+local value_2 = stored_1[1];
+local reply_1 = redis_pcall_1('ZSCORE', key_3, value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_162 = reply_93;
+value_1 = reply_1;
 end;
 end;
-score_8 = value_162;
+score_1 = value_1;
 end;
-if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_3))) then -- lib/removal.lua:65
+if ((not score_1) or ((score_1 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
 return false; -- lib/removal.lua:66
 end;
 end;
-local json_4 = lazy_1.json;
-local plan_1 = (stored_8[3] and json_4.object(stored_8[4])['repeat']); -- lib/removal.lua:70
+local json_1 = lazy_1.json;
+local plan_1 = (stored_1[3] and json_1.object(stored_1[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_1.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_2; -- lib/removal.lua:74
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_113) -- lib/hashes.lua:5
+local hashes_1 = {  }; -- lib/hashes.lua:2
+hashes_1.childRecords = function(key_2) -- lib/hashes.lua:5
 do
-return (key_113 .. ':processed'), (key_113 .. ':failed'), (key_113 .. ':dependencies'), (key_113 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_2 .. ':processed'), (key_2 .. ':failed'), (key_2 .. ':dependencies'), (key_2 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_114) -- lib/hashes.lua:10
+hashes_1.parts = function(key_3) -- lib/hashes.lua:10
 do
-return (key_114 .. ':logs'), hashes_2.childRecords(key_114); -- lib/hashes.lua:11
+return (key_3 .. ':logs'), hashes_1.childRecords(key_3); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_115) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_115)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_115)); -- lib/hashes.lua:17
+hashes_1.deleteParts = function(key_4) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_1.parts(key_4)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_1.parts(key_4)); -- lib/hashes.lua:17
 end;
 do
 return ;
 end;
 end;
 do
-return hashes_2; -- lib/hashes.lua:21
+return hashes_1; -- lib/hashes.lua:21
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_70, id_40, deid_6)
+local function isParked_1(q_4, id_1, deid_1)
 do
-return (redis_pcall_1('HGET', (q_70.base .. ('dn:' .. deid_6)), 'jid') == id_40); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_4.base .. ('dn:' .. deid_1)), 'jid') == id_1); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_71, id_41, deid_7) -- lib/parking.lua:13
-local key_116 = nil;
-key_116 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_5, id_2, deid_2) -- lib/parking.lua:13
+local key_2 = nil;
+key_2 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_164 = nil;
+local value_1 = nil;
 repeat
-local reply_94 = redis_pcall_1('HSET', key_116, id_41, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HSET', key_2, id_2, deid_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_165 = (firstFault_1 or (key_116 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
-firstFault_1 = value_165;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_164 = nil;
+value_1 = nil;
 break;
 end;
-value_164 = reply_94;
+value_1 = reply_1;
 break;
 until true;
-if (not value_164) then -- lib/parking.lua:15
+if (not value_1) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_116, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_116, '2'); -- lib/parking.lua:20
-for i_16 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_71, sample_1[i_16], redis_call_1('HGET', key_116, sample_1[i_16]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_116, sample_1[i_16]); -- lib/parking.lua:23
+redis_call_1('PEXPIRE', key_2, '2592000000'); -- lib/parking.lua:18
+local sample_1 = redis_call_1('HRANDFIELD', key_2, '2'); -- lib/parking.lua:20
+for i_1 = 1, (#sample_1) do -- lib/parking.lua:21
+if (not isParked_1(q_5, sample_1[i_1], redis_call_1('HGET', key_2, sample_1[i_1]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_2, sample_1[i_1]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
-end;
-end;
-parking_1.nameOf = function(q_72, id_42) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_166 = nil;
-value_166 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_166, id_42); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_72, id_42, deid_8)) and (redis_call_1('HGET', (q_72.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -3842,26 +3143,26 @@ end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_4 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_4.format = function(n_18) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_18) and (n_18 < LONG_1)) and '%d') or '%.0f'), n_18); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_4; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_4 = {  }; -- lib/millis.lua:3
-millis_4.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_4.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_4.ceiling = (((millis_4.fraction > 0) and (millis_4.now + 1)) or millis_4.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_4; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
@@ -3869,16 +3170,16 @@ if (name_1 == 'slots') then
 table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
 local slots_1 = {  }; -- lib/slots.lua:8
-local function flush_1(q_73)
-local all_1 = q_73.grouping; -- lib/slots.lua:11
+local function flush_1(q_4)
+local all_1 = q_4.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __4, id_43 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_43] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_43; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_43]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_43; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
 groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -3886,15 +3187,15 @@ do
 return ;
 end;
 end;
-local function assign_1(q_74, id_44, key_117)
-local all_2 = q_74.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_44] = key_117; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_44; -- lib/slots.lua:26
+local function assign_1(q_5, id_1, key_2)
+local all_1 = q_5.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_2; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_74[flush_1]) then -- lib/queue.lua:120
-q_74[flush_1] = true; -- lib/queue.lua:121
+if (not q_5[flush_1]) then -- lib/queue.lua:120
+q_5[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3903,51 +3204,43 @@ do
 return ;
 end;
 end;
-slots_1.load = function(q_75, ids_8) -- lib/slots.lua:31
-local all_3 = groups_1.open(q_75); -- lib/slots.lua:32
+slots_1.load = function(q_6, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_6); -- lib/slots.lua:32
 local keys_1 = {  };
-local stored_9 = (ids_8[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_8))); -- lib/slots.lua:33
-for i_17, id_45 in ipairs(ids_8) do -- lib/slots.lua:34
-if (all_3.slotOf[id_45] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_45] = stored_9[i_17]; -- lib/slots.lua:36
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_45] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_1.load(q_75, keys_1); -- lib/slots.lua:40
+groups_1.load(q_6, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_1.groupOf = function(q_76, id_46) -- lib/slots.lua:44
-local slotOf_1 = (q_76.grouping or groups_1.open(q_76)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_46] == nil) then -- lib/slots.lua:46
-slots_1.load(q_76, { id_46 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_7, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_7.grouping or groups_1.open(q_7)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_7, { id_2 }); -- lib/slots.lua:47
 end;
-local key_118 = slotOf_1[id_46]; -- lib/slots.lua:49
+local key_3 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_118 and (q_76.grouping.byKey[key_118] or groups_1.get(q_76, key_118))); -- lib/slots.lua:50
+return (key_3 and (q_7.grouping.byKey[key_3] or groups_1.get(q_7, key_3))); -- lib/slots.lua:50
 end;
 end;
-slots_1.take = function(q_77, group_1, id_47) -- lib/slots.lua:53
-group_1.state.active = (group_1.state.active + 1); -- lib/slots.lua:54
-groups_1.countStart(q_77.grouping.rules, group_1.state); -- lib/slots.lua:55
-assign_1(q_77, id_47, group_1.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_1.setHalted = function(q_78, group_2, id_48) -- lib/slots.lua:60
-if (group_2.state.halted ~= id_48) then -- lib/slots.lua:61
-group_2.state.halted = id_48; -- lib/slots.lua:62
+slots_1.setHalted = function(q_8, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_48 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_119 = (q_78.grouping.keys.stem .. ':halted');
-local value_167 = group_2.key;
-local reply_95 = redis_pcall_1(command_4, key_119, value_167); -- lib/notices.lua:25
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
+local command_2 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_3 = (q_8.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_2, key_3, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_168 = (firstFault_1 or (key_119 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_168;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -3962,56 +3255,44 @@ do
 return ;
 end;
 end;
-slots_1.release = function(q_79, id_49) -- lib/slots.lua:68
-local group_3 = slots_1.groupOf(q_79, id_49); -- lib/slots.lua:69
-if (not group_3) then -- lib/slots.lua:70
+slots_1.release = function(q_9, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_9, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_3.state.active = math.max((group_3.state.active - 1), 0); -- lib/slots.lua:73
-if (group_3.state.halted == id_49) then -- lib/slots.lua:74
-slots_1.setHalted(q_79, group_3, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_9, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_79, id_49, false); -- lib/slots.lua:77
+assign_1(q_9, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_1.halts = function(q_80, id_50) -- lib/slots.lua:82
-local rules_1 = groups_1.open(q_80).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_10, id_5) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_10).rules; -- lib/slots.lua:83
 do
-return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_80, id_50)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_10, id_5)); -- lib/slots.lua:84
 end;
 end;
-slots_1.endingFor = function(q_81, id_51, asked_2) -- lib/slots.lua:88
-if (((slots_1.groupOf(q_81, id_51) and (asked_2.to == 'failed')) and asked_2.remove) and slots_1.halts(q_81, id_51)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_11, id_6, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_11, id_6) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_11, id_6)) then -- lib/slots.lua:89
 do
-return lazy_1.finished.keeping(asked_2); -- lib/slots.lua:90
+return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
 end;
 end;
 do
-return asked_2; -- lib/slots.lua:92
+return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_1.finish = function(q_82, id_52, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_1.halts(q_82, id_52)); -- lib/slots.lua:97
+slots_1.finish = function(q_12, id_7, to_1) -- lib/slots.lua:96
+local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_12, id_7)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_1.setHalted(q_82, halted_1, id_52); -- lib/slots.lua:99
+slots_1.setHalted(q_12, halted_1, id_7); -- lib/slots.lua:99
 else
-slots_1.release(q_82, id_52); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_1.requeue = function(q_83, id_53, ending_7) -- lib/slots.lua:106
-local group_4 = slots_1.groupOf(q_83, id_53); -- lib/slots.lua:107
-if (group_4 and ending_7.rest) then -- lib/slots.lua:108
-group_4.state.restEnd = math.max((group_4.state.restEnd or 0), (lazy_1.millis.ceiling + ending_7.rest)); -- lib/slots.lua:109
-end;
-if ((not q_83.grouping.rules.ordered) and (ending_7.to ~= 'ready')) then -- lib/slots.lua:111
-slots_1.release(q_83, id_53); -- lib/slots.lua:112
+slots_1.release(q_12, id_7); -- lib/slots.lua:101
 end;
 do
 return ;
@@ -4026,316 +3307,41 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_84) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_84.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_85, id_54, key_120, claim_1, starts_1)
-local count_4 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_120 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_120, 'processedOn', clock_text_1, 'ats', count_4); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_120, 'processedOn', clock_text_1, 'ats', count_4, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_85.groups then -- lib/active.lua:25
-do
-if (not q_85.events) then -- lib/queue.lua:154
-q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
-q_85[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_121 = q_85.events; -- lib/queue.lua:158
-local reply_96 = redis_pcall_1('XADD', key_121, '*', 'event', 'active', 'jobId', id_54, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
-do
-local value_169 = (firstFault_1 or (key_121 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_169;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_85.events) then -- lib/queue.lua:154
-q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
-q_85[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_122 = q_85.events; -- lib/queue.lua:158
-local reply_97 = redis_pcall_1('XADD', key_122, '*', 'event', 'active', 'jobId', id_54, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
-do
-local value_170 = (firstFault_1 or (key_122 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_170;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_98, id_55, key_123)
-local stored_10 = redis_pcall_1('HMGET', key_123, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_98[((#reply_98) + 1)] = id_55; -- lib/active.lua:37
-reply_98[((#reply_98) + 1)] = (stored_10[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_10.err) and redis_call_1('HSTRLEN', key_123, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_123, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_10[1], stored_10[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_86, ids_9, claim_2)
-local reply_99 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_9) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_9)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_56 = ids_9[used_1]; -- lib/active.lua:51
-local key_124 = (q_86.base .. id_56); -- lib/active.lua:52
-local replyLength_1 = (#reply_99); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_171, value_172, value_173 = mention_1(reply_99, id_56, key_124); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_171, value_172, value_173;
-end;
-else
-do
-local value_174, value_175, value_176 = series_1.describe(reply_99, id_56, key_124); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_174, value_175, value_176;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_56; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_86, id_56)) then -- lib/active.lua:63
-series_1.retract(reply_99, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_86, id_56, key_124, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_56; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_56; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_125 = (q_86.base .. 'active'); -- lib/active.lua:72
-local sum_11 = 0;
-local n_19 = (#started_1); -- lib/queue.lua:164
-for i_18 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_18 + 999) < n_19) and (i_18 + 999)) or n_19); -- lib/queue.lua:166
-if key_125 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_125, unpack(started_1, i_18, last_12))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(started_1, i_18, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_177 = sum_11;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_87, claim_3) -- lib/active.lua:80
-if (not q_87.isActiveSound) then -- lib/active.lua:81
-do
-local key_126 = (q_87.base .. 'active'); -- lib/active.lua:82
-local reply_100 = redis_pcall_1('LLEN', key_126); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_87.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_87, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_87.unlisted then -- lib/ready.lua:70
-do
-local key_127 = q_87.readyList; -- lib/ready.lua:71
-local values_10 = q_87.unlisted;
-local sum_12 = 0;
-local n_20 = (#values_10); -- lib/queue.lua:164
-for i_19 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_19 + 999) < n_20) and (i_19 + 999)) or n_20); -- lib/queue.lua:166
-if key_127 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_127, unpack(values_10, i_19, last_13))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_10, i_19, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_178 = sum_12;
-end;
-end;
-q_87.unlisted = false; -- lib/ready.lua:72
-end;
-if q_87.unranked then -- lib/ready.lua:74
-do
-local entries_8 = q_87.unranked; -- lib/ready.lua:75
-local count_5 = ((#entries_8) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_87.base .. 'pc'), format_4(count_5)) - count_5); -- lib/ready.lua:61
-for i_20 = 1, count_5 do -- lib/ready.lua:62
-entries_8[((2 * i_20) - 1)] = format_4(((entries_8[((2 * i_20) - 1)] * 4294967296) + ((before_3 + i_20) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_128 = (q_87.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_13 = 0;
-local n_21 = (#entries_8); -- lib/queue.lua:164
-for i_21 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_21 + 999) < n_21) and (i_21 + 999)) or n_21); -- lib/queue.lua:166
-if key_128 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_128, unpack(entries_8, i_21, last_14))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_8, i_21, last_14))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_179 = sum_13;
-end;
-end;
-do
-end;
-end;
-q_87.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_11 = (q_87.base .. 'wait'); -- lib/ready.lua:158
-local asked_3 = claim_3.room;
-local ids_10 = queue_probe_1('RPOP', wait_11, string.format('%d', asked_3)); -- lib/ready.lua:159
-if (ids_10 and ids_10[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_87, ids_10, claim_3); -- lib/ready.lua:161
-for i_22 = (#ids_10), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_11, ids_10[i_22]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_10)) or ((#ids_10) == asked_3)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_87.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_3.room;
-ids_10 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_10) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_10) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_3) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_87.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_87, ids_10, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_10)) and (used_3 < room_1)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_129, ids_11)
+local function trim_1(key_2, ids_1)
 local tail_1 = nil;
 do
-local value_180 = string.format('%d', (-(#ids_11))); -- lib/active.lua:93
-local reply_101 = redis_pcall_1('LRANGE', key_129, value_180, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_2, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_101;
+tail_1 = reply_1;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_3 = 0;
+local size_1 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_11[(found_3 + 1)]) then -- lib/active.lua:96
-found_3 = (found_3 + 1); -- lib/active.lua:97
-if ((2 * found_3) > depth_1) then -- lib/active.lua:98
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_181, value_182 = found_3, depth_1;
-trimmed_1, cut_1 = value_181, value_182;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_129, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_2, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_23 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_23] == ids_11[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_129, tail_1[i_23]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_2, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -4343,67 +3349,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_88, ids_12)
+local function locksOf_1(q_4, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_24 = 1, (#ids_12) do -- lib/active.lua:122
-locks_1[i_24] = (q_88.base .. (ids_12[i_24] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_4.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_89, ids_13, locks_2) -- lib/active.lua:130
-local key_130 = (q_89.base .. 'active'); -- lib/active.lua:131
-local count_6 = (#ids_13);
+active_1.leave = function(q_5, ids_3, locks_1) -- lib/active.lua:130
+local key_3 = (q_5.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_6 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_6 > 3) and trim_1(key_130, ids_13)) or 0); -- lib/active.lua:135
-for i_25 = (trimmed_2 + 1), count_6 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_3, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_183 = nil;
+local value_1 = nil;
 do
-local value_184 = ids_13[i_25]; -- lib/active.lua:137
-local reply_102 = redis_pcall_1('LREM', key_130, '-1', value_184); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_3, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_183 = reply_102;
+value_1 = reply_1;
 end;
-if (value_183 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_185 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_185;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_13[i_25]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_89.isActiveSound = true; -- lib/active.lua:142
+q_5.isActiveSound = true; -- lib/active.lua:142
 do
-local values_11 = (locks_2 or locksOf_1(q_89, ids_13)); -- lib/active.lua:143
-local sum_14 = 0;
-local n_22 = (#values_11); -- lib/queue.lua:164
-for i_26 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_26 + 999) < n_22) and (i_26 + 999)) or n_22); -- lib/queue.lua:166
-sum_14 = (sum_14 + redis_call_1('DEL', unpack(values_11, i_26, last_15))); -- lib/queue.lua:170
+local values_1 = (locks_1 or locksOf_1(q_5, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_186 = sum_14;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_89.base .. 'stalled'), unpack(ids_13)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_5.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_90, id_57) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_90.base .. 'active'), id_57); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -4411,128 +3411,50 @@ return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_91, key_131, first_4, ids_14, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_5 = nil;
-for i_27 = 1, (#ids_14) do -- lib/sets.lua:10
-local done_4, raised_4 = pcall_1(move_1, q_91, ids_14[i_27]); -- lib/sets.lua:11
-if done_4 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_14[i_27]; -- lib/sets.lua:13
-else
-do
-local value_187 = fault_5;
-if not value_187 then
-local value_188 = ids_14[i_27]; -- lib/sets.lua:15
-local value_189 = nil;
-do
-local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_189 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
-end;
-value_187 = ('job ' .. (value_188 .. (': ' .. value_189))); -- lib/sets.lua:15
-end;
-fault_5 = value_187;
-end;
-end;
-end;
-if fault_5 then -- lib/sets.lua:18
-do
-local sum_15 = 0;
-local n_23 = (#moved_1); -- lib/queue.lua:164
-for i_28 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_28 + 999) < n_23) and (i_28 + 999)) or n_23); -- lib/queue.lua:166
-if key_131 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_131, unpack(moved_1, i_28, last_16))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_28, last_16))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_190 = sum_15;
-end;
-end;
-else
-if ((#ids_14) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_131, first_4, ((first_4 + (#ids_14)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_5; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_132, first_5, count_7, highest_1) -- lib/sets.lua:27
-local last_17 = nil;
-do
-local value_191 = nil;
-do
-local value_192 = math.min; -- lib/sets.lua:28
-local value_193 = (first_5 + count_7);
-do
-local reply_103 = redis_pcall_1('ZCOUNT', key_132, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-value_191 = value_192(value_193, reply_103); -- lib/sets.lua:28
-end;
-end;
-last_17 = (value_191 - 1);
-end;
-do
-return (((last_17 >= first_5) and redis_call_1('ZRANGE', key_132, first_5, last_17)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
+local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_92, id_58)
-if (q_92.groups and lazy_1.slots.halts(q_92, id_58)) then -- lib/retention.lua:15
+local function spare_1(q_4, id_1)
+if (q_4.groups and lazy_1.slots.halts(q_4, id_1)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_133 = (q_92.base .. id_58); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_133, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
+local key_2 = (q_4.base .. id_1); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_2, 'parentKey'); -- lib/retention.lua:19
+if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_133, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_2, parentKey_1) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_92, key_133, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_4, key_2, parentKey_1); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_93, ids_15)
+local function withoutSpared_1(q_5, ids_1)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_29 = 1, (#ids_15) do -- lib/retention.lua:32
-local done_5, spared_1 = pcall_1(spare_1, q_93, ids_15[i_29]); -- lib/retention.lua:33
-if (not done_5) then -- lib/retention.lua:34
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_5, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_194 = firstFault_1;
-if not value_194 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_13 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_194 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_194;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4545,7 +3467,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_15[i_29]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -4553,108 +3475,108 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_134, keep_2, added_1, skip_1)
-local count_8 = ((keep_2.count and (redis_call_1('ZCARD', key_134) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_134, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local function excess_1(key_2, keep_1, added_1, skip_1)
+local count_1 = ((keep_1.count and (redis_call_1('ZCARD', key_2) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_2, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_195 = math.max(count_8, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_8 = value_195;
+local value_1 = math.max(count_1, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_1;
 end;
 end;
 do
-return count_8; -- lib/retention.lua:52
+return count_1; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_94, state_3, keep_3, added_2) -- lib/retention.lua:57
-local key_135 = (q_94.base .. state_3); -- lib/retention.lua:58
+retention_1.trim = function(q_6, state_1, keep_2, added_2) -- lib/retention.lua:57
+local key_3 = (q_6.base .. state_1); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_196 = (state_3 == 'failed');
-if value_196 then
-value_196 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_196;
+sparedKey_1 = value_1;
 end;
 local skip_2 = nil;
 do
-local value_197 = sparedKey_1;
-if value_197 then
-local value_198 = tonumber;
-local value_199 = nil;
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
 repeat
-local reply_104 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_200 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
-firstFault_1 = value_200;
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_199 = nil;
+value_3 = nil;
 break;
 end;
-value_199 = reply_104;
+value_3 = reply_1;
 break;
 until true;
-local value_201 = value_199;
-if not value_201 then
-value_201 = '0';
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
 end;
-value_197 = value_198(value_201); -- lib/retention.lua:59
+value_1 = value_2(value_4); -- lib/retention.lua:59
 end;
-local value_202 = value_197;
-if not value_202 then
-value_202 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-skip_2 = value_202;
+skip_2 = value_2;
 end;
-local last_18 = (math.min(excess_2(key_135, keep_3, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
-if (last_18 < skip_2) then -- lib/retention.lua:61
+local last_1 = (math.min(excess_1(key_3, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+if (last_1 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_16 = redis_call_1('ZRANGE', key_135, skip_2, last_18); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_94, ids_16)) or ids_16); -- lib/retention.lua:65
-local keys_2 = {  };
-for i_30 = 1, (#going_2) do -- lib/retention.lua:66
-keys_2[i_30] = (q_94.base .. going_2[i_30]); -- lib/retention.lua:67
-hashes_3.deleteParts(keys_2[i_30]); -- lib/retention.lua:68
+local ids_2 = redis_call_1('ZRANGE', key_3, string.format('%d', skip_2), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = ((sparedKey_1 and withoutSpared_1(q_6, ids_2)) or ids_2); -- lib/retention.lua:65
+local keys_1 = {  };
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_6.base .. going_1[i_1]); -- lib/retention.lua:67
+hashes_1.deleteParts(keys_1[i_1]); -- lib/retention.lua:68
 end;
 do
-local sum_16 = 0;
-local n_24 = (#keys_2); -- lib/queue.lua:164
-for i_31 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_31 + 999) < n_24) and (i_31 + 999)) or n_24); -- lib/queue.lua:166
-sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(keys_2, i_31, last_19))); -- lib/queue.lua:170
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 do
-local value_203 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 do
-local sum_17 = 0;
-local n_25 = (#going_2); -- lib/queue.lua:164
-for i_32 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_32 + 999) < n_25) and (i_32 + 999)) or n_25); -- lib/queue.lua:166
-if key_135 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_135, unpack(going_2, i_32, last_20))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('ZREM', unpack(going_2, i_32, last_20))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_204 = sum_17;
+local value_1 = sum_1;
 end;
 end;
-if (((#going_2) < (#ids_16)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_16) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_1) < (#ids_2)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_16)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_16) - (#going_2))); -- lib/retention.lua:75
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_16) >= 400); -- lib/retention.lua:77
+return ((#ids_2) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -4664,62 +3586,62 @@ end)();
 end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
-local millis_5 = lazy_1.millis;
+local millis_1 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_95, state_4, added_3, points_1) -- lib/metrics.lua:7
-local key_136 = (q_95.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
-local before_4 = nil;
+metrics_1.count = function(q_4, state_1, added_1, points_1) -- lib/metrics.lua:7
+local key_2 = (q_4.base .. ('metrics:' .. state_1)); -- lib/metrics.lua:8
+local before_1 = nil;
 do
-local value_205 = nil;
+local value_1 = nil;
 do
-local reply_105 = redis_pcall_1('HINCRBY', key_136, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HINCRBY', key_2, 'count', added_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_205 = reply_105;
+value_1 = reply_1;
 end;
-before_4 = (value_205 - added_3); -- lib/metrics.lua:9
+before_1 = (value_1 - added_1); -- lib/metrics.lua:9
 end;
-local last_21 = redis_call_1('HMGET', key_136, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_21[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_136, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_1 = redis_call_1('HMGET', key_2, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_1[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_2, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_21[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_1[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_4 - (last_21[2] or 0)) }; -- lib/metrics.lua:17
-for i_33 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_33] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_1 - (last_1[2] or 0)) }; -- lib/metrics.lua:17
+for i_1 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_1] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_137 = (key_136 .. ':data'); -- lib/metrics.lua:21
-local reply_106 = redis_pcall_1('LLEN', key_137); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':data'); -- lib/metrics.lua:21
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_138 = (key_136 .. ':data'); -- lib/metrics.lua:22
-local sum_18 = 0;
-local n_26 = (#counts_1); -- lib/queue.lua:164
-for i_34 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_34 + 999) < n_26) and (i_34 + 999)) or n_26); -- lib/queue.lua:166
-if key_138 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_138, unpack(counts_1, i_34, last_22))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':data'); -- lib/metrics.lua:22
+local sum_1 = 0;
+local n_1 = (#counts_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(counts_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(counts_1, i_34, last_22))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(counts_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_206 = sum_18;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('LTRIM', (key_136 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_136, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_2 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_2, 'prevTS', clock_text_1, 'prevCount', before_1); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4732,26 +3654,9 @@ end)();
 end;
 if (name_1 == 'backlog') then
 table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
+local backlog_1 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_2(q_96, id_59)
-local stored_11 = redis_pcall_1('HGET', (q_96.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
-do
-return (((type_1(stored_11) == 'string') and tonumber(stored_11)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_97, key_139, index_1, id_60)
-local other_1 = redis_call_1('LINDEX', key_139, index_1); -- lib/backlog.lua:29
-if (tonumber(id_60) and tonumber(other_1)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_1) > tonumber(id_60)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_2(q_97, other_1) > timestamp_2(q_97, id_60)); -- lib/backlog.lua:33
-end;
-end;
 local function purge_1()
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
 local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
@@ -4764,643 +3669,101 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_140, length_1, from_4, to_3)
-local first_6 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_17 = redis_call_1('LRANGE', key_140, first_6, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_35 = 1, (#ids_17) do -- lib/backlog.lua:51
-places_1[ids_17[i_35]] = (((first_6 + i_35) - 1) - length_1); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_140, ['first'] = (first_6 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_17))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_61)
-local place_1 = (nearby_1 and nearby_1.places[id_61]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_61)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_1)
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_61) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_98, key_141, length_2, id_62)
-local newer_1 = 0;
-local older_1 = (length_2 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_98, key_141, middle_1, id_62) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_141, length_2, newer_1, (older_1 + ((tonumber(id_62) and 0) or 300))); -- lib/backlog.lua:78
+backlog_1.mayHold = function(__1, key_2, id_2) -- lib/backlog.lua:130
+local length_1 = nil;
 do
-return ;
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-end;
-local function search_1(q_99, key_142, length_3, id_63)
-local fromBack_2 = (not isNewer_1(q_99, key_142, math.floor((length_3 / 2)), id_63)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_142, id_63, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_207 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_207;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_142, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+length_1 = reply_1;
 end;
 do
-return ;
+return ((length_1 > 1000) or ((length_1 > 0) and redis_call_1('LPOS', key_2, id_2))); -- lib/backlog.lua:132
 end;
 end;
-backlog_2.expect = function(key_143, place_2, span_1) -- lib/backlog.lua:92
-local length_4 = nil;
-do
-local reply_107 = redis_pcall_1('LLEN', key_143); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-length_4 = reply_107;
-end;
-if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_143, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_64) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_64)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_100, key_144, id_65) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_144)) and placeNearby_1(id_65)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_5 = nil;
-do
-local reply_108 = redis_pcall_1('LLEN', key_144); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_108;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_144, id_65)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_144); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_100, key_144, length_5, id_65); -- lib/backlog.lua:121
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_65))) then -- lib/backlog.lua:123
-search_1(q_100, key_144, length_5, id_65); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_65); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__5, key_145, id_66) -- lib/backlog.lua:130
-local length_6 = nil;
-do
-local reply_109 = redis_pcall_1('LLEN', key_145); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_109;
-end;
-do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_145, id_66))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_101, key_146, id_67) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_146)) and placeNearby_1(id_67)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_146, place_3, '0:deleted'); -- lib/backlog.lua:139
+backlog_1.remove = function(q_4, key_3, id_3) -- lib/backlog.lua:136
+local place_1 = ((nearby_1 and (nearby_1.key == key_3)) and placeNearby_1(id_3)); -- lib/backlog.lua:137
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_3, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_101[purge_1]) then -- lib/queue.lua:120
-q_101[purge_1] = true; -- lib/queue.lua:121
+if (not q_4[purge_1]) then -- lib/queue.lua:120
+q_4[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_146, '-1', id_67); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_147, indexes_1) -- lib/backlog.lua:148
-for i_36 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_147, indexes_1[i_36], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_147, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_3, '-1', id_3); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:157
+return backlog_1; -- lib/backlog.lua:157
 end;
 end)();
 end;
 if (name_1 == 'lines') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local numbers_5 = lazy_1.numbers;
-local slots_2 = lazy_1.slots;
+local groups_1 = lazy_1.groups;
+local numbers_1 = lazy_1.numbers;
+local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_4, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_4.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_9, ticket_1) -- lib/lines.lua:26
-do
-return (score_9 and (math.abs(((score_9 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_2, priority_9, opts_3, timestamp_3) -- lib/lines.lua:31
-if rules_2.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_208 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_9 == '0') then -- lib/ready.lua:137
-value_208 = 0;
+local key_2 = groups_1.lineOf(q_4, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_2, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_10 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
-do
-local value_209 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_208 = value_209;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_208 ~= 0) then -- lib/lines.lua:34
-local value_210 = numbers_5.format; -- lib/lines.lua:35
-repeat
-if (priority_9 == '0') then -- lib/ready.lua:137
-do
-return value_210(0); -- lib/lines.lua:35
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-break;
-end;
-local priority_11 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
-do
-return value_210(((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_3 and string.find(opts_3, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_102, group_5, entries_9) -- lib/lines.lua:43
-local added_4 = notices_optional_1('ZADD', groups_2.lineOf(q_102, group_5.key), unpack(entries_9)); -- lib/lines.lua:44
-group_5.state.waiting = (group_5.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_103, id_68)
-local key_148 = (q_103.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_211 = nil;
-repeat
-local reply_110 = redis_pcall_1('HINCRBY', key_148, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
-do
-local value_212 = (firstFault_1 or (key_148 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_212;
-end;
-value_211 = nil;
-break;
-end;
-value_211 = reply_110;
-break;
-until true;
-if value_211 then -- lib/lines.lua:50
-redis_call_1('HSET', key_148, 'id', id_68); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_148, '600000'); -- lib/lines.lua:52
+if value_1 then
+local state_1 = groups_1.get(q_4, stored_1[1]).state; -- lib/lines.lua:127
+state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_104, id_69, newTicket_1)
-local jobKey_1 = (q_104.base .. id_69); -- lib/lines.lua:58
-local rules_3 = q_104.grouping.rules;
-local stored_12 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_3 = stored_12[1]; -- lib/lines.lua:60
-local key_149 = stored_12[5];
-local ticket_2 = stored_12[6];
-local heldSlot_1 = slots_2.release(q_104, id_69); -- lib/lines.lua:61
-if (not data_3) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_2 = lines_1.rankOf(rules_3, stored_12[3], stored_12[2], stored_12[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_149 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_213 = hasTicket_1;
-if value_213 then
-local value_214 = heldSlot_1;
-if not value_214 then
-repeat
-local key_150 = groups_2.lineOf(q_104, key_149); -- lib/lines.lua:69
-local value_215 = (ticket_2 .. id_69);
-local reply_111 = redis_pcall_1('ZSCORE', key_150, value_215); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
-do
-local value_216 = (firstFault_1 or (key_150 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_216;
-end;
-value_214 = nil;
-break;
-end;
-value_214 = reply_111;
-break;
-until true;
-end;
-value_213 = value_214;
-end;
-if value_213 then -- lib/lines.lua:69
-do
-return key_149, ticket_2, rank_2, (#data_3); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_217 = (key_149 or lazy_1.groupkeys.of(rules_3, data_3, stored_12[2])); -- lib/lines.lua:72
-key_149 = value_217;
-end;
-if (not key_149) then -- lib/lines.lua:73
-noteKeyless_1(q_104, id_69); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_149 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_149 or ''), newTicket_1, rank_2, (#data_3); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_105, ids_18, step_1)
-slots_2.load(q_105, ids_18); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_105.grouping.keys.stem .. ':ticket'), (#ids_18))) - (#ids_18)); -- lib/lines.lua:83
-local keys_3 = nil;
-repeat
-do
-end;
-keys_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_18)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_70 = ids_18[used_4]; -- lib/lines.lua:87
-local key_151, ticket_3, rank_3, size_4 = classify_1(q_105, id_70, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_10 = entriesOf_1[key_151]; -- lib/lines.lua:89
-if entries_10 then -- lib/lines.lua:90
-entries_10[((#entries_10) + 1)] = rank_3; -- lib/lines.lua:91
-entries_10[((#entries_10) + 1)] = (ticket_3 .. id_70); -- lib/lines.lua:92
-else
-entriesOf_1[key_151] = { rank_3, (ticket_3 .. id_70) }; -- lib/lines.lua:94
-keys_3[((#keys_3) + 1)] = key_151; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_70; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_105.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_105.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_2.load(q_105, keys_3); -- lib/lines.lua:102
-for __6, key_152 in ipairs(keys_3) do -- lib/lines.lua:103
-lines_1.add(q_105, byKey_1[key_152], entriesOf_1[key_152]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
-do
-return used_4; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_106) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_106); -- lib/lines.lua:113
-do
-local value_218 = q_106.paused; -- lib/lines.lua:114
-if not value_218 then
-local value_219 = nil;
-do
-do
-if q_106.unlisted then -- lib/ready.lua:70
-do
-local key_153 = q_106.readyList; -- lib/ready.lua:71
-local values_12 = q_106.unlisted;
-local sum_19 = 0;
-local n_27 = (#values_12); -- lib/queue.lua:164
-for i_37 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_37 + 999) < n_27) and (i_37 + 999)) or n_27); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_153, unpack(values_12, i_37, last_23))); -- lib/queue.lua:168
-else
-sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(values_12, i_37, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_220 = sum_19;
-end;
-end;
-q_106.unlisted = false; -- lib/ready.lua:72
-end;
-if q_106.unranked then -- lib/ready.lua:74
-do
-local entries_11 = q_106.unranked; -- lib/ready.lua:75
-local count_9 = ((#entries_11) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_5 = (redis_call_1('INCRBY', (q_106.base .. 'pc'), format_5(count_9)) - count_9); -- lib/ready.lua:61
-for i_38 = 1, count_9 do -- lib/ready.lua:62
-entries_11[((2 * i_38) - 1)] = format_5(((entries_11[((2 * i_38) - 1)] * 4294967296) + ((before_5 + i_38) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_154 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_20 = 0;
-local n_28 = (#entries_11); -- lib/queue.lua:164
-for i_39 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_39 + 999) < n_28) and (i_39 + 999)) or n_28); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_154, unpack(entries_11, i_39, last_24))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('ZADD', unpack(entries_11, i_39, last_24))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_221 = sum_20;
-end;
-end;
-do
-end;
-end;
-q_106.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_219 = (redis_call_1('EXISTS', (q_106.base .. 'wait'), (q_106.base .. 'paused'), (q_106.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_218 = (not value_219); -- lib/lines.lua:114
-end;
-if value_218 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_106); -- lib/lines.lua:117
-do
-local key_155 = (groups_2.open(q_106).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_112 = redis_pcall_1('INCRBY', key_155, '0'); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_222 = nil;
-repeat
-local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_106.unlisted then -- lib/ready.lua:70
-do
-local key_156 = q_106.readyList; -- lib/ready.lua:71
-local values_13 = q_106.unlisted;
-local sum_21 = 0;
-local n_29 = (#values_13); -- lib/queue.lua:164
-for i_40 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_40 + 999) < n_29) and (i_40 + 999)) or n_29); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('LPUSH', key_156, unpack(values_13, i_40, last_25))); -- lib/queue.lua:168
-else
-sum_21 = (sum_21 + redis_call_1('LPUSH', unpack(values_13, i_40, last_25))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_223 = sum_21;
-end;
-end;
-q_106.unlisted = false; -- lib/ready.lua:72
-end;
-if q_106.unranked then -- lib/ready.lua:74
-do
-local entries_12 = q_106.unranked; -- lib/ready.lua:75
-local count_10 = ((#entries_12) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_6 = (redis_call_1('INCRBY', (q_106.base .. 'pc'), format_6(count_10)) - count_10); -- lib/ready.lua:61
-for i_41 = 1, count_10 do -- lib/ready.lua:62
-entries_12[((2 * i_41) - 1)] = format_6(((entries_12[((2 * i_41) - 1)] * 4294967296) + ((before_6 + i_41) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_157 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_22 = 0;
-local n_30 = (#entries_12); -- lib/queue.lua:164
-for i_42 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_42 + 999) < n_30) and (i_42 + 999)) or n_30); -- lib/queue.lua:166
-if key_157 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_157, unpack(entries_12, i_42, last_26))); -- lib/queue.lua:168
-else
-sum_22 = (sum_22 + redis_call_1('ZADD', unpack(entries_12, i_42, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_224 = sum_22;
-end;
-end;
-do
-end;
-end;
-q_106.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_12 = (q_106.base .. 'wait'); -- lib/ready.lua:158
-local asked_4 = claim_4.room;
-local ids_19 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_19 and ids_19[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_106, ids_19, claim_4); -- lib/ready.lua:161
-for i_43 = (#ids_19), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_12, ids_19[i_43]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_19)) or ((#ids_19) == asked_4)) then -- lib/ready.lua:165
-value_222 = false;
-break;
-end;
-end;
-local ranked_2 = (q_106.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_4.room;
-ids_19 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_19) then -- lib/ready.lua:173
-value_222 = true;
-break;
-else
-if ((#ids_19) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_106.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_222 = true;
-break;
-end;
-end;
-local used_6 = fileSome_1(q_106, ids_19, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_225 = ((used_6 == (#ids_19)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_222 = value_225;
-end;
-break;
-until true;
-do
-return (not value_222); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_107, id_71) -- lib/lines.lua:124
-local stored_13 = redis_pcall_1('HMGET', (q_107.base .. id_71), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_226 = (stored_13[1] and stored_13[2]); -- lib/lines.lua:126
-if value_226 then
-local value_227 = nil;
-repeat
-local key_158 = groups_2.lineOf(q_107, stored_13[1]);
-local value_228 = (stored_13[2] .. id_71);
-local reply_113 = redis_pcall_1('ZREM', key_158, value_228); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
-do
-local value_229 = (firstFault_1 or (key_158 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_229;
-end;
-value_227 = nil;
-break;
-end;
-value_227 = reply_113;
-break;
-until true;
-value_226 = (value_227 == 1); -- lib/lines.lua:126
-end;
-if value_226 then
-local state_5 = groups_2.get(q_107, stored_13[1]).state; -- lib/lines.lua:127
-state_5.waiting = math.max((state_5.waiting - 1), 0); -- lib/lines.lua:128
-end;
+lines_1.forget = function(q_5, id_2) -- lib/lines.lua:133
+if (not slots_1.release(q_5, id_2)) then -- lib/lines.lua:134
+lines_1.leave(q_5, id_2); -- lib/lines.lua:135
 end;
 do
 return ;
-end;
-end;
-lines_1.forget = function(q_108, id_72) -- lib/lines.lua:133
-if (not slots_2.release(q_108, id_72)) then -- lib/lines.lua:134
-lines_1.leave(q_108, id_72); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_1.read = function(q_109, key_159, first_7, count_11) -- lib/lines.lua:140
-local entries_13 = nil;
-do
-local key_160 = groups_2.lineOf(q_109, key_159); -- lib/lines.lua:141
-local value_230 = ((first_7 + count_11) - 1);
-local reply_114 = redis_pcall_1('ZRANGE', key_160, first_7, value_230); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-entries_13 = reply_114;
-end;
-local ids_20 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_44 = 1, (#entries_13) do -- lib/lines.lua:143
-ids_20[i_44] = lines_1.parse(entries_13[i_44]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_20[1] and queue_probe_1('ZMSCORE', (q_109.base .. 'delayed'), unpack(ids_20))); -- lib/lines.lua:146
-for i_45 = 1, (#entries_13) do -- lib/lines.lua:147
-local id_73, ticket_4 = lines_1.parse(entries_13[i_45]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_45], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_73; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_13[i_45]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_110, key_161, first_8, count_12) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_110, key_161, first_8, count_12); -- lib/lines.lua:160
-local state_6 = groups_2.get(q_110, key_161).state; -- lib/lines.lua:161
-do
-local value_231 = math.max; -- lib/lines.lua:162
-local value_232 = state_6.waiting;
-local value_233 = nil;
-do
-local key_162 = groups_2.lineOf(q_110, key_161);
-local sum_23 = 0;
-local n_31 = (#stale_2); -- lib/queue.lua:164
-for i_46 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_46 + 999) < n_31) and (i_46 + 999)) or n_31); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_162, unpack(stale_2, i_46, last_27))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('ZREM', unpack(stale_2, i_46, last_27))); -- lib/queue.lua:170
-end;
-end;
-value_233 = sum_23;
-end;
-state_6.waiting = value_231((value_232 - value_233), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -5410,286 +3773,236 @@ end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_5 = lazy_1.json;
-local millis_6 = lazy_1.millis;
-local numbers_6 = lazy_1.numbers;
-local groups_3 = {  }; -- lib/groups.lua:11
-groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_163, fields_1, deleted_2) -- lib/groups.lua:21
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_2, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_24 = 0;
-local n_32 = (#fields_1); -- lib/queue.lua:164
-for i_47 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_47 + 999) < n_32) and (i_47 + 999)) or n_32); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HSET', key_163, unpack(fields_1, i_47, last_28))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_24 = (sum_24 + redis_call_1('HSET', unpack(fields_1, i_47, last_28))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_234 = sum_24;
+local value_1 = sum_1;
 end;
 end;
-deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_25 = 0;
-local n_33 = (#deleted_2); -- lib/queue.lua:164
-for i_48 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_48 + 999) < n_33) and (i_48 + 999)) or n_33); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('HDEL', key_163, unpack(deleted_2, i_48, last_29))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_25 = (sum_25 + redis_call_1('HDEL', unpack(deleted_2, i_48, last_29))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_235 = sum_25;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_111) -- lib/groups.lua:32
-local prefix_1, name_4 = string.match(q_111.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_4 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_4) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_112) -- lib/groups.lua:41
-if (not q_112.grouping) then -- lib/groups.lua:42
-local keys_4 = groups_3.keysOf(q_112); -- lib/groups.lua:43
+groups_1.open = function(q_5) -- lib/groups.lua:41
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_5); -- lib/groups.lua:43
 do
-local key_164 = keys_4.states; -- lib/groups.lua:44
-local reply_115 = redis_pcall_1('HLEN', key_164); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_165 = keys_4.slots; -- lib/groups.lua:45
-local reply_116 = redis_pcall_1('HLEN', key_165); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_166 = keys_4.ring; -- lib/groups.lua:46
-local reply_117 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_167 = keys_4.timers; -- lib/groups.lua:47
-local reply_118 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_112.grouping = { ['keys'] = keys_4, ['rules'] = ((q_112.groups and json_5.object(q_112.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_112.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_113, rules_4, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_113).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_113.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_113.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_113.groups ~= rules_4) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_113.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
-q_113.groups = rules_4; -- lib/groups.lua:69
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = ((q_5.groups and json_1.object(q_5.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_5.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.isServed = function(q_114) -- lib/groups.lua:73
+groups_1.lineOf = function(q_6, key_3) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_114).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_6.grouping or groups_1.open(q_6)).keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_3.lineOf = function(q_115, key_168) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_115.grouping or groups_3.open(q_115)).keys.stem .. (':' .. (key_168 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_3.parseState = function(text_14) -- lib/groups.lua:82
-local state_7 = ((text_14 and json_5.object(text_14)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_7.waiting = (state_7.waiting or 0); -- lib/groups.lua:84
-state_7.active = (state_7.active or 0); -- lib/groups.lua:85
-do
-return state_7; -- lib/groups.lua:86
-end;
-end;
-groups_3.room = function(rules_5, state_8) -- lib/groups.lua:90
-if (state_8.paused or (state_8.restEnd and (state_8.restEnd > millis_6.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_3 = state_8.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_5.ordered and 1) or state_8.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_3 = math.min(room_3, (cap_4 - state_8.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_8.rateMax or rules_5.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_8.windowEnd and (state_8.windowEnd > millis_6.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_236 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_8.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_236;
-end;
-end;
-do
-return room_3; -- lib/groups.lua:104
-end;
-end;
-groups_3.countStart = function(rules_6, state_9) -- lib/groups.lua:108
-local windowMs_1 = (state_9.rateMs or rules_6.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_9.windowEnd and (state_9.windowEnd > millis_6.now)))) then -- lib/groups.lua:110
-state_9.windowEnd = (millis_6.ceiling + windowMs_1); -- lib/groups.lua:111
-state_9.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_9.starts = (state_9.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_30 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_6.now * 1000) + millis_6.fraction), ((last_30 and (last_30 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_116, group_6) -- lib/groups.lua:130
-group_6.place = nextPlace_1(q_116.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_3.newcomers = function(q_117) -- lib/groups.lua:135
-local all_5 = q_117.grouping; -- lib/groups.lua:136
-local found_4 = {  };
-for __7, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
-found_4[((#found_4) + 1)] = group_7; -- lib/groups.lua:139
-end;
-end;
-do
-return found_4; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __8, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_10 = group_8.state; -- lib/groups.lua:149
-if (groups_3.room(all_6.rules, state_10) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_8.place or (not state_10.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_6.format((group_8.place or nextPlace_1(all_6))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_8.key; -- lib/groups.lua:154
-state_10.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_10.inRing or state_10.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_8.key; -- lib/groups.lua:158
-state_10.inRing = nil; -- lib/groups.lua:159
-state_10.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_169 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_26 = 0;
-local n_34 = (#joining_1); -- lib/queue.lua:164
-for i_49 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_49 + 999) < n_34) and (i_49 + 999)) or n_34); -- lib/queue.lua:166
-if key_169 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_169, unpack(joining_1, i_49, last_31))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_26 = (sum_26 + redis_call_1('ZADD', unpack(joining_1, i_49, last_31))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_237 = sum_26;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_170 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_27 = 0;
-local n_35 = (#leaving_1); -- lib/queue.lua:164
-for i_50 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_50 + 999) < n_35) and (i_50 + 999)) or n_35); -- lib/queue.lua:166
-if key_170 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_170, unpack(leaving_1, i_50, last_32))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('ZREM', unpack(leaving_1, i_50, last_32))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_238 = sum_27;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_3.nextLook = function(rules_7, state_11) -- lib/groups.lua:169
-local rateMax_2 = (state_11.rateMax or rules_7.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_11.waiting == 0) and (state_11.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_11.waiting > 0) and rateMax_2) and state_11.windowEnd) and (state_11.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_4 = math.max((state_11.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_11.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_4 > 0) and due_4) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_118, group_9)
-local all_7 = q_118.grouping; -- lib/groups.lua:178
-local state_12 = group_9.state;
-if (state_12.windowEnd and (state_12.windowEnd <= millis_6.now)) then -- lib/groups.lua:179
-state_12.windowEnd = nil; -- lib/groups.lua:180
-state_12.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_7, group_1)
+local all_3 = q_7.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_12.restEnd and (state_12.restEnd <= millis_6.now)) then -- lib/groups.lua:183
-state_12.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_5 = groups_3.nextLook(all_7.rules, state_12); -- lib/groups.lua:186
-if (due_5 and (due_5 ~= state_12.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_5), group_9.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_171 = (q_118.base .. 'marker'); -- lib/ready.lua:94
-local reply_119 = redis_pcall_1('ZADD', key_171, due_5, '1'); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
+local key_4 = (q_7.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_239 = (firstFault_1 or (key_171 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_239;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5703,49 +4016,49 @@ do
 end;
 end;
 else
-if ((not due_5) and state_12.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_9.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_12.timer = due_5; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_3.isBlank = function(state_13) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_13.waiting == 0) and (state_13.active == 0)) and (not ((((state_13.timer or state_13.paused) or state_13.concurrency) or state_13.rateMax) or state_13.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_14)
-for field_2 in pairs(state_14) do -- lib/groups.lua:204
-if (((field_2 ~= 'waiting') and (field_2 ~= 'active')) and (field_2 ~= 'inRing')) then -- lib/groups.lua:205
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_14); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_14.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_14.waiting, state_14.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_119) -- lib/groups.lua:214
-local all_8 = q_119.grouping; -- lib/groups.lua:215
-local kept_2 = {  };
+groups_1.flush = function(q_8) -- lib/groups.lua:214
+local all_3 = q_8.grouping; -- lib/groups.lua:215
+local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_119[flushAndSignal_1]) then -- lib/queue.lua:120
-q_119[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_119; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5755,485 +4068,69 @@ end;
 end;
 end;
 end;
-for __9, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_15 = group_10.state; -- lib/groups.lua:222
-if ((state_15.timer or state_15.windowEnd) or state_15.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_119, group_10); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_8, group_2); -- lib/groups.lua:224
 end;
-if (not groups_3.isBlank(state_15)) then -- lib/groups.lua:226
-kept_2[((#kept_2) + 1)] = group_10.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_15); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_10.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_10.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_3.write(all_8.keys.states, kept_2, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_3.load = function(q_120, keys_5) -- lib/groups.lua:238
-local all_9 = groups_3.open(q_120); -- lib/groups.lua:239
+groups_1.load = function(q_9, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_9); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_51 = 1, (#keys_5) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_5[i_51]]) and keys_5[i_51]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_14 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_52, key_172 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_172]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_172, ['state'] = groups_3.parseState(stored_14[i_52]), ['isStored'] = stored_14[i_52], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_172] = group_11; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
-end;
-end;
-do
-local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_120[step_2]) then -- lib/queue.lua:120
-q_120[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
-end;
-do
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
-end;
-end;
-groups_3.get = function(q_121, key_173) -- lib/groups.lua:259
-do
-return (groups_3.open(q_121).byKey[key_173] or groups_3.load(q_121, { key_173 })[key_173]); -- lib/groups.lua:260
-end;
-end;
-groups_3.wake = function(q_122) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_122).keys.timers; -- lib/groups.lua:265
-local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_2 = groups_3.load(q_122, due_6); -- lib/groups.lua:267
-for __10, key_174 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_2[key_174].state.timer = 0; -- lib/groups.lua:270
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_9[step_1]) then -- lib/queue.lua:120
+q_9[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
-return ;
-end;
-end;
-groups_3.nextDue = function(q_123) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_123).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_123); -- lib/groups.lua:277
-local score_10 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_10 and (score_10 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_3.deleteSome = function(q_124) -- lib/groups.lua:283
-local keys_6 = groups_3.open(q_124).keys; -- lib/groups.lua:284
-local sample_2 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __11, key_175 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_124, key_175)); -- lib/groups.lua:287
-end;
-do
-local key_176 = keys_6.states; -- lib/groups.lua:289
-local sum_28 = 0;
-local n_36 = (#sample_2); -- lib/queue.lua:164
-for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_176 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HDEL', key_176, unpack(sample_2, i_53, last_33))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('HDEL', unpack(sample_2, i_53, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_240 = sum_28;
+return all_3.byKey; -- lib/groups.lua:256
+end;
+end;
+groups_1.get = function(q_10, key_4) -- lib/groups.lua:259
+do
+return (groups_1.open(q_10).byKey[key_4] or groups_1.load(q_10, { key_4 })[key_4]); -- lib/groups.lua:260
 end;
 end;
 do
-return ((#sample_2) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_3; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_34 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_120, key_177)
-local hash_1 = redis_pcall_1('HGETALL', key_177); -- lib/series.lua:15
-local n_37 = ((#reply_120) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local series_1 = {  }; -- lib/series.lua:4
 do
-local value_241, value_242, value_243, value_244, value_245, value_246 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_120[n_37], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_241, value_242, value_243, value_244, value_245, value_246;
-end;
-for i_54 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_5 = hash_1[((2 * i_54) - 1)]; -- lib/series.lua:19
-local value_247 = hash_1[(2 * i_54)];
-reply_120[((n_37 + (2 * i_54)) - 1)], reply_120[(n_37 + (2 * i_54))], names_1[i_54], last_34[i_54] = name_5, value_247, name_5, value_247; -- lib/series.lua:20
-do
-local value_248, value_249 = (((name_5 == 'data') and i_54) or dataAt_1), (((name_5 == 'ats') and i_54) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_248, value_249;
-end;
-do
-local value_250 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_250;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_121, key_178)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_178) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_14 = redis_call_1('HMGET', key_178, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_14[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_121) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_7 = last_34;
-local n_38 = head_1;
-reply_121[head_1] = changed_1; -- lib/series.lua:43
-for i_55 = 1, size_6 do -- lib/series.lua:44
-local value_251 = values_14[i_55]; -- lib/series.lua:45
-if (value_251 ~= before_7[i_55]) then -- lib/series.lua:46
-do
-local value_252, value_253 = (n_38 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_38, changed_1 = value_252, value_253;
-end;
-reply_121[n_38] = value_251; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_254, value_255 = changed_1, values_14;
-reply_121[head_1], last_34 = value_254, value_255; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_122, id_74, key_179) -- lib/series.lua:58
-reply_122[((#reply_122) + 1)] = id_74; -- lib/series.lua:59
-if (not changes_1(reply_122, key_179)) then -- lib/series.lua:60
-whole_1(reply_122, key_179); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_34[dataAt_1])), (startsAt_1 and last_34[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_123, length_7) -- lib/series.lua:67
-for i_56 = (#reply_123), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_123[i_56] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_16)
-if (not (state_16.weight or state_16.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_16.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_16.turnUsed = (((used_7 < (state_16.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_16.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_125, front_3, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_8 = q_125.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_12 = front_3[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_8, group_12.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_125, group_12); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_126, group_13)
-local state_17 = group_13.state; -- lib/turns.lua:47
-local count_13 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_126, group_13.key), string.format('%d', count_13)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_17.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_17.waiting = ((((#popped_1) == (2 * count_13)) and (state_17.waiting - count_13)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_127, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_21 = nil;
-repeat
-do
-end;
-ids_21 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __12, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_127, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_4 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_75, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_75, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_21[((#ids_21) + 1)] = id_75; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_21; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_128, jobs_2, ids_22)
-local scores_3 = (ids_22[1] and redis_call_1('ZMSCORE', (q_128.base .. 'delayed'), unpack(ids_22))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_57, job_10 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_57], job_10.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_10; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_10.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_10.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_129, jobs_3, ids_23, claim_5, start_2)
-local used_8, started_2 = start_2(q_129, ids_23, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_58, job_11 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_58 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_129, job_11.group, { job_11.rank, (job_11.ticket .. job_11.id) }); -- lib/turns.lua:94
-ids_23[i_58] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_11.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_129, job_11.group, job_11.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_180 = (q_129.base .. 'delayed'); -- lib/turns.lua:101
-local sum_29 = 0;
-local n_39 = (#ids_23); -- lib/queue.lua:164
-for i_59 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_59 + 999) < n_39) and (i_59 + 999)) or n_39); -- lib/queue.lua:166
-if key_180 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZREM', key_180, unpack(ids_23, i_59, last_35))); -- lib/queue.lua:168
-else
-sum_29 = (sum_29 + redis_call_1('ZREM', unpack(ids_23, i_59, last_35))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_256 = sum_29;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_9, some_1)
-for __13, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_9, group_15.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_130, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_130); -- lib/turns.lua:115
-local room_5 = claim_6.room;
-lazy_1.delayed.check(q_130); -- lib/turns.lua:116
-groups_4.wake(q_130); -- lib/turns.lua:117
-local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_130, keys_7); -- lib/turns.lua:119
-local front_4 = {  };
-for i_60, key_181 in ipairs(keys_7) do -- lib/turns.lua:120
-front_4[i_60] = byKey_3[key_181]; -- lib/turns.lua:121
-front_4[i_60].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
-for __14, group_16 in ipairs(groups_4.newcomers(q_130)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_130, group_16); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_24, staleGroup_2 = stillFiled_1(q_130, popAll_1(q_130, deal_1(q_130, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_130, jobs_4, ids_24, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_130, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_15)
-local done_6, value_257 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
-if (not done_6) then -- lib/groupkeys.lua:10
-do
-local value_258, value_259 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_257 = value_258, value_259;
-end;
-end;
-do
-return (done_6 and value_257); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_260, path_1)
-local found_5 = value_260;
-for i_61 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_261 = ((type_1(found_5) == 'table') and found_5[path_1[i_61]]); -- lib/groupkeys.lua:20
-found_5 = value_261;
-end;
-end;
-do
-return found_5; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_262)
-if ((type_1(value_262) == 'string') and ((#value_262) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_262)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_262) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_262 ~= '') and value_262) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_262) == 'number') and ((value_262 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_262); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_4, opts_4) -- lib/groupkeys.lua:42
-local given_3 = ((opts_4 and string.find(opts_4, '"group"', 1, true)) and follow_1(decode_1(opts_4), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_4), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_15 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_15[1] or (stored_15[2] and groupkeys_1.of(rules_11, stored_15[2], stored_15[3]))) or ''), (#(stored_15[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
@@ -6242,119 +4139,119 @@ return table_1[name_1];
 end;
 end;
 local fresh_1 = {  }; -- scripts/flow.lua:13
-local kept_3 = {  };
-local function judge_1(job_12)
-local q_131 = nil;
+local kept_1 = {  };
+local function judge_1(job_1)
+local q_4 = nil;
 do
-local base_6 = job_12.queue; -- scripts/flow.lua:31
-local q_132, fault_6 = nil;
+local base_1 = job_1.queue; -- scripts/flow.lua:31
+local q_5, fault_1 = nil;
 repeat
-local q_133 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_133) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local q_6 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_6) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_263, value_264 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_132, fault_6 = value_263, value_264;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_265 = meta_5[1]; -- lib/queue.lua:30
-local value_266 = meta_5[2]; -- lib/queue.lua:31
-local value_267 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_16 = meta_5[3]; -- lib/queue.lua:32
-local n_40 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_268 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_267 = value_268;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_269 = nil;
+local value_4 = nil;
 do
-local text_17 = meta_5[4]; -- lib/queue.lua:33
-local n_41 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_270 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_269 = value_270;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_271 = meta_5[5]; -- lib/queue.lua:34
-local value_272 = meta_5[6]; -- lib/queue.lua:35
-q_133 = { ['base'] = base_6, ['paused'] = value_265, ['eventCap'] = value_266, ['concurrency'] = value_267, ['rateMax'] = value_269, ['awaitedFrom'] = value_271, ['groups'] = value_272, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_6 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_133; -- lib/queue.lua:78
+opened_1[base_1] = q_6; -- lib/queue.lua:78
 end;
 do
-local value_273, value_274 = q_133;
-q_132, fault_6 = value_273, value_274;
+local value_1, value_2 = q_6;
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_132) then -- lib/queue.lua:85
-error(fault_6, 0); -- lib/queue.lua:86
+if (not q_5) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_131 = q_132;
+q_4 = q_5;
 end;
-local id_76 = job_12.id; -- scripts/flow.lua:31
-local parentKey_17 = job_12.parentKey;
-local key_182 = (q_131.base .. id_76); -- scripts/flow.lua:32
-if (job_12.lockToken and (redis_pcall_1('GET', (parentKey_17 .. ':lock')) ~= job_12.lockToken)) then -- scripts/flow.lua:33
+local id_1 = job_1.id; -- scripts/flow.lua:31
+local parentKey_1 = job_1.parentKey;
+local key_2 = (q_4.base .. id_1); -- scripts/flow.lua:32
+if (job_1.lockToken and (redis_pcall_1('GET', (parentKey_1 .. ':lock')) ~= job_1.lockToken)) then -- scripts/flow.lua:33
 do
 return 'unlocked'; -- scripts/flow.lua:34
 end;
 else
 do
-local value_275 = (parentKey_17 and (not fresh_1[parentKey_17])); -- scripts/flow.lua:35
-if value_275 then
-local value_276 = nil;
+local value_1 = (parentKey_1 and (not fresh_1[parentKey_1])); -- scripts/flow.lua:35
+if value_1 then
+local value_2 = nil;
 do
-local key_183 = job_12.parentKey; -- lib/admission.lua:11
+local key_3 = job_1.parentKey; -- lib/admission.lua:11
 do
-local value_277 = (not known_1[key_183]); -- lib/admission.lua:12
-if value_277 then
+local value_3 = (not known_1[key_3]); -- lib/admission.lua:12
+if value_3 then
 do
-local value_278 = ((redis_pcall_1('HEXISTS', key_183, 'data') == 1) and (redis_call_1('HEXISTS', key_183, 'timestamp') == 1)); -- lib/queue.lua:103
-value_277 = value_278;
+local value_4 = ((redis_pcall_1('HEXISTS', key_3, 'data') == 1) and (redis_call_1('HEXISTS', key_3, 'timestamp') == 1)); -- lib/queue.lua:103
+value_3 = value_4;
 end;
 end;
-if value_277 then -- lib/admission.lua:12
-local parent_1 = cjson.decode(job_12.parent); -- lib/admission.lua:13
+if value_3 then -- lib/admission.lua:12
+local parent_1 = cjson.decode(job_1.parent); -- lib/admission.lua:13
 do
-local key_184 = (key_183 .. ':dependencies'); -- lib/admission.lua:14
-local reply_124 = redis_pcall_1('SCARD', key_184); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_185 = (key_183 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_125 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local key_4 = (key_3 .. ':dependencies'); -- lib/admission.lua:14
+local reply_1 = redis_pcall_1('SCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_186 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
-local reply_126 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local key_4 = (key_3 .. ':unsuccessful'); -- lib/admission.lua:15
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-known_1[key_183] = 'stored'; -- lib/admission.lua:17
+do
+local key_4 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_3] = 'stored'; -- lib/admission.lua:17
 else
-if (not known_1[key_183]) then -- lib/admission.lua:18
+if (not known_1[key_3]) then -- lib/admission.lua:18
 do
-local reply_127 = redis_pcall_1('EXISTS', key_183); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('EXISTS', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6362,39 +4259,39 @@ end;
 end;
 end;
 end;
-value_276 = known_1[key_183]; -- lib/admission.lua:22
+value_2 = known_1[key_3]; -- lib/admission.lua:22
 end;
-value_275 = (not value_276); -- scripts/flow.lua:35
+value_1 = (not value_2); -- scripts/flow.lua:35
 end;
-if value_275 then
+if value_1 then
 do
-return 'orphan', parentKey_17; -- scripts/flow.lua:36
+return 'orphan', parentKey_1; -- scripts/flow.lua:36
 end;
 else
 do
-local value_279 = job_12.isRepeatable; -- scripts/flow.lua:37
-if value_279 then
+local value_2 = job_1.isRepeatable; -- scripts/flow.lua:37
+if value_2 then
 repeat
-if lazy_1.children.isKnown(key_182, job_12.parentKey) then -- scripts/flow.lua:18
-value_279 = true;
+if lazy_1.children.isKnown(key_2, job_1.parentKey) then -- scripts/flow.lua:18
+value_2 = true;
 break;
 end;
-local stored_16 = redis_pcall_1('HMGET', key_182, 'timestamp', 'parentKey', 'parent'); -- scripts/flow.lua:21
-if ((not stored_16[1]) or (not stored_16[2])) then -- scripts/flow.lua:22
+local stored_1 = redis_pcall_1('HMGET', key_2, 'timestamp', 'parentKey', 'parent'); -- scripts/flow.lua:21
+if ((not stored_1[1]) or (not stored_1[2])) then -- scripts/flow.lua:22
 do
-local value_280 = (stored_16[1] and (job_12.isRepeatable == 'always')); -- scripts/flow.lua:23
-value_279 = value_280;
+local value_3 = (stored_1[1] and (job_1.isRepeatable == 'always')); -- scripts/flow.lua:23
+value_2 = value_3;
 end;
 break;
 end;
 do
-local value_281 = (((stored_16[2] == job_12.parentKey) and (lazy_1.json.object(stored_16[3]).rdof == true)) and ((tonumber(stored_16[1]) or 0) >= (tonumber(redis_call_1('HGET', job_12.parentKey, 'timestamp')) or 0))); -- scripts/flow.lua:25
-value_279 = value_281;
+local value_3 = (((stored_1[2] == job_1.parentKey) and (lazy_1.json.object(stored_1[3]).rdof == true)) and ((tonumber(stored_1[1]) or 0) >= (tonumber(redis_call_1('HGET', job_1.parentKey, 'timestamp')) or 0))); -- scripts/flow.lua:25
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-if value_279 then -- scripts/flow.lua:37
+if value_2 then -- scripts/flow.lua:37
 do
 return 'omitted'; -- scripts/flow.lua:38
 end;
@@ -6403,111 +4300,111 @@ end;
 end;
 end;
 end;
-if (not q_131.canCount) then -- scripts/flow.lua:40
+if (not q_4.canCount) then -- scripts/flow.lua:40
 do
-local key_187 = (q_131.base .. 'id'); -- scripts/flow.lua:41
-local reply_128 = redis_pcall_1('STRLEN', key_187); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_131.canCount = true; -- scripts/flow.lua:42
+local key_3 = (q_4.base .. 'id'); -- scripts/flow.lua:41
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-if job_12.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_131); -- lib/jobs.lua:57
+end;
+end;
+q_4.canCount = true; -- scripts/flow.lua:42
+end;
+do
+if job_1.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_4); -- lib/jobs.lua:57
 else
-if (job_12.due or (job_12.delay and (not job_12.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_131); -- lib/jobs.lua:59
+if (job_1.due or (job_1.delay and (not job_1.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_4); -- lib/jobs.lua:59
 else
 do
-local priority_12 = ((job_12.priority and tonumber(job_12.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
+local priority_1 = ((job_1.priority and tonumber(job_1.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_13 = (q_131.base .. 'wait'); -- lib/ready.lua:33
-if (not q_131.paused) then -- lib/ready.lua:34
-list_11 = wait_13;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_11 = (q_131.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_13;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_11 = paused_11;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_129 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.readyList = list_11; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_188 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_130 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_189 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_131 = redis_pcall_1('STRLEN', key_189); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.canRank = true; -- lib/ready.lua:55
-end;
+do
+local key_3 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if job_12.hasChildren then -- scripts/flow.lua:45
-do
-local key_190 = (key_182 .. ':dependencies'); -- scripts/flow.lua:46
-local reply_132 = redis_pcall_1('SCARD', key_190); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
 end;
 end;
 do
-local value_282 = nil;
-do
-local reply_133 = redis_pcall_1('EXISTS', key_182); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
-value_282 = reply_133;
 end;
-if (value_282 == 1) then -- scripts/flow.lua:48
+if job_1.hasChildren then -- scripts/flow.lua:45
 do
-return lazy_1.duplicates.judge(q_131, id_76, job_12); -- scripts/flow.lua:49
+local key_3 = (key_2 .. ':dependencies'); -- scripts/flow.lua:46
+local reply_1 = redis_pcall_1('SCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+do
+local value_1 = nil;
+do
+local reply_1 = redis_pcall_1('EXISTS', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_1 = reply_1;
+end;
+if (value_1 == 1) then -- scripts/flow.lua:48
+do
+return lazy_1.duplicates.judge(q_4, id_1, job_1); -- scripts/flow.lua:49
 end;
 end;
 end;
@@ -6519,100 +4416,100 @@ do
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_36 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_36) == 'string') and (last_36 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_36, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/flow.lua:76
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_36, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/flow.lua:76
 end;
 break;
 end;
-local q_134, fault_7 = nil;
+local q_4, fault_1 = nil;
 repeat
-local base_7 = KEYS[1]; -- lib/call.lua:60
-local q_135 = opened_1[base_7]; -- lib/queue.lua:70
-if (not q_135) then -- lib/queue.lua:71
-local meta_6 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_6.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_5 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_5) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_283, value_284 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_134, fault_7 = value_283, value_284;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_4, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_285 = meta_6[1]; -- lib/queue.lua:30
-local value_286 = meta_6[2]; -- lib/queue.lua:31
-local value_287 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_18 = meta_6[3]; -- lib/queue.lua:32
-local n_42 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_288 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_287 = value_288;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_289 = nil;
+local value_4 = nil;
 do
-local text_19 = meta_6[4]; -- lib/queue.lua:33
-local n_43 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_290 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_289 = value_290;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_291 = meta_6[5]; -- lib/queue.lua:34
-local value_292 = meta_6[6]; -- lib/queue.lua:35
-q_135 = { ['base'] = base_7, ['paused'] = value_285, ['eventCap'] = value_286, ['concurrency'] = value_287, ['rateMax'] = value_289, ['awaitedFrom'] = value_291, ['groups'] = value_292, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_5 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_7] = q_135; -- lib/queue.lua:78
+opened_1[base_1] = q_5; -- lib/queue.lua:78
 end;
 do
-local value_293, value_294 = q_135;
-q_134, fault_7 = value_293, value_294;
+local value_1, value_2 = q_5;
+q_4, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_134) then -- lib/call.lua:61
+if (not q_4) then -- lib/call.lua:61
 do
-return { 'error', fault_7 }; -- scripts/flow.lua:76
+return { 'error', fault_1 }; -- scripts/flow.lua:76
 end;
 break;
 end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_134, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local reply_135 = { '0' }; -- lib/newjobs.lua:34
+local reply_2 = { '0' }; -- lib/newjobs.lua:34
 local inUse_1 = nil;
 do
-local value_295 = ARGV;
-local value_296 = nil;
+local value_1 = ARGV;
+local value_2 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_297 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-value_296 = value_297;
+local value_3 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+value_2 = value_3;
 end;
 end;
-if (value_295[value_296] == 'contract') then -- lib/newjobs.lua:35
-local __15, key_191, defaults_2 = nil;
+if (value_1[value_2] == 'contract') then -- lib/newjobs.lua:35
+local __1, key_2, defaults_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_298, value_299, value_300 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-__15, key_191, defaults_2 = value_298, value_299, value_300;
+local value_3, value_4, value_5 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+__1, key_2, defaults_1 = value_3, value_4, value_5;
 end;
 end;
-inUse_1 = lazy_1.contracts.record(key_191, defaults_2); -- lib/newjobs.lua:37
+inUse_1 = lazy_1.contracts.record(key_2, defaults_1); -- lib/newjobs.lua:37
 end;
 end;
 repeat
@@ -6622,85 +4519,85 @@ local omitted_2 = {  }; -- scripts/flow.lua:56
 local refusal_2 = nil;
 do
 local argv_1 = ARGV;
-local at_2 = nil;
+local at_1 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_301 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-at_2 = value_301;
+local value_1 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+at_1 = value_1;
 end;
 end;
 local position_1 = 1;
-local job_13 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
+local job_2 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
 while (position_1 <= newjobs_count_1) do -- lib/newjobs.lua:15
-local field_3 = argv_1[at_2]; -- lib/newjobs.lua:16
-local value_302 = argv_1[(at_2 + 1)];
-at_2 = (at_2 + 2); -- lib/newjobs.lua:17
-if ((field_3 == 'data') or (field_3 == 'run')) then -- lib/newjobs.lua:18
-local size_7 = ((field_3 == 'run') and (value_302 + 0)); -- lib/newjobs.lua:19
-job_13.data = value_302; -- lib/newjobs.lua:20
+local field_1 = argv_1[at_1]; -- lib/newjobs.lua:16
+local value_1 = argv_1[(at_1 + 1)];
+at_1 = (at_1 + 2); -- lib/newjobs.lua:17
+if ((field_1 == 'data') or (field_1 == 'run')) then -- lib/newjobs.lua:18
+local size_1 = ((field_1 == 'run') and (value_1 + 0)); -- lib/newjobs.lua:19
+job_2.data = value_1; -- lib/newjobs.lua:20
 do
 local position_2 = position_1;
-local value_303 = at_2;
-local key_192 = (job_13.queue .. job_13.id); -- scripts/flow.lua:58
-local verdict_2 = 'omitted';
+local value_2 = at_1;
+local key_2 = (job_2.queue .. job_2.id); -- scripts/flow.lua:58
+local verdict_1 = 'omitted';
 local detail_1 = nil;
-if ((not refusal_2) and (not (job_13.parentKey and kept_3[job_13.parentKey]))) then -- scripts/flow.lua:59
-local done_7 = nil;
+if ((not refusal_2) and (not (job_2.parentKey and kept_1[job_2.parentKey]))) then -- scripts/flow.lua:59
+local done_1 = nil;
 do
-local value_304, value_305, value_306 = pcall_1(judge_1, job_13); -- scripts/flow.lua:61
-done_7, verdict_2, detail_1 = value_304, value_305, value_306;
+local value_3, value_4, value_5 = pcall_1(judge_1, job_2); -- scripts/flow.lua:61
+done_1, verdict_1, detail_1 = value_3, value_4, value_5;
 end;
-if (not done_7) then -- scripts/flow.lua:62
+if (not done_1) then -- scripts/flow.lua:62
 do
-local raised_5 = verdict_2;
-local text_20 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
-text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
+local raised_1 = verdict_1;
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
 do
-local value_307, value_308 = 'error', (string.gsub(text_20, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
-verdict_2, detail_1 = value_307, value_308;
+local value_3, value_4 = 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
+verdict_1, detail_1 = value_3, value_4;
 end;
 end;
 end;
 end;
-if ((verdict_2 == 'skipped') or (verdict_2 == 'omitted')) then -- scripts/flow.lua:66
-kept_3[key_192], omitted_2[position_2] = true, (verdict_2 == 'omitted'); -- scripts/flow.lua:67
+if ((verdict_1 == 'skipped') or (verdict_1 == 'omitted')) then -- scripts/flow.lua:66
+kept_1[key_2], omitted_2[position_2] = true, (verdict_1 == 'omitted'); -- scripts/flow.lua:67
 else
-if (verdict_2 and (verdict_2 ~= 'replaced')) then -- scripts/flow.lua:68
+if (verdict_1 and (verdict_1 ~= 'replaced')) then -- scripts/flow.lua:68
 do
-local value_309 = { position_2, verdict_2, job_13.id, (detail_1 or '') }; -- scripts/flow.lua:69
-refusal_2 = value_309;
+local value_3 = { position_2, verdict_1, job_2.id, (detail_1 or '') }; -- scripts/flow.lua:69
+refusal_2 = value_3;
 end;
 end;
 end;
-fresh_1[key_192] = true; -- scripts/flow.lua:71
+fresh_1[key_2] = true; -- scripts/flow.lua:71
 do
 end;
-end;
-do
-local value_310 = (at_2 + (size_7 or 0)); -- lib/newjobs.lua:22
-at_2 = value_310;
 end;
 do
-local value_311 = (position_1 + (size_7 or 1)); -- lib/newjobs.lua:23
-position_1 = value_311;
+local value_2 = (at_1 + (size_1 or 0)); -- lib/newjobs.lua:22
+at_1 = value_2;
+end;
+do
+local value_2 = (position_1 + (size_1 or 1)); -- lib/newjobs.lua:23
+position_1 = value_2;
 end;
 else
-job_13[field_3] = ((((value_302 ~= '') or (field_3 == 'name')) or (field_3 == 'opts')) and value_302); -- lib/newjobs.lua:26
+job_2[field_1] = ((((value_1 ~= '') or (field_1 == 'name')) or (field_1 == 'opts')) and value_1); -- lib/newjobs.lua:26
 end;
 end;
 do
 end;
 end;
 do
-local value_312, value_313 = refusal_2, omitted_2;
-refusal_1, omitted_1 = value_312, value_313;
+local value_1, value_2 = refusal_2, omitted_2;
+refusal_1, omitted_1 = value_1, value_2;
 end;
 end;
 if refusal_1 then -- scripts/flow.lua:78
 do
-for i_62 = 1, (#refusal_1) do -- lib/call.lua:36
-reply_135[((#reply_135) + 1)] = refusal_1[i_62]; -- lib/call.lua:37
+for i_1 = 1, (#refusal_1) do -- lib/call.lua:36
+reply_2[((#reply_2) + 1)] = refusal_1[i_1]; -- lib/call.lua:37
 end;
 do
 end;
@@ -6710,220 +4607,831 @@ end;
 break;
 end;
 do
-local argv_2 = ARGV;
-local at_3 = nil;
+local argv_1 = ARGV;
+local at_1 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_314 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-at_3 = value_314;
+local value_1 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+at_1 = value_1;
 end;
 end;
-local position_3 = 1;
-local job_14 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
-while (position_3 <= newjobs_count_1) do -- lib/newjobs.lua:15
-local field_4 = argv_2[at_3]; -- lib/newjobs.lua:16
-local value_315 = argv_2[(at_3 + 1)];
-at_3 = (at_3 + 2); -- lib/newjobs.lua:17
-if ((field_4 == 'data') or (field_4 == 'run')) then -- lib/newjobs.lua:18
-local size_8 = ((field_4 == 'run') and (value_315 + 0)); -- lib/newjobs.lua:19
-job_14.data = value_315; -- lib/newjobs.lua:20
+local position_1 = 1;
+local job_2 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
+while (position_1 <= newjobs_count_1) do -- lib/newjobs.lua:15
+local field_1 = argv_1[at_1]; -- lib/newjobs.lua:16
+local value_1 = argv_1[(at_1 + 1)];
+at_1 = (at_1 + 2); -- lib/newjobs.lua:17
+if ((field_1 == 'data') or (field_1 == 'run')) then -- lib/newjobs.lua:18
+local size_1 = ((field_1 == 'run') and (value_1 + 0)); -- lib/newjobs.lua:19
+job_2.data = value_1; -- lib/newjobs.lua:20
 do
-local position_4 = position_3;
-local value_316 = at_3;
-local id_77 = '';
-local outcome_2 = 'omitted';
+local position_2 = position_1;
+local value_2 = at_1;
+local id_1 = '';
+local outcome_1 = 'omitted';
+local detail_1 = nil;
+local __1 = nil;
+if (not omitted_1[position_2]) then -- scripts/flow.lua:84
+repeat
+local q_5 = nil;
+do
+local base_1 = job_2.queue; -- scripts/flow.lua:85
+local q_6, fault_2 = nil;
+repeat
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
+do
+local value_3, value_4 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_2 = value_3, value_4;
+end;
+break;
+end;
+do
+local value_3 = meta_1[1]; -- lib/queue.lua:30
+local value_4 = meta_1[2]; -- lib/queue.lua:31
+local value_5 = nil;
+do
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+do
+local value_6 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_5 = value_6;
+end;
+end;
+local value_6 = nil;
+do
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+do
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
+end;
+end;
+local value_7 = meta_1[5]; -- lib/queue.lua:34
+local value_8 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_3, ['eventCap'] = value_4, ['concurrency'] = value_5, ['rateMax'] = value_6, ['awaitedFrom'] = value_7, ['groups'] = value_8, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+end;
+opened_1[base_1] = q_7; -- lib/queue.lua:78
+end;
+do
+local value_3, value_4 = q_7;
+q_6, fault_2 = value_3, value_4;
+end;
+break;
+until true;
+if (not q_6) then -- lib/queue.lua:85
+error(fault_2, 0); -- lib/queue.lua:86
+end;
+q_5 = q_6;
+end;
+local expected_1 = ((newjobs_count_1 - position_2) + 1); -- scripts/flow.lua:85
+if (not job_2.once) then -- lib/admission.lua:83
+repeat
+local id_2 = job_2.id; -- lib/admission.lua:35
+local parentKey_1 = job_2.parentKey;
+do
+local value_3 = parentKey_1;
+if value_3 then
+local value_4 = nil;
+do
+local key_2 = job_2.parentKey; -- lib/admission.lua:11
+do
+local value_5 = (not known_1[key_2]); -- lib/admission.lua:12
+if value_5 then
+do
+local value_6 = ((redis_pcall_1('HEXISTS', key_2, 'data') == 1) and (redis_call_1('HEXISTS', key_2, 'timestamp') == 1)); -- lib/queue.lua:103
+value_5 = value_6;
+end;
+end;
+if value_5 then -- lib/admission.lua:12
+local parent_1 = cjson.decode(job_2.parent); -- lib/admission.lua:13
+do
+local key_3 = (key_2 .. ':dependencies'); -- lib/admission.lua:14
+local reply_3 = redis_pcall_1('SCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = (key_2 .. ':unsuccessful'); -- lib/admission.lua:15
+local reply_3 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_3 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_2] = 'stored'; -- lib/admission.lua:17
+else
+if (not known_1[key_2]) then -- lib/admission.lua:18
+do
+local reply_3 = redis_pcall_1('EXISTS', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+end;
+end;
+value_4 = known_1[key_2]; -- lib/admission.lua:22
+end;
+value_3 = (not value_4); -- lib/admission.lua:36
+end;
+if value_3 then
+do
+local value_4, value_5, value_6, value_7 = (id_2 or ''), nil, 'orphan', parentKey_1; -- lib/admission.lua:37
+id_1, __1, outcome_1, detail_1 = value_4, value_5, value_6, value_7;
+end;
+break;
+end;
+end;
+do
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
+else
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
+else
+do
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
+repeat
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
+break;
+end;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
+break;
+else
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
+break;
+end;
+end;
+list_1 = paused_1;
+break;
+until true;
+do
+local reply_3 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.readyList = list_1; -- lib/ready.lua:51
+else
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
+do
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_3 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_2 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_3 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+end;
+end;
+do
+end;
+end;
+local counter_1 = nil;
+do
+if (q_5.lastId == q_5.lastReserved) then -- lib/jobs.lua:16
+do
+local key_2 = (q_5.base .. 'id'); -- lib/jobs.lua:17
+local value_3 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_3 = redis_pcall_1('INCRBY', key_2, value_3); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+q_5.lastReserved = reply_3; -- lib/jobs.lua:17
+end;
+q_5.lastId = (q_5.lastReserved - expected_1); -- lib/jobs.lua:18
+if (expected_1 > 1) then -- lib/jobs.lua:19
+do
+if (not q_5[returnSpareIds_1]) then -- lib/queue.lua:120
+q_5[returnSpareIds_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+end;
+local last_2 = q_5.lastId; -- lib/jobs.lua:23
+q_5.lastId = (last_2 + 1); -- lib/jobs.lua:24
+counter_1 = (last_2 + 1); -- lib/jobs.lua:25
+end;
+local outcome_2 = nil;
 local detail_2 = nil;
-local __16 = nil;
-if (not omitted_1[position_4]) then -- scripts/flow.lua:84
-repeat
-local q_136 = nil;
-do
-local base_8 = job_14.queue; -- scripts/flow.lua:85
-local q_137, fault_8 = nil;
-repeat
-local q_138 = opened_1[base_8]; -- lib/queue.lua:70
-if (not q_138) then -- lib/queue.lua:71
-local meta_7 = redis_pcall_1('HMGET', (base_8 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_7.err then -- lib/queue.lua:74
-do
-local value_317, value_318 = nil, (base_8 .. ('meta: ' .. meta_7.err)); -- lib/queue.lua:75
-q_137, fault_8 = value_317, value_318;
-end;
-break;
-end;
-do
-local value_319 = meta_7[1]; -- lib/queue.lua:30
-local value_320 = meta_7[2]; -- lib/queue.lua:31
-local value_321 = nil;
-do
-local text_21 = meta_7[3]; -- lib/queue.lua:32
-local n_44 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
-do
-local value_322 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
-value_321 = value_322;
-end;
-end;
-local value_323 = nil;
-do
-local text_22 = meta_7[4]; -- lib/queue.lua:33
-local n_45 = (text_22 and tonumber(text_22)); -- lib/queue.lua:18
-do
-local value_324 = ((n_45 and (n_45 == n_45)) and math.ceil(n_45)); -- lib/queue.lua:19
-value_323 = value_324;
-end;
-end;
-local value_325 = meta_7[5]; -- lib/queue.lua:34
-local value_326 = meta_7[6]; -- lib/queue.lua:35
-q_138 = { ['base'] = base_8, ['paused'] = value_319, ['eventCap'] = value_320, ['concurrency'] = value_321, ['rateMax'] = value_323, ['awaitedFrom'] = value_325, ['groups'] = value_326, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_8] = q_138; -- lib/queue.lua:78
-end;
-do
-local value_327, value_328 = q_138;
-q_137, fault_8 = value_327, value_328;
-end;
-break;
-until true;
-if (not q_137) then -- lib/queue.lua:85
-error(fault_8, 0); -- lib/queue.lua:86
-end;
-q_136 = q_137;
-end;
-local expected_1 = ((newjobs_count_1 - position_4) + 1); -- scripts/flow.lua:85
-if (not job_14.once) then -- lib/admission.lua:83
-repeat
-local id_78 = job_14.id; -- lib/admission.lua:35
-local parentKey_18 = job_14.parentKey;
-do
-local value_329 = parentKey_18;
-if value_329 then
-local value_330 = nil;
-do
-local key_193 = job_14.parentKey; -- lib/admission.lua:11
-do
-local value_331 = (not known_1[key_193]); -- lib/admission.lua:12
-if value_331 then
-do
-local value_332 = ((redis_pcall_1('HEXISTS', key_193, 'data') == 1) and (redis_call_1('HEXISTS', key_193, 'timestamp') == 1)); -- lib/queue.lua:103
-value_331 = value_332;
-end;
-end;
-if value_331 then -- lib/admission.lua:12
-local parent_2 = cjson.decode(job_14.parent); -- lib/admission.lua:13
-do
-local key_194 = (key_193 .. ':dependencies'); -- lib/admission.lua:14
-local reply_136 = redis_pcall_1('SCARD', key_194); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_194 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_195 = (key_193 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_137 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_195 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_196 = (parent_2.queueKey .. ':waiting-children'); -- lib/admission.lua:16
-local reply_138 = redis_pcall_1('ZCARD', key_196); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_196 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-known_1[key_193] = 'stored'; -- lib/admission.lua:17
+local replaced_1 = nil;
+if (not id_2) then -- lib/admission.lua:42
+id_2 = string.format('%d', counter_1); -- lib/admission.lua:43
 else
-if (not known_1[key_193]) then -- lib/admission.lua:18
+if (redis_call_1('EXISTS', (q_5.base .. id_2)) == 1) then -- lib/admission.lua:44
+local duplicates_1 = lazy_1.duplicates;
 do
-local reply_139 = redis_pcall_1('EXISTS', key_193); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+local value_3, value_4 = duplicates_1.judge(q_5, id_2, job_2); -- lib/admission.lua:46
+outcome_2, detail_2 = value_3, value_4;
+end;
+if (outcome_2 ~= 'replaced') then -- lib/admission.lua:47
+if duplicates_1.keep(q_5, id_2, job_2, outcome_2) then -- lib/admission.lua:48
+do
+local id_3 = id_2;
+if (known_1[parentKey_1] == 'fresh') then -- lib/admission.lua:26
+redis_call_1('SADD', (parentKey_1 .. ':dependencies'), (q_5.base .. id_3)); -- lib/admission.lua:27
+else
+lazy_1.children.attach(q_5, (q_5.base .. id_3), parentKey_1); -- lib/admission.lua:29
 end;
 do
 end;
 end;
 end;
-end;
-end;
-value_330 = known_1[key_193]; -- lib/admission.lua:22
-end;
-value_329 = (not value_330); -- lib/admission.lua:36
-end;
-if value_329 then
 do
-local value_333, value_334, value_335, value_336 = (id_78 or ''), nil, 'orphan', parentKey_18; -- lib/admission.lua:37
-id_77, __16, outcome_2, detail_2 = value_333, value_334, value_335, value_336;
+local value_3, value_4, value_5, value_6 = id_2, counter_1, outcome_2, detail_2;
+id_1, __1, outcome_1, detail_1 = value_3, value_4, value_5, value_6;
 end;
 break;
 end;
+replaced_1 = detail_2;
 end;
+end;
+local admitted_1 = true;
+if job_2.deid then -- lib/admission.lua:56
+local verdict_1 = nil;
+local other_1 = nil;
+local parkedId_1 = nil;
 do
-if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_136); -- lib/jobs.lua:57
+local value_3, value_4, value_5, value_6 = lazy_1.deduplication.admit(q_5, id_2, job_2); -- lib/admission.lua:58
+admitted_1, verdict_1, other_1, parkedId_1 = value_3, value_4, value_5, value_6;
+end;
+if verdict_1 then -- lib/admission.lua:59
+do
+local value_3, value_4, value_5 = (parkedId_1 or id_2), verdict_1, other_1; -- lib/admission.lua:60
+id_2, outcome_2, detail_2 = value_3, value_4, value_5;
+end;
+end;
+end;
+if (replaced_1 and (admitted_1 or (outcome_2 == 'parked'))) then -- lib/admission.lua:64
+lazy_1.duplicates.replace(q_5, id_2, job_2, replaced_1); -- lib/admission.lua:65
+end;
+if admitted_1 then -- lib/admission.lua:67
+do
+local id_3 = id_2;
+do
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
 else
-if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
 else
 do
-local priority_13 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_13 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_14 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_12 = wait_14;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_12 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_14;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_12 = paused_12;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_140 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+local reply_3 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.readyList = list_12; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_13 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_197 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_141 = redis_pcall_1('ZCARD', key_197); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_197 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_198 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_142 = redis_pcall_1('STRLEN', key_198); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_198 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_3 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.canRank = true; -- lib/ready.lua:55
+do
+local key_2 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_3 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+end;
+end;
+do
+end;
+end;
+local name_2 = job_2.name; -- lib/jobs.lua:75
+local opts_1 = job_2.opts;
+local delay_1 = job_2.delay;
+local priority_1 = job_2.priority;
+local history_1 = job_2.history;
+local timestamp_1 = job_2.timestamp; -- lib/jobs.lua:76
+local due_1 = job_2.due;
+local hasChildren_1 = job_2.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_2.age)) then -- lib/jobs.lua:77
+do
+local value_3, value_4 = lazy_1.delayed.times(job_2.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_3, value_4;
+end;
+end;
+do
+local value_3 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_3;
+end;
+local base_1 = q_5.base; -- lib/jobs.lua:81
+local data_1 = job_2.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_2.lifo and (not priority_1));
+for i_1 = 0, 0 do -- lib/jobs.lua:83
+do
+end;
+do
+local value_3 = (base_1 .. id_3); -- lib/jobs.lua:87
+local value_4 = data_1;
+local value_5 = timestamp_1;
+local value_6 = (delay_1 or '0'); -- lib/jobs.lua:88
+local value_7 = (priority_1 or '0');
+repeat
+if job_2.deid then -- lib/jobs.lua:45
+redis_call_1('HSET', value_3, 'name', name_2, 'data', value_4, 'opts', opts_1, 'timestamp', value_5, 'delay', value_6, 'priority', value_7, 'deid', job_2.deid); -- lib/jobs.lua:87
+break;
+else
+if job_2.parentKey then -- lib/jobs.lua:47
+redis_call_1('HSET', value_3, 'name', name_2, 'data', value_4, 'opts', opts_1, 'timestamp', value_5, 'delay', value_6, 'priority', value_7, 'parentKey', job_2.parentKey, 'parent', job_2.parent); -- lib/jobs.lua:87
+break;
+else
+if job_2.scheduler then -- lib/jobs.lua:49
+redis_call_1('HSET', value_3, 'name', name_2, 'data', value_4, 'opts', opts_1, 'timestamp', value_5, 'delay', value_6, 'priority', value_7, 'rjk', job_2.scheduler); -- lib/jobs.lua:87
+break;
+end;
+end;
+end;
+redis_call_1('HSET', value_3, 'name', name_2, 'data', value_4, 'opts', opts_1, 'timestamp', value_5, 'delay', value_6, 'priority', value_7);
+break;
+until true;
+end;
+if history_1 then -- lib/jobs.lua:89
+do
+local key_2 = (base_1 .. id_3); -- lib/jobs.lua:90
+local history_2 = cjson.decode(history_1);
+do
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(values_1, i_2, last_2))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_3 = sum_1;
+end;
+end;
+do
+local key_3 = (key_2 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_3, unpack(values_1, i_2, last_2))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_3 = sum_1;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local value_3 = id_3;
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_3 = redis_pcall_1('XADD', key_2, '*', 'event', 'added', 'jobId', value_3, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if hasChildren_1 then -- lib/jobs.lua:93
+lazy_1.parents.enter(q_5, id_3, timestamp_1); -- lib/jobs.lua:94
+else
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_5, id_3, (due_1 + 0)); -- lib/jobs.lua:96
+else
+do
+local id_4 = id_3;
+do
+do
+if ((rank_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
+repeat
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
+break;
+end;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
+break;
+else
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
+break;
+end;
+end;
+list_1 = paused_1;
+break;
+until true;
+do
+local reply_3 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.readyList = list_1; -- lib/ready.lua:51
+else
+if ((rank_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
+do
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_3 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_2 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_3 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_5.readyList, id_4); -- lib/ready.lua:101
+else
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
+do
+local value_3 = q_5.unlisted; -- lib/ready.lua:103
+if not value_3 then
+repeat
+do
+end;
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+end;
+ids_1 = value_3;
+end;
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_5.unlisted = ids_1; -- lib/ready.lua:105
+else
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_5.base .. 'prioritized'), (rank_1 * 4294967296), id_4); -- lib/ready.lua:107
+else
+local entries_1 = (q_5.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_5.unranked = entries_1; -- lib/ready.lua:112
+end;
+end;
+end;
+do
+do
+if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
+q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_3 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting', 'jobId', id_4); -- lib/notices.lua:25
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+do
+local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+end;
+end;
+end;
+do
+end;
+end;
+if job_2.hasChildren then -- lib/admission.lua:69
+known_1[(q_5.base .. id_2)] = 'fresh'; -- lib/admission.lua:70
+end;
+if parentKey_1 then -- lib/admission.lua:72
+do
+local id_3 = id_2;
+if (known_1[parentKey_1] == 'fresh') then -- lib/admission.lua:26
+redis_call_1('SADD', (parentKey_1 .. ':dependencies'), (q_5.base .. id_3)); -- lib/admission.lua:27
+else
+lazy_1.children.attach(q_5, (q_5.base .. id_3), parentKey_1); -- lib/admission.lua:29
+end;
+do
+end;
+end;
+end;
+end;
+do
+local value_3, value_4, value_5, value_6 = id_2, counter_1, outcome_2, detail_2;
+id_1, __1, outcome_1, detail_1 = value_3, value_4, value_5, value_6;
+end;
+break;
+until true;
+break;
+end;
+local delivered_1 = nil;
+do
+local key_2 = job_2.once; -- lib/admission.lua:86
+local reply_3 = redis_pcall_1('GET', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+delivered_1 = reply_3;
+end;
+if delivered_1 then -- lib/admission.lua:87
+do
+local value_3, value_4, value_5, value_6 = delivered_1, nil, 'repeated';
+id_1, __1, outcome_1, detail_1 = value_3, value_4, value_5, value_6;
+end;
+break;
+end;
+local id_2, counter_1, outcome_2, detail_2 = nil;
+repeat
+local id_3 = job_2.id; -- lib/admission.lua:35
+local parentKey_1 = job_2.parentKey;
+do
+local value_3 = parentKey_1;
+if value_3 then
+local value_4 = nil;
+do
+local key_2 = job_2.parentKey; -- lib/admission.lua:11
+do
+local value_5 = (not known_1[key_2]); -- lib/admission.lua:12
+if value_5 then
+do
+local value_6 = ((redis_pcall_1('HEXISTS', key_2, 'data') == 1) and (redis_call_1('HEXISTS', key_2, 'timestamp') == 1)); -- lib/queue.lua:103
+value_5 = value_6;
+end;
+end;
+if value_5 then -- lib/admission.lua:12
+local parent_1 = cjson.decode(job_2.parent); -- lib/admission.lua:13
+do
+local key_3 = (key_2 .. ':dependencies'); -- lib/admission.lua:14
+local reply_3 = redis_pcall_1('SCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = (key_2 .. ':unsuccessful'); -- lib/admission.lua:15
+local reply_3 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_3 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_2] = 'stored'; -- lib/admission.lua:17
+else
+if (not known_1[key_2]) then -- lib/admission.lua:18
+do
+local reply_3 = redis_pcall_1('EXISTS', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+end;
+end;
+value_4 = known_1[key_2]; -- lib/admission.lua:22
+end;
+value_3 = (not value_4); -- lib/admission.lua:36
+end;
+if value_3 then
+do
+local value_4, value_5, value_6, value_7 = (id_3 or ''), nil, 'orphan', parentKey_1; -- lib/admission.lua:37
+id_2, counter_1, outcome_2, detail_2 = value_4, value_5, value_6, value_7;
+end;
+break;
+end;
+end;
+do
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
+else
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
+else
+do
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
+repeat
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
+break;
+end;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
+break;
+else
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
+break;
+end;
+end;
+list_1 = paused_1;
+break;
+until true;
+do
+local reply_3 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.readyList = list_1; -- lib/ready.lua:51
+else
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
+do
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_3 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_2 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_3 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -6936,61 +5444,61 @@ end;
 end;
 local counter_2 = nil;
 do
-if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
+if (q_5.lastId == q_5.lastReserved) then -- lib/jobs.lua:16
 do
-local key_199 = (q_136.base .. 'id'); -- lib/jobs.lua:17
-local value_337 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_143 = redis_pcall_1('INCRBY', key_199, value_337); -- lib/queue.lua:94
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
-error((key_199 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'id'); -- lib/jobs.lua:17
+local value_3 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_3 = redis_pcall_1('INCRBY', key_2, value_3); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
 end;
-q_136.lastReserved = reply_143; -- lib/jobs.lua:17
+q_5.lastReserved = reply_3; -- lib/jobs.lua:17
 end;
-q_136.lastId = (q_136.lastReserved - expected_1); -- lib/jobs.lua:18
+q_5.lastId = (q_5.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_136[returnSpareIds_1]) then -- lib/queue.lua:120
-q_136[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_5[returnSpareIds_1]) then -- lib/queue.lua:120
+q_5[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_37 = q_136.lastId; -- lib/jobs.lua:23
-q_136.lastId = (last_37 + 1); -- lib/jobs.lua:24
-counter_2 = (last_37 + 1); -- lib/jobs.lua:25
+local last_2 = q_5.lastId; -- lib/jobs.lua:23
+q_5.lastId = (last_2 + 1); -- lib/jobs.lua:24
+counter_2 = (last_2 + 1); -- lib/jobs.lua:25
 end;
 local outcome_3 = nil;
 local detail_3 = nil;
 local replaced_1 = nil;
-if (not id_78) then -- lib/admission.lua:42
-id_78 = string.format('%d', counter_2); -- lib/admission.lua:43
+if (not id_3) then -- lib/admission.lua:42
+id_3 = string.format('%d', counter_2); -- lib/admission.lua:43
 else
-if (redis_call_1('EXISTS', (q_136.base .. id_78)) == 1) then -- lib/admission.lua:44
-local duplicates_2 = lazy_1.duplicates;
+if (redis_call_1('EXISTS', (q_5.base .. id_3)) == 1) then -- lib/admission.lua:44
+local duplicates_1 = lazy_1.duplicates;
 do
-local value_338, value_339 = duplicates_2.judge(q_136, id_78, job_14); -- lib/admission.lua:46
-outcome_3, detail_3 = value_338, value_339;
+local value_3, value_4 = duplicates_1.judge(q_5, id_3, job_2); -- lib/admission.lua:46
+outcome_3, detail_3 = value_3, value_4;
 end;
 if (outcome_3 ~= 'replaced') then -- lib/admission.lua:47
-if duplicates_2.keep(q_136, id_78, job_14, outcome_3) then -- lib/admission.lua:48
+if duplicates_1.keep(q_5, id_3, job_2, outcome_3) then -- lib/admission.lua:48
 do
-local id_79 = id_78;
-if (known_1[parentKey_18] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_136.base .. id_79)); -- lib/admission.lua:27
+local id_4 = id_3;
+if (known_1[parentKey_1] == 'fresh') then -- lib/admission.lua:26
+redis_call_1('SADD', (parentKey_1 .. ':dependencies'), (q_5.base .. id_4)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_136, (q_136.base .. id_79), parentKey_18); -- lib/admission.lua:29
+lazy_1.children.attach(q_5, (q_5.base .. id_4), parentKey_1); -- lib/admission.lua:29
 end;
 do
 end;
 end;
 end;
 do
-local value_340, value_341, value_342, value_343 = id_78, counter_2, outcome_3, detail_3;
-id_77, __16, outcome_2, detail_2 = value_340, value_341, value_342, value_343;
+local value_3, value_4, value_5, value_6 = id_3, counter_2, outcome_3, detail_3;
+id_2, counter_1, outcome_2, detail_2 = value_3, value_4, value_5, value_6;
 end;
 break;
 end;
@@ -6998,182 +5506,182 @@ replaced_1 = detail_3;
 end;
 end;
 local admitted_1 = true;
-if job_14.deid then -- lib/admission.lua:56
-local verdict_3 = nil;
-local other_2 = nil;
-local parkedId_2 = nil;
+if job_2.deid then -- lib/admission.lua:56
+local verdict_1 = nil;
+local other_1 = nil;
+local parkedId_1 = nil;
 do
-local value_344, value_345, value_346, value_347 = lazy_1.deduplication.admit(q_136, id_78, job_14); -- lib/admission.lua:58
-admitted_1, verdict_3, other_2, parkedId_2 = value_344, value_345, value_346, value_347;
+local value_3, value_4, value_5, value_6 = lazy_1.deduplication.admit(q_5, id_3, job_2); -- lib/admission.lua:58
+admitted_1, verdict_1, other_1, parkedId_1 = value_3, value_4, value_5, value_6;
 end;
-if verdict_3 then -- lib/admission.lua:59
+if verdict_1 then -- lib/admission.lua:59
 do
-local value_348, value_349, value_350 = (parkedId_2 or id_78), verdict_3, other_2; -- lib/admission.lua:60
-id_78, outcome_3, detail_3 = value_348, value_349, value_350;
+local value_3, value_4, value_5 = (parkedId_1 or id_3), verdict_1, other_1; -- lib/admission.lua:60
+id_3, outcome_3, detail_3 = value_3, value_4, value_5;
 end;
 end;
 end;
 if (replaced_1 and (admitted_1 or (outcome_3 == 'parked'))) then -- lib/admission.lua:64
-lazy_1.duplicates.replace(q_136, id_78, job_14, replaced_1); -- lib/admission.lua:65
+lazy_1.duplicates.replace(q_5, id_3, job_2, replaced_1); -- lib/admission.lua:65
 end;
 if admitted_1 then -- lib/admission.lua:67
 do
-local id_80 = id_78;
+local id_4 = id_3;
 do
-if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_136); -- lib/jobs.lua:57
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
 else
-if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
 else
 do
-local priority_14 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_14 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_13 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_15 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_13 = wait_15;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_13 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
-list_13 = paused_13;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_13 = wait_15;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_13 = paused_13;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_144 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
+local reply_3 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.readyList = list_13; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_14 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_200 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_145 = redis_pcall_1('ZCARD', key_200); -- lib/queue.lua:94
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/queue.lua:95
-error((key_200 .. (': ' .. reply_145.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_201 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_146 = redis_pcall_1('STRLEN', key_201); -- lib/queue.lua:94
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
-error((key_201 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_3 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.canRank = true; -- lib/ready.lua:55
-end;
+do
+local key_2 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_3 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-local name_6 = job_14.name; -- lib/jobs.lua:75
-local opts_5 = job_14.opts;
-local delay_6 = job_14.delay;
-local priority_15 = job_14.priority;
-local history_3 = job_14.history;
-local timestamp_4 = job_14.timestamp; -- lib/jobs.lua:76
-local due_7 = job_14.due;
-local hasChildren_2 = job_14.hasChildren;
-if ((not timestamp_4) and (delay_6 or job_14.age)) then -- lib/jobs.lua:77
-do
-local value_351, value_352 = lazy_1.delayed.times(job_14.age, delay_6); -- lib/jobs.lua:78
-timestamp_4, due_7 = value_351, value_352;
 end;
 end;
 do
-local value_353 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
-timestamp_4 = value_353;
 end;
-local base_9 = q_136.base; -- lib/jobs.lua:81
-local data_5 = job_14.data;
-local rank_5 = ((priority_15 and tonumber(priority_15)) or 0); -- lib/jobs.lua:82
-local front_5 = (job_14.lifo and (not priority_15));
-for i_63 = 0, 0 do -- lib/jobs.lua:83
+end;
+local name_2 = job_2.name; -- lib/jobs.lua:75
+local opts_1 = job_2.opts;
+local delay_1 = job_2.delay;
+local priority_1 = job_2.priority;
+local history_1 = job_2.history;
+local timestamp_1 = job_2.timestamp; -- lib/jobs.lua:76
+local due_1 = job_2.due;
+local hasChildren_1 = job_2.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_2.age)) then -- lib/jobs.lua:77
+do
+local value_3, value_4 = lazy_1.delayed.times(job_2.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_3, value_4;
+end;
+end;
+do
+local value_3 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_3;
+end;
+local base_1 = q_5.base; -- lib/jobs.lua:81
+local data_1 = job_2.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_2.lifo and (not priority_1));
+for i_1 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_354 = (base_9 .. id_80); -- lib/jobs.lua:87
-local value_355 = data_5;
-local value_356 = timestamp_4;
-local value_357 = (delay_6 or '0'); -- lib/jobs.lua:88
-local value_358 = (priority_15 or '0');
+local value_3 = (base_1 .. id_4); -- lib/jobs.lua:87
+local value_4 = data_1;
+local value_5 = timestamp_1;
+local value_6 = (delay_1 or '0'); -- lib/jobs.lua:88
+local value_7 = (priority_1 or '0');
 repeat
-if job_14.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_354, 'name', name_6, 'data', value_355, 'opts', opts_5, 'timestamp', value_356, 'delay', value_357, 'priority', value_358, 'deid', job_14.deid); -- lib/jobs.lua:87
+if job_2.deid then -- lib/jobs.lua:45
+redis_call_1('HSET', value_3, 'name', name_2, 'data', value_4, 'opts', opts_1, 'timestamp', value_5, 'delay', value_6, 'priority', value_7, 'deid', job_2.deid); -- lib/jobs.lua:87
 break;
 else
-if job_14.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_354, 'name', name_6, 'data', value_355, 'opts', opts_5, 'timestamp', value_356, 'delay', value_357, 'priority', value_358, 'parentKey', job_14.parentKey, 'parent', job_14.parent); -- lib/jobs.lua:87
+if job_2.parentKey then -- lib/jobs.lua:47
+redis_call_1('HSET', value_3, 'name', name_2, 'data', value_4, 'opts', opts_1, 'timestamp', value_5, 'delay', value_6, 'priority', value_7, 'parentKey', job_2.parentKey, 'parent', job_2.parent); -- lib/jobs.lua:87
 break;
 else
-if job_14.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_354, 'name', name_6, 'data', value_355, 'opts', opts_5, 'timestamp', value_356, 'delay', value_357, 'priority', value_358, 'rjk', job_14.scheduler); -- lib/jobs.lua:87
+if job_2.scheduler then -- lib/jobs.lua:49
+redis_call_1('HSET', value_3, 'name', name_2, 'data', value_4, 'opts', opts_1, 'timestamp', value_5, 'delay', value_6, 'priority', value_7, 'rjk', job_2.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_354, 'name', name_6, 'data', value_355, 'opts', opts_5, 'timestamp', value_356, 'delay', value_357, 'priority', value_358);
+redis_call_1('HSET', value_3, 'name', name_2, 'data', value_4, 'opts', opts_1, 'timestamp', value_5, 'delay', value_6, 'priority', value_7);
 break;
 until true;
 end;
-if history_3 then -- lib/jobs.lua:89
+if history_1 then -- lib/jobs.lua:89
 do
-local key_202 = (base_9 .. id_80); -- lib/jobs.lua:90
-local history_4 = cjson.decode(history_3);
+local key_2 = (base_1 .. id_4); -- lib/jobs.lua:90
+local history_2 = cjson.decode(history_1);
 do
-local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
-local sum_30 = 0;
-local n_46 = (#values_15); -- lib/queue.lua:164
-for i_64 = 1, n_46, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_64 + 999) < n_46) and (i_64 + 999)) or n_46); -- lib/queue.lua:166
-if key_202 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_202, unpack(values_15, i_64, last_38))); -- lib/queue.lua:168
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(values_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_64, last_38))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_359 = sum_30;
+local value_3 = sum_1;
 end;
 end;
 do
-local key_203 = (key_202 .. ':logs'); -- lib/jobs.lua:40
-local values_16 = (history_4.log or {  });
-local sum_31 = 0;
-local n_47 = (#values_16); -- lib/queue.lua:164
-for i_65 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_39 = ((((i_65 + 999) < n_47) and (i_65 + 999)) or n_47); -- lib/queue.lua:166
-if key_203 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_203, unpack(values_16, i_65, last_39))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_3, unpack(values_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_65, last_39))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_360 = sum_31;
+local value_3 = sum_1;
 end;
 end;
 do
@@ -7181,26 +5689,26 @@ end;
 end;
 end;
 do
-local value_361 = id_80;
-if (not q_136.events) then -- lib/queue.lua:154
-q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
+local value_3 = id_4;
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
-q_136[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_204 = q_136.events; -- lib/queue.lua:158
-local reply_147 = redis_pcall_1('XADD', key_204, '*', 'event', 'added', 'jobId', value_361, 'name', name_6); -- lib/notices.lua:25
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_3 = redis_pcall_1('XADD', key_2, '*', 'event', 'added', 'jobId', value_3, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
 do
-local value_362 = (firstFault_1 or (key_204 .. (': ' .. reply_147.err))); -- lib/notices.lua:27
-firstFault_1 = value_362;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
 do
 end;
@@ -7211,108 +5719,108 @@ end;
 break;
 until true;
 end;
-if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_136, id_80, timestamp_4); -- lib/jobs.lua:94
+if hasChildren_1 then -- lib/jobs.lua:93
+lazy_1.parents.enter(q_5, id_4, timestamp_1); -- lib/jobs.lua:94
 else
-if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_136, id_80, (due_7 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_5, id_4, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_81 = id_80;
+local id_5 = id_4;
 do
 do
-if ((rank_5 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_14 = nil;
+if ((rank_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_16 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_14 = wait_16;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_14 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
-list_14 = paused_14;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_16) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_14 = wait_16;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_14 = paused_14;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_148 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
+local reply_3 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.readyList = list_14; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_5 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_205 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_149 = redis_pcall_1('ZCARD', key_205); -- lib/queue.lua:94
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
-error((key_205 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_206 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_150 = redis_pcall_1('STRLEN', key_206); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((key_206 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_3 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_136.canRank = true; -- lib/ready.lua:55
+do
+local key_2 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_3 = redis_pcall_1('STRLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_3.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_136.readyList, id_81); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_5.readyList, id_5); -- lib/ready.lua:101
 else
-if (rank_5 == 0) then -- lib/ready.lua:102
-local ids_25 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_363 = q_136.unlisted; -- lib/ready.lua:103
-if not value_363 then
+local value_3 = q_5.unlisted; -- lib/ready.lua:103
+if not value_3 then
 repeat
 do
 end;
-value_363 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_25 = value_363;
+ids_1 = value_3;
 end;
-ids_25[((#ids_25) + 1)] = id_81; -- lib/ready.lua:104
-q_136.unlisted = ids_25; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_5; -- lib/ready.lua:104
+q_5.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_5 * 4294967296), id_81); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_5.base .. 'prioritized'), (rank_1 * 4294967296), id_5); -- lib/ready.lua:107
 else
-local entries_14 = (q_136.unranked or {  }); -- lib/ready.lua:109
-entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_81; -- lib/ready.lua:111
-q_136.unranked = entries_14; -- lib/ready.lua:112
+local entries_1 = (q_5.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_5; -- lib/ready.lua:111
+q_5.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_136[flushAndSignal_1]) then -- lib/queue.lua:120
-q_136[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
+q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7324,25 +5832,25 @@ do
 end;
 end;
 do
-if (not q_136.events) then -- lib/queue.lua:154
-q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
-q_136[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_207 = q_136.events; -- lib/queue.lua:158
-local reply_151 = redis_pcall_1('XADD', key_207, '*', 'event', 'waiting', 'jobId', id_81); -- lib/notices.lua:25
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_3 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting', 'jobId', id_5); -- lib/notices.lua:25
+if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
 do
-local value_364 = (firstFault_1 or (key_207 .. (': ' .. reply_151.err))); -- lib/notices.lua:27
-firstFault_1 = value_364;
+local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -7362,16 +5870,16 @@ end;
 do
 end;
 end;
-if job_14.hasChildren then -- lib/admission.lua:69
-known_1[(q_136.base .. id_78)] = 'fresh'; -- lib/admission.lua:70
+if job_2.hasChildren then -- lib/admission.lua:69
+known_1[(q_5.base .. id_3)] = 'fresh'; -- lib/admission.lua:70
 end;
-if parentKey_18 then -- lib/admission.lua:72
+if parentKey_1 then -- lib/admission.lua:72
 do
-local id_82 = id_78;
-if (known_1[parentKey_18] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_136.base .. id_82)); -- lib/admission.lua:27
+local id_4 = id_3;
+if (known_1[parentKey_1] == 'fresh') then -- lib/admission.lua:26
+redis_call_1('SADD', (parentKey_1 .. ':dependencies'), (q_5.base .. id_4)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_136, (q_136.base .. id_82), parentKey_18); -- lib/admission.lua:29
+lazy_1.children.attach(q_5, (q_5.base .. id_4), parentKey_1); -- lib/admission.lua:29
 end;
 do
 end;
@@ -7379,637 +5887,26 @@ end;
 end;
 end;
 do
-local value_365, value_366, value_367, value_368 = id_78, counter_2, outcome_3, detail_3;
-id_77, __16, outcome_2, detail_2 = value_365, value_366, value_367, value_368;
+local value_3, value_4, value_5, value_6 = id_3, counter_2, outcome_3, detail_3;
+id_2, counter_1, outcome_2, detail_2 = value_3, value_4, value_5, value_6;
 end;
 break;
 until true;
-break;
-end;
-local delivered_1 = nil;
-do
-local key_208 = job_14.once; -- lib/admission.lua:86
-local reply_152 = redis_pcall_1('GET', key_208); -- lib/queue.lua:94
-if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
-error((key_208 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
-end;
-delivered_1 = reply_152;
-end;
-if delivered_1 then -- lib/admission.lua:87
-do
-local value_369, value_370, value_371, value_372 = delivered_1, nil, 'repeated';
-id_77, __16, outcome_2, detail_2 = value_369, value_370, value_371, value_372;
-end;
-break;
-end;
-local id_83, counter_3, outcome_4, detail_4 = nil;
-repeat
-local id_84 = job_14.id; -- lib/admission.lua:35
-local parentKey_19 = job_14.parentKey;
-do
-local value_373 = parentKey_19;
-if value_373 then
-local value_374 = nil;
-do
-local key_209 = job_14.parentKey; -- lib/admission.lua:11
-do
-local value_375 = (not known_1[key_209]); -- lib/admission.lua:12
-if value_375 then
-do
-local value_376 = ((redis_pcall_1('HEXISTS', key_209, 'data') == 1) and (redis_call_1('HEXISTS', key_209, 'timestamp') == 1)); -- lib/queue.lua:103
-value_375 = value_376;
-end;
-end;
-if value_375 then -- lib/admission.lua:12
-local parent_3 = cjson.decode(job_14.parent); -- lib/admission.lua:13
-do
-local key_210 = (key_209 .. ':dependencies'); -- lib/admission.lua:14
-local reply_153 = redis_pcall_1('SCARD', key_210); -- lib/queue.lua:94
-if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
-error((key_210 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
+if (not (outcome_2 and (job_2.onceIfStored or REFUSALS_1[outcome_2]))) then -- lib/admission.lua:91
+redis_call_1('SET', job_2.once, id_2, 'PX', job_2.onceMs); -- lib/admission.lua:92
 end;
 do
-end;
-end;
-do
-local key_211 = (key_209 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_154 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
-if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
-error((key_211 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_212 = (parent_3.queueKey .. ':waiting-children'); -- lib/admission.lua:16
-local reply_155 = redis_pcall_1('ZCARD', key_212); -- lib/queue.lua:94
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
-error((key_212 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-known_1[key_209] = 'stored'; -- lib/admission.lua:17
-else
-if (not known_1[key_209]) then -- lib/admission.lua:18
-do
-local reply_156 = redis_pcall_1('EXISTS', key_209); -- lib/queue.lua:94
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
-error((key_209 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-end;
-end;
-value_374 = known_1[key_209]; -- lib/admission.lua:22
-end;
-value_373 = (not value_374); -- lib/admission.lua:36
-end;
-if value_373 then
-do
-local value_377, value_378, value_379, value_380 = (id_84 or ''), nil, 'orphan', parentKey_19; -- lib/admission.lua:37
-id_83, counter_3, outcome_4, detail_4 = value_377, value_378, value_379, value_380;
-end;
-break;
-end;
-end;
-do
-if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_136); -- lib/jobs.lua:57
-else
-if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
-else
-do
-local priority_16 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_16 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_15 = nil;
-repeat
-local wait_17 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_15 = wait_17;
-break;
-end;
-local paused_15 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_15) == 1) then -- lib/ready.lua:38
-list_15 = paused_15;
-break;
-else
-if ((redis_call_1('EXISTS', wait_17) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_15 = wait_17;
-break;
-end;
-end;
-list_15 = paused_15;
-break;
-until true;
-do
-local reply_157 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
-error((list_15 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_136.readyList = list_15; -- lib/ready.lua:51
-else
-if ((priority_16 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
-do
-local key_213 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_158 = redis_pcall_1('ZCARD', key_213); -- lib/queue.lua:94
-if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
-error((key_213 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_214 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_159 = redis_pcall_1('STRLEN', key_214); -- lib/queue.lua:94
-if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
-error((key_214 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_136.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-local counter_4 = nil;
-do
-if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
-do
-local key_215 = (q_136.base .. 'id'); -- lib/jobs.lua:17
-local value_381 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_160 = redis_pcall_1('INCRBY', key_215, value_381); -- lib/queue.lua:94
-if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
-error((key_215 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
-end;
-q_136.lastReserved = reply_160; -- lib/jobs.lua:17
-end;
-q_136.lastId = (q_136.lastReserved - expected_1); -- lib/jobs.lua:18
-if (expected_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_136[returnSpareIds_1]) then -- lib/queue.lua:120
-q_136[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_40 = q_136.lastId; -- lib/jobs.lua:23
-q_136.lastId = (last_40 + 1); -- lib/jobs.lua:24
-counter_4 = (last_40 + 1); -- lib/jobs.lua:25
-end;
-local outcome_5 = nil;
-local detail_5 = nil;
-local replaced_2 = nil;
-if (not id_84) then -- lib/admission.lua:42
-id_84 = string.format('%d', counter_4); -- lib/admission.lua:43
-else
-if (redis_call_1('EXISTS', (q_136.base .. id_84)) == 1) then -- lib/admission.lua:44
-local duplicates_3 = lazy_1.duplicates;
-do
-local value_382, value_383 = duplicates_3.judge(q_136, id_84, job_14); -- lib/admission.lua:46
-outcome_5, detail_5 = value_382, value_383;
-end;
-if (outcome_5 ~= 'replaced') then -- lib/admission.lua:47
-if duplicates_3.keep(q_136, id_84, job_14, outcome_5) then -- lib/admission.lua:48
-do
-local id_85 = id_84;
-if (known_1[parentKey_19] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_136.base .. id_85)); -- lib/admission.lua:27
-else
-lazy_1.children.attach(q_136, (q_136.base .. id_85), parentKey_19); -- lib/admission.lua:29
-end;
-do
-end;
-end;
-end;
-do
-local value_384, value_385, value_386, value_387 = id_84, counter_4, outcome_5, detail_5;
-id_83, counter_3, outcome_4, detail_4 = value_384, value_385, value_386, value_387;
-end;
-break;
-end;
-replaced_2 = detail_5;
-end;
-end;
-local admitted_2 = true;
-if job_14.deid then -- lib/admission.lua:56
-local verdict_4 = nil;
-local other_3 = nil;
-local parkedId_3 = nil;
-do
-local value_388, value_389, value_390, value_391 = lazy_1.deduplication.admit(q_136, id_84, job_14); -- lib/admission.lua:58
-admitted_2, verdict_4, other_3, parkedId_3 = value_388, value_389, value_390, value_391;
-end;
-if verdict_4 then -- lib/admission.lua:59
-do
-local value_392, value_393, value_394 = (parkedId_3 or id_84), verdict_4, other_3; -- lib/admission.lua:60
-id_84, outcome_5, detail_5 = value_392, value_393, value_394;
-end;
-end;
-end;
-if (replaced_2 and (admitted_2 or (outcome_5 == 'parked'))) then -- lib/admission.lua:64
-lazy_1.duplicates.replace(q_136, id_84, job_14, replaced_2); -- lib/admission.lua:65
-end;
-if admitted_2 then -- lib/admission.lua:67
-do
-local id_86 = id_84;
-do
-if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_136); -- lib/jobs.lua:57
-else
-if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
-else
-do
-local priority_17 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_17 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_16 = nil;
-repeat
-local wait_18 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_16 = wait_18;
-break;
-end;
-local paused_16 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_16) == 1) then -- lib/ready.lua:38
-list_16 = paused_16;
-break;
-else
-if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_16 = wait_18;
-break;
-end;
-end;
-list_16 = paused_16;
-break;
-until true;
-do
-local reply_161 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
-if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
-error((list_16 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_136.readyList = list_16; -- lib/ready.lua:51
-else
-if ((priority_17 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
-do
-local key_216 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_162 = redis_pcall_1('ZCARD', key_216); -- lib/queue.lua:94
-if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/queue.lua:95
-error((key_216 .. (': ' .. reply_162.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_217 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_163 = redis_pcall_1('STRLEN', key_217); -- lib/queue.lua:94
-if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
-error((key_217 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_136.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-local name_7 = job_14.name; -- lib/jobs.lua:75
-local opts_6 = job_14.opts;
-local delay_7 = job_14.delay;
-local priority_18 = job_14.priority;
-local history_5 = job_14.history;
-local timestamp_5 = job_14.timestamp; -- lib/jobs.lua:76
-local due_8 = job_14.due;
-local hasChildren_3 = job_14.hasChildren;
-if ((not timestamp_5) and (delay_7 or job_14.age)) then -- lib/jobs.lua:77
-do
-local value_395, value_396 = lazy_1.delayed.times(job_14.age, delay_7); -- lib/jobs.lua:78
-timestamp_5, due_8 = value_395, value_396;
-end;
-end;
-do
-local value_397 = (timestamp_5 or clock_text_1); -- lib/jobs.lua:80
-timestamp_5 = value_397;
-end;
-local base_10 = q_136.base; -- lib/jobs.lua:81
-local data_6 = job_14.data;
-local rank_6 = ((priority_18 and tonumber(priority_18)) or 0); -- lib/jobs.lua:82
-local front_6 = (job_14.lifo and (not priority_18));
-for i_66 = 0, 0 do -- lib/jobs.lua:83
-do
-end;
-do
-local value_398 = (base_10 .. id_86); -- lib/jobs.lua:87
-local value_399 = data_6;
-local value_400 = timestamp_5;
-local value_401 = (delay_7 or '0'); -- lib/jobs.lua:88
-local value_402 = (priority_18 or '0');
-repeat
-if job_14.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_398, 'name', name_7, 'data', value_399, 'opts', opts_6, 'timestamp', value_400, 'delay', value_401, 'priority', value_402, 'deid', job_14.deid); -- lib/jobs.lua:87
-break;
-else
-if job_14.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_398, 'name', name_7, 'data', value_399, 'opts', opts_6, 'timestamp', value_400, 'delay', value_401, 'priority', value_402, 'parentKey', job_14.parentKey, 'parent', job_14.parent); -- lib/jobs.lua:87
-break;
-else
-if job_14.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_398, 'name', name_7, 'data', value_399, 'opts', opts_6, 'timestamp', value_400, 'delay', value_401, 'priority', value_402, 'rjk', job_14.scheduler); -- lib/jobs.lua:87
-break;
-end;
-end;
-end;
-redis_call_1('HSET', value_398, 'name', name_7, 'data', value_399, 'opts', opts_6, 'timestamp', value_400, 'delay', value_401, 'priority', value_402);
-break;
-until true;
-end;
-if history_5 then -- lib/jobs.lua:89
-do
-local key_218 = (base_10 .. id_86); -- lib/jobs.lua:90
-local history_6 = cjson.decode(history_5);
-do
-local values_17 = (history_6.fields or {  }); -- lib/jobs.lua:39
-local sum_32 = 0;
-local n_48 = (#values_17); -- lib/queue.lua:164
-for i_67 = 1, n_48, 1000 do -- lib/queue.lua:165
-local last_41 = ((((i_67 + 999) < n_48) and (i_67 + 999)) or n_48); -- lib/queue.lua:166
-if key_218 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('HSET', key_218, unpack(values_17, i_67, last_41))); -- lib/queue.lua:168
-else
-sum_32 = (sum_32 + redis_call_1('HSET', unpack(values_17, i_67, last_41))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_403 = sum_32;
-end;
-end;
-do
-local key_219 = (key_218 .. ':logs'); -- lib/jobs.lua:40
-local values_18 = (history_6.log or {  });
-local sum_33 = 0;
-local n_49 = (#values_18); -- lib/queue.lua:164
-for i_68 = 1, n_49, 1000 do -- lib/queue.lua:165
-local last_42 = ((((i_68 + 999) < n_49) and (i_68 + 999)) or n_49); -- lib/queue.lua:166
-if key_219 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('RPUSH', key_219, unpack(values_18, i_68, last_42))); -- lib/queue.lua:168
-else
-sum_33 = (sum_33 + redis_call_1('RPUSH', unpack(values_18, i_68, last_42))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_404 = sum_33;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_405 = id_86;
-if (not q_136.events) then -- lib/queue.lua:154
-q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
-q_136[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_220 = q_136.events; -- lib/queue.lua:158
-local reply_164 = redis_pcall_1('XADD', key_220, '*', 'event', 'added', 'jobId', value_405, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/notices.lua:26
-do
-local value_406 = (firstFault_1 or (key_220 .. (': ' .. reply_164.err))); -- lib/notices.lua:27
-firstFault_1 = value_406;
-end;
-do
-end;
-break;
-end;
-do
+local value_3, value_4, value_5, value_6 = id_2, counter_1, outcome_2, detail_2;
+id_1, __1, outcome_1, detail_1 = value_3, value_4, value_5, value_6;
 end;
 break;
 until true;
 end;
-if hasChildren_3 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_136, id_86, timestamp_5); -- lib/jobs.lua:94
-else
-if due_8 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_136, id_86, (due_8 + 0)); -- lib/jobs.lua:96
-else
+if outcome_1 then -- scripts/flow.lua:87
 do
-local id_87 = id_86;
-do
-do
-if ((rank_6 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
-local list_17 = nil;
-repeat
-local wait_19 = (q_136.base .. 'wait'); -- lib/ready.lua:33
-if (not q_136.paused) then -- lib/ready.lua:34
-list_17 = wait_19;
-break;
-end;
-local paused_17 = (q_136.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_17) == 1) then -- lib/ready.lua:38
-list_17 = paused_17;
-break;
-else
-if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_17 = wait_19;
-break;
-end;
-end;
-list_17 = paused_17;
-break;
-until true;
-do
-local reply_165 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
-if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
-error((list_17 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_136.readyList = list_17; -- lib/ready.lua:51
-else
-if ((rank_6 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
-do
-local key_221 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_166 = redis_pcall_1('ZCARD', key_221); -- lib/queue.lua:94
-if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
-error((key_221 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_222 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_167 = redis_pcall_1('STRLEN', key_222); -- lib/queue.lua:94
-if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/queue.lua:95
-error((key_222 .. (': ' .. reply_167.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_136.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_6 == 0) and front_6) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_136.readyList, id_87); -- lib/ready.lua:101
-else
-if (rank_6 == 0) then -- lib/ready.lua:102
-local ids_26 = nil;
-do
-local value_407 = q_136.unlisted; -- lib/ready.lua:103
-if not value_407 then
-repeat
-do
-end;
-value_407 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_26 = value_407;
-end;
-ids_26[((#ids_26) + 1)] = id_87; -- lib/ready.lua:104
-q_136.unlisted = ids_26; -- lib/ready.lua:105
-else
-if front_6 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_6 * 4294967296), id_87); -- lib/ready.lua:107
-else
-local entries_15 = (q_136.unranked or {  }); -- lib/ready.lua:109
-entries_15[((#entries_15) + 1)] = rank_6; -- lib/ready.lua:110
-entries_15[((#entries_15) + 1)] = id_87; -- lib/ready.lua:111
-q_136.unranked = entries_15; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_136[flushAndSignal_1]) then -- lib/queue.lua:120
-q_136[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_136.events) then -- lib/queue.lua:154
-q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
-q_136[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_223 = q_136.events; -- lib/queue.lua:158
-local reply_168 = redis_pcall_1('XADD', key_223, '*', 'event', 'waiting', 'jobId', id_87); -- lib/notices.lua:25
-if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/notices.lua:26
-do
-local value_408 = (firstFault_1 or (key_223 .. (': ' .. reply_168.err))); -- lib/notices.lua:27
-firstFault_1 = value_408;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-if job_14.hasChildren then -- lib/admission.lua:69
-known_1[(q_136.base .. id_84)] = 'fresh'; -- lib/admission.lua:70
-end;
-if parentKey_19 then -- lib/admission.lua:72
-do
-local id_88 = id_84;
-if (known_1[parentKey_19] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_136.base .. id_88)); -- lib/admission.lua:27
-else
-lazy_1.children.attach(q_136, (q_136.base .. id_88), parentKey_19); -- lib/admission.lua:29
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_409, value_410, value_411, value_412 = id_84, counter_4, outcome_5, detail_5;
-id_83, counter_3, outcome_4, detail_4 = value_409, value_410, value_411, value_412;
-end;
-break;
-until true;
-if (not (outcome_4 and (job_14.onceIfStored or REFUSALS_1[outcome_4]))) then -- lib/admission.lua:91
-redis_call_1('SET', job_14.once, id_83, 'PX', job_14.onceMs); -- lib/admission.lua:92
-end;
-do
-local value_413, value_414, value_415, value_416 = id_83, counter_3, outcome_4, detail_4;
-id_77, __16, outcome_2, detail_2 = value_413, value_414, value_415, value_416;
-end;
-break;
-until true;
-end;
-if outcome_2 then -- scripts/flow.lua:87
-do
-local values_19 = { position_4, outcome_2, id_77, (detail_2 or '') }; -- scripts/flow.lua:88
-for i_69 = 1, (#values_19) do -- lib/call.lua:36
-reply_135[((#reply_135) + 1)] = values_19[i_69]; -- lib/call.lua:37
+local values_1 = { position_2, outcome_1, id_1, (detail_1 or '') }; -- scripts/flow.lua:88
+for i_1 = 1, (#values_1) do -- lib/call.lua:36
+reply_2[((#reply_2) + 1)] = values_1[i_1]; -- lib/call.lua:37
 end;
 do
 end;
@@ -8019,15 +5916,15 @@ do
 end;
 end;
 do
-local value_417 = (at_3 + (size_8 or 0)); -- lib/newjobs.lua:22
-at_3 = value_417;
+local value_2 = (at_1 + (size_1 or 0)); -- lib/newjobs.lua:22
+at_1 = value_2;
 end;
 do
-local value_418 = (position_3 + (size_8 or 1)); -- lib/newjobs.lua:23
-position_3 = value_418;
+local value_2 = (position_1 + (size_1 or 1)); -- lib/newjobs.lua:23
+position_1 = value_2;
 end;
 else
-job_14[field_4] = ((((value_315 ~= '') or (field_4 == 'name')) or (field_4 == 'opts')) and value_315); -- lib/newjobs.lua:26
+job_2[field_1] = ((((value_1 ~= '') or (field_1 == 'name')) or (field_1 == 'opts')) and value_1); -- lib/newjobs.lua:26
 end;
 end;
 do
@@ -8038,44 +5935,44 @@ end;
 break;
 until true;
 if inUse_1 then -- lib/newjobs.lua:40
-reply_135[((#reply_135) + 1)] = '0'; -- lib/newjobs.lua:41
+reply_2[((#reply_2) + 1)] = '0'; -- lib/newjobs.lua:41
 do
-local values_20 = inUse_1;
-for i_70 = 1, (#values_20) do -- lib/call.lua:36
-reply_135[((#reply_135) + 1)] = values_20[i_70]; -- lib/call.lua:37
-end;
-do
-end;
-end;
-end;
-do
-local value_419, value_420 = reply_135;
-reply_134, answer_2 = value_419, value_420;
-end;
-end;
-do
-local i_71 = 1;
-while pending_1[i_71] do -- lib/queue.lua:129
-pending_1[i_71](pending_1[(i_71 + 1)]); -- lib/queue.lua:130
-i_71 = (i_71 + 2); -- lib/queue.lua:131
+local values_1 = inUse_1;
+for i_1 = 1, (#values_1) do -- lib/call.lua:36
+reply_2[((#reply_2) + 1)] = values_1[i_1]; -- lib/call.lua:37
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_134))), 'PX', '300000'); -- lib/call.lua:69
+end;
+do
+local value_1, value_2 = reply_2;
+reply_1, answer_1 = value_1, value_2;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
+end;
+do
+end;
+end;
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_134; -- scripts/flow.lua:76
+return reply_1; -- scripts/flow.lua:76
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_72 = 1, (#reply_134) do -- lib/notices.lua:39
-whole_2[(i_72 + 3)] = reply_134[i_72]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/flow.lua:76
+return whole_1; -- scripts/flow.lua:76
 end;
 break;
 until true;

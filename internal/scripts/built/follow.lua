@@ -3,8 +3,6 @@ local redis_call_1 = redis.call;
 local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
-local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
 local clock_text_1 = (time_1[1] .. string.sub(('00000' .. time_1[2]), (-6), (-4))); -- lib/clock.lua:7
@@ -76,44 +74,44 @@ repeat
 local base_1 = KEYS[1]; -- lib/call.lua:60
 local q_3 = opened_1[base_1]; -- lib/queue.lua:70
 if (not q_3) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_2, fault_1 = value_4, value_5;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_2, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_6 = meta_2[1]; -- lib/queue.lua:30
-local value_7 = meta_2[2]; -- lib/queue.lua:31
-local value_8 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_1 = meta_2[3]; -- lib/queue.lua:32
-local n_2 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_9 = ((n_2 and (n_2 == n_2)) and math.ceil(n_2)); -- lib/queue.lua:19
-value_8 = value_9;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_10 = nil;
+local value_4 = nil;
 do
-local text_2 = meta_2[4]; -- lib/queue.lua:33
-local n_3 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_11 = ((n_3 and (n_3 == n_3)) and math.ceil(n_3)); -- lib/queue.lua:19
-value_10 = value_11;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_12 = meta_2[5]; -- lib/queue.lua:34
-local value_13 = meta_2[6]; -- lib/queue.lua:35
-q_3 = { ['base'] = base_1, ['paused'] = value_6, ['eventCap'] = value_7, ['concurrency'] = value_8, ['rateMax'] = value_10, ['awaitedFrom'] = value_12, ['groups'] = value_13, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_3 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_1] = q_3; -- lib/queue.lua:78
 end;
 do
-local value_14, value_15 = q_3;
-q_2, fault_1 = value_14, value_15;
+local value_1, value_2 = q_3;
+q_2, fault_1 = value_1, value_2;
 end;
 break;
 until true;
@@ -126,20 +124,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_1, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
 local done_1, reply_2 = pcall_1(body_1, q_2); -- lib/call.lua:76
-local value_16 = (done_1 and reply_2); -- lib/call.lua:77
-if not value_16 then
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_3 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_16 = { 'error', (string.gsub(text_3, 'user_script:', ('user_script(' .. ('follow' .. '):')))) }; -- lib/call.lua:77
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('follow' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_17, value_18 = value_16;
-reply_1, answer_2 = value_17, value_18;
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
 end;
 end;
 do
@@ -151,17 +149,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not nil) and (0 == 0)) then -- lib/notices.lua:35
 do
 return reply_1; -- scripts/follow.lua:8
 end;
 break;
 end;
-local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_2 = 1, (#reply_1) do -- lib/notices.lua:39
-whole_1[(i_2 + 3)] = reply_1[i_2]; -- lib/notices.lua:40
+local whole_1 = { '~', '', 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/follow.lua:8

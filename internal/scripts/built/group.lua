@@ -3,61 +3,9 @@ local redis_call_1 = redis.call;
 local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
-local lazy_1 = { __index = false };
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
-local function notices_optional_1(command_1, key_1, ...)
-local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
-if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
-do
-local value_1 = (firstFault_1 or (key_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
-firstFault_1 = value_1;
-end;
-do
-return nil; -- lib/notices.lua:28
-end;
-end;
-do
-return reply_1; -- lib/notices.lua:30
-end;
-end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function trimEvents_1(q_1)
-local cap_1 = nil;
-do
-local cap_2 = q_1.eventCap; -- lib/queue.lua:137
-local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
-do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
-end;
-end;
-if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
-repeat
-local key_2 = q_1.events; -- lib/queue.lua:145
-local reply_2 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
-do
-local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if (not q_1.eventCap) then -- lib/queue.lua:147
-redis_call_1('HSET', (q_1.base .. 'meta'), 'opts.maxLenEvents', '10000'); -- lib/queue.lua:148
-end;
-do
-return ;
-end;
-end;
 local cursor_1 = 2;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
@@ -66,116 +14,116 @@ local millis_now_1 = tonumber(clock_text_1); -- lib/millis.lua:5
 local millis_fraction_1 = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
 local millis_ceiling_1 = (((millis_fraction_1 > 0) and (millis_now_1 + 1)) or millis_now_1); -- lib/millis.lua:9
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-local function flushAndSignal_1(q_2)
+local function flushAndSignal_1(q_1)
 do
-if q_2.unlisted then -- lib/ready.lua:70
+if q_1.unlisted then -- lib/ready.lua:70
 do
-local key_3 = q_2.readyList; -- lib/ready.lua:71
-local values_1 = q_2.unlisted;
+local key_1 = q_1.readyList; -- lib/ready.lua:71
+local values_1 = q_1.unlisted;
 local sum_1 = 0;
 local n_1 = (#values_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
 local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_3 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
+if key_1 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_1, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
 sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_1;
+local value_1 = sum_1;
 end;
 end;
-q_2.unlisted = false; -- lib/ready.lua:72
+q_1.unlisted = false; -- lib/ready.lua:72
 end;
-if q_2.unranked then -- lib/ready.lua:74
+if q_1.unranked then -- lib/ready.lua:74
 do
-local entries_1 = q_2.unranked; -- lib/ready.lua:75
+local entries_1 = q_1.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local before_1 = nil;
 do
-local value_5 = nil;
+local value_1 = nil;
 do
-local value_6 = (q_2.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_1.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
-value_5 = value_7;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_1 = (value_5 - count_1);
+before_1 = (value_1 - count_1);
 end;
-for i_2 = 1, count_1 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_8 = ((2 * i_2) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_2 = ((entries_1[((2 * i_2) - 1)] * 4294967296) + ((before_1 + i_2) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_9 = string.format((((((-LONG_1) < n_2) and (n_2 < LONG_1)) and '%d') or '%.0f'), n_2); -- lib/numbers.lua:8
-entries_1[value_8] = value_9; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_4 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_2 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_3 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_3 + 999) < n_3) and (i_3 + 999)) or n_3); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('ZADD', key_4, unpack(entries_1, i_3, last_2))); -- lib/queue.lua:168
+local key_1 = (q_1.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_1 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_1, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('ZADD', unpack(entries_1, i_3, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_10 = sum_2;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_2.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
+q_1.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local value_11 = q_2.paused; -- lib/ready.lua:82
-if not value_11 then
-local value_12 = q_2.concurrency;
-if value_12 then
-local value_13 = nil;
+end;
+end;
+do
+local value_1 = q_1.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_1.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_5 = (q_2.base .. 'active');
-local reply_3 = redis_pcall_1('LLEN', key_5); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_1 = (q_1.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_5 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_4 = (firstFault_1 or (key_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_13 = nil;
+value_3 = nil;
 break;
 end;
-value_13 = reply_3;
+value_3 = reply_1;
 break;
 until true;
-local value_15 = value_13;
-if not value_15 then
-value_15 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_12 = (value_15 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_1.concurrency); -- lib/ready.lua:82
 end;
-value_11 = value_12;
+value_1 = value_2;
 end;
-if (not value_11) then
+if (not value_1) then
 repeat
-local key_6 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_4 = redis_pcall_1('ZADD', key_6, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_1 = (q_1.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_1, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_6 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_2 = (firstFault_1 or (key_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -205,8 +153,8 @@ do
 return string.format(layout_1, state_1.waiting, state_1.active); -- lib/groups.lua:210
 end;
 end;
-local function groups_flush_1(q_3)
-local all_1 = q_3.grouping; -- lib/groups.lua:215
+local function groups_flush_1(q_2)
+local all_1 = q_2.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
 if (not all_1.loaded[1]) then -- lib/groups.lua:216
@@ -215,7 +163,7 @@ return ; -- lib/groups.lua:217
 end;
 else
 do
-local value_17 = nil;
+local value_1 = nil;
 do
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
@@ -223,53 +171,53 @@ local canRun_1 = false;
 for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:148
 local state_2 = group_1.state; -- lib/groups.lua:149
 do
-local value_18 = nil;
+local value_2 = nil;
 repeat
 local rules_1 = all_1.rules; -- lib/groups.lua:150
 if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_18 = 0;
+value_2 = 0;
 break;
 end;
 local room_1 = state_2.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_1.ordered and 1) or state_2.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
-if cap_3 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_3 - state_2.active)); -- lib/groups.lua:97
+local cap_1 = (((rules_1.ordered and 1) or state_2.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_2.active)); -- lib/groups.lua:97
 end;
 local rateMax_1 = (state_2.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_19 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_19;
+local value_3 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_3;
 end;
 end;
-value_18 = room_1;
+value_2 = room_1;
 break;
 until true;
-if (value_18 > 0) then -- lib/groups.lua:150
+if (value_2 > 0) then -- lib/groups.lua:150
 canRun_1 = true;
 if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
 do
-local value_20 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_3 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
-local n_4 = nil;
+local n_1 = nil;
 do
-local value_21 = group_1.place;
-if not value_21 then
+local value_4 = group_1.place;
+if not value_4 then
 do
 if (not all_1.lastPlace) then -- lib/groups.lua:121
-local last_3 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_3 and (last_3 + 0)) or 0)); -- lib/groups.lua:123
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
 all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
-value_21 = all_1.lastPlace; -- lib/groups.lua:126
+value_4 = all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-n_4 = value_21;
+n_1 = value_4;
 end;
 do
-local value_22 = string.format((((((-LONG_1) < n_4) and (n_4 < LONG_1)) and '%d') or '%.0f'), n_4); -- lib/numbers.lua:8
-joining_1[value_20] = value_22; -- lib/groups.lua:153
+local value_4 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+joining_1[value_3] = value_4; -- lib/groups.lua:153
 end;
 end;
 end;
@@ -286,46 +234,46 @@ end;
 end;
 end;
 do
-local key_7 = all_1.keys.ring; -- lib/groups.lua:163
-local sum_3 = 0;
-local n_5 = (#joining_1); -- lib/queue.lua:164
-for i_4 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_4 + 999) < n_5) and (i_4 + 999)) or n_5); -- lib/queue.lua:166
-if key_7 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_7, unpack(joining_1, i_4, last_4))); -- lib/queue.lua:168
+local key_1 = all_1.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_1 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_1, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(joining_1, i_4, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_23 = sum_3;
+local value_2 = sum_1;
 end;
 end;
 do
-local key_8 = all_1.keys.ring; -- lib/groups.lua:164
-local sum_4 = 0;
-local n_6 = (#leaving_1); -- lib/queue.lua:164
-for i_5 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_5 + 999) < n_6) and (i_5 + 999)) or n_6); -- lib/queue.lua:166
-if key_8 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('ZREM', key_8, unpack(leaving_1, i_5, last_5))); -- lib/queue.lua:168
+local key_1 = all_1.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_1 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_1, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('ZREM', unpack(leaving_1, i_5, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_24 = sum_4;
+local value_2 = sum_1;
 end;
 end;
-value_17 = canRun_1;
+value_1 = canRun_1;
 end;
-if value_17 then -- lib/groups.lua:218
+if value_1 then -- lib/groups.lua:218
 do
 do
-if (not q_3[flushAndSignal_1]) then -- lib/queue.lua:120
-q_3[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_2[flushAndSignal_1]) then -- lib/queue.lua:120
+q_2[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_2; -- lib/queue.lua:123
 end;
 do
 end;
@@ -336,49 +284,49 @@ end;
 end;
 end;
 end;
-for __2, group_2 in ipairs(all_1.loaded) do -- lib/groups.lua:221
-local state_3 = group_2.state; -- lib/groups.lua:222
-if ((state_3.timer or state_3.windowEnd) or state_3.restEnd) then -- lib/groups.lua:223
+for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:221
+local state_2 = group_1.state; -- lib/groups.lua:222
+if ((state_2.timer or state_2.windowEnd) or state_2.restEnd) then -- lib/groups.lua:223
 do
-local all_2 = q_3.grouping; -- lib/groups.lua:178
-local state_4 = group_2.state;
-if (state_4.windowEnd and (state_4.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_4.windowEnd = nil; -- lib/groups.lua:180
-state_4.starts = nil; -- lib/groups.lua:181
+local all_2 = q_2.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_4.restEnd and (state_4.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_4.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
 local due_1 = nil;
 do
-local rules_2 = all_2.rules; -- lib/groups.lua:186
-local rateMax_2 = (state_4.rateMax or rules_2.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_4.waiting == 0) and (state_4.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_4.waiting > 0) and rateMax_2) and state_4.windowEnd) and (state_4.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_2 = math.max((state_4.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_4.windowEnd) or 0)); -- lib/groups.lua:173
+local rules_1 = all_2.rules; -- lib/groups.lua:186
+local rateMax_1 = (state_3.rateMax or rules_1.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_3.waiting == 0) and (state_3.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_3.waiting > 0) and rateMax_1) and state_3.windowEnd) and (state_3.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_2 = math.max((state_3.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_3.windowEnd) or 0)); -- lib/groups.lua:173
 do
-local value_25 = (((due_2 > 0) and due_2) or nil); -- lib/groups.lua:174
-due_1 = value_25;
+local value_1 = (((due_2 > 0) and due_2) or nil); -- lib/groups.lua:174
+due_1 = value_1;
 end;
 end;
-if (due_1 and (due_1 ~= state_4.timer)) then -- lib/groups.lua:187
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
 do
-local value_26 = all_2.keys.timers; -- lib/groups.lua:188
-local value_27 = nil;
+local value_1 = all_2.keys.timers; -- lib/groups.lua:188
+local value_2 = nil;
 do
-local value_28 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
-value_27 = value_28;
+local value_3 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+value_2 = value_3;
 end;
-redis_call_1('ZADD', value_26, value_27, group_2.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_9 = (q_3.base .. 'marker'); -- lib/ready.lua:94
-local reply_5 = redis_pcall_1('ZADD', key_9, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_1 = (q_2.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_1, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_29 = (firstFault_1 or (key_9 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_29;
+local value_1 = (firstFault_1 or (key_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -392,66 +340,66 @@ do
 end;
 end;
 else
-if ((not due_1) and state_4.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_2.keys.timers, group_2.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_2.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_4.timer = due_1; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 end;
 end;
 end;
 do
-local value_30 = nil;
+local value_1 = nil;
 do
-local value_31 = (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
-value_30 = value_31;
+local value_2 = (((state_2.waiting == 0) and (state_2.active == 0)) and (not ((((state_2.timer or state_2.paused) or state_2.concurrency) or state_2.rateMax) or state_2.weight))); -- lib/groups.lua:198
+value_1 = value_2;
 end;
-if (not value_30) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_3); -- lib/groups.lua:228
+if (not value_1) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_1.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_2); -- lib/groups.lua:228
 else
-if group_2.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
+if group_1.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_1.key; -- lib/groups.lua:230
 end;
 end;
 end;
 end;
 do
-local key_10 = all_1.keys.states; -- lib/groups.lua:233
+local key_1 = all_1.keys.states; -- lib/groups.lua:233
 if kept_1[1] then -- lib/groups.lua:22
 table.insert(kept_1, 1, ''); -- lib/groups.lua:23
 table.insert(kept_1, 1, groups_UNPACKER_1); -- lib/groups.lua:24
 do
-local sum_5 = 0;
-local n_7 = (#kept_1); -- lib/queue.lua:164
-for i_6 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_6 + 999) < n_7) and (i_6 + 999)) or n_7); -- lib/queue.lua:166
-if key_10 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('HSET', key_10, unpack(kept_1, i_6, last_6))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#kept_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_1 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_1, unpack(kept_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('HSET', unpack(kept_1, i_6, last_6))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(kept_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_32 = sum_5;
+local value_1 = sum_1;
 end;
 end;
 blank_1[((#blank_1) + 1)] = groups_UNPACKER_1; -- lib/groups.lua:26
 end;
 do
-local sum_6 = 0;
-local n_8 = (#blank_1); -- lib/queue.lua:164
-for i_7 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_7 + 999) < n_8) and (i_7 + 999)) or n_8); -- lib/queue.lua:166
-if key_10 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('HDEL', key_10, unpack(blank_1, i_7, last_7))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#blank_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_1 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_1, unpack(blank_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('HDEL', unpack(blank_1, i_7, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(blank_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_33 = sum_6;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -462,1241 +410,393 @@ do
 return ;
 end;
 end;
-setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
-if (name_1 == 'followers') then
-table_1[name_1] = (function()
-local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_4, key_11, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_4.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_11, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_11, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_11, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_11, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_11, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_4.eventCap then -- lib/followers.lua:24
-do
-local n_9 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_1, 'awaitedFrom', string.format((((((-LONG_1) < n_9) and (n_9 < LONG_1)) and '%d') or '%.0f'), n_9));
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_5, cap_4) -- lib/followers.lua:30
-if ((tonumber(q_5.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_5.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
-do
-return false; -- lib/followers.lua:33
-end;
-end;
-local excess_1 = nil;
-do
-local value_34 = nil;
-repeat
-local key_12 = q_5.events; -- lib/followers.lua:35
-local reply_6 = redis_pcall_1('XLEN', key_12); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
-do
-local value_35 = (firstFault_1 or (key_12 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_35;
-end;
-value_34 = nil;
-break;
-end;
-value_34 = reply_6;
-break;
-until true;
-local value_36 = value_34;
-if not value_36 then
-value_36 = 0;
-end;
-excess_1 = (value_36 - cap_4); -- lib/followers.lua:35
-end;
-if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_5.events, 'MINID', '~', q_5.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
-end;
-do
-return true; -- lib/followers.lua:40
-end;
-end;
-do
-return followers_1; -- lib/followers.lua:43
-end;
-end)();
-end;
-if (name_1 == 'delayed') then
-table_1[name_1] = (function()
-local delayed_1 = {  }; -- lib/delayed.lua:9
-delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
-delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
-do
-return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
-end;
-end;
-delayed_1.countFiled = function(q_6) -- lib/delayed.lua:23
-do
-local key_13 = (q_6.base .. 'delayed'); -- lib/delayed.lua:24
-local value_37 = delayed_1.FILED_FROM;
-local reply_7 = redis_pcall_1('ZCOUNT', key_13, value_37, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_13 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_7; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_7, count_2) -- lib/delayed.lua:28
-do
-local key_14 = (q_7.base .. 'delayed'); -- lib/delayed.lua:29
-local value_38 = delayed_1.FILED_FROM;
-local reply_8 = redis_pcall_1('ZRANGEBYSCORE', key_14, value_38, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_14 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_8; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_8) -- lib/delayed.lua:33
-do
-local key_15 = (q_8.base .. 'delayed'); -- lib/delayed.lua:34
-local value_39 = delayed_1.BELOW_FILED;
-local reply_9 = redis_pcall_1('ZCOUNT', key_15, '-inf', value_39); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_9; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_9, id_1) -- lib/delayed.lua:38
-local score_2 = nil;
-do
-local key_16 = (q_9.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_10 = redis_pcall_1('ZSCORE', key_16, id_1); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
-end;
-score_2 = reply_10;
-end;
-do
-return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_10)
-local first_1 = nil;
-repeat
-local key_17 = (q_10.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_11 = redis_pcall_1('ZRANGE', key_17, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
-do
-local value_40 = (firstFault_1 or (key_17 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
-firstFault_1 = value_40;
-end;
-first_1 = nil;
-break;
-end;
-first_1 = reply_11;
-break;
-until true;
-do
-return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
-end;
-end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
-do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_11) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_11); -- lib/delayed.lua:55
-do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_12)
-local score_5 = firstScore_1(q_12); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
-do
-local due_3 = (score_5 / 4096); -- lib/delayed.lua:62
-repeat
-local key_18 = (q_12.base .. 'marker'); -- lib/ready.lua:94
-local reply_12 = redis_pcall_1('ZADD', key_18, due_3, '1'); -- lib/notices.lua:25
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/notices.lua:26
-do
-local value_41 = (firstFault_1 or (key_18 .. (': ' .. reply_12.err))); -- lib/notices.lua:27
-firstFault_1 = value_41;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_13) -- lib/delayed.lua:67
-do
-if (not q_13[settle_1]) then -- lib/queue.lua:120
-q_13[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_13; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-return ;
-end;
-end;
-local lastCreated_1 = nil;
-local lastCreatedText_1 = nil;
-delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
-local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
-if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
-do
-local value_42, value_43 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_42, value_43;
-end;
-end;
-do
-return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
-end;
-end;
-local function freeScore_1(key_19, lowest_1)
-local from_1 = nil;
-do
-local value_44 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
-from_1 = value_44;
-end;
-local to_1 = nil;
-do
-local n_10 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
-do
-local value_45 = string.format((((((-LONG_1) < n_10) and (n_10 < LONG_1)) and '%d') or '%.0f'), n_10); -- lib/numbers.lua:8
-to_1 = value_45;
-end;
-end;
-if (redis_call_1('ZCOUNT', key_19, from_1, to_1) == 0) then -- lib/delayed.lua:85
-do
-return lowest_1, from_1; -- lib/delayed.lua:86
-end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_19, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_14) -- lib/delayed.lua:92
-if (not q_14.canDelay) then -- lib/delayed.lua:93
-do
-local key_20 = (q_14.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_13 = redis_pcall_1('ZCARD', key_20); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_14.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-return ;
-end;
-end;
-delayed_1.enter = function(q_15, id_2, due_4) -- lib/delayed.lua:99
-local key_21 = (q_15.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_4 * 4096);
-local score_6 = q_15.nextScore;
-local text_1 = nil;
-if (q_15.lastDue ~= due_4) then -- lib/delayed.lua:101
-do
-local value_46, value_47 = freeScore_1(key_21, lowest_2); -- lib/delayed.lua:102
-score_6, text_1 = value_46, value_47;
-end;
-do
-local value_48, value_49 = due_4, string.format((((((-LONG_1) < due_4) and (due_4 < LONG_1)) and '%d') or '%.0f'), due_4); -- lib/numbers.lua:8
-q_15.lastDue, q_15.lastDueText = value_48, value_49; -- lib/delayed.lua:103
-end;
-do
-if (not q_15[settle_1]) then -- lib/queue.lua:120
-q_15[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-do
-local value_50 = text_1;
-if not value_50 then
-do
-local n_11 = math.min(score_6, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
-do
-local value_51 = string.format((((((-LONG_1) < n_11) and (n_11 < LONG_1)) and '%d') or '%.0f'), n_11); -- lib/numbers.lua:8
-value_50 = value_51;
-end;
-end;
-end;
-redis_call_1('ZADD', key_21, value_50, id_2); -- lib/delayed.lua:106
-end;
-q_15.nextScore = (score_6 + 1); -- lib/delayed.lua:107
-do
-local value_52 = q_15.lastDueText; -- lib/delayed.lua:108
-if (not q_15.events) then -- lib/queue.lua:154
-q_15.events = (q_15.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_15[trimEvents_1]) then -- lib/queue.lua:120
-q_15[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_22 = q_15.events; -- lib/queue.lua:158
-local reply_14 = redis_pcall_1('XADD', key_22, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_52); -- lib/notices.lua:25
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/notices.lua:26
-do
-local value_53 = (firstFault_1 or (key_22 .. (': ' .. reply_14.err))); -- lib/notices.lua:27
-firstFault_1 = value_53;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-delayed_1.postpone = function(q_16, id_3, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_16); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_16.base .. id_3), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_16, id_3, (millis_ceiling_1 + delay_2)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_17, id_4) -- lib/delayed.lua:119
-local key_23 = (q_17.base .. id_4); -- lib/delayed.lua:120
-local priority_1, stored_1 = nil;
-do
-local priority_2 = redis_pcall_1('HGET', key_23, 'priority'); -- lib/ready.lua:147
-local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_54 = nil;
-repeat
-local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
-if (stored_3 == '0') then -- lib/ready.lua:137
-value_54 = 0;
-break;
-end;
-local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
-do
-local value_55 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_54 = value_55;
-end;
-break;
-until true;
-do
-local value_56, value_57 = value_54, stored_2;
-priority_1, stored_1 = value_56, value_57;
-end;
-end;
-if (stored_1 or (redis_pcall_1('HEXISTS', key_23, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_1 == 0) and (not q_17.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_1 = (q_17.base .. 'wait'); -- lib/ready.lua:33
-if (not q_17.paused) then -- lib/ready.lua:34
-list_1 = wait_1;
-break;
-end;
-local paused_1 = (q_17.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_17.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_1;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_15 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_17.readyList = list_1; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_17.canRank)) then -- lib/ready.lua:52
-do
-local key_24 = (q_17.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_16 = redis_pcall_1('ZCARD', key_24); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_25 = (q_17.base .. 'pc'); -- lib/ready.lua:54
-local reply_17 = redis_pcall_1('STRLEN', key_25); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_17.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_17.base .. id_4), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_17.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_2 = (q_17.base .. 'wait'); -- lib/ready.lua:33
-if (not q_17.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
-break;
-end;
-local paused_2 = (q_17.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_17.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_18 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_17.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_17.canRank)) then -- lib/ready.lua:52
-do
-local key_26 = (q_17.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_19 = redis_pcall_1('ZCARD', key_26); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_27 = (q_17.base .. 'pc'); -- lib/ready.lua:54
-local reply_20 = redis_pcall_1('STRLEN', key_27); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_17.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_17.readyList, id_4); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_1 = nil;
-do
-local value_58 = q_17.unlisted; -- lib/ready.lua:103
-if not value_58 then
-repeat
-do
-end;
-value_58 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_1 = value_58;
-end;
-ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
-q_17.unlisted = ids_1; -- lib/ready.lua:105
-else
-do
-local entries_2 = (q_17.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_4; -- lib/ready.lua:111
-q_17.unranked = entries_2; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_17[flushAndSignal_1]) then -- lib/queue.lua:120
-q_17[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_17.events) then -- lib/queue.lua:154
-q_17.events = (q_17.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_17[trimEvents_1]) then -- lib/queue.lua:120
-q_17[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_28 = q_17.events; -- lib/queue.lua:158
-local reply_21 = redis_pcall_1('XADD', key_28, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/notices.lua:26
-do
-local value_59 = (firstFault_1 or (key_28 .. (': ' .. reply_21.err))); -- lib/notices.lua:27
-firstFault_1 = value_59;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_1 == 0) and (not q_17.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_3 = (q_17.base .. 'wait'); -- lib/ready.lua:33
-if (not q_17.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
-break;
-end;
-local paused_3 = (q_17.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_17.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_22 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_17.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_17.canRank)) then -- lib/ready.lua:52
-do
-local key_29 = (q_17.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_23 = redis_pcall_1('ZCARD', key_29); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_30 = (q_17.base .. 'pc'); -- lib/ready.lua:54
-local reply_24 = redis_pcall_1('STRLEN', key_30); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_17.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_17.readyList, id_4); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
-do
-local value_60 = q_17.unlisted; -- lib/ready.lua:103
-if not value_60 then
-repeat
-do
-end;
-value_60 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_2 = value_60;
-end;
-ids_2[((#ids_2) + 1)] = id_4; -- lib/ready.lua:104
-q_17.unlisted = ids_2; -- lib/ready.lua:105
-else
-do
-local entries_3 = (q_17.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_4; -- lib/ready.lua:111
-q_17.unranked = entries_3; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_17[flushAndSignal_1]) then -- lib/queue.lua:120
-q_17[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_17.events) then -- lib/queue.lua:154
-q_17.events = (q_17.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_17[trimEvents_1]) then -- lib/queue.lua:120
-q_17[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_31 = q_17.events; -- lib/queue.lua:158
-local reply_25 = redis_pcall_1('XADD', key_31, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
-do
-local value_61 = (firstFault_1 or (key_31 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_61;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_18)
-local key_32 = (q_18.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_3 = nil;
-do
-local value_62 = nil;
-do
-local n_12 = (((millis_now_1 + 1) * 4096) - 1); -- lib/delayed.lua:132
-do
-local value_63 = string.format((((((-LONG_1) < n_12) and (n_12 < LONG_1)) and '%d') or '%.0f'), n_12); -- lib/numbers.lua:8
-value_62 = value_63;
-end;
-end;
-local reply_26 = redis_pcall_1('ZRANGEBYSCORE', key_32, '-inf', value_62, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_32 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-ids_3 = reply_26;
-end;
-local __3, fault_1 = lazy_1.sets.moveFirst(q_18, key_32, 0, ids_3, delayed_1.promote); -- lib/delayed.lua:133
-if fault_1 then -- lib/delayed.lua:134
-error(fault_1, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_19) -- lib/delayed.lua:140
-if (not q_19.hasPromoted) then -- lib/delayed.lua:141
-q_19.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_19); -- lib/delayed.lua:143
-if (not done_1) then -- lib/delayed.lua:144
-q_19.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_64 = firstFault_1;
-if not value_64 then
-do
-local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_64 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('group' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_64;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return delayed_1; -- lib/delayed.lua:151
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_20, key_33, first_2, ids_4, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_2 = nil;
-for i_8 = 1, (#ids_4) do -- lib/sets.lua:10
-local done_2, raised_2 = pcall_1(move_1, q_20, ids_4[i_8]); -- lib/sets.lua:11
-if done_2 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_4[i_8]; -- lib/sets.lua:13
-else
-do
-local value_65 = fault_2;
-if not value_65 then
-local value_66 = ids_4[i_8]; -- lib/sets.lua:15
-local value_67 = nil;
-do
-local text_3 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_67 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('group' .. '):')))); -- lib/notices.lua:11
-end;
-value_65 = ('job ' .. (value_66 .. (': ' .. value_67))); -- lib/sets.lua:15
-end;
-fault_2 = value_65;
-end;
-end;
-end;
-if fault_2 then -- lib/sets.lua:18
-do
-local sum_7 = 0;
-local n_13 = (#moved_1); -- lib/queue.lua:164
-for i_9 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_9 + 999) < n_13) and (i_9 + 999)) or n_13); -- lib/queue.lua:166
-if key_33 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZREM', key_33, unpack(moved_1, i_9, last_8))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('ZREM', unpack(moved_1, i_9, last_8))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_68 = sum_7;
-end;
-end;
-else
-if ((#ids_4) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_33, first_2, ((first_2 + (#ids_4)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_2; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_34, first_3, count_3, highest_1) -- lib/sets.lua:27
-local last_9 = nil;
-do
-local value_69 = nil;
-do
-local value_70 = math.min; -- lib/sets.lua:28
-local value_71 = (first_3 + count_3);
-do
-local reply_27 = redis_pcall_1('ZCOUNT', key_34, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-value_69 = value_70(value_71, reply_27); -- lib/sets.lua:28
-end;
-end;
-last_9 = (value_69 - 1);
-end;
-do
-return (((last_9 >= first_3) and redis_call_1('ZRANGE', key_34, first_3, last_9)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
-do
-return table_1[name_1];
-end;
-end;
-local action_1, key_35, value_72 = nil;
+local action_1, key_1, value_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_73, value_74, value_75 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-action_1, key_35, value_72 = value_73, value_74, value_75;
+local value_2, value_3, value_4 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+action_1, key_1, value_1 = value_2, value_3, value_4;
 end;
 end;
 local actions_1 = {  }; -- scripts/group.lua:9
-actions_1.pause = function(__4, state_5) -- scripts/group.lua:11
-state_5.paused = true; -- scripts/group.lua:12
+actions_1.pause = function(__1, state_2) -- scripts/group.lua:11
+state_2.paused = true; -- scripts/group.lua:12
 do
 return ;
 end;
 end;
-actions_1.resume = function(__5, state_6) -- scripts/group.lua:15
-state_6.paused = nil; -- scripts/group.lua:16
-state_6.restEnd = nil; -- scripts/group.lua:17
+actions_1.resume = function(__2, state_3) -- scripts/group.lua:15
+state_3.paused = nil; -- scripts/group.lua:16
+state_3.restEnd = nil; -- scripts/group.lua:17
 do
 return ;
 end;
 end;
-actions_1.lift = function(__6, state_7) -- scripts/group.lua:20
-state_7.restEnd = nil; -- scripts/group.lua:21
-state_7.windowEnd = nil; -- scripts/group.lua:22
-state_7.starts = nil; -- scripts/group.lua:23
+actions_1.lift = function(__3, state_4) -- scripts/group.lua:20
+state_4.restEnd = nil; -- scripts/group.lua:21
+state_4.windowEnd = nil; -- scripts/group.lua:22
+state_4.starts = nil; -- scripts/group.lua:23
 do
 return ;
 end;
 end;
-actions_1.limit = function(q_21, state_8) -- scripts/group.lua:26
+actions_1.limit = function(q_3, state_5) -- scripts/group.lua:26
 local limits_1 = nil;
 do
-local ok_1, value_76 = pcall_1(cjson.decode, value_72); -- lib/json.lua:6
+local ok_1, value_2 = pcall_1(cjson.decode, value_1); -- lib/json.lua:6
 do
-local value_77 = (((ok_1 and (type_1(value_76) == 'table')) and value_76) or {  }); -- lib/json.lua:7
-limits_1 = value_77;
+local value_3 = (((ok_1 and (type_1(value_2) == 'table')) and value_2) or {  }); -- lib/json.lua:7
+limits_1 = value_3;
 end;
 end;
-if (q_21.grouping.rules.ordered and ((limits_1.concurrency or 1) > 1)) then -- scripts/group.lua:28
+if (q_3.grouping.rules.ordered and ((limits_1.concurrency or 1) > 1)) then -- scripts/group.lua:28
 do
 return 'ordered'; -- scripts/group.lua:29
 end;
 end;
-state_8.concurrency = limits_1.concurrency; -- scripts/group.lua:31
-state_8.rateMax = limits_1.rateMax; -- scripts/group.lua:32
-state_8.rateMs = limits_1.rateMs; -- scripts/group.lua:33
-state_8.weight = limits_1.weight; -- scripts/group.lua:34
+state_5.concurrency = limits_1.concurrency; -- scripts/group.lua:31
+state_5.rateMax = limits_1.rateMax; -- scripts/group.lua:32
+state_5.rateMs = limits_1.rateMs; -- scripts/group.lua:33
+state_5.weight = limits_1.weight; -- scripts/group.lua:34
 do
 return ;
 end;
 end;
 do
-local function body_1(q_22)
-local value_78 = nil;
+local function body_1(q_4)
+local value_2 = nil;
 do
-local value_79 = actions_1[action_1]; -- scripts/group.lua:38
-local value_80 = nil;
+local value_3 = actions_1[action_1]; -- scripts/group.lua:38
+local value_4 = nil;
 do
-local value_81 = nil;
+local value_5 = nil;
 do
-if (not q_22.grouping) then -- lib/groups.lua:42
+if (not q_4.grouping) then -- lib/groups.lua:42
 local keys_1 = nil;
 do
-local prefix_1, name_2 = string.match(q_22.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+local prefix_1, name_1 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_1 .. ':groups'))); -- lib/groups.lua:34
 keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_36 = keys_1.states; -- lib/groups.lua:44
-local reply_28 = redis_pcall_1('HLEN', key_36); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_37 = keys_1.slots; -- lib/groups.lua:45
-local reply_29 = redis_pcall_1('HLEN', key_37); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_38 = keys_1.ring; -- lib/groups.lua:46
-local reply_30 = redis_pcall_1('ZCARD', key_38); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_39 = keys_1.timers; -- lib/groups.lua:47
-local reply_31 = redis_pcall_1('ZCARD', key_39); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_82 = nil;
+local value_6 = nil;
 do
-local value_83 = q_22.groups; -- lib/groups.lua:50
-if value_83 then
+local value_7 = q_4.groups; -- lib/groups.lua:50
+if value_7 then
 do
-local text_4 = q_22.groups;
-local ok_2, value_84 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
+local text_1 = q_4.groups;
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_85 = (((ok_2 and (type_1(value_84) == 'table')) and value_84) or {  }); -- lib/json.lua:7
-value_83 = value_85;
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
 end;
 end;
 end;
-local value_86 = value_83;
-if not value_86 then
-value_86 = {  }; -- lib/groups.lua:50
+local value_8 = value_7;
+if not value_8 then
+value_8 = {  }; -- lib/groups.lua:50
 end;
-value_82 = value_86;
+value_6 = value_8;
 end;
-local value_87 = {  }; -- lib/groups.lua:51
-local value_88 = {  }; -- lib/groups.lua:52
-local value_89 = {  }; -- lib/groups.lua:54
-local value_90 = {  }; -- lib/groups.lua:55
-q_22.grouping = { ['keys'] = keys_1, ['rules'] = value_82, ['byKey'] = value_87, ['loaded'] = value_88, ['lastPlace'] = false, ['slotOf'] = value_89, ['changedSlots'] = value_90,  }; -- lib/groups.lua:48
+local value_7 = {  }; -- lib/groups.lua:51
+local value_8 = {  }; -- lib/groups.lua:52
+local value_9 = {  }; -- lib/groups.lua:54
+local value_10 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_6, ['byKey'] = value_7, ['loaded'] = value_8, ['lastPlace'] = false, ['slotOf'] = value_9, ['changedSlots'] = value_10,  }; -- lib/groups.lua:48
 end;
 end;
-value_81 = q_22.grouping; -- lib/groups.lua:58
+value_5 = q_4.grouping; -- lib/groups.lua:58
 end;
-local value_91 = value_81.byKey[key_35]; -- lib/groups.lua:260
-if not value_91 then
-local value_92 = nil;
+local value_6 = value_5.byKey[key_1]; -- lib/groups.lua:260
+if not value_6 then
+local value_7 = nil;
 do
-local keys_2 = { key_35 };
-local all_3 = nil;
+local keys_1 = { key_1 };
+local all_1 = nil;
 do
-if (not q_22.grouping) then -- lib/groups.lua:42
-local keys_3 = nil;
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_2, name_3 = string.match(q_22.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_2 = (prefix_2 .. ('::yoke:' .. (name_3 .. ':groups'))); -- lib/groups.lua:34
-keys_3 = { ['stem'] = stem_2, ['states'] = stem_2, ['ring'] = (stem_2 .. ':ring'), ['timers'] = (stem_2 .. ':timers'), ['slots'] = (stem_2 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_40 = keys_3.states; -- lib/groups.lua:44
-local reply_32 = redis_pcall_1('HLEN', key_40); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
+local prefix_1, name_1 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_1 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_41 = keys_3.slots; -- lib/groups.lua:45
-local reply_33 = redis_pcall_1('HLEN', key_41); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_42 = keys_3.ring; -- lib/groups.lua:46
-local reply_34 = redis_pcall_1('ZCARD', key_42); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_43 = keys_3.timers; -- lib/groups.lua:47
-local reply_35 = redis_pcall_1('ZCARD', key_43); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_93 = nil;
+local key_2 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_94 = q_22.groups; -- lib/groups.lua:50
-if value_94 then
+end;
+end;
 do
-local text_5 = q_22.groups;
-local ok_3, value_95 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
+local value_8 = nil;
 do
-local value_96 = (((ok_3 and (type_1(value_95) == 'table')) and value_95) or {  }); -- lib/json.lua:7
-value_94 = value_96;
+local value_9 = q_4.groups; -- lib/groups.lua:50
+if value_9 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_10 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_11 = (((ok_1 and (type_1(value_10) == 'table')) and value_10) or {  }); -- lib/json.lua:7
+value_9 = value_11;
 end;
 end;
 end;
-local value_97 = value_94;
-if not value_97 then
-value_97 = {  }; -- lib/groups.lua:50
+local value_10 = value_9;
+if not value_10 then
+value_10 = {  }; -- lib/groups.lua:50
 end;
-value_93 = value_97;
+value_8 = value_10;
 end;
-local value_98 = {  }; -- lib/groups.lua:51
-local value_99 = {  }; -- lib/groups.lua:52
-local value_100 = {  }; -- lib/groups.lua:54
-local value_101 = {  }; -- lib/groups.lua:55
-q_22.grouping = { ['keys'] = keys_3, ['rules'] = value_93, ['byKey'] = value_98, ['loaded'] = value_99, ['lastPlace'] = false, ['slotOf'] = value_100, ['changedSlots'] = value_101,  }; -- lib/groups.lua:48
+local value_9 = {  }; -- lib/groups.lua:51
+local value_10 = {  }; -- lib/groups.lua:52
+local value_11 = {  }; -- lib/groups.lua:54
+local value_12 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_2, ['rules'] = value_8, ['byKey'] = value_9, ['loaded'] = value_10, ['lastPlace'] = false, ['slotOf'] = value_11, ['changedSlots'] = value_12,  }; -- lib/groups.lua:48
 end;
 end;
-all_3 = q_22.grouping; -- lib/groups.lua:58
+all_1 = q_4.grouping; -- lib/groups.lua:58
 end;
 local unread_1 = {  }; -- lib/groups.lua:239
-for i_10 = 1, (#keys_2) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_2[i_10]]) and keys_2[i_10]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_4 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_11, key_44 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_3.byKey[key_44]) then -- lib/groups.lua:245
-local group_3 = nil;
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_2 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_2]) then -- lib/groups.lua:245
+local group_1 = nil;
 do
-local value_102 = nil;
+local value_8 = nil;
 do
-local text_6 = stored_4[i_11]; -- lib/groups.lua:247
-local state_9 = nil;
+local text_1 = stored_1[i_2]; -- lib/groups.lua:247
+local state_6 = nil;
 do
-local value_103 = text_6;
-if value_103 then
+local value_9 = text_1;
+if value_9 then
 do
-local ok_4, value_104 = pcall_1(cjson.decode, text_6); -- lib/json.lua:6
+local ok_1, value_10 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_105 = (((ok_4 and (type_1(value_104) == 'table')) and value_104) or {  }); -- lib/json.lua:7
-value_103 = value_105;
+local value_11 = (((ok_1 and (type_1(value_10) == 'table')) and value_10) or {  }); -- lib/json.lua:7
+value_9 = value_11;
 end;
 end;
 end;
-local value_106 = value_103;
-if not value_106 then
-value_106 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_10 = value_9;
+if not value_10 then
+value_10 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_9 = value_106;
+state_6 = value_10;
 end;
-state_9.waiting = (state_9.waiting or 0); -- lib/groups.lua:84
-state_9.active = (state_9.active or 0); -- lib/groups.lua:85
-value_102 = state_9;
+state_6.waiting = (state_6.waiting or 0); -- lib/groups.lua:84
+state_6.active = (state_6.active or 0); -- lib/groups.lua:85
+value_8 = state_6;
 end;
-local value_107 = stored_4[i_11]; -- lib/groups.lua:247
-group_3 = { ['key'] = key_44, ['state'] = value_102, ['isStored'] = value_107, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_9 = stored_1[i_2]; -- lib/groups.lua:247
+group_1 = { ['key'] = key_2, ['state'] = value_8, ['isStored'] = value_9, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_3.byKey[key_44] = group_3; -- lib/groups.lua:251
-all_3.loaded[((#all_3.loaded) + 1)] = group_3; -- lib/groups.lua:252
+all_1.byKey[key_2] = group_1; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_22[groups_flush_1]) then -- lib/queue.lua:120
-q_22[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_4[groups_flush_1]) then -- lib/queue.lua:120
+q_4[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_92 = all_3.byKey; -- lib/groups.lua:256
+value_7 = all_1.byKey; -- lib/groups.lua:256
 end;
-value_91 = value_92[key_35]; -- lib/groups.lua:260
+value_6 = value_7[key_1]; -- lib/groups.lua:260
 end;
-value_80 = value_91;
+value_4 = value_6;
 end;
-value_78 = value_79(q_22, value_80.state); -- scripts/group.lua:38
+value_2 = value_3(q_4, value_4.state); -- scripts/group.lua:38
 end;
-local value_108 = value_78;
-if not value_108 then
-value_108 = 'ok';
+local value_3 = value_2;
+if not value_3 then
+value_3 = 'ok';
 end;
 do
-return { value_108 };
+return { value_3 };
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_10 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_10) == 'string') and (last_10 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_10, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/group.lua:37
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_10, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/group.lua:37
 end;
 break;
 end;
-local q_23, fault_3 = nil;
+local q_5, fault_1 = nil;
 repeat
 local base_1 = KEYS[1]; -- lib/call.lua:60
-local q_24 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_24) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_6 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_6) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_109, value_110 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_23, fault_3 = value_109, value_110;
+local value_2, value_3 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_5, fault_1 = value_2, value_3;
 end;
 break;
 end;
 do
-local value_111 = meta_2[1]; -- lib/queue.lua:30
-local value_112 = meta_2[2]; -- lib/queue.lua:31
-local value_113 = nil;
+local value_2 = meta_1[1]; -- lib/queue.lua:30
+local value_3 = meta_1[2]; -- lib/queue.lua:31
+local value_4 = nil;
 do
-local text_7 = meta_2[3]; -- lib/queue.lua:32
-local n_14 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_114 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_113 = value_114;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_115 = nil;
+local value_5 = nil;
 do
-local text_8 = meta_2[4]; -- lib/queue.lua:33
-local n_15 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_116 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
-value_115 = value_116;
+local value_6 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_5 = value_6;
 end;
 end;
-local value_117 = meta_2[5]; -- lib/queue.lua:34
-local value_118 = meta_2[6]; -- lib/queue.lua:35
-q_24 = { ['base'] = base_1, ['paused'] = value_111, ['eventCap'] = value_112, ['concurrency'] = value_113, ['rateMax'] = value_115, ['awaitedFrom'] = value_117, ['groups'] = value_118, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_6 = meta_1[5]; -- lib/queue.lua:34
+local value_7 = meta_1[6]; -- lib/queue.lua:35
+q_6 = { ['base'] = base_1, ['paused'] = value_2, ['eventCap'] = value_3, ['concurrency'] = value_4, ['rateMax'] = value_5, ['awaitedFrom'] = value_6, ['groups'] = value_7, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_1] = q_24; -- lib/queue.lua:78
+opened_1[base_1] = q_6; -- lib/queue.lua:78
 end;
 do
-local value_119, value_120 = q_24;
-q_23, fault_3 = value_119, value_120;
+local value_2, value_3 = q_6;
+q_5, fault_1 = value_2, value_3;
 end;
 break;
 until true;
-if (not q_23) then -- lib/call.lua:61
+if (not q_5) then -- lib/call.lua:61
 do
-return { 'error', fault_3 }; -- scripts/group.lua:37
+return { 'error', fault_1 }; -- scripts/group.lua:37
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_36, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_3, reply_37 = pcall_1(body_1, q_23); -- lib/call.lua:76
-local value_121 = (done_3 and reply_37); -- lib/call.lua:77
-if not value_121 then
+local done_1, reply_2 = pcall_1(body_1, q_5); -- lib/call.lua:76
+local value_2 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_2 then
 do
-local text_9 = (((type_1(reply_37) == 'table') and reply_37.err) or reply_37); -- lib/notices.lua:9
-text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
-value_121 = { 'error', (string.gsub(text_9, 'user_script:', ('user_script(' .. ('group' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_122, value_123 = value_121;
-reply_36, answer_2 = value_122, value_123;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('group' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_12 = 1;
-while pending_1[i_12] do -- lib/queue.lua:129
-pending_1[i_12](pending_1[(i_12 + 1)]); -- lib/queue.lua:130
-i_12 = (i_12 + 2); -- lib/queue.lua:131
+local value_3, value_4 = value_2;
+reply_1, answer_1 = value_3, value_4;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_36))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_36; -- scripts/group.lua:37
+return reply_1; -- scripts/group.lua:37
 end;
 break;
 end;
-local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_13 = 1, (#reply_36) do -- lib/notices.lua:39
-whole_1[(i_13 + 3)] = reply_36[i_13]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/group.lua:37

@@ -4,10 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local delayed_countFiled_1 = nil;
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -25,33 +22,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -69,15 +57,15 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
+local function queue_each_1(command_2, key_2, values_1)
 local sum_1 = 0;
 local n_1 = (#values_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
 local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1(command_2, key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1(command_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -96,20 +84,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
+local key_3 = q_2.readyList; -- lib/ready.lua:71
 local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -120,42 +108,42 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local before_1 = nil;
 do
-local value_5 = nil;
+local value_1 = nil;
 do
-local value_6 = (q_2.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_2.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
-value_5 = value_7;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_1 = (value_5 - count_1);
+before_1 = (value_1 - count_1);
 end;
-for i_3 = 1, count_1 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_8 = ((2 * i_3) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_3 = ((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_9 = string.format((((((-LONG_1) < n_3) and (n_3 < LONG_1)) and '%d') or '%.0f'), n_3); -- lib/numbers.lua:8
-entries_1[value_8] = value_9; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_4 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_4) and (i_4 + 999)) or n_4); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_3 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_10 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -167,41 +155,41 @@ do
 end;
 end;
 do
-local value_11 = q_2.paused; -- lib/ready.lua:82
-if not value_11 then
-local value_12 = q_2.concurrency;
-if value_12 then
-local value_13 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_13 = nil;
+value_3 = nil;
 break;
 end;
-value_13 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_15 = value_13;
-if not value_15 then
-value_15 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_12 = (value_15 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_11 = value_12;
+value_1 = value_2;
 end;
-if (not value_11) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_3, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -218,61 +206,49 @@ return ;
 end;
 end;
 local delayed_BELOW_FILED_1 = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_countFiled_1 = function(q_3)
-do
-local key_9 = (q_3.base .. 'delayed'); -- lib/delayed.lua:24
-local reply_6 = redis_pcall_1('ZCOUNT', key_9, '1e21', '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_9 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_6; -- lib/delayed.lua:24
-end;
-end;
-end;
-local function settle_1(q_4)
+local function settle_1(q_3)
 local score_1 = nil;
 do
 local first_1 = nil;
 repeat
-local key_10 = (q_4.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_7 = redis_pcall_1('ZRANGE', key_10, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/notices.lua:26
+local key_3 = (q_3.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_3, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_17 = (firstFault_1 or (key_10 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
-firstFault_1 = value_17;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 first_1 = nil;
 break;
 end;
-first_1 = reply_7;
+first_1 = reply_1;
 break;
 until true;
-local value_18 = (first_1 and first_1[2]); -- lib/delayed.lua:45
-if value_18 then
-local value_19 = nil;
+local value_1 = (first_1 and first_1[2]); -- lib/delayed.lua:45
+if value_1 then
+local value_2 = nil;
 do
 local score_2 = first_1[2];
-value_19 = ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
+value_2 = ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-value_18 = (not value_19); -- lib/delayed.lua:45
+value_1 = (not value_2); -- lib/delayed.lua:45
 end;
-local value_20 = value_18;
-if value_20 then
-value_20 = (first_1[2] + 0);
+local value_2 = value_1;
+if value_2 then
+value_2 = (first_1[2] + 0);
 end;
-score_1 = value_20;
+score_1 = value_2;
 end;
 if score_1 then -- lib/delayed.lua:61
 do
 local due_1 = (score_1 / 4096); -- lib/delayed.lua:62
 repeat
-local key_11 = (q_4.base .. 'marker'); -- lib/ready.lua:94
-local reply_8 = redis_pcall_1('ZADD', key_11, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/notices.lua:26
+local key_3 = (q_3.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_3, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_21 = (firstFault_1 or (key_11 .. (': ' .. reply_8.err))); -- lib/notices.lua:27
-firstFault_1 = value_21;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -285,400 +261,6 @@ until true;
 do
 end;
 end;
-end;
-do
-return ;
-end;
-end;
-local lastCreated_1 = nil;
-local lastCreatedText_1 = nil;
-local function delayed_promote_1(q_5, id_1)
-local key_12 = (q_5.base .. id_1); -- lib/delayed.lua:120
-local priority_1, stored_1 = nil;
-do
-local priority_2 = redis_pcall_1('HGET', key_12, 'priority'); -- lib/ready.lua:147
-local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_22 = nil;
-repeat
-local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
-if (stored_3 == '0') then -- lib/ready.lua:137
-value_22 = 0;
-break;
-end;
-local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
-do
-local value_23 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_22 = value_23;
-end;
-break;
-until true;
-do
-local value_24, value_25 = value_22, stored_2;
-priority_1, stored_1 = value_24, value_25;
-end;
-end;
-if (stored_1 or (redis_pcall_1('HEXISTS', key_12, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
-if (not q_5.paused) then -- lib/ready.lua:34
-list_1 = wait_1;
-break;
-end;
-local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_1;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_9 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_5.readyList = list_1; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
-do
-local key_13 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_10 = redis_pcall_1('ZCARD', key_13); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_13 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_14 = (q_5.base .. 'pc'); -- lib/ready.lua:54
-local reply_11 = redis_pcall_1('STRLEN', key_14); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_14 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_5.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_5.base .. id_1), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_2 = (q_5.base .. 'wait'); -- lib/ready.lua:33
-if (not q_5.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
-break;
-end;
-local paused_2 = (q_5.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_12 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_5.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
-do
-local key_15 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_13 = redis_pcall_1('ZCARD', key_15); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_16 = (q_5.base .. 'pc'); -- lib/ready.lua:54
-local reply_14 = redis_pcall_1('STRLEN', key_16); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_5.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_5.readyList, id_1); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_1 = nil;
-do
-local value_26 = q_5.unlisted; -- lib/ready.lua:103
-if not value_26 then
-repeat
-do
-end;
-value_26 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_1 = value_26;
-end;
-ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
-q_5.unlisted = ids_1; -- lib/ready.lua:105
-else
-do
-local entries_2 = (q_5.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_1; -- lib/ready.lua:111
-q_5.unranked = entries_2; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
-q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_5.events) then -- lib/queue.lua:154
-q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
-q_5[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_17 = q_5.events; -- lib/queue.lua:158
-local reply_15 = redis_pcall_1('XADD', key_17, '*', 'event', 'waiting', 'jobId', id_1, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/notices.lua:26
-do
-local value_27 = (firstFault_1 or (key_17 .. (': ' .. reply_15.err))); -- lib/notices.lua:27
-firstFault_1 = value_27;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_3 = (q_5.base .. 'wait'); -- lib/ready.lua:33
-if (not q_5.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
-break;
-end;
-local paused_3 = (q_5.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_16 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_5.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
-do
-local key_18 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_17 = redis_pcall_1('ZCARD', key_18); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_19 = (q_5.base .. 'pc'); -- lib/ready.lua:54
-local reply_18 = redis_pcall_1('STRLEN', key_19); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_5.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_5.readyList, id_1); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
-do
-local value_28 = q_5.unlisted; -- lib/ready.lua:103
-if not value_28 then
-repeat
-do
-end;
-value_28 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_2 = value_28;
-end;
-ids_2[((#ids_2) + 1)] = id_1; -- lib/ready.lua:104
-q_5.unlisted = ids_2; -- lib/ready.lua:105
-else
-do
-local entries_3 = (q_5.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_1; -- lib/ready.lua:111
-q_5.unranked = entries_3; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
-q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_5.events) then -- lib/queue.lua:154
-q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
-q_5[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_20 = q_5.events; -- lib/queue.lua:158
-local reply_19 = redis_pcall_1('XADD', key_20, '*', 'event', 'waiting', 'jobId', id_1, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/notices.lua:26
-do
-local value_29 = (firstFault_1 or (key_20 .. (': ' .. reply_19.err))); -- lib/notices.lua:27
-firstFault_1 = value_29;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_6)
-local key_21 = (q_6.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_3 = nil;
-do
-local value_30 = nil;
-do
-local n_5 = (((millis_now_1 + 1) * 4096) - 1); -- lib/delayed.lua:132
-do
-local value_31 = string.format((((((-LONG_1) < n_5) and (n_5 < LONG_1)) and '%d') or '%.0f'), n_5); -- lib/numbers.lua:8
-value_30 = value_31;
-end;
-end;
-local reply_20 = redis_pcall_1('ZRANGEBYSCORE', key_21, '-inf', value_30, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-ids_3 = reply_20;
-end;
-local __1, fault_1 = lazy_1.sets.moveFirst(q_6, key_21, 0, ids_3, delayed_promote_1); -- lib/delayed.lua:133
-if fault_1 then -- lib/delayed.lua:134
-error(fault_1, 0); -- lib/delayed.lua:135
 end;
 do
 return ;
@@ -705,119 +287,101 @@ table_1[name_1] = (function()
 local json_1 = lazy_1.json;
 local groups_1 = {  }; -- lib/groups.lua:11
 groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_1.write = function(key_22, fields_1, deleted_1) -- lib/groups.lua:21
+groups_1.write = function(key_3, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_4 = 0;
-local n_6 = (#fields_1); -- lib/queue.lua:164
-for i_5 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_6) and (i_5 + 999)) or n_6); -- lib/queue.lua:166
-if key_22 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('HSET', key_22, unpack(fields_1, i_5, last_4))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('HSET', unpack(fields_1, i_5, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_32 = sum_4;
+local value_1 = sum_1;
 end;
 end;
 deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_5 = 0;
-local n_7 = (#deleted_1); -- lib/queue.lua:164
-for i_6 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_6 + 999) < n_7) and (i_6 + 999)) or n_7); -- lib/queue.lua:166
-if key_22 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('HDEL', key_22, unpack(deleted_1, i_6, last_5))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('HDEL', unpack(deleted_1, i_6, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_33 = sum_5;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_1.keysOf = function(q_7) -- lib/groups.lua:32
-local prefix_1, name_2 = string.match(q_7.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+groups_1.keysOf = function(q_4) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_1.open = function(q_8) -- lib/groups.lua:41
-if (not q_8.grouping) then -- lib/groups.lua:42
-local keys_1 = groups_1.keysOf(q_8); -- lib/groups.lua:43
+groups_1.open = function(q_5) -- lib/groups.lua:41
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_5); -- lib/groups.lua:43
 do
-local key_23 = keys_1.states; -- lib/groups.lua:44
-local reply_21 = redis_pcall_1('HLEN', key_23); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_24 = keys_1.slots; -- lib/groups.lua:45
-local reply_22 = redis_pcall_1('HLEN', key_24); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_25 = keys_1.ring; -- lib/groups.lua:46
-local reply_23 = redis_pcall_1('ZCARD', key_25); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_26 = keys_1.timers; -- lib/groups.lua:47
-local reply_24 = redis_pcall_1('ZCARD', key_26); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_8.grouping = { ['keys'] = keys_1, ['rules'] = ((q_8.groups and json_1.object(q_8.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_8.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_1.declare = function(q_9, rules_1, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_1.keysOf(q_9).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_9.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_9.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_9.groups ~= rules_1) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_9.base .. 'meta'), 'groupRules', rules_1); -- lib/groups.lua:68
-q_9.groups = rules_1; -- lib/groups.lua:69
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = ((q_5.groups and json_1.object(q_5.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_5.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_1.isServed = function(q_10) -- lib/groups.lua:73
+groups_1.lineOf = function(q_6, key_4) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_1.keysOf(q_10).stem .. ':served')) == 1); -- lib/groups.lua:74
-end;
-end;
-groups_1.lineOf = function(q_11, key_27) -- lib/groups.lua:78
-do
-return ((q_11.grouping or groups_1.open(q_11)).keys.stem .. (':' .. (key_27 .. ':line'))); -- lib/groups.lua:79
+return ((q_6.grouping or groups_1.open(q_6)).keys.stem .. (':' .. (key_4 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_1.parseState = function(text_1) -- lib/groups.lua:82
@@ -828,175 +392,143 @@ do
 return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_1.room = function(rules_2, state_2) -- lib/groups.lua:90
-if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_now_1))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_now_1))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_1 = state_2.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_2.ordered and 1) or state_2.concurrency) or rules_2.concurrency); -- lib/groups.lua:95
-if cap_3 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_3 - state_2.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_34 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_34;
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
 return room_1; -- lib/groups.lua:104
 end;
 end;
-groups_1.countStart = function(rules_3, state_3) -- lib/groups.lua:108
-local windowMs_1 = (state_3.rateMs or rules_3.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_3.windowEnd and (state_3.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
-state_3.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
-state_3.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_3.starts = (state_3.starts + 1); -- lib/groups.lua:114
-end;
-end;
-do
-return ;
-end;
-end;
 local function nextPlace_1(all_1)
 if (not all_1.lastPlace) then -- lib/groups.lua:121
-local last_6 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_6 and (last_6 + 0)) or 0)); -- lib/groups.lua:123
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
 all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
 return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_1.sendToBack = function(q_12, group_1) -- lib/groups.lua:130
-group_1.place = nextPlace_1(q_12.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_1.newcomers = function(q_13) -- lib/groups.lua:135
-local all_2 = q_13.grouping; -- lib/groups.lua:136
-local found_1 = {  };
-for __2, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:137
-if ((not group_2.state.inRing) and (groups_1.room(all_2.rules, group_2.state) > 0)) then -- lib/groups.lua:138
-found_1[((#found_1) + 1)] = group_2; -- lib/groups.lua:139
-end;
-end;
-do
-return found_1; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_3)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __3, group_3 in ipairs(all_3.loaded) do -- lib/groups.lua:148
-local state_4 = group_3.state; -- lib/groups.lua:149
-if (groups_1.room(all_3.rules, state_4) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_3.place or (not state_4.inRing)) then -- lib/groups.lua:152
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
 do
-local value_35 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_1 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
-local n_8 = (group_3.place or nextPlace_1(all_3));
+local n_1 = (group_1.place or nextPlace_1(all_2));
 do
-local value_36 = string.format((((((-LONG_1) < n_8) and (n_8 < LONG_1)) and '%d') or '%.0f'), n_8); -- lib/numbers.lua:8
-joining_1[value_35] = value_36; -- lib/groups.lua:153
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+joining_1[value_1] = value_2; -- lib/groups.lua:153
 end;
 end;
 end;
-joining_1[((#joining_1) + 1)] = group_3.key; -- lib/groups.lua:154
-state_4.inRing = true; -- lib/groups.lua:155
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_4.inRing or state_4.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_3.key; -- lib/groups.lua:158
-state_4.inRing = nil; -- lib/groups.lua:159
-state_4.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_28 = all_3.keys.ring; -- lib/groups.lua:163
-local sum_6 = 0;
-local n_9 = (#joining_1); -- lib/queue.lua:164
-for i_7 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_7 + 999) < n_9) and (i_7 + 999)) or n_9); -- lib/queue.lua:166
-if key_28 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('ZADD', key_28, unpack(joining_1, i_7, last_7))); -- lib/queue.lua:168
+local key_5 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_5, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('ZADD', unpack(joining_1, i_7, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_37 = sum_6;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_29 = all_3.keys.ring; -- lib/groups.lua:164
-local sum_7 = 0;
-local n_10 = (#leaving_1); -- lib/queue.lua:164
-for i_8 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_8 + 999) < n_10) and (i_8 + 999)) or n_10); -- lib/queue.lua:166
-if key_29 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZREM', key_29, unpack(leaving_1, i_8, last_8))); -- lib/queue.lua:168
+local key_5 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('ZREM', unpack(leaving_1, i_8, last_8))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_38 = sum_7;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_1.nextLook = function(rules_4, state_5) -- lib/groups.lua:169
-local rateMax_2 = (state_5.rateMax or rules_4.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_5.waiting == 0) and (state_5.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_5.waiting > 0) and rateMax_2) and state_5.windowEnd) and (state_5.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_2 = math.max((state_5.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_5.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_2 > 0) and due_2) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_14, group_4)
-local all_4 = q_14.grouping; -- lib/groups.lua:178
-local state_6 = group_4.state;
-if (state_6.windowEnd and (state_6.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_6.windowEnd = nil; -- lib/groups.lua:180
-state_6.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_7, group_1)
+local all_3 = q_7.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_6.restEnd and (state_6.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_6.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_3 = groups_1.nextLook(all_4.rules, state_6); -- lib/groups.lua:186
-if (due_3 and (due_3 ~= state_6.timer)) then -- lib/groups.lua:187
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
 do
-local value_39 = all_4.keys.timers; -- lib/groups.lua:188
-local value_40 = nil;
+local value_1 = all_3.keys.timers; -- lib/groups.lua:188
+local value_2 = nil;
 do
-local value_41 = string.format((((((-LONG_1) < due_3) and (due_3 < LONG_1)) and '%d') or '%.0f'), due_3); -- lib/numbers.lua:8
-value_40 = value_41;
+local value_3 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+value_2 = value_3;
 end;
-redis_call_1('ZADD', value_39, value_40, group_4.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_30 = (q_14.base .. 'marker'); -- lib/ready.lua:94
-local reply_25 = redis_pcall_1('ZADD', key_30, due_3, '1'); -- lib/notices.lua:25
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
+local key_5 = (q_7.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_5, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_42 = (firstFault_1 or (key_30 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_42;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1010,49 +542,49 @@ do
 end;
 end;
 else
-if ((not due_3) and state_6.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_4.keys.timers, group_4.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_6.timer = due_3; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_1.isBlank = function(state_7) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_7.waiting == 0) and (state_7.active == 0)) and (not ((((state_7.timer or state_7.paused) or state_7.concurrency) or state_7.rateMax) or state_7.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_8)
-for field_1 in pairs(state_8) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_8); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_8.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_8.waiting, state_8.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_1.flush = function(q_15) -- lib/groups.lua:214
-local all_5 = q_15.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_8) -- lib/groups.lua:214
+local all_3 = q_8.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_5.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_5) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_15[flushAndSignal_1]) then -- lib/queue.lua:120
-q_15[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1062,102 +594,57 @@ end;
 end;
 end;
 end;
-for __4, group_5 in ipairs(all_5.loaded) do -- lib/groups.lua:221
-local state_9 = group_5.state; -- lib/groups.lua:222
-if ((state_9.timer or state_9.windowEnd) or state_9.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_15, group_5); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_8, group_2); -- lib/groups.lua:224
 end;
-if (not groups_1.isBlank(state_9)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_5.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_9); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_5.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_5.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_1.write(all_5.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_5.byKey, all_5.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_1.load = function(q_16, keys_2) -- lib/groups.lua:238
-local all_6 = groups_1.open(q_16); -- lib/groups.lua:239
+groups_1.load = function(q_9, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_9); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_9 = 1, (#keys_2) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_6.byKey[keys_2[i_9]]) and keys_2[i_9]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_4 = (unread_1[1] and redis_call_1('HMGET', all_6.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_10, key_31 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_6.byKey[key_31]) then -- lib/groups.lua:245
-local group_6 = { ['key'] = key_31, ['state'] = groups_1.parseState(stored_4[i_10]), ['isStored'] = stored_4[i_10], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_6.byKey[key_31] = group_6; -- lib/groups.lua:251
-all_6.loaded[((#all_6.loaded) + 1)] = group_6; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_5 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_5]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_5, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_5] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
 local step_1 = groups_1.flush; -- lib/groups.lua:255
-if (not q_16[step_1]) then -- lib/queue.lua:120
-q_16[step_1] = true; -- lib/queue.lua:121
+if (not q_9[step_1]) then -- lib/queue.lua:120
+q_9[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_16; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-return all_6.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_1.get = function(q_17, key_32) -- lib/groups.lua:259
+groups_1.get = function(q_10, key_5) -- lib/groups.lua:259
 do
-return (groups_1.open(q_17).byKey[key_32] or groups_1.load(q_17, { key_32 })[key_32]); -- lib/groups.lua:260
-end;
-end;
-groups_1.wake = function(q_18) -- lib/groups.lua:264
-local timers_1 = groups_1.open(q_18).keys.timers; -- lib/groups.lua:265
-local due_4 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_1.load(q_18, due_4); -- lib/groups.lua:267
-for __5, key_33 in ipairs(due_4) do -- lib/groups.lua:268
-byKey_1[key_33].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_1.nextDue = function(q_19) -- lib/groups.lua:275
-local timers_2 = groups_1.open(q_19).keys.timers; -- lib/groups.lua:276
-groups_1.flush(q_19); -- lib/groups.lua:277
-local score_3 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_3 and (score_3 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_1.deleteSome = function(q_20) -- lib/groups.lua:283
-local keys_3 = groups_1.open(q_20).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_3.states, '500') or {  }); -- lib/groups.lua:285
-for __6, key_34 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_1.lineOf(q_20, key_34)); -- lib/groups.lua:287
-end;
-do
-local key_35 = keys_3.states; -- lib/groups.lua:289
-local sum_8 = 0;
-local n_11 = (#sample_1); -- lib/queue.lua:164
-for i_11 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_11 + 999) < n_11) and (i_11 + 999)) or n_11); -- lib/queue.lua:166
-if key_35 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('HDEL', key_35, unpack(sample_1, i_11, last_9))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('HDEL', unpack(sample_1, i_11, last_9))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_43 = sum_8;
-end;
-end;
-do
-return ((#sample_1) == 0); -- lib/groups.lua:290
+return (groups_1.open(q_10).byKey[key_5] or groups_1.load(q_10, { key_5 })[key_5]); -- lib/groups.lua:260
 end;
 end;
 do
@@ -1168,132 +655,132 @@ end;
 if (name_1 == 'strays') then
 table_1[name_1] = (function()
 local strays_1 = {  }; -- lib/strays.lua:6
-strays_1.restore = function(q_21, id_2) -- lib/strays.lua:9
-local key_36 = (q_21.base .. id_2); -- lib/strays.lua:10
+strays_1.restore = function(q_4, id_1) -- lib/strays.lua:9
+local key_3 = (q_4.base .. id_1); -- lib/strays.lua:10
 do
-local value_44 = nil;
-value_44 = (redis_pcall_1('HEXISTS', key_36, 'gid') == 1); -- lib/queue.lua:108
-if value_44 then -- lib/strays.lua:11
+local value_1 = nil;
+value_1 = (redis_pcall_1('HEXISTS', key_3, 'gid') == 1); -- lib/queue.lua:108
+if value_1 then -- lib/strays.lua:11
 error('it waits in a group of BullMQ Pro, and only a Pro worker can run it', 0); -- lib/strays.lua:12
 end;
 end;
-local stored_5 = redis_call_1('HMGET', key_36, 'finishedOn', 'returnvalue', 'delay', 'timestamp', 'processedOn', 'priority'); -- lib/strays.lua:14
-local finishedOn_1 = (stored_5[1] and tonumber(stored_5[1])); -- lib/strays.lua:15
-local due_5 = ((tonumber((stored_5[5] or stored_5[4])) or 0) + (tonumber((stored_5[3] or '0')) or 0)); -- lib/strays.lua:16
+local stored_1 = redis_call_1('HMGET', key_3, 'finishedOn', 'returnvalue', 'delay', 'timestamp', 'processedOn', 'priority'); -- lib/strays.lua:14
+local finishedOn_1 = (stored_1[1] and tonumber(stored_1[1])); -- lib/strays.lua:15
+local due_1 = ((tonumber((stored_1[5] or stored_1[4])) or 0) + (tonumber((stored_1[3] or '0')) or 0)); -- lib/strays.lua:16
 if finishedOn_1 then -- lib/strays.lua:17
 do
-local key_37 = (q_21.base .. ((stored_5[2] and 'completed') or 'failed')); -- lib/strays.lua:18
-local reply_26 = redis_pcall_1('ZADD', key_37, finishedOn_1, id_2); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. ((stored_1[2] and 'completed') or 'failed')); -- lib/strays.lua:18
+local reply_1 = redis_pcall_1('ZADD', key_4, finishedOn_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 else
-if ((redis_call_1('EXISTS', (key_36 .. ':dependencies')) == 1) and (redis_call_1('HEXISTS', key_36, 'defa') == 0)) then -- lib/strays.lua:19
-lazy_1.parents.enter(q_21, id_2, clock_text_1); -- lib/strays.lua:20
+if ((redis_call_1('EXISTS', (key_3 .. ':dependencies')) == 1) and (redis_call_1('HEXISTS', key_3, 'defa') == 0)) then -- lib/strays.lua:19
+lazy_1.parents.enter(q_4, id_1, clock_text_1); -- lib/strays.lua:20
 else
-if (due_5 > millis_ceiling_1) then -- lib/strays.lua:21
+if (due_1 > millis_ceiling_1) then -- lib/strays.lua:21
 do
-if (not q_21.canDelay) then -- lib/delayed.lua:93
+if (not q_4.canDelay) then -- lib/delayed.lua:93
 do
-local key_38 = (q_21.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_27 = redis_pcall_1('ZCARD', key_38); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_21.canDelay = true; -- lib/delayed.lua:95
+local key_4 = (q_4.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_4.canDelay = true; -- lib/delayed.lua:95
+end;
 do
-local due_6 = math.floor(due_5); -- lib/strays.lua:23
-local key_39 = (q_21.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_1 = (due_6 * 4096);
-local score_4 = q_21.nextScore;
-local text_2 = nil;
-if (q_21.lastDue ~= due_6) then -- lib/delayed.lua:101
+end;
+end;
+do
+local due_2 = math.floor(due_1); -- lib/strays.lua:23
+local key_4 = (q_4.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_1 = (due_2 * 4096);
+local score_1 = q_4.nextScore;
+local text_1 = nil;
+if (q_4.lastDue ~= due_2) then -- lib/delayed.lua:101
 repeat
 local from_1 = nil;
 do
-local value_45 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
-from_1 = value_45;
+local value_1 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
+from_1 = value_1;
 end;
 local to_1 = nil;
 do
-local n_12 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
+local n_1 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_46 = string.format((((((-LONG_1) < n_12) and (n_12 < LONG_1)) and '%d') or '%.0f'), n_12); -- lib/numbers.lua:8
-to_1 = value_46;
+local value_1 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+to_1 = value_1;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_39, from_1, to_1) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_4, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-local value_47, value_48 = lowest_1, from_1;
-score_4, text_2 = value_47, value_48;
+local value_1, value_2 = lowest_1, from_1;
+score_1, text_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_49, value_50 = (redis_call_1('ZREVRANGEBYSCORE', key_39, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_4, text_2 = value_49, value_50;
+local value_1, value_2 = (redis_call_1('ZREVRANGEBYSCORE', key_4, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_1, text_1 = value_1, value_2;
 end;
 break;
 until true;
 do
-local value_51, value_52 = due_6, string.format((((((-LONG_1) < due_6) and (due_6 < LONG_1)) and '%d') or '%.0f'), due_6); -- lib/numbers.lua:8
-q_21.lastDue, q_21.lastDueText = value_51, value_52; -- lib/delayed.lua:103
+local value_1, value_2 = due_2, string.format((((((-LONG_1) < due_2) and (due_2 < LONG_1)) and '%d') or '%.0f'), due_2); -- lib/numbers.lua:8
+q_4.lastDue, q_4.lastDueText = value_1, value_2; -- lib/delayed.lua:103
 end;
 do
-if (not q_21[settle_1]) then -- lib/queue.lua:120
-q_21[settle_1] = true; -- lib/queue.lua:121
+if (not q_4[settle_1]) then -- lib/queue.lua:120
+q_4[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 do
-local value_53 = text_2;
-if not value_53 then
+local value_1 = text_1;
+if not value_1 then
 do
-local n_13 = math.min(score_4, ((lowest_1 + 4096) - 1)); -- lib/delayed.lua:106
+local n_1 = math.min(score_1, ((lowest_1 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_54 = string.format((((((-LONG_1) < n_13) and (n_13 < LONG_1)) and '%d') or '%.0f'), n_13); -- lib/numbers.lua:8
-value_53 = value_54;
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
 end;
 end;
-redis_call_1('ZADD', key_39, value_53, id_2); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_4, value_1, id_1); -- lib/delayed.lua:106
 end;
-q_21.nextScore = (score_4 + 1); -- lib/delayed.lua:107
+q_4.nextScore = (score_1 + 1); -- lib/delayed.lua:107
 do
-local value_55 = q_21.lastDueText; -- lib/delayed.lua:108
-if (not q_21.events) then -- lib/queue.lua:154
-q_21.events = (q_21.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_4.lastDueText; -- lib/delayed.lua:108
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_21[trimEvents_1]) then -- lib/queue.lua:120
-q_21[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_40 = q_21.events; -- lib/queue.lua:158
-local reply_28 = redis_pcall_1('XADD', key_40, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_55); -- lib/notices.lua:25
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
+local key_5 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'delayed', 'jobId', id_1, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_56 = (firstFault_1 or (key_40 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
-firstFault_1 = value_56;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1309,171 +796,171 @@ end;
 end;
 else
 do
-local priority_4 = nil;
+local priority_1 = nil;
 repeat
-local stored_6 = stored_5[6]; -- lib/strays.lua:25
-if (stored_6 == '0') then -- lib/ready.lua:137
-priority_4 = 0;
+local stored_2 = stored_1[6]; -- lib/strays.lua:25
+if (stored_2 == '0') then -- lib/ready.lua:137
+priority_1 = 0;
 break;
 end;
-local priority_5 = ((stored_6 and tonumber(stored_6)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_57 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-priority_4 = value_57;
+local value_1 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+priority_1 = value_1;
 end;
 break;
 until true;
 do
-if ((priority_4 == 0) and (not q_21.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_4 = (q_21.base .. 'wait'); -- lib/ready.lua:33
-if (not q_21.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_21.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_21.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_29 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_21.readyList = list_4; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_21.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_41 = (q_21.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_30 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_42 = (q_21.base .. 'pc'); -- lib/ready.lua:54
-local reply_31 = redis_pcall_1('STRLEN', key_42); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_21.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_21.base .. id_2), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_4.base .. id_1), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_4 == 0) and (not q_21.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_5 = (q_21.base .. 'wait'); -- lib/ready.lua:33
-if (not q_21.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_21.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_21.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_32 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_21.readyList = list_5; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_21.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_43 = (q_21.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_33 = redis_pcall_1('ZCARD', key_43); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_44 = (q_21.base .. 'pc'); -- lib/ready.lua:54
-local reply_34 = redis_pcall_1('STRLEN', key_44); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_21.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_4 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_21.readyList, id_2); -- lib/ready.lua:101
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_4.readyList, id_1); -- lib/ready.lua:101
 else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_4 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_58 = q_21.unlisted; -- lib/ready.lua:103
-if not value_58 then
+local value_1 = q_4.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_58 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_4 = value_58;
+ids_1 = value_1;
 end;
-ids_4[((#ids_4) + 1)] = id_2; -- lib/ready.lua:104
-q_21.unlisted = ids_4; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_4.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_4 = (q_21.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_4; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_2; -- lib/ready.lua:111
-q_21.unranked = entries_4; -- lib/ready.lua:112
+local entries_1 = (q_4.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_4.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_21[flushAndSignal_1]) then -- lib/queue.lua:120
-q_21[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_4[flushAndSignal_1]) then -- lib/queue.lua:120
+q_4[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1485,25 +972,25 @@ do
 end;
 end;
 do
-if (not q_21.events) then -- lib/queue.lua:154
-q_21.events = (q_21.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_21[trimEvents_1]) then -- lib/queue.lua:120
-q_21[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_45 = q_21.events; -- lib/queue.lua:158
-local reply_35 = redis_pcall_1('XADD', key_45, '*', 'event', 'waiting', 'jobId', id_2); -- lib/notices.lua:25
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
+local key_4 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_59 = (firstFault_1 or (key_45 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_59;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1523,7 +1010,7 @@ end;
 end;
 end;
 end;
-redis_call_1('DEL', (key_36 .. ':lock')); -- lib/strays.lua:28
+redis_call_1('DEL', (key_3 .. ':lock')); -- lib/strays.lua:28
 do
 return ;
 end;
@@ -1536,57 +1023,57 @@ end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
 local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_22) -- lib/parents.lua:11
-if (not q_22.canWait) then -- lib/parents.lua:12
+parents_1.check = function(q_4) -- lib/parents.lua:11
+if (not q_4.canWait) then -- lib/parents.lua:12
 do
-local key_46 = (q_22.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_36 = redis_pcall_1('ZCARD', key_46); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_22.canWait = true; -- lib/parents.lua:14
+q_4.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_1.enter = function(q_23, id_3, since_1, prev_1) -- lib/parents.lua:18
-if (q_23.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_23, id_3); -- lib/parents.lua:21
+parents_1.enter = function(q_5, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_5.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_5, id_1); -- lib/parents.lua:21
 end;
 do
-local key_47 = (q_23.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_37 = redis_pcall_1('ZADD', key_47, since_1, id_3); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_3, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_23.events) then -- lib/queue.lua:154
-q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
-q_23[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_48 = q_23.events; -- lib/queue.lua:158
-local reply_38 = redis_pcall_1('XADD', key_48, '*', 'event', 'waiting-children', 'jobId', id_3, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_60 = (firstFault_1 or (key_48 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_60;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1599,25 +1086,25 @@ until true;
 end;
 else
 do
-if (not q_23.events) then -- lib/queue.lua:154
-q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
-q_23[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_49 = q_23.events; -- lib/queue.lua:158
-local reply_39 = redis_pcall_1('XADD', key_49, '*', 'event', 'waiting-children', 'jobId', id_3); -- lib/notices.lua:25
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_61 = (firstFault_1 or (key_49 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
-firstFault_1 = value_61;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1633,240 +1120,240 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_50) -- lib/parents.lua:32
-local base_1, id_4 = string.match(key_50, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_50, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_3) -- lib/parents.lua:32
+local base_1, id_2 = string.match(key_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_4 or key_50); -- lib/parents.lua:38
+return (base_1 or ''), (id_2 or key_3); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_51 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_62 = link_1.id;
-local reply_40 = redis_pcall_1('ZSCORE', key_51, value_62); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+local key_4 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_4, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_40; -- lib/parents.lua:42
+return reply_1; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_1.isUnfinished = function(key_52) -- lib/parents.lua:46
-local stored_7 = nil;
+parents_1.isUnfinished = function(key_4) -- lib/parents.lua:46
+local stored_1 = nil;
 do
-local reply_41 = redis_pcall_1('HMGET', key_52, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_7 = reply_41;
+stored_1 = reply_1;
 end;
 do
-return (stored_7[1] and (not stored_7[2])); -- lib/parents.lua:48
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_24, id_5, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_24.base .. from_2), id_5); -- lib/parents.lua:53
-if q_24.moved then -- lib/parents.lua:54
-q_24.moved[id_5] = true; -- lib/parents.lua:55
+parents_1.leave = function(q_6, id_2, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_6.base .. from_1), id_2); -- lib/parents.lua:53
+if q_6.moved then -- lib/parents.lua:54
+q_6.moved[id_2] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
-parents_1.release = function(link_2, from_3, first_2) -- lib/parents.lua:61
-local q_25 = nil;
+parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
+local q_7 = nil;
 do
-local base_2 = link_2.base; -- lib/parents.lua:62
-local q_26, fault_2 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_8, fault_1 = nil;
 repeat
-local q_27 = opened_1[base_2]; -- lib/queue.lua:70
-if (not q_27) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_1.err then -- lib/queue.lua:74
 do
-local value_63, value_64 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_26, fault_2 = value_63, value_64;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_65 = meta_1[1]; -- lib/queue.lua:30
-local value_66 = meta_1[2]; -- lib/queue.lua:31
-local value_67 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_3 = meta_1[3]; -- lib/queue.lua:32
-local n_14 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_68 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_67 = value_68;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_69 = nil;
+local value_4 = nil;
 do
-local text_4 = meta_1[4]; -- lib/queue.lua:33
-local n_15 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_70 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
-value_69 = value_70;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_71 = meta_1[5]; -- lib/queue.lua:34
-local value_72 = meta_1[6]; -- lib/queue.lua:35
-q_27 = { ['base'] = base_2, ['paused'] = value_65, ['eventCap'] = value_66, ['concurrency'] = value_67, ['rateMax'] = value_69, ['awaitedFrom'] = value_71, ['groups'] = value_72, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_2] = q_27; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_73, value_74 = q_27;
-q_26, fault_2 = value_73, value_74;
+local value_1, value_2 = q_9;
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_26) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_25 = q_26;
+q_7 = q_8;
 end;
-local stored_8 = nil;
+local stored_1 = nil;
 do
-local key_53 = link_2.key; -- lib/parents.lua:63
-local reply_42 = redis_pcall_1('HMGET', key_53, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+local key_5 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_5, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_8 = reply_42;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_2) and (from_3 ~= 'delayed')) and (stored_8[1] ~= '0')); -- lib/parents.lua:64
-local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_8[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_6 = nil;
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_1 = nil;
 do
-local value_75 = (first_2 and 0); -- lib/parents.lua:66
-if not value_75 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_9 = stored_8[2];
-if (stored_9 == '0') then -- lib/ready.lua:137
-value_75 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_7 = ((stored_9 and tonumber(stored_9)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_76 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_75 = value_76;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_6 = value_75;
+priority_1 = value_1;
 end;
-local front_1 = ((priority_6 == 0) and (not q_25.groups)); -- lib/parents.lua:68
+local front_1 = ((priority_1 == 0) and (not q_7.groups)); -- lib/parents.lua:68
 if (delay_1 > 0) then -- lib/parents.lua:69
 do
-if (not q_25.canDelay) then -- lib/delayed.lua:93
+if (not q_7.canDelay) then -- lib/delayed.lua:93
 do
-local key_54 = (q_25.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_43 = redis_pcall_1('ZCARD', key_54); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_25.canDelay = true; -- lib/delayed.lua:95
+local key_5 = (q_7.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_7.canDelay = true; -- lib/delayed.lua:95
+end;
 do
-local id_6 = link_2.id; -- lib/parents.lua:71
-local due_7 = (millis_ceiling_1 + delay_1);
-local key_55 = (q_25.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_7 * 4096);
-local score_5 = q_25.nextScore;
-local text_5 = nil;
-if (q_25.lastDue ~= due_7) then -- lib/delayed.lua:101
+end;
+end;
+do
+local id_3 = link_2.id; -- lib/parents.lua:71
+local due_1 = (millis_ceiling_1 + delay_1);
+local key_5 = (q_7.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_1 = (due_1 * 4096);
+local score_1 = q_7.nextScore;
+local text_1 = nil;
+if (q_7.lastDue ~= due_1) then -- lib/delayed.lua:101
 repeat
-local from_4 = nil;
+local from_3 = nil;
 do
-local value_77 = string.format((((((-LONG_1) < lowest_2) and (lowest_2 < LONG_1)) and '%d') or '%.0f'), lowest_2); -- lib/numbers.lua:8
-from_4 = value_77;
+local value_1 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
+from_3 = value_1;
 end;
-local to_2 = nil;
+local to_1 = nil;
 do
-local n_16 = ((lowest_2 + 4096) - 1); -- lib/delayed.lua:84
+local n_1 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_78 = string.format((((((-LONG_1) < n_16) and (n_16 < LONG_1)) and '%d') or '%.0f'), n_16); -- lib/numbers.lua:8
-to_2 = value_78;
+local value_1 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+to_1 = value_1;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_55, from_4, to_2) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_5, from_3, to_1) == 0) then -- lib/delayed.lua:85
 do
-local value_79, value_80 = lowest_2, from_4;
-score_5, text_5 = value_79, value_80;
+local value_1, value_2 = lowest_1, from_3;
+score_1, text_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_81, value_82 = (redis_call_1('ZREVRANGEBYSCORE', key_55, to_2, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_5, text_5 = value_81, value_82;
+local value_1, value_2 = (redis_call_1('ZREVRANGEBYSCORE', key_5, to_1, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_1, text_1 = value_1, value_2;
 end;
 break;
 until true;
 do
-local value_83, value_84 = due_7, string.format((((((-LONG_1) < due_7) and (due_7 < LONG_1)) and '%d') or '%.0f'), due_7); -- lib/numbers.lua:8
-q_25.lastDue, q_25.lastDueText = value_83, value_84; -- lib/delayed.lua:103
+local value_1, value_2 = due_1, string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+q_7.lastDue, q_7.lastDueText = value_1, value_2; -- lib/delayed.lua:103
 end;
 do
-if (not q_25[settle_1]) then -- lib/queue.lua:120
-q_25[settle_1] = true; -- lib/queue.lua:121
+if (not q_7[settle_1]) then -- lib/queue.lua:120
+q_7[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 do
-local value_85 = text_5;
-if not value_85 then
+local value_1 = text_1;
+if not value_1 then
 do
-local n_17 = math.min(score_5, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
+local n_1 = math.min(score_1, ((lowest_1 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_86 = string.format((((((-LONG_1) < n_17) and (n_17 < LONG_1)) and '%d') or '%.0f'), n_17); -- lib/numbers.lua:8
-value_85 = value_86;
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
 end;
 end;
-redis_call_1('ZADD', key_55, value_85, id_6); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_5, value_1, id_3); -- lib/delayed.lua:106
 end;
-q_25.nextScore = (score_5 + 1); -- lib/delayed.lua:107
+q_7.nextScore = (score_1 + 1); -- lib/delayed.lua:107
 do
-local value_87 = q_25.lastDueText; -- lib/delayed.lua:108
-if (not q_25.events) then -- lib/queue.lua:154
-q_25.events = (q_25.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_7.lastDueText; -- lib/delayed.lua:108
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_25[trimEvents_1]) then -- lib/queue.lua:120
-q_25[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_56 = q_25.events; -- lib/queue.lua:158
-local reply_44 = redis_pcall_1('XADD', key_56, '*', 'event', 'delayed', 'jobId', id_6, 'delay', value_87); -- lib/notices.lua:25
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
+local key_6 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_6, '*', 'event', 'delayed', 'jobId', id_3, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_88 = (firstFault_1 or (key_56 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
-firstFault_1 = value_88;
+local value_2 = (firstFault_1 or (key_6 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1881,96 +1368,96 @@ do
 end;
 end;
 else
-if (not stored_8[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_7 = link_2.id; -- lib/parents.lua:74
+local id_3 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_25.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
+if ((0 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_6 = (q_25.base .. 'wait'); -- lib/ready.lua:33
-if (not q_25.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_6 = (q_25.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_25.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_6 = paused_6;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_45 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.readyList = list_6; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_25.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_57 = (q_25.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_46 = redis_pcall_1('ZCARD', key_57); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_58 = (q_25.base .. 'pc'); -- lib/ready.lua:54
-local reply_47 = redis_pcall_1('STRLEN', key_58); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_25.readyList, id_7); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_7.readyList, id_3); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
+local ids_1 = nil;
 do
-local value_89 = q_25.unlisted; -- lib/ready.lua:103
-if not value_89 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_89 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_5 = value_89;
+ids_1 = value_1;
 end;
-ids_5[((#ids_5) + 1)] = id_7; -- lib/ready.lua:104
-q_25.unlisted = ids_5; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_25.base .. 'prioritized'), (0 * 4294967296), id_7); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (0 * 4294967296), id_3); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_25[flushAndSignal_1]) then -- lib/queue.lua:120
-q_25[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1982,25 +1469,25 @@ do
 end;
 end;
 do
-if (not q_25.events) then -- lib/queue.lua:154
-q_25.events = (q_25.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_25[trimEvents_1]) then -- lib/queue.lua:120
-q_25[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_59 = q_25.events; -- lib/queue.lua:158
-local reply_48 = redis_pcall_1('XADD', key_59, '*', 'event', 'waiting', 'jobId', id_7, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/notices.lua:26
+local key_5 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_90 = (firstFault_1 or (key_59 .. (': ' .. reply_48.err))); -- lib/notices.lua:27
-firstFault_1 = value_90;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2015,162 +1502,162 @@ do
 end;
 end;
 else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
+if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_8 = link_2.id; -- lib/parents.lua:76
+local id_3 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_6 == 0) and (not q_25.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_25.base .. 'wait'); -- lib/ready.lua:33
-if (not q_25.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_7 = (q_25.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_25.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_7 = paused_7;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_49 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.readyList = list_7; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_6 ~= 0) and (not q_25.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_60 = (q_25.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_50 = redis_pcall_1('ZCARD', key_60); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_61 = (q_25.base .. 'pc'); -- lib/ready.lua:54
-local reply_51 = redis_pcall_1('STRLEN', key_61); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_25.base .. id_8), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_7.base .. id_3), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_6 == 0) and (not q_25.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_8 = (q_25.base .. 'wait'); -- lib/ready.lua:33
-if (not q_25.paused) then -- lib/ready.lua:34
-list_8 = wait_8;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_8 = (q_25.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_25.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_8;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_8 = paused_8;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_52 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.readyList = list_8; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_6 ~= 0) and (not q_25.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_62 = (q_25.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_53 = redis_pcall_1('ZCARD', key_62); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_63 = (q_25.base .. 'pc'); -- lib/ready.lua:54
-local reply_54 = redis_pcall_1('STRLEN', key_63); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_6 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_25.readyList, id_8); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_6 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_91 = q_25.unlisted; -- lib/ready.lua:103
-if not value_91 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_91 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_6 = value_91;
+ids_1 = value_1;
 end;
-ids_6[((#ids_6) + 1)] = id_8; -- lib/ready.lua:104
-q_25.unlisted = ids_6; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_25.base .. 'prioritized'), (priority_6 * 4294967296), id_8); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_5 = (q_25.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_6; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_8; -- lib/ready.lua:111
-q_25.unranked = entries_5; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_25[flushAndSignal_1]) then -- lib/queue.lua:120
-q_25[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2182,25 +1669,25 @@ do
 end;
 end;
 do
-if (not q_25.events) then -- lib/queue.lua:154
-q_25.events = (q_25.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_25[trimEvents_1]) then -- lib/queue.lua:120
-q_25[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_64 = q_25.events; -- lib/queue.lua:158
-local reply_55 = redis_pcall_1('XADD', key_64, '*', 'event', 'waiting', 'jobId', id_8, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/notices.lua:26
+local key_5 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_92 = (firstFault_1 or (key_64 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
-firstFault_1 = value_92;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2219,160 +1706,160 @@ end;
 end;
 else
 do
-local id_9 = link_2.id; -- lib/parents.lua:78
+local id_3 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_6 == 0) and (not q_25.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_9 = (q_25.base .. 'wait'); -- lib/ready.lua:33
-if (not q_25.paused) then -- lib/ready.lua:34
-list_9 = wait_9;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_25.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_25.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_9;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_56 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.readyList = list_9; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_6 ~= 0) and (not q_25.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_65 = (q_25.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_57 = redis_pcall_1('ZCARD', key_65); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_66 = (q_25.base .. 'pc'); -- lib/ready.lua:54
-local reply_58 = redis_pcall_1('STRLEN', key_66); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_25.base .. id_9), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_7.base .. id_3), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_6 == 0) and (not q_25.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((priority_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_10 = (q_25.base .. 'wait'); -- lib/ready.lua:33
-if (not q_25.paused) then -- lib/ready.lua:34
-list_10 = wait_10;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_25.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_25.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_59 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.readyList = list_10; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_6 ~= 0) and (not q_25.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_67 = (q_25.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_60 = redis_pcall_1('ZCARD', key_67); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_68 = (q_25.base .. 'pc'); -- lib/ready.lua:54
-local reply_61 = redis_pcall_1('STRLEN', key_68); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_25.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_6 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_25.readyList, id_9); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_6 == 0) then -- lib/ready.lua:102
-local ids_7 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_93 = q_25.unlisted; -- lib/ready.lua:103
-if not value_93 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_93 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_7 = value_93;
+ids_1 = value_1;
 end;
-ids_7[((#ids_7) + 1)] = id_9; -- lib/ready.lua:104
-q_25.unlisted = ids_7; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_25.base .. 'prioritized'), (priority_6 * 4294967296), id_9); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_6 = (q_25.unranked or {  }); -- lib/ready.lua:109
-entries_6[((#entries_6) + 1)] = priority_6; -- lib/ready.lua:110
-entries_6[((#entries_6) + 1)] = id_9; -- lib/ready.lua:111
-q_25.unranked = entries_6; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_25[flushAndSignal_1]) then -- lib/queue.lua:120
-q_25[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2384,25 +1871,25 @@ do
 end;
 end;
 do
-if (not q_25.events) then -- lib/queue.lua:154
-q_25.events = (q_25.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_25[trimEvents_1]) then -- lib/queue.lua:120
-q_25[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_69 = q_25.events; -- lib/queue.lua:158
-local reply_62 = redis_pcall_1('XADD', key_69, '*', 'event', 'waiting', 'jobId', id_9, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
+local key_5 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_94 = (firstFault_1 or (key_69 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
-firstFault_1 = value_94;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2422,115 +1909,20 @@ end;
 end;
 end;
 end;
-parents_1.leave(q_25, link_2.id, from_3); -- lib/parents.lua:80
+parents_1.leave(q_7, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
 end;
-parents_1.deferFailure = function(link_3, reason_1) -- lib/parents.lua:84
-if (not parents_1.isUnfinished(link_3.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
-parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_95 = nil;
-do
-local q_28 = nil;
-do
-local base_3 = link_3.base; -- lib/parents.lua:89
-local q_29, fault_3 = nil;
-repeat
-local q_30 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_30) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
-do
-local value_96, value_97 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_29, fault_3 = value_96, value_97;
-end;
-break;
-end;
-do
-local value_98 = meta_2[1]; -- lib/queue.lua:30
-local value_99 = meta_2[2]; -- lib/queue.lua:31
-local value_100 = nil;
-do
-local text_6 = meta_2[3]; -- lib/queue.lua:32
-local n_18 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
-do
-local value_101 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
-value_100 = value_101;
-end;
-end;
-local value_102 = nil;
-do
-local text_7 = meta_2[4]; -- lib/queue.lua:33
-local n_19 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
-do
-local value_103 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_102 = value_103;
-end;
-end;
-local value_104 = meta_2[5]; -- lib/queue.lua:34
-local value_105 = meta_2[6]; -- lib/queue.lua:35
-q_30 = { ['base'] = base_3, ['paused'] = value_98, ['eventCap'] = value_99, ['concurrency'] = value_100, ['rateMax'] = value_102, ['awaitedFrom'] = value_104, ['groups'] = value_105, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_3] = q_30; -- lib/queue.lua:78
-end;
-do
-local value_106, value_107 = q_30;
-q_29, fault_3 = value_106, value_107;
-end;
-break;
-until true;
-if (not q_29) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
-end;
-q_28 = q_29;
-end;
-local id_10 = link_3.id; -- lib/parents.lua:89
-local score_6 = nil;
-do
-local key_70 = (q_28.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_63 = redis_pcall_1('ZSCORE', key_70, id_10); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-score_6 = reply_63;
-end;
-local value_108 = score_6;
-if value_108 then
-local value_109 = nil;
-value_109 = ((score_6 + 0) >= 1e21); -- lib/delayed.lua:20
-value_108 = (not value_109); -- lib/delayed.lua:40
-end;
-value_95 = value_108;
-end;
-if value_95 then -- lib/parents.lua:89
-parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
-redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_1.reopen = function(link_4) -- lib/parents.lua:98
-if ((not parents_1.isUnfinished(link_4.key)) or parents_1.isWaiting(link_4)) then -- lib/parents.lua:99
+parents_1.reopen = function(link_3) -- lib/parents.lua:98
+if ((not parents_1.isUnfinished(link_3.key)) or parents_1.isWaiting(link_3)) then -- lib/parents.lua:99
 do
 return ; -- lib/parents.lua:100
 end;
 end;
-local deferred_1 = redis_call_1('HGET', link_4.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_4.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_4.key, 'defa'); -- lib/parents.lua:104
+local deferred_1 = redis_call_1('HGET', link_3.key, 'defa'); -- lib/parents.lua:102
+if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_3.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
+redis_call_1('HDEL', link_3.key, 'defa'); -- lib/parents.lua:104
 else
 if deferred_1 then -- lib/parents.lua:105
 do
@@ -2538,107 +1930,75 @@ return ; -- lib/parents.lua:106
 end;
 end;
 end;
-redis_call_1('HSET', link_4.key, 'reopened', '1'); -- lib/parents.lua:108
+redis_call_1('HSET', link_3.key, 'reopened', '1'); -- lib/parents.lua:108
 do
 return ;
 end;
 end;
-parents_1.holdBack = function(q_31, id_11) -- lib/parents.lua:112
-local key_71 = (q_31.base .. id_11); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_71 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_1, raised_1 = pcall_1(parents_1.enter, q_31, id_11, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_1) then -- lib/parents.lua:117
-do
-do
-local value_110 = firstFault_1;
-if not value_110 then
-do
-local text_8 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_110 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_110;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_31, id_11); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_71, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_72)
-local failed_1 = redis_call_1('ZRANGE', (key_72 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_5)
+local failed_1 = redis_call_1('ZRANGE', (key_5 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_12 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_12]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_12] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
+for i_1 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
+if (redis_call_1('EXISTS', failed_1[i_1]) == 0) then -- lib/parents.lua:133
+error(('its child ' .. (failed_1[i_1] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
 end;
 end;
 do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_32, key_73) -- lib/parents.lua:141
+parents_1.mustWait = function(q_7, key_6) -- lib/parents.lua:141
 local children_1 = nil;
 do
-local value_111 = nil;
+local value_1 = nil;
 do
-local key_74 = (key_73 .. ':dependencies'); -- lib/parents.lua:142
-local reply_64 = redis_pcall_1('SCARD', key_74); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_7 = (key_6 .. ':dependencies'); -- lib/parents.lua:142
+local reply_1 = redis_pcall_1('SCARD', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_111 = reply_64;
+value_1 = reply_1;
 end;
-local value_112 = nil;
+local value_2 = nil;
 do
-local key_75 = (key_73 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_65 = redis_pcall_1('ZCARD', key_75); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_75 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local key_7 = (key_6 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_1 = redis_pcall_1('ZCARD', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_112 = reply_65;
+value_2 = reply_1;
 end;
-children_1 = (value_111 + value_112); -- lib/parents.lua:142
+children_1 = (value_1 + value_2); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_32); -- lib/parents.lua:144
-checkFailedChildren_1(key_73); -- lib/parents.lua:145
+parents_1.check(q_7); -- lib/parents.lua:144
+checkFailedChildren_1(key_6); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_1.waitAgain = function(q_33, id_12, prev_2) -- lib/parents.lua:151
-local key_76 = (q_33.base .. id_12); -- lib/parents.lua:152
+parents_1.waitAgain = function(q_8, id_3, prev_2) -- lib/parents.lua:151
+local key_7 = (q_8.base .. id_3); -- lib/parents.lua:152
 do
-local key_77 = (key_76 .. ':dependencies'); -- lib/parents.lua:153
-local values_3 = redis_call_1('ZRANGE', (key_76 .. ':unsuccessful'), '0', '-1');
-local sum_9 = 0;
-local n_20 = (#values_3); -- lib/queue.lua:164
-for i_13 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_13 + 999) < n_20) and (i_13 + 999)) or n_20); -- lib/queue.lua:166
-if key_77 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('SADD', key_77, unpack(values_3, i_13, last_10))); -- lib/queue.lua:168
+local key_8 = (key_7 .. ':dependencies'); -- lib/parents.lua:153
+local values_2 = redis_call_1('ZRANGE', (key_7 .. ':unsuccessful'), '0', '-1');
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_8 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('SADD', key_8, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_9 = (sum_9 + redis_call_1('SADD', unpack(values_3, i_13, last_10))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('SADD', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_113 = sum_9;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('UNLINK', (key_76 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_33, id_12, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_7 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_1.enter(q_8, id_3, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -2651,151 +2011,151 @@ end;
 if (name_1 == 'rerun') then
 table_1[name_1] = (function()
 local rerun_1 = {  }; -- lib/rerun.lua:4
-rerun_1.reset = function(key_78) -- lib/rerun.lua:7
-local fields_2 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
-for __7, field_2 in ipairs(redis_call_1('HKEYS', key_78)) do -- lib/rerun.lua:9
-if (string.sub(field_2, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
-fields_2[((#fields_2) + 1)] = field_2; -- lib/rerun.lua:11
+rerun_1.reset = function(key_3) -- lib/rerun.lua:7
+local fields_1 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
+for __1, field_1 in ipairs(redis_call_1('HKEYS', key_3)) do -- lib/rerun.lua:9
+if (string.sub(field_1, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
+fields_1[((#fields_1) + 1)] = field_1; -- lib/rerun.lua:11
 end;
 end;
 do
-local sum_10 = 0;
-local n_21 = (#fields_2); -- lib/queue.lua:164
-for i_14 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_14 + 999) < n_21) and (i_14 + 999)) or n_21); -- lib/queue.lua:166
-if key_78 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('HDEL', key_78, unpack(fields_2, i_14, last_11))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_10 = (sum_10 + redis_call_1('HDEL', unpack(fields_2, i_14, last_11))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_114 = sum_10;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-rerun_1.enter = function(q_34, id_13, from_5, how_1) -- lib/rerun.lua:22
-local key_79 = (q_34.base .. id_13); -- lib/rerun.lua:23
-local stored_10 = nil;
+rerun_1.enter = function(q_4, id_1, from_1, how_1) -- lib/rerun.lua:22
+local key_4 = (q_4.base .. id_1); -- lib/rerun.lua:23
+local stored_1 = nil;
 do
-local reply_66 = redis_pcall_1('HMGET', key_79, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_4, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_66;
+stored_1 = reply_1;
 end;
-local priority_8 = nil;
+local priority_1 = nil;
 repeat
-local stored_11 = stored_10[1]; -- lib/rerun.lua:25
-if (stored_11 == '0') then -- lib/ready.lua:137
-priority_8 = 0;
+local stored_2 = stored_1[1]; -- lib/rerun.lua:25
+if (stored_2 == '0') then -- lib/ready.lua:137
+priority_1 = 0;
 break;
 end;
-local priority_9 = ((stored_11 and tonumber(stored_11)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_115 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-priority_8 = value_115;
+local value_1 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+priority_1 = value_1;
 end;
 break;
 until true;
-local parentKey_1 = stored_10[2]; -- lib/rerun.lua:25
-if (not stored_10[3]) then -- lib/rerun.lua:26
+local parentKey_1 = stored_1[2]; -- lib/rerun.lua:25
+if (not stored_1[3]) then -- lib/rerun.lua:26
 do
 do
 do
-if ((0 == 0) and (not q_34.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
+if ((0 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_11 = (q_34.base .. 'wait'); -- lib/ready.lua:33
-if (not q_34.paused) then -- lib/ready.lua:34
-list_11 = wait_11;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_11 = (q_34.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_34.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_11;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_11 = paused_11;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_67 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_34.readyList = list_11; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_34.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_80 = (q_34.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_68 = redis_pcall_1('ZCARD', key_80); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_81 = (q_34.base .. 'pc'); -- lib/ready.lua:54
-local reply_69 = redis_pcall_1('STRLEN', key_81); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_34.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_34.readyList, id_13); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_4.readyList, id_1); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_8 = nil;
+local ids_1 = nil;
 do
-local value_116 = q_34.unlisted; -- lib/ready.lua:103
-if not value_116 then
+local value_1 = q_4.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_116 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_8 = value_116;
+ids_1 = value_1;
 end;
-ids_8[((#ids_8) + 1)] = id_13; -- lib/ready.lua:104
-q_34.unlisted = ids_8; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_4.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_7 = (q_34.unranked or {  }); -- lib/ready.lua:109
-entries_7[((#entries_7) + 1)] = 0; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_13; -- lib/ready.lua:111
-q_34.unranked = entries_7; -- lib/ready.lua:112
+local entries_1 = (q_4.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = 0; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_4.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_34[flushAndSignal_1]) then -- lib/queue.lua:120
-q_34[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_4[flushAndSignal_1]) then -- lib/queue.lua:120
+q_4[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2806,27 +2166,27 @@ end;
 do
 end;
 end;
-if from_5 then -- lib/ready.lua:120
+if from_1 then -- lib/ready.lua:120
 do
-if (not q_34.events) then -- lib/queue.lua:154
-q_34.events = (q_34.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_34[trimEvents_1]) then -- lib/queue.lua:120
-q_34[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_82 = q_34.events; -- lib/queue.lua:158
-local reply_70 = redis_pcall_1('XADD', key_82, '*', 'event', 'waiting', 'jobId', id_13, 'prev', from_5); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
+local key_5 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_117 = (firstFault_1 or (key_82 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_117;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2839,25 +2199,25 @@ until true;
 end;
 else
 do
-if (not q_34.events) then -- lib/queue.lua:154
-q_34.events = (q_34.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_34[trimEvents_1]) then -- lib/queue.lua:120
-q_34[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_83 = q_34.events; -- lib/queue.lua:158
-local reply_71 = redis_pcall_1('XADD', key_83, '*', 'event', 'waiting', 'jobId', id_13); -- lib/notices.lua:25
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
+local key_5 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_118 = (firstFault_1 or (key_83 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
-firstFault_1 = value_118;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2876,230 +2236,230 @@ do
 return ; -- lib/rerun.lua:29
 end;
 end;
-local waits_1 = ((not how_1.childless) and lazy_1.parents.mustWait(q_34, key_79)); -- lib/rerun.lua:31
+local waits_1 = ((not how_1.childless) and lazy_1.parents.mustWait(q_4, key_4)); -- lib/rerun.lua:31
 do
-if ((priority_8 == 0) and (not q_34.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_12 = (q_34.base .. 'wait'); -- lib/ready.lua:33
-if (not q_34.paused) then -- lib/ready.lua:34
-list_12 = wait_12;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_12 = (q_34.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_34.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_12;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_12 = paused_12;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_72 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_34.readyList = list_12; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_34.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_84 = (q_34.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_73 = redis_pcall_1('ZCARD', key_84); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_85 = (q_34.base .. 'pc'); -- lib/ready.lua:54
-local reply_74 = redis_pcall_1('STRLEN', key_85); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_34.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if parentKey_1 then -- lib/rerun.lua:33
-lazy_1.children.reopen(q_34, key_79, parentKey_1); -- lib/rerun.lua:34
+lazy_1.children.reopen(q_4, key_4, parentKey_1); -- lib/rerun.lua:34
 how_1.childless = false; -- lib/rerun.lua:36
 end;
-redis_call_1('HDEL', key_79, 'finishedOn', 'processedOn', (((from_5 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
+redis_call_1('HDEL', key_4, 'finishedOn', 'processedOn', (((from_1 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
 if how_1.reset then -- lib/rerun.lua:41
-rerun_1.reset(key_79); -- lib/rerun.lua:42
+rerun_1.reset(key_4); -- lib/rerun.lua:42
 end;
 if waits_1 then -- lib/rerun.lua:44
-lazy_1.parents.waitAgain(q_34, id_13, from_5); -- lib/rerun.lua:45
+lazy_1.parents.waitAgain(q_4, id_1, from_1); -- lib/rerun.lua:45
 else
 do
-local front_2 = (how_1.front and (priority_8 == 0)); -- lib/rerun.lua:47
+local front_1 = (how_1.front and (priority_1 == 0)); -- lib/rerun.lua:47
 do
-if ((priority_8 == 0) and (not q_34.readyList)) then -- lib/ready.lua:48
-local list_13 = nil;
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_13 = (q_34.base .. 'wait'); -- lib/ready.lua:33
-if (not q_34.paused) then -- lib/ready.lua:34
-list_13 = wait_13;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_13 = (q_34.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
-list_13 = paused_13;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_34.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_13 = wait_13;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_13 = paused_13;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_75 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_34.readyList = list_13; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_34.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_86 = (q_34.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_76 = redis_pcall_1('ZCARD', key_86); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_87 = (q_34.base .. 'pc'); -- lib/ready.lua:54
-local reply_77 = redis_pcall_1('STRLEN', key_87); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_34.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_34.base .. id_13), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_4.base .. id_1), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_8 == 0) and (not q_34.readyList)) then -- lib/ready.lua:48
-local list_14 = nil;
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_14 = (q_34.base .. 'wait'); -- lib/ready.lua:33
-if (not q_34.paused) then -- lib/ready.lua:34
-list_14 = wait_14;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_14 = (q_34.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
-list_14 = paused_14;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_34.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_14 = wait_14;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_14 = paused_14;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_78 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_34.readyList = list_14; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_34.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_88 = (q_34.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_79 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_89 = (q_34.base .. 'pc'); -- lib/ready.lua:54
-local reply_80 = redis_pcall_1('STRLEN', key_89); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_34.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_8 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_34.readyList, id_13); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_4.readyList, id_1); -- lib/ready.lua:101
 else
-if (priority_8 == 0) then -- lib/ready.lua:102
-local ids_9 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_119 = q_34.unlisted; -- lib/ready.lua:103
-if not value_119 then
+local value_1 = q_4.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_119 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_9 = value_119;
+ids_1 = value_1;
 end;
-ids_9[((#ids_9) + 1)] = id_13; -- lib/ready.lua:104
-q_34.unlisted = ids_9; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_4.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_34.base .. 'prioritized'), (priority_8 * 4294967296), id_13); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_4.base .. 'prioritized'), (priority_1 * 4294967296), id_1); -- lib/ready.lua:107
 else
-local entries_8 = (q_34.unranked or {  }); -- lib/ready.lua:109
-entries_8[((#entries_8) + 1)] = priority_8; -- lib/ready.lua:110
-entries_8[((#entries_8) + 1)] = id_13; -- lib/ready.lua:111
-q_34.unranked = entries_8; -- lib/ready.lua:112
+local entries_1 = (q_4.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_4.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_34[flushAndSignal_1]) then -- lib/queue.lua:120
-q_34[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_4[flushAndSignal_1]) then -- lib/queue.lua:120
+q_4[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3110,27 +2470,27 @@ end;
 do
 end;
 end;
-if from_5 then -- lib/ready.lua:120
+if from_1 then -- lib/ready.lua:120
 do
-if (not q_34.events) then -- lib/queue.lua:154
-q_34.events = (q_34.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_34[trimEvents_1]) then -- lib/queue.lua:120
-q_34[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_90 = q_34.events; -- lib/queue.lua:158
-local reply_81 = redis_pcall_1('XADD', key_90, '*', 'event', 'waiting', 'jobId', id_13, 'prev', from_5); -- lib/notices.lua:25
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
+local key_5 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_120 = (firstFault_1 or (key_90 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_120;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3143,25 +2503,25 @@ until true;
 end;
 else
 do
-if (not q_34.events) then -- lib/queue.lua:154
-q_34.events = (q_34.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_34[trimEvents_1]) then -- lib/queue.lua:120
-q_34[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_91 = q_34.events; -- lib/queue.lua:158
-local reply_82 = redis_pcall_1('XADD', key_91, '*', 'event', 'waiting', 'jobId', id_13); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+local key_5 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_121 = (firstFault_1 or (key_91 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_121;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3184,66 +2544,66 @@ do
 return ;
 end;
 end;
-rerun_1.retry = function(q_35, id_14, from_6, reset_1) -- lib/rerun.lua:52
-local opts_1 = lazy_1.json.object(redis_call_1('HGET', (q_35.base .. id_14), 'opts')); -- lib/rerun.lua:53
-rerun_1.enter(q_35, id_14, from_6, { ['front'] = (opts_1.lifo == true), ['reset'] = reset_1,  }); -- lib/rerun.lua:54
+rerun_1.retry = function(q_5, id_2, from_2, reset_1) -- lib/rerun.lua:52
+local opts_1 = lazy_1.json.object(redis_call_1('HGET', (q_5.base .. id_2), 'opts')); -- lib/rerun.lua:53
+rerun_1.enter(q_5, id_2, from_2, { ['front'] = (opts_1.lifo == true), ['reset'] = reset_1,  }); -- lib/rerun.lua:54
 do
-if (from_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_35, { id_14 }); -- lib/state.lua:65
+if (from_2 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_5, { id_2 }); -- lib/state.lua:65
 else
 do
-local value_122 = nil;
+local value_1 = nil;
 do
-local value_123 = ((from_6 == 'wait') or (from_6 == 'paused')); -- lib/ready.lua:22
-value_122 = value_123;
+local value_2 = ((from_2 == 'wait') or (from_2 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_122 then -- lib/state.lua:66
+if value_1 then -- lib/state.lua:66
 do
-local key_92 = (q_35.base .. from_6); -- lib/state.lua:67
+local key_4 = (q_5.base .. from_2); -- lib/state.lua:67
 local place_1 = nil;
 do
-local value_124 = (nearby_1 and (nearby_1.key == key_92)); -- lib/backlog.lua:137
-if value_124 then
+local value_2 = (nearby_1 and (nearby_1.key == key_4)); -- lib/backlog.lua:137
+if value_2 then
 repeat
-local place_2 = (nearby_1 and nearby_1.places[id_14]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_14)) then -- lib/backlog.lua:60
-value_124 = place_2;
+local place_2 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_2)) then -- lib/backlog.lua:60
+value_2 = place_2;
 break;
 end;
 do
-local value_125 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_14) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_124 = value_125;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_2) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-place_1 = value_124;
+place_1 = value_2;
 end;
 if place_1 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_92, place_1, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_4, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_35[purge_1]) then -- lib/queue.lua:120
-q_35[purge_1] = true; -- lib/queue.lua:121
+if (not q_5[purge_1]) then -- lib/queue.lua:120
+q_5[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_35; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_92, '-1', id_14); -- lib/backlog.lua:143
+redis_call_1('LREM', key_4, '-1', id_2); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (from_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_35, id_14); -- lib/state.lua:69
-redis_call_1('ZREM', (q_35.base .. 'delayed'), id_14); -- lib/state.lua:70
+if (from_2 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_5, id_2); -- lib/state.lua:69
+redis_call_1('ZREM', (q_5.base .. 'delayed'), id_2); -- lib/state.lua:70
 else
-if (from_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_35.base .. from_6), id_14); -- lib/state.lua:72
+if (from_2 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_5.base .. from_2), id_2); -- lib/state.lua:72
 end;
 end;
 end;
@@ -3261,143 +2621,41 @@ return rerun_1; -- lib/rerun.lua:58
 end;
 end)();
 end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_36, key_93, first_3, ids_10, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_4 = nil;
-for i_15 = 1, (#ids_10) do -- lib/sets.lua:10
-local done_2, raised_2 = pcall_1(move_1, q_36, ids_10[i_15]); -- lib/sets.lua:11
-if done_2 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_10[i_15]; -- lib/sets.lua:13
-else
-do
-local value_126 = fault_4;
-if not value_126 then
-local value_127 = ids_10[i_15]; -- lib/sets.lua:15
-local value_128 = nil;
-do
-local text_9 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
-value_128 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
-end;
-value_126 = ('job ' .. (value_127 .. (': ' .. value_128))); -- lib/sets.lua:15
-end;
-fault_4 = value_126;
-end;
-end;
-end;
-if fault_4 then -- lib/sets.lua:18
-do
-local sum_11 = 0;
-local n_22 = (#moved_1); -- lib/queue.lua:164
-for i_16 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_16 + 999) < n_22) and (i_16 + 999)) or n_22); -- lib/queue.lua:166
-if key_93 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZREM', key_93, unpack(moved_1, i_16, last_12))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('ZREM', unpack(moved_1, i_16, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_129 = sum_11;
-end;
-end;
-else
-if ((#ids_10) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_93, first_3, ((first_3 + (#ids_10)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_4; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_94, first_4, count_2, highest_1) -- lib/sets.lua:27
-local last_13 = nil;
-do
-local value_130 = nil;
-do
-local value_131 = math.min; -- lib/sets.lua:28
-local value_132 = (first_4 + count_2);
-do
-local reply_83 = redis_pcall_1('ZCOUNT', key_94, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-value_130 = value_131(value_132, reply_83); -- lib/sets.lua:28
-end;
-end;
-last_13 = (value_130 - 1);
-end;
-do
-return (((last_13 >= first_4) and redis_call_1('ZRANGE', key_94, first_4, last_13)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_37, key_95, follower_1, time_2) -- lib/followers.lua:12
-local meta_3 = (q_37.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_95, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_95, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_95, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_95, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_95, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_37.eventCap then -- lib/followers.lua:24
-do
-local n_23 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_3, 'awaitedFrom', string.format((((((-LONG_1) < n_23) and (n_23 < LONG_1)) and '%d') or '%.0f'), n_23));
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_38, cap_4) -- lib/followers.lua:30
-if ((tonumber(q_38.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_38.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_4, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_4.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_4.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_133 = nil;
+local value_1 = nil;
 repeat
-local key_96 = q_38.events; -- lib/followers.lua:35
-local reply_84 = redis_pcall_1('XLEN', key_96); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_134 = (firstFault_1 or (key_96 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_134;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_133 = nil;
+value_1 = nil;
 break;
 end;
-value_133 = reply_84;
+value_1 = reply_1;
 break;
 until true;
-local value_135 = value_133;
-if not value_135 then
-value_135 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_135 - cap_4); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_38.events, 'MINID', '~', q_38.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_4.events, 'MINID', '~', q_4.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -3412,335 +2670,41 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_39) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_39.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_40, id_15, key_97, claim_1, starts_1)
-local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_97 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_97, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_97, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_40.groups then -- lib/active.lua:25
-do
-if (not q_40.events) then -- lib/queue.lua:154
-q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
-q_40[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_98 = q_40.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_98, '*', 'event', 'active', 'jobId', id_15, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
-do
-local value_136 = (firstFault_1 or (key_98 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_136;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_40.events) then -- lib/queue.lua:154
-q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
-q_40[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_99 = q_40.events; -- lib/queue.lua:158
-local reply_86 = redis_pcall_1('XADD', key_99, '*', 'event', 'active', 'jobId', id_15, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
-do
-local value_137 = (firstFault_1 or (key_99 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
-firstFault_1 = value_137;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_87, id_16, key_100)
-local stored_12 = redis_pcall_1('HMGET', key_100, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_87[((#reply_87) + 1)] = id_16; -- lib/active.lua:37
-reply_87[((#reply_87) + 1)] = (stored_12[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_12.err) and redis_call_1('HSTRLEN', key_100, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_100, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_12[1], stored_12[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_41, ids_11, claim_2)
-local reply_88 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_11) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_17 = ids_11[used_1]; -- lib/active.lua:51
-local key_101 = (q_41.base .. id_17); -- lib/active.lua:52
-local replyLength_1 = (#reply_88); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_138, value_139, value_140 = mention_1(reply_88, id_17, key_101); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_138, value_139, value_140;
-end;
-else
-do
-local value_141, value_142, value_143 = series_1.describe(reply_88, id_17, key_101); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_141, value_142, value_143;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_17; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_17)) then -- lib/active.lua:63
-series_1.retract(reply_88, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_41, id_17, key_101, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_17; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_17; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_102 = (q_41.base .. 'active'); -- lib/active.lua:72
-local sum_12 = 0;
-local n_24 = (#started_1); -- lib/queue.lua:164
-for i_17 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_17 + 999) < n_24) and (i_17 + 999)) or n_24); -- lib/queue.lua:166
-if key_102 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_102, unpack(started_1, i_17, last_14))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(started_1, i_17, last_14))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_144 = sum_12;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_42, claim_3) -- lib/active.lua:80
-if (not q_42.isActiveSound) then -- lib/active.lua:81
-do
-local key_103 = (q_42.base .. 'active'); -- lib/active.lua:82
-local reply_89 = redis_pcall_1('LLEN', key_103); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_42.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_42, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_42.unlisted then -- lib/ready.lua:70
-do
-local key_104 = q_42.readyList; -- lib/ready.lua:71
-local values_4 = q_42.unlisted;
-local sum_13 = 0;
-local n_25 = (#values_4); -- lib/queue.lua:164
-for i_18 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_18 + 999) < n_25) and (i_18 + 999)) or n_25); -- lib/queue.lua:166
-if key_104 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('LPUSH', key_104, unpack(values_4, i_18, last_15))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('LPUSH', unpack(values_4, i_18, last_15))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_145 = sum_13;
-end;
-end;
-q_42.unlisted = false; -- lib/ready.lua:72
-end;
-if q_42.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_42.unranked; -- lib/ready.lua:75
-local count_4 = ((#entries_9) / 2); -- lib/ready.lua:60
-local before_2 = nil;
-do
-local value_146 = nil;
-do
-local value_147 = (q_42.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_148 = redis_call_1('INCRBY', value_147, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
-value_146 = value_148;
-end;
-end;
-before_2 = (value_146 - count_4);
-end;
-for i_19 = 1, count_4 do -- lib/ready.lua:62
-do
-local value_149 = ((2 * i_19) - 1); -- lib/ready.lua:63
-do
-local n_26 = ((entries_9[((2 * i_19) - 1)] * 4294967296) + ((before_2 + i_19) % 4294967296));
-do
-local value_150 = string.format((((((-LONG_1) < n_26) and (n_26 < LONG_1)) and '%d') or '%.0f'), n_26); -- lib/numbers.lua:8
-entries_9[value_149] = value_150; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_105 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_14 = 0;
-local n_27 = (#entries_9); -- lib/queue.lua:164
-for i_20 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_20 + 999) < n_27) and (i_20 + 999)) or n_27); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZADD', key_105, unpack(entries_9, i_20, last_16))); -- lib/queue.lua:168
-else
-sum_14 = (sum_14 + redis_call_1('ZADD', unpack(entries_9, i_20, last_16))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_151 = sum_14;
-end;
-end;
-do
-end;
-end;
-q_42.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_15 = (q_42.base .. 'wait'); -- lib/ready.lua:158
-local asked_1 = claim_3.room;
-local ids_12 = queue_probe_1('RPOP', wait_15, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_12 and ids_12[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_42, ids_12, claim_3); -- lib/ready.lua:161
-for i_21 = (#ids_12), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_15, ids_12[i_21]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_12)) or ((#ids_12) == asked_1)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_42.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_3.room;
-ids_12 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_12) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_12) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_42.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_42, ids_12, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_12)) and (used_3 < room_2)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_106, ids_13)
+local function trim_1(key_3, ids_1)
 local tail_1 = nil;
 do
-local value_152 = string.format('%d', (-(#ids_13))); -- lib/active.lua:93
-local reply_90 = redis_pcall_1('LRANGE', key_106, value_152, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_3, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_90;
+tail_1 = reply_1;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_2 = 0;
+local size_1 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_13[(found_2 + 1)]) then -- lib/active.lua:96
-found_2 = (found_2 + 1); -- lib/active.lua:97
-if ((2 * found_2) > depth_1) then -- lib/active.lua:98
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_153, value_154 = found_2, depth_1;
-trimmed_1, cut_1 = value_153, value_154;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_106, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_3, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_22 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_22] == ids_13[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_106, tail_1[i_22]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_3, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -3748,67 +2712,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_43, ids_14)
+local function locksOf_1(q_4, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_23 = 1, (#ids_14) do -- lib/active.lua:122
-locks_1[i_23] = (q_43.base .. (ids_14[i_23] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_4.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_44, ids_15, locks_2) -- lib/active.lua:130
-local key_107 = (q_44.base .. 'active'); -- lib/active.lua:131
-local count_5 = (#ids_15);
+active_1.leave = function(q_5, ids_3, locks_1) -- lib/active.lua:130
+local key_4 = (q_5.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_107, ids_15)) or 0); -- lib/active.lua:135
-for i_24 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_4, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_155 = nil;
+local value_1 = nil;
 do
-local value_156 = ids_15[i_24]; -- lib/active.lua:137
-local reply_91 = redis_pcall_1('LREM', key_107, '-1', value_156); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_4, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_155 = reply_91;
+value_1 = reply_1;
 end;
-if (value_155 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_157 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_157;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_15[i_24]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_44.isActiveSound = true; -- lib/active.lua:142
+q_5.isActiveSound = true; -- lib/active.lua:142
 do
-local values_5 = (locks_2 or locksOf_1(q_44, ids_15)); -- lib/active.lua:143
-local sum_15 = 0;
-local n_28 = (#values_5); -- lib/queue.lua:164
-for i_25 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_25 + 999) < n_28) and (i_25 + 999)) or n_28); -- lib/queue.lua:166
-sum_15 = (sum_15 + redis_call_1('DEL', unpack(values_5, i_25, last_17))); -- lib/queue.lua:170
+local values_2 = (locks_1 or locksOf_1(q_5, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_2, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_158 = sum_15;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_44.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_5.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_45, id_18) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_45.base .. 'active'), id_18); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -3818,566 +2776,40 @@ end)();
 end;
 if (name_1 == 'lines') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
+local groups_1 = lazy_1.groups;
 local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_4, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_4.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_7, ticket_1) -- lib/lines.lua:26
-do
-return (score_7 and (math.abs(((score_7 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_5, priority_10, opts_2, timestamp_1) -- lib/lines.lua:31
-if rules_5.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_159 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_10 == '0') then -- lib/ready.lua:137
-value_159 = 0;
+local key_3 = groups_1.lineOf(q_4, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_3, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_11 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
-do
-local value_160 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_159 = value_160;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_159 ~= 0) then -- lib/lines.lua:34
-do
-local n_29 = nil;
-repeat
-if (priority_10 == '0') then -- lib/ready.lua:137
-n_29 = 0;
-break;
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-local priority_12 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
-do
-local value_161 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
-n_29 = value_161;
-end;
-break;
-until true;
-do
-return string.format((((((-LONG_1) < n_29) and (n_29 < LONG_1)) and '%d') or '%.0f'), n_29); -- lib/lines.lua:35
-end;
-end;
-else
-if (opts_2 and string.find(opts_2, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_46, group_7, entries_10) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_2.lineOf(q_46, group_7.key), unpack(entries_10)); -- lib/lines.lua:44
-group_7.state.waiting = (group_7.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_47, id_19)
-local key_108 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_162 = nil;
-repeat
-local reply_92 = redis_pcall_1('HINCRBY', key_108, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
-do
-local value_163 = (firstFault_1 or (key_108 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
-firstFault_1 = value_163;
-end;
-value_162 = nil;
-break;
-end;
-value_162 = reply_92;
-break;
-until true;
-if value_162 then -- lib/lines.lua:50
-redis_call_1('HSET', key_108, 'id', id_19); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_108, '600000'); -- lib/lines.lua:52
+if value_1 then
+local state_1 = groups_1.get(q_4, stored_1[1]).state; -- lib/lines.lua:127
+state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
 do
 return ;
-end;
-end;
-local function classify_1(q_48, id_20, newTicket_1)
-local jobKey_1 = (q_48.base .. id_20); -- lib/lines.lua:58
-local rules_6 = q_48.grouping.rules;
-local stored_13 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_13[1]; -- lib/lines.lua:60
-local key_109 = stored_13[5];
-local ticket_2 = stored_13[6];
-local heldSlot_1 = slots_1.release(q_48, id_20); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_6, stored_13[3], stored_13[2], stored_13[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_109 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_164 = hasTicket_1;
-if value_164 then
-local value_165 = heldSlot_1;
-if not value_165 then
-repeat
-local key_110 = groups_2.lineOf(q_48, key_109); -- lib/lines.lua:69
-local value_166 = (ticket_2 .. id_20);
-local reply_93 = redis_pcall_1('ZSCORE', key_110, value_166); -- lib/notices.lua:25
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
-do
-local value_167 = (firstFault_1 or (key_110 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
-firstFault_1 = value_167;
-end;
-value_165 = nil;
-break;
-end;
-value_165 = reply_93;
-break;
-until true;
-end;
-value_164 = value_165;
-end;
-if value_164 then -- lib/lines.lua:69
-do
-return key_109, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_168 = (key_109 or lazy_1.groupkeys.of(rules_6, data_1, stored_13[2])); -- lib/lines.lua:72
-key_109 = value_168;
-end;
-if (not key_109) then -- lib/lines.lua:73
-noteKeyless_1(q_48, id_20); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_109 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_109 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_49, ids_16, step_2)
-slots_1.load(q_49, ids_16); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_49.grouping.keys.stem .. ':ticket'), (#ids_16))) - (#ids_16)); -- lib/lines.lua:83
-local keys_4 = nil;
-repeat
-do
-end;
-keys_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_16)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
-used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_21 = ids_16[used_4]; -- lib/lines.lua:87
-local key_111, ticket_3, rank_2, size_4 = nil;
-do
-local n_30 = (lastTicket_1 + used_4); -- lib/lines.lua:88
-do
-local value_169, value_170, value_171, value_172 = classify_1(q_49, id_21, string.format((((((-LONG_1) < n_30) and (n_30 < LONG_1)) and '%d') or '%.0f'), n_30));
-key_111, ticket_3, rank_2, size_4 = value_169, value_170, value_171, value_172;
-end;
-end;
-local entries_11 = entriesOf_1[key_111]; -- lib/lines.lua:89
-if entries_11 then -- lib/lines.lua:90
-entries_11[((#entries_11) + 1)] = rank_2; -- lib/lines.lua:91
-entries_11[((#entries_11) + 1)] = (ticket_3 .. id_21); -- lib/lines.lua:92
-else
-entriesOf_1[key_111] = { rank_2, (ticket_3 .. id_21) }; -- lib/lines.lua:94
-keys_4[((#keys_4) + 1)] = key_111; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_21; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_4); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_49.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_49.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
-local byKey_2 = groups_2.load(q_49, keys_4); -- lib/lines.lua:102
-for __8, key_112 in ipairs(keys_4) do -- lib/lines.lua:103
-lines_1.add(q_49, byKey_2[key_112], entriesOf_1[key_112]); -- lib/lines.lua:104
-end;
-step_2.room = (step_2.room - used_4); -- lib/lines.lua:106
-do
-return used_4; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_50) -- lib/lines.lua:111
-do
-if (not q_50.hasPromoted) then -- lib/delayed.lua:141
-q_50.hasPromoted = true; -- lib/delayed.lua:142
-local done_3, raised_3 = pcall_1(promoteDue_1, q_50); -- lib/delayed.lua:143
-if (not done_3) then -- lib/delayed.lua:144
-q_50.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_173 = firstFault_1;
-if not value_173 then
-do
-local text_10 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_173 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_173;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-do
-local value_174 = q_50.paused; -- lib/lines.lua:114
-if not value_174 then
-local value_175 = nil;
-do
-do
-if q_50.unlisted then -- lib/ready.lua:70
-do
-local key_113 = q_50.readyList; -- lib/ready.lua:71
-local values_6 = q_50.unlisted;
-local sum_16 = 0;
-local n_31 = (#values_6); -- lib/queue.lua:164
-for i_26 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_26 + 999) < n_31) and (i_26 + 999)) or n_31); -- lib/queue.lua:166
-if key_113 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_113, unpack(values_6, i_26, last_18))); -- lib/queue.lua:168
-else
-sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_6, i_26, last_18))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_176 = sum_16;
-end;
-end;
-q_50.unlisted = false; -- lib/ready.lua:72
-end;
-if q_50.unranked then -- lib/ready.lua:74
-do
-local entries_12 = q_50.unranked; -- lib/ready.lua:75
-local count_6 = ((#entries_12) / 2); -- lib/ready.lua:60
-local before_3 = nil;
-do
-local value_177 = nil;
-do
-local value_178 = (q_50.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_179 = redis_call_1('INCRBY', value_178, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
-value_177 = value_179;
-end;
-end;
-before_3 = (value_177 - count_6);
-end;
-for i_27 = 1, count_6 do -- lib/ready.lua:62
-do
-local value_180 = ((2 * i_27) - 1); -- lib/ready.lua:63
-do
-local n_32 = ((entries_12[((2 * i_27) - 1)] * 4294967296) + ((before_3 + i_27) % 4294967296));
-do
-local value_181 = string.format((((((-LONG_1) < n_32) and (n_32 < LONG_1)) and '%d') or '%.0f'), n_32); -- lib/numbers.lua:8
-entries_12[value_180] = value_181; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_114 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_17 = 0;
-local n_33 = (#entries_12); -- lib/queue.lua:164
-for i_28 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_28 + 999) < n_33) and (i_28 + 999)) or n_33); -- lib/queue.lua:166
-if key_114 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_114, unpack(entries_12, i_28, last_19))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_12, i_28, last_19))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_182 = sum_17;
-end;
-end;
-do
-end;
-end;
-q_50.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_175 = (redis_call_1('EXISTS', (q_50.base .. 'wait'), (q_50.base .. 'paused'), (q_50.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_174 = (not value_175); -- lib/lines.lua:114
-end;
-if value_174 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-do
-if (not q_50.canDelay) then -- lib/delayed.lua:93
-do
-local key_115 = (q_50.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_94 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_50.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-do
-local key_116 = (groups_2.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_95 = redis_pcall_1('INCRBY', key_116, '0'); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_183 = nil;
-repeat
-local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_50.unlisted then -- lib/ready.lua:70
-do
-local key_117 = q_50.readyList; -- lib/ready.lua:71
-local values_7 = q_50.unlisted;
-local sum_18 = 0;
-local n_34 = (#values_7); -- lib/queue.lua:164
-for i_29 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_29 + 999) < n_34) and (i_29 + 999)) or n_34); -- lib/queue.lua:166
-if key_117 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_117, unpack(values_7, i_29, last_20))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(values_7, i_29, last_20))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_184 = sum_18;
-end;
-end;
-q_50.unlisted = false; -- lib/ready.lua:72
-end;
-if q_50.unranked then -- lib/ready.lua:74
-do
-local entries_13 = q_50.unranked; -- lib/ready.lua:75
-local count_7 = ((#entries_13) / 2); -- lib/ready.lua:60
-local before_4 = nil;
-do
-local value_185 = nil;
-do
-local value_186 = (q_50.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_187 = redis_call_1('INCRBY', value_186, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
-value_185 = value_187;
-end;
-end;
-before_4 = (value_185 - count_7);
-end;
-for i_30 = 1, count_7 do -- lib/ready.lua:62
-do
-local value_188 = ((2 * i_30) - 1); -- lib/ready.lua:63
-do
-local n_35 = ((entries_13[((2 * i_30) - 1)] * 4294967296) + ((before_4 + i_30) % 4294967296));
-do
-local value_189 = string.format((((((-LONG_1) < n_35) and (n_35 < LONG_1)) and '%d') or '%.0f'), n_35); -- lib/numbers.lua:8
-entries_13[value_188] = value_189; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_118 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_19 = 0;
-local n_36 = (#entries_13); -- lib/queue.lua:164
-for i_31 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_31 + 999) < n_36) and (i_31 + 999)) or n_36); -- lib/queue.lua:166
-if key_118 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_118, unpack(entries_13, i_31, last_21))); -- lib/queue.lua:168
-else
-sum_19 = (sum_19 + redis_call_1('ZADD', unpack(entries_13, i_31, last_21))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_190 = sum_19;
-end;
-end;
-do
-end;
-end;
-q_50.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_16 = (q_50.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_4.room;
-local ids_17 = queue_probe_1('RPOP', wait_16, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_17 and ids_17[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_50, ids_17, claim_4); -- lib/ready.lua:161
-for i_32 = (#ids_17), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_16, ids_17[i_32]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_17)) or ((#ids_17) == asked_2)) then -- lib/ready.lua:165
-value_183 = false;
-break;
-end;
-end;
-local ranked_2 = (q_50.base .. 'prioritized'); -- lib/ready.lua:170
-local room_3 = claim_4.room;
-ids_17 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
-if (not ids_17) then -- lib/ready.lua:173
-value_183 = true;
-break;
-else
-if ((#ids_17) == 0) then -- lib/ready.lua:175
-if (room_3 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_50.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_183 = true;
-break;
-end;
-end;
-local used_6 = fileSome_1(q_50, ids_17, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_191 = ((used_6 == (#ids_17)) and (used_6 < room_3)); -- lib/ready.lua:185
-value_183 = value_191;
-end;
-break;
-until true;
-do
-return (not value_183); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_51, id_22) -- lib/lines.lua:124
-local stored_14 = redis_pcall_1('HMGET', (q_51.base .. id_22), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_192 = (stored_14[1] and stored_14[2]); -- lib/lines.lua:126
-if value_192 then
-local value_193 = nil;
-repeat
-local key_119 = groups_2.lineOf(q_51, stored_14[1]);
-local value_194 = (stored_14[2] .. id_22);
-local reply_96 = redis_pcall_1('ZREM', key_119, value_194); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
-do
-local value_195 = (firstFault_1 or (key_119 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_195;
-end;
-value_193 = nil;
-break;
-end;
-value_193 = reply_96;
-break;
-until true;
-value_192 = (value_193 == 1); -- lib/lines.lua:126
-end;
-if value_192 then
-local state_10 = groups_2.get(q_51, stored_14[1]).state; -- lib/lines.lua:127
-state_10.waiting = math.max((state_10.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-return ;
-end;
-end;
-lines_1.forget = function(q_52, id_23) -- lib/lines.lua:133
-if (not slots_1.release(q_52, id_23)) then -- lib/lines.lua:134
-lines_1.leave(q_52, id_23); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_1.read = function(q_53, key_120, first_5, count_8) -- lib/lines.lua:140
-local entries_14 = nil;
-do
-local key_121 = groups_2.lineOf(q_53, key_120); -- lib/lines.lua:141
-local value_196 = ((first_5 + count_8) - 1);
-local reply_97 = redis_pcall_1('ZRANGE', key_121, first_5, value_196); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-entries_14 = reply_97;
-end;
-local ids_18 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_33 = 1, (#entries_14) do -- lib/lines.lua:143
-ids_18[i_33] = lines_1.parse(entries_14[i_33]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_18[1] and queue_probe_1('ZMSCORE', (q_53.base .. 'delayed'), unpack(ids_18))); -- lib/lines.lua:146
-for i_34 = 1, (#entries_14) do -- lib/lines.lua:147
-local id_24, ticket_4 = lines_1.parse(entries_14[i_34]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_34], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_24; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_14[i_34]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_54, key_122, first_6, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_54, key_122, first_6, count_9); -- lib/lines.lua:160
-local state_11 = groups_2.get(q_54, key_122).state; -- lib/lines.lua:161
-do
-local value_197 = math.max; -- lib/lines.lua:162
-local value_198 = state_11.waiting;
-local value_199 = nil;
-do
-local key_123 = groups_2.lineOf(q_54, key_122);
-local sum_20 = 0;
-local n_37 = (#stale_2); -- lib/queue.lua:164
-for i_35 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_35 + 999) < n_37) and (i_35 + 999)) or n_37); -- lib/queue.lua:166
-if key_123 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZREM', key_123, unpack(stale_2, i_35, last_22))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('ZREM', unpack(stale_2, i_35, last_22))); -- lib/queue.lua:170
-end;
-end;
-value_199 = sum_20;
-end;
-state_11.waiting = value_197((value_198 - value_199), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -4387,53 +2819,48 @@ end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_2 = {  }; -- lib/json.lua:2
-json_2.object = function(text_11) -- lib/json.lua:5
-local ok_1, value_200 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_200) == 'table')) and value_200) or {  }); -- lib/json.lua:7
-end;
-end;
-json_2.number = function(value_201) -- lib/json.lua:10
-do
-return (((type_1(value_201) == 'number') and value_201) or 0); -- lib/json.lua:11
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
 do
-return json_2; -- lib/json.lua:14
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_3 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_55)
-local all_7 = q_55.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_4)
+local all_1 = q_4.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __9, id_25 in ipairs(all_7.changedSlots) do -- lib/slots.lua:12
-if all_7.slotOf[id_25] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_25; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_7.slotOf[id_25]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_25; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_3.write(all_7.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_56, id_26, key_124)
-local all_8 = q_56.grouping; -- lib/slots.lua:24
-all_8.slotOf[id_26] = key_124; -- lib/slots.lua:25
-all_8.changedSlots[((#all_8.changedSlots) + 1)] = id_26; -- lib/slots.lua:26
+local function assign_1(q_5, id_1, key_3)
+local all_1 = q_5.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_3; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_56[flush_1]) then -- lib/queue.lua:120
-q_56[flush_1] = true; -- lib/queue.lua:121
+if (not q_5[flush_1]) then -- lib/queue.lua:120
+q_5[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4442,51 +2869,43 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_57, ids_19) -- lib/slots.lua:31
-local all_9 = groups_3.open(q_57); -- lib/slots.lua:32
-local keys_5 = {  };
-local stored_15 = (ids_19[1] and redis_call_1('HMGET', all_9.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
-for i_36, id_27 in ipairs(ids_19) do -- lib/slots.lua:34
-if (all_9.slotOf[id_27] == nil) then -- lib/slots.lua:35
-all_9.slotOf[id_27] = stored_15[i_36]; -- lib/slots.lua:36
+slots_1.load = function(q_6, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_6); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_5[((#keys_5) + 1)] = (all_9.slotOf[id_27] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_3.load(q_57, keys_5); -- lib/slots.lua:40
+groups_1.load(q_6, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_58, id_28) -- lib/slots.lua:44
-local slotOf_1 = (q_58.grouping or groups_3.open(q_58)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_28] == nil) then -- lib/slots.lua:46
-slots_2.load(q_58, { id_28 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_7, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_7.grouping or groups_1.open(q_7)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_7, { id_2 }); -- lib/slots.lua:47
 end;
-local key_125 = slotOf_1[id_28]; -- lib/slots.lua:49
+local key_4 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_125 and (q_58.grouping.byKey[key_125] or groups_3.get(q_58, key_125))); -- lib/slots.lua:50
+return (key_4 and (q_7.grouping.byKey[key_4] or groups_1.get(q_7, key_4))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_59, group_8, id_29) -- lib/slots.lua:53
-group_8.state.active = (group_8.state.active + 1); -- lib/slots.lua:54
-groups_3.countStart(q_59.grouping.rules, group_8.state); -- lib/slots.lua:55
-assign_1(q_59, id_29, group_8.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_60, group_9, id_30) -- lib/slots.lua:60
-if (group_9.state.halted ~= id_30) then -- lib/slots.lua:61
-group_9.state.halted = id_30; -- lib/slots.lua:62
+slots_1.setHalted = function(q_8, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_30 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_126 = (q_60.grouping.keys.stem .. ':halted');
-local value_202 = group_9.key;
-local reply_98 = redis_pcall_1(command_4, key_126, value_202); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
+local command_3 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_4 = (q_8.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_3, key_4, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_203 = (firstFault_1 or (key_126 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_203;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -4501,2622 +2920,126 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_61, id_31) -- lib/slots.lua:68
-local group_10 = slots_2.groupOf(q_61, id_31); -- lib/slots.lua:69
-if (not group_10) then -- lib/slots.lua:70
+slots_1.release = function(q_9, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_9, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_10.state.active = math.max((group_10.state.active - 1), 0); -- lib/slots.lua:73
-if (group_10.state.halted == id_31) then -- lib/slots.lua:74
-slots_2.setHalted(q_61, group_10, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_9, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_61, id_31, false); -- lib/slots.lua:77
+assign_1(q_9, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_62, id_32) -- lib/slots.lua:82
-local rules_7 = groups_3.open(q_62).rules; -- lib/slots.lua:83
 do
-return ((rules_7.ordered and (not rules_7.continue)) and slots_2.groupOf(q_62, id_32)); -- lib/slots.lua:84
-end;
-end;
-slots_2.endingFor = function(q_63, id_33, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_63, id_33) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_63, id_33)) then -- lib/slots.lua:89
-do
-return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
-end;
-end;
-do
-return asked_3; -- lib/slots.lua:92
-end;
-end;
-slots_2.finish = function(q_64, id_34, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_64, id_34)); -- lib/slots.lua:97
-if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_64, halted_1, id_34); -- lib/slots.lua:99
-else
-slots_2.release(q_64, id_34); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_65, id_35, ending_1) -- lib/slots.lua:106
-local group_11 = slots_2.groupOf(q_65, id_35); -- lib/slots.lua:107
-if (group_11 and ending_1.rest) then -- lib/slots.lua:108
-group_11.state.restEnd = math.max((group_11.state.restEnd or 0), (millis_ceiling_1 + ending_1.rest)); -- lib/slots.lua:109
-end;
-if ((not q_65.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_65, id_35); -- lib/slots.lua:112
-end;
-do
-return ;
-end;
-end;
-do
-return slots_2; -- lib/slots.lua:116
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
 if (name_1 == 'children') then
 table_1[name_1] = (function()
-local json_3 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_127)
-local stored_16 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_127, ['policy'] = stored_16, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_16.id) == 'string') and (type_1(stored_16.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_16.queueKey .. ':'), stored_16.id; -- lib/children.lua:16
+local json_1 = lazy_1.json;
+local parents_1 = lazy_1.parents;
+local children_1 = {  }; -- lib/children.lua:9
+local function linkOf_1(childKey_1, key_3)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_3, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_127); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_3); -- lib/children.lua:18
 end;
 do
-return link_5; -- lib/children.lua:20
+return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_66, childKey_2, key_128)
-local id_36 = string.sub(key_128, ((#q_66.base) + 1)); -- lib/children.lua:25
-if (((q_66.base .. id_36) == key_128) and (not string.find(id_36, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_4, childKey_2, key_4)
+local id_1 = string.sub(key_4, ((#q_4.base) + 1)); -- lib/children.lua:25
+if (((q_4.base .. id_1) == key_4) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_128, ['base'] = q_66.base, ['id'] = id_36,  }; -- lib/children.lua:27
+return { ['key'] = key_4, ['base'] = q_4.base, ['id'] = id_1,  }; -- lib/children.lua:27
 end;
-end;
-do
-return linkOf_1(childKey_2, key_128); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_2)
-local value_204 = nil;
-do
-local key_129 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_99 = redis_pcall_1('SISMEMBER', key_129, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-value_204 = reply_99;
 end;
 do
-return (value_204 == 1); -- lib/children.lua:33
+return linkOf_1(childKey_2, key_4); -- lib/children.lua:29
 end;
 end;
-local function removePending_1(q_67, childKey_4, parentKey_3, first_7)
-local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_67, childKey_4, parentKey_3)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_7); -- lib/children.lua:41
+children_1.check = function(q_5, childKey_3, parentKey_1) -- lib/children.lua:143
+do
+local key_5 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:144
+local reply_1 = redis_pcall_1('SCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
+do
+end;
+end;
+do
+local key_5 = (parentKey_1 .. ':processed'); -- lib/children.lua:145
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_5 = (parentKey_1 .. ':failed'); -- lib/children.lua:146
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_5 = (parentKey_1 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_1 = redis_pcall_1('HLEN', parentKey_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((parentKey_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+parents_1.isWaiting(placeOf_1(q_5, childKey_3, parentKey_1)); -- lib/children.lua:149
 do
 return ;
 end;
 end;
-local function recordFailure_1(childKey_5, parentKey_4)
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_2.isAwaited = function(childKey_6, parentKey_5) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_5) and parents_2.isUnfinished(parentKey_5)); -- lib/children.lua:54
-end;
-end;
-children_2.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_205 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_205 then
-local value_206 = nil;
-do
-local key_130 = (parentKey_6 .. ':processed');
-local reply_100 = redis_pcall_1('HEXISTS', key_130, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-value_206 = reply_100;
-end;
-value_205 = (value_206 == 1); -- lib/children.lua:59
-end;
-local value_207 = value_205;
-if not value_207 then
-local value_208 = nil;
-do
-local key_131 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
-local reply_101 = redis_pcall_1('HEXISTS', key_131, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-value_208 = reply_101;
-end;
-value_207 = (value_208 == 1); -- lib/children.lua:60
-end;
-local value_209 = value_207;
-if not value_209 then
-do
-local key_132 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_102 = redis_pcall_1('ZSCORE', key_132, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-value_209 = reply_102;
-end;
-end;
-do
-return value_209; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_68, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
-do
-local key_133 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_103 = redis_pcall_1('HSET', key_133, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_68, childKey_8, parentKey_7); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_2.failed = function(q_69, childKey_9, parentKey_8, reason_2) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_8)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_134 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_104 = redis_pcall_1('ZCARD', key_134); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_8); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_135 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_105 = redis_pcall_1('HSET', key_135, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_69, childKey_9, parentKey_8); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_8, reason_3)
-local q_70 = nil;
-do
-local base_4 = link_8.base; -- lib/children.lua:100
-local q_71, fault_5 = nil;
-repeat
-local q_72 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_72) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
-do
-local value_210, value_211 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_71, fault_5 = value_210, value_211;
-end;
-break;
-end;
-do
-local value_212 = meta_4[1]; -- lib/queue.lua:30
-local value_213 = meta_4[2]; -- lib/queue.lua:31
-local value_214 = nil;
-do
-local text_12 = meta_4[3]; -- lib/queue.lua:32
-local n_38 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
-do
-local value_215 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
-value_214 = value_215;
-end;
-end;
-local value_216 = nil;
-do
-local text_13 = meta_4[4]; -- lib/queue.lua:33
-local n_39 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
-do
-local value_217 = ((n_39 and (n_39 == n_39)) and math.ceil(n_39)); -- lib/queue.lua:19
-value_216 = value_217;
-end;
-end;
-local value_218 = meta_4[5]; -- lib/queue.lua:34
-local value_219 = meta_4[6]; -- lib/queue.lua:35
-q_72 = { ['base'] = base_4, ['paused'] = value_212, ['eventCap'] = value_213, ['concurrency'] = value_214, ['rateMax'] = value_216, ['awaitedFrom'] = value_218, ['groups'] = value_219, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_72; -- lib/queue.lua:78
-end;
-do
-local value_220, value_221 = q_72;
-q_71, fault_5 = value_220, value_221;
-end;
-break;
-until true;
-if (not q_71) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
-end;
-q_70 = q_71;
-end;
-local keep_1 = json_3.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_2 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_70, link_8.id, 'waiting-children', ending_2, reason_3); -- lib/children.lua:103
-parents_2.leave(q_70, link_8.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_2.deleted = function(q_73, childKey_10, parentKey_9) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_9)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_136 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_106 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_9 = linkOf_1(childKey_10, parentKey_9); -- lib/children.lua:114
-local reason_4 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_73, childKey_10, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_2.isUnfinished(parentKey_9) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_4); -- lib/children.lua:118
-else
-parents_2.deferFailure(link_9, reason_4); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_9) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_9); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_9 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_2.detach = function(q_74, childKey_11, parentKey_10) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_10); -- lib/children.lua:131
-local failed_2 = nil;
-do
-local key_137 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_107 = redis_pcall_1('ZSCORE', key_137, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-failed_2 = reply_107;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_74, childKey_11, parentKey_10, true); -- lib/children.lua:134
-end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_10 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_75, childKey_12, parentKey_11) -- lib/children.lua:143
-do
-local key_138 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
-local reply_108 = redis_pcall_1('SCARD', key_138); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_139 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
-local reply_109 = redis_pcall_1('HLEN', key_139); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_140 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
-local reply_110 = redis_pcall_1('HLEN', key_140); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_140 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_141 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_111 = redis_pcall_1('ZCARD', key_141); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_112 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((parentKey_11 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.isWaiting(placeOf_1(q_75, childKey_12, parentKey_11)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_2.reopen = function(q_76, childKey_13, parentKey_12) -- lib/children.lua:153
-children_2.check(q_76, childKey_13, parentKey_12); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_12 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_12 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
+children_1.reopen = function(q_6, childKey_4, parentKey_2) -- lib/children.lua:153
+children_1.check(q_6, childKey_4, parentKey_2); -- lib/children.lua:154
+local records_1 = ((redis_call_1('HDEL', (parentKey_2 .. ':processed'), childKey_4) + redis_call_1('HDEL', (parentKey_2 .. ':failed'), childKey_4)) + redis_call_1('ZREM', (parentKey_2 .. ':unsuccessful'), childKey_4)); -- lib/children.lua:155
 if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_76, childKey_13, parentKey_12)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_77, childKey_14, parentKey_13) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_13 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_77, childKey_14, parentKey_13)); -- lib/children.lua:170
+redis_call_1('SADD', (parentKey_2 .. ':dependencies'), childKey_4); -- lib/children.lua:159
+parents_1.reopen(placeOf_1(q_6, childKey_4, parentKey_2)); -- lib/children.lua:160
 end;
 do
 return ;
 end;
 end;
 do
-return children_2; -- lib/children.lua:174
+return children_1; -- lib/children.lua:174
 end;
 end)();
 end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_23 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_113, key_142)
-local hash_1 = redis_pcall_1('HGETALL', key_142); -- lib/series.lua:15
-local n_40 = ((#reply_113) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local series_1 = {  }; -- lib/series.lua:4
 do
-local value_222, value_223, value_224, value_225, value_226, value_227 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_113[n_40], names_1, last_23, dataAt_1, startsAt_1, isReopened_2 = value_222, value_223, value_224, value_225, value_226, value_227;
-end;
-for i_37 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_3 = hash_1[((2 * i_37) - 1)]; -- lib/series.lua:19
-local value_228 = hash_1[(2 * i_37)];
-reply_113[((n_40 + (2 * i_37)) - 1)], reply_113[(n_40 + (2 * i_37))], names_1[i_37], last_23[i_37] = name_3, value_228, name_3, value_228; -- lib/series.lua:20
-do
-local value_229, value_230 = (((name_3 == 'data') and i_37) or dataAt_1), (((name_3 == 'ats') and i_37) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_229, value_230;
-end;
-do
-local value_231 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_231;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_114, key_143)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_143) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_8 = redis_call_1('HMGET', key_143, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_8[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_114) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_5 = last_23;
-local n_41 = head_1;
-reply_114[head_1] = changed_1; -- lib/series.lua:43
-for i_38 = 1, size_6 do -- lib/series.lua:44
-local value_232 = values_8[i_38]; -- lib/series.lua:45
-if (value_232 ~= before_5[i_38]) then -- lib/series.lua:46
-do
-local value_233, value_234 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_41, changed_1 = value_233, value_234;
-end;
-reply_114[n_41] = value_232; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_235, value_236 = changed_1, values_8;
-reply_114[head_1], last_23 = value_235, value_236; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_115, id_37, key_144) -- lib/series.lua:58
-reply_115[((#reply_115) + 1)] = id_37; -- lib/series.lua:59
-if (not changes_1(reply_115, key_144)) then -- lib/series.lua:60
-whole_1(reply_115, key_144); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_23[dataAt_1])), (startsAt_1 and last_23[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_116, length_1) -- lib/series.lua:67
-for i_39 = (#reply_116), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_116[i_39] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_12)
-if (not (state_12.weight or state_12.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_12.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_12.turnUsed = (((used_7 < (state_12.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_12.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_78, front_3, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_8 = q_78.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_12 = front_3[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_8, group_12.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_78, group_12); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_79, group_13)
-local state_13 = group_13.state; -- lib/turns.lua:47
-local count_10 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_79, group_13.key), string.format('%d', count_10)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_13.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_13.waiting = ((((#popped_1) == (2 * count_10)) and (state_13.waiting - count_10)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_80, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_20 = nil;
-repeat
-do
-end;
-ids_20 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __10, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_80, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_3 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_38, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_38, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_20[((#ids_20) + 1)] = id_38; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_20; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_81, jobs_2, ids_21)
-local scores_3 = (ids_21[1] and redis_call_1('ZMSCORE', (q_81.base .. 'delayed'), unpack(ids_21))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_40, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_40], job_1.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_1; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_1.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_82, jobs_3, ids_22, claim_5, start_2)
-local used_8, started_2 = start_2(q_82, ids_22, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_41, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_41 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_82, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_22[i_41] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_82, job_2.group, job_2.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_145 = (q_82.base .. 'delayed'); -- lib/turns.lua:101
-local sum_21 = 0;
-local n_42 = (#ids_22); -- lib/queue.lua:164
-for i_42 = 1, n_42, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_42 + 999) < n_42) and (i_42 + 999)) or n_42); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_145, unpack(ids_22, i_42, last_24))); -- lib/queue.lua:168
-else
-sum_21 = (sum_21 + redis_call_1('ZREM', unpack(ids_22, i_42, last_24))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_237 = sum_21;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_9, some_1)
-for __11, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_9, group_15.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_83, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_83); -- lib/turns.lua:115
-local room_5 = claim_6.room;
-do
-if (not q_83.canDelay) then -- lib/delayed.lua:93
-do
-local key_146 = (q_83.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_117 = redis_pcall_1('ZCARD', key_146); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_83.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-groups_4.wake(q_83); -- lib/turns.lua:117
-local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_83, keys_6); -- lib/turns.lua:119
-local front_4 = {  };
-for i_43, key_147 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_43] = byKey_3[key_147]; -- lib/turns.lua:121
-front_4[i_43].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
-for __12, group_16 in ipairs(groups_4.newcomers(q_83)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_83, group_16); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_23, staleGroup_2 = stillFiled_1(q_83, popAll_1(q_83, deal_1(q_83, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_83, jobs_4, ids_23, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_83, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_14)
-local done_4, value_238 = pcall_1(cjson.decode, text_14); -- lib/groupkeys.lua:9
-if (not done_4) then -- lib/groupkeys.lua:10
-do
-local value_239, value_240 = pcall_1(cjson.decode, (string.gsub(text_14, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_238 = value_239, value_240;
-end;
-end;
-do
-return (done_4 and value_238); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_241, path_1)
-local found_3 = value_241;
-for i_44 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_242 = ((type_1(found_3) == 'table') and found_3[path_1[i_44]]); -- lib/groupkeys.lua:20
-found_3 = value_242;
-end;
-end;
-do
-return found_3; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_243)
-if ((type_1(value_243) == 'string') and ((#value_243) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_243)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_243) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_243 ~= '') and value_243) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_243) == 'number') and ((value_243 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return string.format((((((-LONG_1) < value_243) and (value_243 < LONG_1)) and '%d') or '%.0f'), value_243); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_1, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_2, opts_3) -- lib/groupkeys.lua:42
-local given_2 = ((opts_3 and string.find(opts_3, '"group"', 1, true)) and follow_1(decode_1(opts_3), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_2); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_2), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_2); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_17 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_17[1] or (stored_17[2] and groupkeys_1.of(rules_11, stored_17[2], stored_17[3]))) or ''), (#(stored_17[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
-end;
-end)();
-end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_84) -- lib/finished.lua:8
-local run_1 = q_84.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_84.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
-do
-local values_9 = run_1.values; -- lib/finished.lua:16
-local sum_22 = 0;
-local n_43 = (#values_9); -- lib/queue.lua:164
-for i_45 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_45 + 999) < n_43) and (i_45 + 999)) or n_43); -- lib/queue.lua:166
-sum_22 = (sum_22 + redis_call_1('UNLINK', unpack(values_9, i_45, last_25))); -- lib/queue.lua:170
-end;
-do
-local value_244 = sum_22;
-end;
-end;
-else
-do
-local key_148 = (q_84.base .. ending_3.to); -- lib/finished.lua:18
-local values_10 = run_1.values;
-local sum_23 = 0;
-local n_44 = (#values_10); -- lib/queue.lua:164
-for i_46 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_46 + 999) < n_44) and (i_46 + 999)) or n_44); -- lib/queue.lua:166
-if key_148 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZADD', key_148, unpack(values_10, i_46, last_26))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('ZADD', unpack(values_10, i_46, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_245 = sum_23;
-end;
-end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_84, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_84, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_5) then -- lib/finished.lua:25
-do
-do
-local value_246 = firstFault_1;
-if not value_246 then
-do
-local text_15 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_246 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_246;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_85, key_149, parentKey_14, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_85, key_149, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
-do
-return ending_5; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_149, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_85, key_149, parentKey_14); -- lib/finished.lua:46
-do
-return ending_5; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_150 = (q_85.base .. 'failed'); -- lib/finished.lua:49
-local reply_118 = redis_pcall_1('ZCARD', key_150); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_150 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_86, id_39, key_151, prev_3, asked_4, value_247) -- lib/finished.lua:63
-local ending_6 = asked_4;
-local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_86.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_86, id_39, asked_4); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_86.finishing and (q_86.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_152 = (q_86.base .. ending_6.to); -- lib/finished.lua:69
-local reply_119 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_1 = (ending_6.deid and redis_call_1('HGET', key_151, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_86, id_39, deid_1); -- lib/finished.lua:73
-end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_151, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_86, key_151, parentKey_15, value_247); -- lib/finished.lua:77
-else
-if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_86, key_151, parentKey_15, ending_6, value_247); -- lib/finished.lua:79
-end;
-end;
-if q_86.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_86, id_39, ending_6.to); -- lib/finished.lua:82
-end;
-local field_3 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_151, field_3, value_247, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_151, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_86.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_86); -- lib/finished.lua:94
-do
-local value_248 = ending_6;
-local value_249 = nil;
-repeat
-do
-end;
-value_249 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_2 = { ['ending'] = value_248, ['values'] = value_249, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_86.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_11 = run_2.values; -- lib/finished.lua:99
-local n_45 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_11[(n_45 + 1)], values_11[(n_45 + 2)] = clock_text_1, id_39; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_11[(n_45 + 1)], values_11[(n_45 + 2)] = key_151, (key_151 .. ':logs'); -- lib/finished.lua:104
-values_11[(n_45 + 3)], values_11[(n_45 + 4)] = (key_151 .. ':processed'), (key_151 .. ':failed'); -- lib/finished.lua:105
-else
-values_11[(n_45 + 1)] = key_151; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_151); -- lib/finished.lua:108
-end;
-end;
-do
-local value_250 = ending_6.to; -- lib/finished.lua:110
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_153 = q_86.events; -- lib/queue.lua:158
-local reply_120 = redis_pcall_1('XADD', key_153, '*', 'event', value_250, 'jobId', id_39, field_3, value_247, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
-do
-local value_251 = (firstFault_1 or (key_153 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_251;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_252 = ending_6.atm; -- lib/finished.lua:112
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_154 = q_86.events; -- lib/queue.lua:158
-local reply_121 = redis_pcall_1('XADD', key_154, '*', 'event', 'retries-exhausted', 'jobId', id_39, 'attemptsMade', value_252); -- lib/notices.lua:25
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
-do
-local value_253 = (firstFault_1 or (key_154 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
-firstFault_1 = value_253;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_87, id_40, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_155 = (q_87.base .. id_40); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_155, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_87, id_40, key_155, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_87); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local hashes_1 = lazy_1.hashes;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_88, id_41)
-if (q_88.groups and lazy_1.slots.halts(q_88, id_41)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_156 = (q_88.base .. id_41); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_156, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_156, parentKey_16) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_88, key_156, parentKey_16); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_89, ids_24)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_47 = 1, (#ids_24) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_89, ids_24[i_47]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
-do
-do
-local value_254 = firstFault_1;
-if not value_254 then
-do
-local text_16 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_254 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_254;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_24[i_47]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_157, keep_2, added_2, skip_1)
-local count_11 = ((keep_2.count and (redis_call_1('ZCARD', key_157) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_157, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
-do
-local value_255 = math.max(count_11, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_11 = value_255;
-end;
-end;
-do
-return count_11; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_90, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_158 = (q_90.base .. state_14); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_256 = (state_14 == 'failed');
-if value_256 then
-value_256 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_256;
-end;
-local skip_2 = nil;
-do
-local value_257 = sparedKey_1;
-if value_257 then
-local value_258 = tonumber;
-local value_259 = nil;
-repeat
-local reply_122 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
-do
-local value_260 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
-firstFault_1 = value_260;
-end;
-value_259 = nil;
-break;
-end;
-value_259 = reply_122;
-break;
-until true;
-local value_261 = value_259;
-if not value_261 then
-value_261 = '0';
-end;
-value_257 = value_258(value_261); -- lib/retention.lua:59
-end;
-local value_262 = value_257;
-if not value_262 then
-value_262 = 0;
-end;
-skip_2 = value_262;
-end;
-local last_27 = (math.min(excess_2(key_158, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_27 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_25 = redis_call_1('ZRANGE', key_158, skip_2, last_27); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_90, ids_25)) or ids_25); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_48 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_48] = (q_90.base .. going_2[i_48]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_7[i_48]); -- lib/retention.lua:68
-end;
-do
-local sum_24 = 0;
-local n_46 = (#keys_7); -- lib/queue.lua:164
-for i_49 = 1, n_46, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_49 + 999) < n_46) and (i_49 + 999)) or n_46); -- lib/queue.lua:166
-sum_24 = (sum_24 + redis_call_1('UNLINK', unpack(keys_7, i_49, last_28))); -- lib/queue.lua:170
-end;
-do
-local value_263 = sum_24;
-end;
-end;
-do
-local sum_25 = 0;
-local n_47 = (#going_2); -- lib/queue.lua:164
-for i_50 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_50 + 999) < n_47) and (i_50 + 999)) or n_47); -- lib/queue.lua:166
-if key_158 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_158, unpack(going_2, i_50, last_29))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('ZREM', unpack(going_2, i_50, last_29))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_264 = sum_25;
-end;
-end;
-if (((#going_2) < (#ids_25)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_25) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_25)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_25) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_25) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_91, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_159 = (q_91.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
-local before_6 = nil;
-do
-local value_265 = nil;
-do
-local reply_123 = redis_pcall_1('HINCRBY', key_159, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-value_265 = reply_123;
-end;
-before_6 = (value_265 - added_4); -- lib/metrics.lua:9
-end;
-local last_30 = redis_call_1('HMGET', key_159, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_159, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_now_1 / 60000)) - math.floor((last_30[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_6 - (last_30[2] or 0)) }; -- lib/metrics.lua:17
-for i_51 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_51] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_160 = (key_159 .. ':data'); -- lib/metrics.lua:21
-local reply_124 = redis_pcall_1('LLEN', key_160); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_161 = (key_159 .. ':data'); -- lib/metrics.lua:22
-local sum_26 = 0;
-local n_48 = (#counts_1); -- lib/queue.lua:164
-for i_52 = 1, n_48, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_52 + 999) < n_48) and (i_52 + 999)) or n_48); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('LPUSH', key_161, unpack(counts_1, i_52, last_31))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(counts_1, i_52, last_31))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_266 = sum_26;
-end;
-end;
-redis_call_1('LTRIM', (key_159 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_159, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_162, id_42, job_3)
-if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_162, id_42, 'PX', job_3.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_162, id_42); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_92, kept_2, job_4, dropped_1)
-do
-local value_267 = job_4.deid; -- lib/deduplication.lua:14
-if (not q_92.events) then -- lib/queue.lua:154
-q_92.events = (q_92.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_92[trimEvents_1]) then -- lib/queue.lua:120
-q_92[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_163 = q_92.events; -- lib/queue.lua:158
-local reply_125 = redis_pcall_1('XADD', key_163, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_267, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
-do
-local value_268 = (firstFault_1 or (key_163 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
-firstFault_1 = value_268;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_93, key_164, owner_1, id_43, job_5)
-local ownerKey_1 = (q_93.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_93, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_93.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_93.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_93, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_93, id_43, job_5, owner_1); -- lib/deduplication.lua:24
-if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_164, id_43, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_164, id_43, job_5); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_2 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_94, key_165, owner_2, id_44, job_6)
-local parked_1 = (q_94.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_126 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_126;
-end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_44); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_165); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_94, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
-if job_6.id then -- lib/deduplication.lua:43
-do
-local value_269 = job_6.deid; -- lib/deduplication.lua:45
-local value_270 = (((displaced_1 ~= id_44) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_94.events) then -- lib/queue.lua:154
-q_94.events = (q_94.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_94[trimEvents_1]) then -- lib/queue.lua:120
-q_94[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_166 = q_94.events; -- lib/queue.lua:158
-local reply_127 = redis_pcall_1('XADD', key_166, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_269, 'deduplicatedJobId', id_44, 'displacedJobId', value_270); -- lib/notices.lua:25
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/notices.lua:26
-do
-local value_271 = (firstFault_1 or (key_166 .. (': ' .. reply_127.err))); -- lib/notices.lua:27
-firstFault_1 = value_271;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_94, owner_2, job_6, id_44); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_95, id_45)
-do
-return (redis_call_1('EXISTS', (q_95.base .. (id_45 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_96, id_46, job_7) -- lib/deduplication.lua:60
-local key_167 = (q_96.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_167); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_167; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
-do
-local key_168 = (q_96.base .. id_46); -- lib/deduplication.lua:68
-local reply_128 = redis_pcall_1('HLEN', key_168); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-do
-local value_272 = (owner_3 and job_7.replace); -- lib/deduplication.lua:70
-if value_272 then
-do
-local id_47 = owner_3;
-local score_8 = nil;
-do
-local key_169 = (q_96.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_129 = redis_pcall_1('ZSCORE', key_169, id_47); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-score_8 = reply_129;
-end;
-local value_273 = score_8;
-if value_273 then
-local value_274 = nil;
-value_274 = ((score_8 + 0) >= 1e21); -- lib/delayed.lua:20
-value_273 = (not value_274); -- lib/delayed.lua:40
-end;
-value_272 = value_273;
-end;
-end;
-if value_272 then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_96, key_167, owner_3, id_46, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_96.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_167) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_96.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_167, id_46, job_7); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_7.keepLastIfActive and isRunning_1(q_96, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_96, key_167, owner_3, id_46, job_7); -- lib/deduplication.lua:82
-end;
-else
-if job_7.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_96, owner_3, job_7, id_46); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_167, job_7.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-do
-local value_275 = job_7.reschedule; -- lib/deduplication.lua:93
-if value_275 then
-do
-local id_48 = owner_3;
-local score_9 = nil;
-do
-local key_170 = (q_96.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_130 = redis_pcall_1('ZSCORE', key_170, id_48); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-score_9 = reply_130;
-end;
-local value_276 = score_9;
-if value_276 then
-local value_277 = nil;
-value_277 = ((score_9 + 0) >= 1e21); -- lib/delayed.lua:20
-value_276 = (not value_277); -- lib/delayed.lua:40
-end;
-value_275 = value_276;
-end;
-end;
-if value_275 then -- lib/deduplication.lua:93
-do
-local id_49 = owner_3;
-local delay_2 = (job_7.delay or '0'); -- lib/deduplication.lua:94
-do
-if (not q_96.canDelay) then -- lib/delayed.lua:93
-do
-local key_171 = (q_96.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_131 = redis_pcall_1('ZCARD', key_171); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_96.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_96.base .. id_49), 'delay', delay_2); -- lib/delayed.lua:114
-do
-local due_8 = (millis_ceiling_1 + delay_2); -- lib/delayed.lua:115
-local key_172 = (q_96.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_3 = (due_8 * 4096);
-local score_10 = q_96.nextScore;
-local text_17 = nil;
-if (q_96.lastDue ~= due_8) then -- lib/delayed.lua:101
-repeat
-local from_7 = nil;
-do
-local value_278 = string.format((((((-LONG_1) < lowest_3) and (lowest_3 < LONG_1)) and '%d') or '%.0f'), lowest_3); -- lib/numbers.lua:8
-from_7 = value_278;
-end;
-local to_4 = nil;
-do
-local n_49 = ((lowest_3 + 4096) - 1); -- lib/delayed.lua:84
-do
-local value_279 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
-to_4 = value_279;
-end;
-end;
-if (redis_call_1('ZCOUNT', key_172, from_7, to_4) == 0) then -- lib/delayed.lua:85
-do
-local value_280, value_281 = lowest_3, from_7;
-score_10, text_17 = value_280, value_281;
-end;
-break;
-end;
-do
-local value_282, value_283 = (redis_call_1('ZREVRANGEBYSCORE', key_172, to_4, from_7, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_10, text_17 = value_282, value_283;
-end;
-break;
-until true;
-do
-local value_284, value_285 = due_8, string.format((((((-LONG_1) < due_8) and (due_8 < LONG_1)) and '%d') or '%.0f'), due_8); -- lib/numbers.lua:8
-q_96.lastDue, q_96.lastDueText = value_284, value_285; -- lib/delayed.lua:103
-end;
-do
-if (not q_96[settle_1]) then -- lib/queue.lua:120
-q_96[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-do
-local value_286 = text_17;
-if not value_286 then
-do
-local n_50 = math.min(score_10, ((lowest_3 + 4096) - 1)); -- lib/delayed.lua:106
-do
-local value_287 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
-value_286 = value_287;
-end;
-end;
-end;
-redis_call_1('ZADD', key_172, value_286, id_49); -- lib/delayed.lua:106
-end;
-q_96.nextScore = (score_10 + 1); -- lib/delayed.lua:107
-do
-local value_288 = q_96.lastDueText; -- lib/delayed.lua:108
-if (not q_96.events) then -- lib/queue.lua:154
-q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_96[trimEvents_1]) then -- lib/queue.lua:120
-q_96[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_173 = q_96.events; -- lib/queue.lua:158
-local reply_132 = redis_pcall_1('XADD', key_173, '*', 'event', 'delayed', 'jobId', id_49, 'delay', value_288); -- lib/notices.lua:25
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/notices.lua:26
-do
-local value_289 = (firstFault_1 or (key_173 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
-firstFault_1 = value_289;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-outcome_1 = 'rescheduled';
-end;
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_97, deid_2, parked_2)
-local jobs_5 = lazy_1.jobs;
-local json_4 = lazy_1.json;
-local id_50, name_4, data_3, opts_4 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_5.nextId(q_97, 1)); -- lib/deduplication.lua:105
-do
-local value_290 = (not id_50); -- lib/deduplication.lua:106
-if not value_290 then
-local value_291 = nil;
-repeat
-local key_174 = (q_97.base .. id_50);
-local reply_133 = redis_pcall_1('HLEN', key_174); -- lib/notices.lua:25
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
-do
-local value_292 = (firstFault_1 or (key_174 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
-firstFault_1 = value_292;
-end;
-value_291 = nil;
-break;
-end;
-value_291 = reply_133;
-break;
-until true;
-value_290 = (value_291 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_290 then
-id_50 = counter_1;
-end;
-end;
-local given_3 = json_4.object(opts_4); -- lib/deduplication.lua:109
-local delay_3 = json_4.number(given_3.delay); -- lib/deduplication.lua:110
-local priority_13 = json_4.number(given_3.priority);
-do
-local value_293 = jobs_5.create; -- lib/deduplication.lua:111
-local value_294 = id_50;
-local value_295 = (name_4 or ''); -- lib/deduplication.lua:112
-local value_296 = (opts_4 or '{}');
-local value_297 = (given_3.lifo == true);
-local value_298 = nil;
-do
-local value_299 = (delay_3 >= 1); -- lib/deduplication.lua:113
-if value_299 then
-do
-local value_300 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
-value_299 = value_300;
-end;
-end;
-value_298 = value_299;
-end;
-local value_301 = nil;
-do
-local value_302 = (priority_13 ~= 0); -- lib/deduplication.lua:113
-if value_302 then
-do
-local value_303 = string.format((((((-LONG_1) < priority_13) and (priority_13 < LONG_1)) and '%d') or '%.0f'), priority_13); -- lib/numbers.lua:8
-value_302 = value_303;
-end;
-end;
-value_301 = value_302;
-end;
-value_293(q_97, value_294, { ['name'] = value_295, ['data'] = data_3, ['opts'] = value_296, ['deid'] = deid_2, ['lifo'] = value_297, ['delay'] = value_298, ['priority'] = value_301,  }); -- lib/deduplication.lua:111
-end;
-redis_call_1('SET', (q_97.base .. ('de:' .. deid_2)), id_50); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_97.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_98, id_51, deid_3) -- lib/deduplication.lua:120
-local key_175 = (q_98.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_98.base .. ('dn:' .. deid_3));
-do
-local value_304 = nil;
-repeat
-local reply_134 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
-do
-local value_305 = (firstFault_1 or (parked_3 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
-firstFault_1 = value_305;
-end;
-value_304 = nil;
-break;
-end;
-value_304 = reply_134;
-break;
-until true;
-if (value_304 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_98, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_306 = nil;
-repeat
-local reply_135 = redis_pcall_1('GET', key_175); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
-do
-local value_307 = (firstFault_1 or (key_175 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_307;
-end;
-value_306 = nil;
-break;
-end;
-value_306 = reply_135;
-break;
-until true;
-local value_308 = (value_306 == id_51); -- lib/deduplication.lua:124
-if value_308 then
-value_308 = (redis_call_1('PTTL', key_175) == (-1));
-end;
-if value_308 then
-redis_call_1('DEL', key_175); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_99, id_52, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_99.base .. ('de:' .. deid_4))) == id_52) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_99.base .. ('de:' .. deid_4)), (q_99.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'hashes') then
-table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_176) -- lib/hashes.lua:5
-do
-return (key_176 .. ':processed'), (key_176 .. ':failed'), (key_176 .. ':dependencies'), (key_176 .. ':unsuccessful'); -- lib/hashes.lua:6
-end;
-end;
-hashes_2.parts = function(key_177) -- lib/hashes.lua:10
-do
-return (key_177 .. ':logs'), hashes_2.childRecords(key_177); -- lib/hashes.lua:11
-end;
-end;
-hashes_2.deleteParts = function(key_178) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_178)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_178)); -- lib/hashes.lua:17
-end;
-do
-return ;
-end;
-end;
-do
-return hashes_2; -- lib/hashes.lua:21
-end;
-end)();
-end;
-if (name_1 == 'removal') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_179) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_179, hashes_3.parts(key_179)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_100, id_53) -- lib/removal.lua:11
-if q_100.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_100, id_53); -- lib/removal.lua:13
-end;
-do
-return ;
-end;
-end;
-removal_1.unlink = function(q_101, id_54, how_2) -- lib/removal.lua:23
-if ((q_101.groups and lazy_1.slots.halts(q_101, id_54)) and (how_2 == 'spare')) then -- lib/removal.lua:24
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-local key_180 = (q_101.base .. id_54); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_180, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_17 = ((how_2 ~= 'tree') and links_1[2]);
-if (parentKey_17 and (how_2 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_101, key_180, parentKey_17); -- lib/removal.lua:32
-else
-if ((parentKey_17 and (how_2 == 'spare')) and lazy_1.children.isAwaited(key_180, parentKey_17)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_101, key_180, parentKey_17); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_101, id_54, deid_5); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_101, id_54); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_102, id_55, container_1) -- lib/removal.lua:45
-do
-local value_309 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
-if (not q_102.events) then -- lib/queue.lua:154
-q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_102[trimEvents_1]) then -- lib/queue.lua:120
-q_102[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_102; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_181 = q_102.events; -- lib/queue.lua:158
-local reply_136 = redis_pcall_1('XADD', key_181, '*', 'event', 'removed', 'jobId', id_55, 'prev', value_309); -- lib/notices.lua:25
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
-do
-local value_310 = (firstFault_1 or (key_181 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
-firstFault_1 = value_310;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_103, id_56, container_2, how_3) -- lib/removal.lua:50
-if removal_1.unlink(q_103, id_56, how_3) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-do
-if (container_2 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_103, { id_56 }); -- lib/state.lua:65
-else
-do
-local value_311 = nil;
-do
-local value_312 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_311 = value_312;
-end;
-if value_311 then -- lib/state.lua:66
-do
-local key_182 = (q_103.base .. container_2); -- lib/state.lua:67
-local place_3 = nil;
-do
-local value_313 = (nearby_1 and (nearby_1.key == key_182)); -- lib/backlog.lua:137
-if value_313 then
-repeat
-local place_4 = (nearby_1 and nearby_1.places[id_56]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_56)) then -- lib/backlog.lua:60
-value_313 = place_4;
-break;
-end;
-do
-local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_56) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_313 = value_314;
-end;
-break;
-until true;
-end;
-place_3 = value_313;
-end;
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_182, place_3, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_103[purge_1]) then -- lib/queue.lua:120
-q_103[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_103; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_182, '-1', id_56); -- lib/backlog.lua:143
-end;
-do
-end;
-end;
-else
-if (container_2 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_103, id_56); -- lib/state.lua:69
-redis_call_1('ZREM', (q_103.base .. 'delayed'), id_56); -- lib/state.lua:70
-else
-if (container_2 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_103.base .. container_2), id_56); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-removal_1.delete((q_103.base .. id_56)); -- lib/removal.lua:55
-removal_1.announce(q_103, id_56, container_2); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_104, id_57) -- lib/removal.lua:61
-local millis_1 = string.match(id_57, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_18 = (millis_1 and redis_call_1('HMGET', (q_104.base .. id_57), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_11 = nil;
-do
-local value_315 = ((stored_18 and stored_18[1]) and (not stored_18[2])); -- lib/removal.lua:64
-if value_315 then
-do
-local key_183 = (q_104.base .. 'repeat');
-local value_316 = stored_18[1];
-local reply_137 = redis_pcall_1('ZSCORE', key_183, value_316); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
-end;
-value_315 = reply_137;
-end;
-end;
-score_11 = value_315;
-end;
-if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_5 = lazy_1.json;
-local plan_1 = (stored_18[3] and json_5.object(stored_18[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_105, id_58, deid_6)
-do
-return (redis_pcall_1('HGET', (q_105.base .. ('dn:' .. deid_6)), 'jid') == id_58); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_106, id_59, deid_7) -- lib/parking.lua:13
-local key_184 = nil;
-key_184 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_317 = nil;
-repeat
-local reply_138 = redis_pcall_1('HSET', key_184, id_59, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/notices.lua:26
-do
-local value_318 = (firstFault_1 or (key_184 .. (': ' .. reply_138.err))); -- lib/notices.lua:27
-firstFault_1 = value_318;
-end;
-value_317 = nil;
-break;
-end;
-value_317 = reply_138;
-break;
-until true;
-if (not value_317) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_184, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_184, '2'); -- lib/parking.lua:20
-for i_53 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_106, sample_2[i_53], redis_call_1('HGET', key_184, sample_2[i_53]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_184, sample_2[i_53]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_107, id_60) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_319 = nil;
-value_319 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_319, id_60); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_107, id_60, deid_8)) and (redis_call_1('HGET', (q_107.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'jobs') then
-table_1[name_1] = (function()
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_108)
-if (q_108.lastId < q_108.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_108.base .. 'id'), (q_108.lastReserved - q_108.lastId)); -- lib/jobs.lua:9
-end;
-do
-return ;
-end;
-end;
-jobs_6.nextId = function(q_109, expected_1, size_7) -- lib/jobs.lua:15
-if (q_109.lastId == q_109.lastReserved) then -- lib/jobs.lua:16
-do
-local key_185 = (q_109.base .. 'id'); -- lib/jobs.lua:17
-local value_320 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_139 = redis_pcall_1('INCRBY', key_185, value_320); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
-end;
-q_109.lastReserved = reply_139; -- lib/jobs.lua:17
-end;
-q_109.lastId = (q_109.lastReserved - expected_1); -- lib/jobs.lua:18
-if (expected_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_109[returnSpareIds_1]) then -- lib/queue.lua:120
-q_109[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_32 = q_109.lastId; -- lib/jobs.lua:23
-q_109.lastId = (last_32 + (size_7 or 1)); -- lib/jobs.lua:24
-do
-return (last_32 + 1); -- lib/jobs.lua:25
-end;
-end;
-jobs_6.isAutomaticId = function(id_61) -- lib/jobs.lua:28
-do
-return (string.find(id_61, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-end;
-end;
-jobs_6.idAfterMove = function(q_110, id_62) -- lib/jobs.lua:33
-do
-return ((jobs_6.isAutomaticId(id_62) and string.format('%d', jobs_6.nextId(q_110, 1))) or id_62); -- lib/jobs.lua:34
-end;
-end;
-local function restoreHistory_1(key_186, history_1)
-do
-local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_27 = 0;
-local n_51 = (#values_12); -- lib/queue.lua:164
-for i_54 = 1, n_51, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_54 + 999) < n_51) and (i_54 + 999)) or n_51); -- lib/queue.lua:166
-if key_186 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('HSET', key_186, unpack(values_12, i_54, last_33))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('HSET', unpack(values_12, i_54, last_33))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_321 = sum_27;
-end;
-end;
-do
-local key_187 = (key_186 .. ':logs'); -- lib/jobs.lua:40
-local values_13 = (history_1.log or {  });
-local sum_28 = 0;
-local n_52 = (#values_13); -- lib/queue.lua:164
-for i_55 = 1, n_52, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_55 + 999) < n_52) and (i_55 + 999)) or n_52); -- lib/queue.lua:166
-if key_187 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('RPUSH', key_187, unpack(values_13, i_55, last_34))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('RPUSH', unpack(values_13, i_55, last_34))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_322 = sum_28;
-end;
-end;
-do
-return ;
-end;
-end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
-do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
-end;
-else
-if job_8.parentKey then -- lib/jobs.lua:47
-do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
-end;
-else
-if job_8.scheduler then -- lib/jobs.lua:49
-do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_6.check = function(q_111, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_111); -- lib/jobs.lua:57
-else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-do
-if (not q_111.canDelay) then -- lib/delayed.lua:93
-do
-local key_188 = (q_111.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_140 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_111.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-else
-do
-local priority_14 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_14 == 0) and (not q_111.readyList)) then -- lib/ready.lua:48
-local list_15 = nil;
-repeat
-local wait_17 = (q_111.base .. 'wait'); -- lib/ready.lua:33
-if (not q_111.paused) then -- lib/ready.lua:34
-list_15 = wait_17;
-break;
-end;
-local paused_15 = (q_111.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_15) == 1) then -- lib/ready.lua:38
-list_15 = paused_15;
-break;
-else
-if ((redis_call_1('EXISTS', wait_17) == 1) or (redis_call_1('HEXISTS', (q_111.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_15 = wait_17;
-break;
-end;
-end;
-list_15 = paused_15;
-break;
-until true;
-do
-local reply_141 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((list_15 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_111.readyList = list_15; -- lib/ready.lua:51
-else
-if ((priority_14 ~= 0) and (not q_111.canRank)) then -- lib/ready.lua:52
-do
-local key_189 = (q_111.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_142 = redis_pcall_1('ZCARD', key_189); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_190 = (q_111.base .. 'pc'); -- lib/ready.lua:54
-local reply_143 = redis_pcall_1('STRLEN', key_190); -- lib/queue.lua:94
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_111.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_6.create = function(q_112, id_63, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_112, job_10); -- lib/jobs.lua:74
-local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_5 = job_10.opts;
-local delay_4 = job_10.delay;
-local priority_15 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_2 = job_10.timestamp; -- lib/jobs.lua:76
-local due_9 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_2) and (delay_4 or job_10.age)) then -- lib/jobs.lua:77
-do
-local age_1 = job_10.age; -- lib/jobs.lua:78
-local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
-if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
-do
-local value_323, value_324 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_323, value_324;
-end;
-end;
-do
-local value_325, value_326 = lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
-timestamp_2, due_9 = value_325, value_326;
-end;
-end;
-end;
-do
-local value_327 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_327;
-end;
-local base_5 = q_112.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_4 = ((priority_15 and tonumber(priority_15)) or 0); -- lib/jobs.lua:82
-local front_5 = (job_10.lifo and (not priority_15));
-for i_56 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
-do
-local value_328, value_329, value_330 = string.format('%d', (run_3.counter + i_56)), ARGV[(run_3.dataAt + i_56)], i_56; -- lib/jobs.lua:85
-id_63, data_4, run_3.stored = value_328, value_329, value_330;
-end;
-end;
-redis_call_1('HSET', (base_5 .. id_63), 'name', name_5, 'data', data_4, 'opts', opts_5, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_15 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
-if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_63), cjson.decode(history_2)); -- lib/jobs.lua:90
-end;
-do
-local value_331 = id_63;
-if (not q_112.events) then -- lib/queue.lua:154
-q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
-q_112[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_191 = q_112.events; -- lib/queue.lua:158
-local reply_144 = redis_pcall_1('XADD', key_191, '*', 'event', 'added', 'jobId', value_331, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
-do
-local value_332 = (firstFault_1 or (key_191 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
-firstFault_1 = value_332;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_112, id_63, timestamp_2); -- lib/jobs.lua:94
-else
-if due_9 then -- lib/jobs.lua:95
-do
-local id_64 = id_63;
-local due_10 = (due_9 + 0); -- lib/jobs.lua:96
-local key_192 = (q_112.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_4 = (due_10 * 4096);
-local score_12 = q_112.nextScore;
-local text_18 = nil;
-if (q_112.lastDue ~= due_10) then -- lib/delayed.lua:101
-repeat
-local from_8 = nil;
-do
-local value_333 = string.format((((((-LONG_1) < lowest_4) and (lowest_4 < LONG_1)) and '%d') or '%.0f'), lowest_4); -- lib/numbers.lua:8
-from_8 = value_333;
-end;
-local to_5 = nil;
-do
-local n_53 = ((lowest_4 + 4096) - 1); -- lib/delayed.lua:84
-do
-local value_334 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
-to_5 = value_334;
-end;
-end;
-if (redis_call_1('ZCOUNT', key_192, from_8, to_5) == 0) then -- lib/delayed.lua:85
-do
-local value_335, value_336 = lowest_4, from_8;
-score_12, text_18 = value_335, value_336;
-end;
-break;
-end;
-do
-local value_337, value_338 = (redis_call_1('ZREVRANGEBYSCORE', key_192, to_5, from_8, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_12, text_18 = value_337, value_338;
-end;
-break;
-until true;
-do
-local value_339, value_340 = due_10, string.format((((((-LONG_1) < due_10) and (due_10 < LONG_1)) and '%d') or '%.0f'), due_10); -- lib/numbers.lua:8
-q_112.lastDue, q_112.lastDueText = value_339, value_340; -- lib/delayed.lua:103
-end;
-do
-if (not q_112[settle_1]) then -- lib/queue.lua:120
-q_112[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-do
-local value_341 = text_18;
-if not value_341 then
-do
-local n_54 = math.min(score_12, ((lowest_4 + 4096) - 1)); -- lib/delayed.lua:106
-do
-local value_342 = string.format((((((-LONG_1) < n_54) and (n_54 < LONG_1)) and '%d') or '%.0f'), n_54); -- lib/numbers.lua:8
-value_341 = value_342;
-end;
-end;
-end;
-redis_call_1('ZADD', key_192, value_341, id_64); -- lib/delayed.lua:106
-end;
-q_112.nextScore = (score_12 + 1); -- lib/delayed.lua:107
-do
-local value_343 = q_112.lastDueText; -- lib/delayed.lua:108
-if (not q_112.events) then -- lib/queue.lua:154
-q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
-q_112[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_193 = q_112.events; -- lib/queue.lua:158
-local reply_145 = redis_pcall_1('XADD', key_193, '*', 'event', 'delayed', 'jobId', id_64, 'delay', value_343); -- lib/notices.lua:25
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
-do
-local value_344 = (firstFault_1 or (key_193 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
-firstFault_1 = value_344;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-do
-local id_65 = id_63;
-do
-do
-if ((rank_4 == 0) and (not q_112.readyList)) then -- lib/ready.lua:48
-local list_16 = nil;
-repeat
-local wait_18 = (q_112.base .. 'wait'); -- lib/ready.lua:33
-if (not q_112.paused) then -- lib/ready.lua:34
-list_16 = wait_18;
-break;
-end;
-local paused_16 = (q_112.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_16) == 1) then -- lib/ready.lua:38
-list_16 = paused_16;
-break;
-else
-if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_112.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_16 = wait_18;
-break;
-end;
-end;
-list_16 = paused_16;
-break;
-until true;
-do
-local reply_146 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
-error((list_16 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_112.readyList = list_16; -- lib/ready.lua:51
-else
-if ((rank_4 ~= 0) and (not q_112.canRank)) then -- lib/ready.lua:52
-do
-local key_194 = (q_112.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_147 = redis_pcall_1('ZCARD', key_194); -- lib/queue.lua:94
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
-error((key_194 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_195 = (q_112.base .. 'pc'); -- lib/ready.lua:54
-local reply_148 = redis_pcall_1('STRLEN', key_195); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((key_195 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_112.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_4 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_112.readyList, id_65); -- lib/ready.lua:101
-else
-if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_26 = nil;
-do
-local value_345 = q_112.unlisted; -- lib/ready.lua:103
-if not value_345 then
-repeat
-do
-end;
-value_345 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_26 = value_345;
-end;
-ids_26[((#ids_26) + 1)] = id_65; -- lib/ready.lua:104
-q_112.unlisted = ids_26; -- lib/ready.lua:105
-else
-if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_112.base .. 'prioritized'), (rank_4 * 4294967296), id_65); -- lib/ready.lua:107
-else
-local entries_15 = (q_112.unranked or {  }); -- lib/ready.lua:109
-entries_15[((#entries_15) + 1)] = rank_4; -- lib/ready.lua:110
-entries_15[((#entries_15) + 1)] = id_65; -- lib/ready.lua:111
-q_112.unranked = entries_15; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_112[flushAndSignal_1]) then -- lib/queue.lua:120
-q_112[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_112.events) then -- lib/queue.lua:154
-q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
-q_112[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_196 = q_112.events; -- lib/queue.lua:158
-local reply_149 = redis_pcall_1('XADD', key_196, '*', 'event', 'waiting', 'jobId', id_65); -- lib/notices.lua:25
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/notices.lua:26
-do
-local value_346 = (firstFault_1 or (key_196 .. (': ' .. reply_149.err))); -- lib/notices.lua:27
-firstFault_1 = value_346;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return jobs_6; -- lib/jobs.lua:103
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
@@ -7124,195 +3047,195 @@ do
 return table_1[name_1];
 end;
 end;
-local action_1, id_66, value_347 = nil;
+local action_1, id_1, value_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_348, value_349, value_350 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-action_1, id_66, value_347 = value_348, value_349, value_350;
+local value_2, value_3, value_4 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+action_1, id_1, value_1 = value_2, value_3, value_4;
 end;
 end;
 local actions_1 = {  }; -- scripts/move.lua:12
-actions_1.promote = function(q_113, container_3) -- scripts/move.lua:14
-if (container_3 == 'delayed') then -- scripts/move.lua:15
+actions_1.promote = function(q_4, container_1) -- scripts/move.lua:14
+if (container_1 == 'delayed') then -- scripts/move.lua:15
 do
-local key_197 = (q_113.base .. id_66); -- lib/delayed.lua:120
-local priority_16, stored_19 = nil;
+local key_3 = (q_4.base .. id_1); -- lib/delayed.lua:120
+local priority_1, stored_1 = nil;
 do
-local priority_17 = redis_pcall_1('HGET', key_197, 'priority'); -- lib/ready.lua:147
-local stored_20 = (type_1(priority_17) == 'string'); -- lib/ready.lua:148
-local value_351 = nil;
+local priority_2 = redis_pcall_1('HGET', key_3, 'priority'); -- lib/ready.lua:147
+local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
+local value_2 = nil;
 repeat
-local stored_21 = (stored_20 and priority_17); -- lib/ready.lua:149
-if (stored_21 == '0') then -- lib/ready.lua:137
-value_351 = 0;
+local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
+if (stored_3 == '0') then -- lib/ready.lua:137
+value_2 = 0;
 break;
 end;
-local priority_18 = ((stored_21 and tonumber(stored_21)) or 0); -- lib/ready.lua:140
+local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
 do
-local value_352 = ((((priority_18 > (-4294967296)) and (priority_18 < 4294967296)) and priority_18) or 0); -- lib/ready.lua:142
-value_351 = value_352;
+local value_3 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_2 = value_3;
 end;
 break;
 until true;
 do
-local value_353, value_354 = value_351, stored_20;
-priority_16, stored_19 = value_353, value_354;
+local value_3, value_4 = value_2, stored_2;
+priority_1, stored_1 = value_3, value_4;
 end;
 end;
-if (stored_19 or (redis_pcall_1('HEXISTS', key_197, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_1 or (redis_pcall_1('HEXISTS', key_3, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
-if ((priority_16 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
-local list_17 = nil;
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_19 = (q_113.base .. 'wait'); -- lib/ready.lua:33
-if (not q_113.paused) then -- lib/ready.lua:34
-list_17 = wait_19;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_17 = (q_113.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_17) == 1) then -- lib/ready.lua:38
-list_17 = paused_17;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_17 = wait_19;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_17 = paused_17;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_150 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((list_17 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.readyList = list_17; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_198 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_151 = redis_pcall_1('ZCARD', key_198); -- lib/queue.lua:94
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
-error((key_198 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_199 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_152 = redis_pcall_1('STRLEN', key_199); -- lib/queue.lua:94
-if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
-error((key_199 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_113.base .. id_66), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_4.base .. id_1), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_16 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
-local list_18 = nil;
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_20 = (q_113.base .. 'wait'); -- lib/ready.lua:33
-if (not q_113.paused) then -- lib/ready.lua:34
-list_18 = wait_20;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_18 = (q_113.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_18) == 1) then -- lib/ready.lua:38
-list_18 = paused_18;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_20) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_18 = wait_20;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_18 = paused_18;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_153 = redis_pcall_1('LLEN', list_18); -- lib/queue.lua:94
-if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
-error((list_18 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.readyList = list_18; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_200 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_154 = redis_pcall_1('ZCARD', key_200); -- lib/queue.lua:94
-if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
-error((key_200 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_201 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_155 = redis_pcall_1('STRLEN', key_201); -- lib/queue.lua:94
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
-error((key_201 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_16 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_113.readyList, id_66); -- lib/ready.lua:101
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_4.readyList, id_1); -- lib/ready.lua:101
 else
-if (priority_16 == 0) then -- lib/ready.lua:102
-local ids_27 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_355 = q_113.unlisted; -- lib/ready.lua:103
-if not value_355 then
+local value_2 = q_4.unlisted; -- lib/ready.lua:103
+if not value_2 then
 repeat
 do
 end;
-value_355 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_27 = value_355;
+ids_1 = value_2;
 end;
-ids_27[((#ids_27) + 1)] = id_66; -- lib/ready.lua:104
-q_113.unlisted = ids_27; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_4.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_16 = (q_113.unranked or {  }); -- lib/ready.lua:109
-entries_16[((#entries_16) + 1)] = priority_16; -- lib/ready.lua:110
-entries_16[((#entries_16) + 1)] = id_66; -- lib/ready.lua:111
-q_113.unranked = entries_16; -- lib/ready.lua:112
+local entries_1 = (q_4.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_4.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_113[flushAndSignal_1]) then -- lib/queue.lua:120
-q_113[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_4[flushAndSignal_1]) then -- lib/queue.lua:120
+q_4[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7324,25 +3247,25 @@ do
 end;
 end;
 do
-if (not q_113.events) then -- lib/queue.lua:154
-q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
-q_113[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_202 = q_113.events; -- lib/queue.lua:158
-local reply_156 = redis_pcall_1('XADD', key_202, '*', 'event', 'waiting', 'jobId', id_66, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/notices.lua:26
+local key_4 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_356 = (firstFault_1 or (key_202 .. (': ' .. reply_156.err))); -- lib/notices.lua:27
-firstFault_1 = value_356;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -7363,96 +3286,96 @@ else
 do
 do
 do
-if ((priority_16 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
-local list_19 = nil;
+if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_21 = (q_113.base .. 'wait'); -- lib/ready.lua:33
-if (not q_113.paused) then -- lib/ready.lua:34
-list_19 = wait_21;
+local wait_1 = (q_4.base .. 'wait'); -- lib/ready.lua:33
+if (not q_4.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_19 = (q_113.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_19) == 1) then -- lib/ready.lua:38
-list_19 = paused_19;
+local paused_1 = (q_4.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_21) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_19 = wait_21;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_4.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_19 = paused_19;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_157 = redis_pcall_1('LLEN', list_19); -- lib/queue.lua:94
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
-error((list_19 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.readyList = list_19; -- lib/ready.lua:51
+q_4.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_4.canRank)) then -- lib/ready.lua:52
 do
-local key_203 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_158 = redis_pcall_1('ZCARD', key_203); -- lib/queue.lua:94
-if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
-error((key_203 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_204 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_159 = redis_pcall_1('STRLEN', key_204); -- lib/queue.lua:94
-if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
-error((key_204 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_4.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_4.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_16 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_113.readyList, id_66); -- lib/ready.lua:101
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_4.readyList, id_1); -- lib/ready.lua:101
 else
-if (priority_16 == 0) then -- lib/ready.lua:102
-local ids_28 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_357 = q_113.unlisted; -- lib/ready.lua:103
-if not value_357 then
+local value_2 = q_4.unlisted; -- lib/ready.lua:103
+if not value_2 then
 repeat
 do
 end;
-value_357 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_28 = value_357;
+ids_1 = value_2;
 end;
-ids_28[((#ids_28) + 1)] = id_66; -- lib/ready.lua:104
-q_113.unlisted = ids_28; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_4.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_17 = (q_113.unranked or {  }); -- lib/ready.lua:109
-entries_17[((#entries_17) + 1)] = priority_16; -- lib/ready.lua:110
-entries_17[((#entries_17) + 1)] = id_66; -- lib/ready.lua:111
-q_113.unranked = entries_17; -- lib/ready.lua:112
+local entries_1 = (q_4.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_4.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_113[flushAndSignal_1]) then -- lib/queue.lua:120
-q_113[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_4[flushAndSignal_1]) then -- lib/queue.lua:120
+q_4[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7464,25 +3387,25 @@ do
 end;
 end;
 do
-if (not q_113.events) then -- lib/queue.lua:154
-q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
-q_113[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_205 = q_113.events; -- lib/queue.lua:158
-local reply_160 = redis_pcall_1('XADD', key_205, '*', 'event', 'waiting', 'jobId', id_66, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/notices.lua:26
+local key_4 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_358 = (firstFault_1 or (key_205 .. (': ' .. reply_160.err))); -- lib/notices.lua:27
-firstFault_1 = value_358;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -7501,62 +3424,62 @@ do
 end;
 end;
 do
-if (container_3 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_113, { id_66 }); -- lib/state.lua:65
+if (container_1 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_4, { id_1 }); -- lib/state.lua:65
 else
 do
-local value_359 = nil;
+local value_2 = nil;
 do
-local value_360 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_359 = value_360;
+local value_3 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_2 = value_3;
 end;
-if value_359 then -- lib/state.lua:66
+if value_2 then -- lib/state.lua:66
 do
-local key_206 = (q_113.base .. container_3); -- lib/state.lua:67
-local place_5 = nil;
+local key_3 = (q_4.base .. container_1); -- lib/state.lua:67
+local place_1 = nil;
 do
-local value_361 = (nearby_1 and (nearby_1.key == key_206)); -- lib/backlog.lua:137
-if value_361 then
+local value_3 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:137
+if value_3 then
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_66)) then -- lib/backlog.lua:60
-value_361 = place_6;
+local place_2 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_1)) then -- lib/backlog.lua:60
+value_3 = place_2;
 break;
 end;
 do
-local value_362 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_66) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_361 = value_362;
+local value_4 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_1) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_3 = value_4;
 end;
 break;
 until true;
 end;
-place_5 = value_361;
+place_1 = value_3;
 end;
-if place_5 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_206, place_5, '0:deleted'); -- lib/backlog.lua:139
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_3, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_113[purge_1]) then -- lib/queue.lua:120
-q_113[purge_1] = true; -- lib/queue.lua:121
+if (not q_4[purge_1]) then -- lib/queue.lua:120
+q_4[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_206, '-1', id_66); -- lib/backlog.lua:143
+redis_call_1('LREM', key_3, '-1', id_1); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (container_3 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_113, id_66); -- lib/state.lua:69
-redis_call_1('ZREM', (q_113.base .. 'delayed'), id_66); -- lib/state.lua:70
+if (container_1 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_4, id_1); -- lib/state.lua:69
+redis_call_1('ZREM', (q_4.base .. 'delayed'), id_1); -- lib/state.lua:70
 else
-if (container_3 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_113.base .. container_3), id_66); -- lib/state.lua:72
+if (container_1 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_4.base .. container_1), id_1); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7573,65 +3496,65 @@ do
 return ;
 end;
 end;
-actions_1.delay = function(q_114, container_4) -- scripts/move.lua:22
-if (container_4 == 'delayed') then -- scripts/move.lua:23
+actions_1.delay = function(q_5, container_2) -- scripts/move.lua:22
+if (container_2 == 'delayed') then -- scripts/move.lua:23
 do
-if (container_4 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_114, { id_66 }); -- lib/state.lua:65
+if (container_2 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_5, { id_1 }); -- lib/state.lua:65
 else
 do
-local value_363 = nil;
+local value_2 = nil;
 do
-local value_364 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_363 = value_364;
+local value_3 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_2 = value_3;
 end;
-if value_363 then -- lib/state.lua:66
+if value_2 then -- lib/state.lua:66
 do
-local key_207 = (q_114.base .. container_4); -- lib/state.lua:67
-local place_7 = nil;
+local key_3 = (q_5.base .. container_2); -- lib/state.lua:67
+local place_1 = nil;
 do
-local value_365 = (nearby_1 and (nearby_1.key == key_207)); -- lib/backlog.lua:137
-if value_365 then
+local value_3 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:137
+if value_3 then
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_66)) then -- lib/backlog.lua:60
-value_365 = place_8;
+local place_2 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_1)) then -- lib/backlog.lua:60
+value_3 = place_2;
 break;
 end;
 do
-local value_366 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_66) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_365 = value_366;
+local value_4 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_1) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_3 = value_4;
 end;
 break;
 until true;
 end;
-place_7 = value_365;
+place_1 = value_3;
 end;
-if place_7 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_207, place_7, '0:deleted'); -- lib/backlog.lua:139
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_3, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_114[purge_1]) then -- lib/queue.lua:120
-q_114[purge_1] = true; -- lib/queue.lua:121
+if (not q_5[purge_1]) then -- lib/queue.lua:120
+q_5[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_207, '-1', id_66); -- lib/backlog.lua:143
+redis_call_1('LREM', key_3, '-1', id_1); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (container_4 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_114, id_66); -- lib/state.lua:69
-redis_call_1('ZREM', (q_114.base .. 'delayed'), id_66); -- lib/state.lua:70
+if (container_2 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_5, id_1); -- lib/state.lua:69
+redis_call_1('ZREM', (q_5.base .. 'delayed'), id_1); -- lib/state.lua:70
 else
-if (container_4 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_114.base .. container_4), id_66); -- lib/state.lua:72
+if (container_2 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_5.base .. container_2), id_1); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7642,105 +3565,105 @@ end;
 end;
 do
 do
-if (not q_114.canDelay) then -- lib/delayed.lua:93
+if (not q_5.canDelay) then -- lib/delayed.lua:93
 do
-local key_208 = (q_114.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_161 = redis_pcall_1('ZCARD', key_208); -- lib/queue.lua:94
-if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
-error((key_208 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_114.canDelay = true; -- lib/delayed.lua:95
+local key_3 = (q_5.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_114.base .. id_66), 'delay', value_347); -- lib/delayed.lua:114
+q_5.canDelay = true; -- lib/delayed.lua:95
+end;
 do
-local due_11 = (millis_ceiling_1 + value_347); -- lib/delayed.lua:115
-local key_209 = (q_114.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_5 = (due_11 * 4096);
-local score_13 = q_114.nextScore;
-local text_19 = nil;
-if (q_114.lastDue ~= due_11) then -- lib/delayed.lua:101
+end;
+end;
+redis_call_1('HSET', (q_5.base .. id_1), 'delay', value_1); -- lib/delayed.lua:114
+do
+local due_1 = (millis_ceiling_1 + value_1); -- lib/delayed.lua:115
+local key_3 = (q_5.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_1 = (due_1 * 4096);
+local score_1 = q_5.nextScore;
+local text_1 = nil;
+if (q_5.lastDue ~= due_1) then -- lib/delayed.lua:101
 repeat
-local from_9 = nil;
+local from_1 = nil;
 do
-local value_367 = string.format((((((-LONG_1) < lowest_5) and (lowest_5 < LONG_1)) and '%d') or '%.0f'), lowest_5); -- lib/numbers.lua:8
-from_9 = value_367;
+local value_2 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
+from_1 = value_2;
 end;
-local to_6 = nil;
+local to_1 = nil;
 do
-local n_55 = ((lowest_5 + 4096) - 1); -- lib/delayed.lua:84
+local n_1 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_368 = string.format((((((-LONG_1) < n_55) and (n_55 < LONG_1)) and '%d') or '%.0f'), n_55); -- lib/numbers.lua:8
-to_6 = value_368;
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+to_1 = value_2;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_209, from_9, to_6) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_3, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-local value_369, value_370 = lowest_5, from_9;
-score_13, text_19 = value_369, value_370;
+local value_2, value_3 = lowest_1, from_1;
+score_1, text_1 = value_2, value_3;
 end;
 break;
 end;
 do
-local value_371, value_372 = (redis_call_1('ZREVRANGEBYSCORE', key_209, to_6, from_9, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_13, text_19 = value_371, value_372;
+local value_2, value_3 = (redis_call_1('ZREVRANGEBYSCORE', key_3, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_1, text_1 = value_2, value_3;
 end;
 break;
 until true;
 do
-local value_373, value_374 = due_11, string.format((((((-LONG_1) < due_11) and (due_11 < LONG_1)) and '%d') or '%.0f'), due_11); -- lib/numbers.lua:8
-q_114.lastDue, q_114.lastDueText = value_373, value_374; -- lib/delayed.lua:103
+local value_2, value_3 = due_1, string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+q_5.lastDue, q_5.lastDueText = value_2, value_3; -- lib/delayed.lua:103
 end;
 do
-if (not q_114[settle_1]) then -- lib/queue.lua:120
-q_114[settle_1] = true; -- lib/queue.lua:121
+if (not q_5[settle_1]) then -- lib/queue.lua:120
+q_5[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 do
-local value_375 = text_19;
-if not value_375 then
+local value_2 = text_1;
+if not value_2 then
 do
-local n_56 = math.min(score_13, ((lowest_5 + 4096) - 1)); -- lib/delayed.lua:106
+local n_1 = math.min(score_1, ((lowest_1 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_376 = string.format((((((-LONG_1) < n_56) and (n_56 < LONG_1)) and '%d') or '%.0f'), n_56); -- lib/numbers.lua:8
-value_375 = value_376;
+local value_3 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_2 = value_3;
 end;
 end;
 end;
-redis_call_1('ZADD', key_209, value_375, id_66); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_3, value_2, id_1); -- lib/delayed.lua:106
 end;
-q_114.nextScore = (score_13 + 1); -- lib/delayed.lua:107
+q_5.nextScore = (score_1 + 1); -- lib/delayed.lua:107
 do
-local value_377 = q_114.lastDueText; -- lib/delayed.lua:108
-if (not q_114.events) then -- lib/queue.lua:154
-q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+local value_2 = q_5.lastDueText; -- lib/delayed.lua:108
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
-q_114[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_210 = q_114.events; -- lib/queue.lua:158
-local reply_162 = redis_pcall_1('XADD', key_210, '*', 'event', 'delayed', 'jobId', id_66, 'delay', value_377); -- lib/notices.lua:25
-if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/notices.lua:26
+local key_4 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'delayed', 'jobId', id_1, 'delay', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_378 = (firstFault_1 or (key_210 .. (': ' .. reply_162.err))); -- lib/notices.lua:27
-firstFault_1 = value_378;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -7765,146 +3688,146 @@ do
 return ;
 end;
 end;
-actions_1.priority = function(q_115, container_5) -- scripts/move.lua:30
-if (q_115.groups and lazy_1.groups.open(q_115).rules.ordered) then -- scripts/move.lua:31
+actions_1.priority = function(q_6, container_3) -- scripts/move.lua:30
+if (q_6.groups and lazy_1.groups.open(q_6).rules.ordered) then -- scripts/move.lua:31
 do
 return false, 'ordered'; -- scripts/move.lua:32
 end;
 else
 do
-local value_379 = nil;
+local value_2 = nil;
 do
-local value_380 = (container_5 == 'filed'); -- lib/state.lua:16
-if not value_380 then
+local value_3 = (container_3 == 'filed'); -- lib/state.lua:16
+if not value_3 then
 do
-local value_381 = (container_5 == 'prioritized'); -- lib/ready.lua:26
-if not value_381 then
+local value_4 = (container_3 == 'prioritized'); -- lib/ready.lua:26
+if not value_4 then
 do
-local value_382 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_381 = value_382;
+local value_5 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_4 = value_5;
 end;
 end;
-value_380 = value_381;
+value_3 = value_4;
 end;
 end;
-value_379 = value_380;
+value_2 = value_3;
 end;
-if value_379 then -- scripts/move.lua:33
+if value_2 then -- scripts/move.lua:33
 do
-local priority_19 = tonumber(value_347); -- scripts/move.lua:34
-if ((priority_19 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
-local list_20 = nil;
+local priority_1 = tonumber(value_1); -- scripts/move.lua:34
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_22 = (q_115.base .. 'wait'); -- lib/ready.lua:33
-if (not q_115.paused) then -- lib/ready.lua:34
-list_20 = wait_22;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_20 = (q_115.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_20) == 1) then -- lib/ready.lua:38
-list_20 = paused_20;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_22) == 1) or (redis_call_1('HEXISTS', (q_115.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_20 = wait_22;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_20 = paused_20;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_163 = redis_pcall_1('LLEN', list_20); -- lib/queue.lua:94
-if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
-error((list_20 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.readyList = list_20; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_19 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_211 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_164 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
-if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/queue.lua:95
-error((key_211 .. (': ' .. reply_164.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_212 = (q_115.base .. 'pc'); -- lib/ready.lua:54
-local reply_165 = redis_pcall_1('STRLEN', key_212); -- lib/queue.lua:94
-if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
-error((key_212 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_115.canRank = true; -- lib/ready.lua:55
-end;
+local key_3 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-if (container_5 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_115, { id_66 }); -- lib/state.lua:65
+local key_3 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+do
+if (container_3 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_6, { id_1 }); -- lib/state.lua:65
 else
 do
-local value_383 = nil;
+local value_3 = nil;
 do
-local value_384 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_383 = value_384;
+local value_4 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_3 = value_4;
 end;
-if value_383 then -- lib/state.lua:66
+if value_3 then -- lib/state.lua:66
 do
-local key_213 = (q_115.base .. container_5); -- lib/state.lua:67
-local place_9 = nil;
+local key_3 = (q_6.base .. container_3); -- lib/state.lua:67
+local place_1 = nil;
 do
-local value_385 = (nearby_1 and (nearby_1.key == key_213)); -- lib/backlog.lua:137
-if value_385 then
+local value_4 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:137
+if value_4 then
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_66)) then -- lib/backlog.lua:60
-value_385 = place_10;
+local place_2 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_1)) then -- lib/backlog.lua:60
+value_4 = place_2;
 break;
 end;
 do
-local value_386 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_66) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_385 = value_386;
+local value_5 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_1) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_4 = value_5;
 end;
 break;
 until true;
 end;
-place_9 = value_385;
+place_1 = value_4;
 end;
-if place_9 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_213, place_9, '0:deleted'); -- lib/backlog.lua:139
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_3, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_115[purge_1]) then -- lib/queue.lua:120
-q_115[purge_1] = true; -- lib/queue.lua:121
+if (not q_6[purge_1]) then -- lib/queue.lua:120
+q_6[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_115; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_213, '-1', id_66); -- lib/backlog.lua:143
+redis_call_1('LREM', key_3, '-1', id_1); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (container_5 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_115, id_66); -- lib/state.lua:69
-redis_call_1('ZREM', (q_115.base .. 'delayed'), id_66); -- lib/state.lua:70
+if (container_3 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_6, id_1); -- lib/state.lua:69
+redis_call_1('ZREM', (q_6.base .. 'delayed'), id_1); -- lib/state.lua:70
 else
-if (container_5 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_115.base .. container_5), id_66); -- lib/state.lua:72
+if (container_3 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_6.base .. container_3), id_1); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7914,98 +3837,98 @@ do
 end;
 end;
 do
-local priority_20 = tonumber(value_347); -- scripts/move.lua:36
+local priority_1 = tonumber(value_1); -- scripts/move.lua:36
 do
-if ((priority_20 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
-local list_21 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_23 = (q_115.base .. 'wait'); -- lib/ready.lua:33
-if (not q_115.paused) then -- lib/ready.lua:34
-list_21 = wait_23;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_21 = (q_115.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_21) == 1) then -- lib/ready.lua:38
-list_21 = paused_21;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_23) == 1) or (redis_call_1('HEXISTS', (q_115.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_21 = wait_23;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_21 = paused_21;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_166 = redis_pcall_1('LLEN', list_21); -- lib/queue.lua:94
-if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
-error((list_21 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.readyList = list_21; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_20 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_214 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_167 = redis_pcall_1('ZCARD', key_214); -- lib/queue.lua:94
-if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/queue.lua:95
-error((key_214 .. (': ' .. reply_167.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_215 = (q_115.base .. 'pc'); -- lib/ready.lua:54
-local reply_168 = redis_pcall_1('STRLEN', key_215); -- lib/queue.lua:94
-if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/queue.lua:95
-error((key_215 .. (': ' .. reply_168.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.canRank = true; -- lib/ready.lua:55
+do
+local key_3 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_20 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_115.readyList, id_66); -- lib/ready.lua:101
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_6.readyList, id_1); -- lib/ready.lua:101
 else
-if (priority_20 == 0) then -- lib/ready.lua:102
-local ids_29 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_387 = q_115.unlisted; -- lib/ready.lua:103
-if not value_387 then
+local value_3 = q_6.unlisted; -- lib/ready.lua:103
+if not value_3 then
 repeat
 do
 end;
-value_387 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_29 = value_387;
+ids_1 = value_3;
 end;
-ids_29[((#ids_29) + 1)] = id_66; -- lib/ready.lua:104
-q_115.unlisted = ids_29; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_18 = (q_115.unranked or {  }); -- lib/ready.lua:109
-entries_18[((#entries_18) + 1)] = priority_20; -- lib/ready.lua:110
-entries_18[((#entries_18) + 1)] = id_66; -- lib/ready.lua:111
-q_115.unranked = entries_18; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_115[flushAndSignal_1]) then -- lib/queue.lua:120
-q_115[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_115; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -8019,20 +3942,20 @@ end;
 end;
 end;
 end;
-redis_call_1('HSET', (q_115.base .. id_66), 'priority', value_347); -- scripts/move.lua:38
+redis_call_1('HSET', (q_6.base .. id_1), 'priority', value_1); -- scripts/move.lua:38
 do
 return true; -- scripts/move.lua:39
 end;
 end;
-actions_1.restore = function(q_116, container_6) -- scripts/move.lua:43
-if (container_6 == 'unknown') then -- scripts/move.lua:44
-lazy_1.strays.restore(q_116, id_66); -- scripts/move.lua:45
+actions_1.restore = function(q_7, container_4) -- scripts/move.lua:43
+if (container_4 == 'unknown') then -- scripts/move.lua:44
+lazy_1.strays.restore(q_7, id_1); -- scripts/move.lua:45
 do
 return true; -- scripts/move.lua:46
 end;
 else
-if ((container_6 == 'waiting-children') and (redis_call_1('EXISTS', (q_116.base .. (id_66 .. ':dependencies'))) == 0)) then -- scripts/move.lua:47
-lazy_1.parents.release({ ['key'] = (q_116.base .. id_66), ['base'] = q_116.base, ['id'] = id_66,  }, container_6); -- scripts/move.lua:48
+if ((container_4 == 'waiting-children') and (redis_call_1('EXISTS', (q_7.base .. (id_1 .. ':dependencies'))) == 0)) then -- scripts/move.lua:47
+lazy_1.parents.release({ ['key'] = (q_7.base .. id_1), ['base'] = q_7.base, ['id'] = id_1,  }, container_4); -- scripts/move.lua:48
 do
 return true; -- scripts/move.lua:49
 end;
@@ -8042,345 +3965,345 @@ do
 return ;
 end;
 end;
-actions_1.retry = function(q_117, container_7) -- scripts/move.lua:53
-local from_10 = container_7;
-if (container_7 == 'unknown') then -- scripts/move.lua:55
-lazy_1.strays.restore(q_117, id_66); -- scripts/move.lua:56
+actions_1.retry = function(q_8, container_5) -- scripts/move.lua:53
+local from_1 = container_5;
+if (container_5 == 'unknown') then -- scripts/move.lua:55
+lazy_1.strays.restore(q_8, id_1); -- scripts/move.lua:56
 do
 do
-if q_117.unlisted then -- lib/ready.lua:70
+if q_8.unlisted then -- lib/ready.lua:70
 do
-local key_216 = q_117.readyList; -- lib/ready.lua:71
-local values_14 = q_117.unlisted;
-local sum_29 = 0;
-local n_57 = (#values_14); -- lib/queue.lua:164
-for i_57 = 1, n_57, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_57 + 999) < n_57) and (i_57 + 999)) or n_57); -- lib/queue.lua:166
-if key_216 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_216, unpack(values_14, i_57, last_35))); -- lib/queue.lua:168
+local key_3 = q_8.readyList; -- lib/ready.lua:71
+local values_2 = q_8.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_14, i_57, last_35))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_388 = sum_29;
+local value_2 = sum_1;
 end;
 end;
-q_117.unlisted = false; -- lib/ready.lua:72
+q_8.unlisted = false; -- lib/ready.lua:72
 end;
-if q_117.unranked then -- lib/ready.lua:74
+if q_8.unranked then -- lib/ready.lua:74
 do
-local entries_19 = q_117.unranked; -- lib/ready.lua:75
-local count_12 = ((#entries_19) / 2); -- lib/ready.lua:60
-local before_7 = nil;
+local entries_1 = q_8.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_389 = nil;
+local value_2 = nil;
 do
-local value_390 = (q_117.base .. 'pc'); -- lib/ready.lua:61
+local value_3 = (q_8.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_391 = redis_call_1('INCRBY', value_390, string.format((((((-LONG_1) < count_12) and (count_12 < LONG_1)) and '%d') or '%.0f'), count_12));
-value_389 = value_391;
+local value_4 = redis_call_1('INCRBY', value_3, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_2 = value_4;
 end;
 end;
-before_7 = (value_389 - count_12);
+before_1 = (value_2 - count_1);
 end;
-for i_58 = 1, count_12 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_392 = ((2 * i_58) - 1); -- lib/ready.lua:63
+local value_2 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_58 = ((entries_19[((2 * i_58) - 1)] * 4294967296) + ((before_7 + i_58) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_393 = string.format((((((-LONG_1) < n_58) and (n_58 < LONG_1)) and '%d') or '%.0f'), n_58); -- lib/numbers.lua:8
-entries_19[value_392] = value_393; -- lib/ready.lua:63
+local value_3 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_2] = value_3; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_217 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_30 = 0;
-local n_59 = (#entries_19); -- lib/queue.lua:164
-for i_59 = 1, n_59, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_59 + 999) < n_59) and (i_59 + 999)) or n_59); -- lib/queue.lua:166
-if key_217 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_217, unpack(entries_19, i_59, last_36))); -- lib/queue.lua:168
+local key_3 = (q_8.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_19, i_59, last_36))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_394 = sum_30;
+local value_2 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_117.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_4 = nil;
-for i_60 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_14 = nil;
+q_8.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local key_218 = (q_117.base .. state_SETS_1[i_60]); -- lib/state.lua:35
-local reply_169 = redis_pcall_1('ZSCORE', key_218, id_66); -- lib/queue.lua:94
-if ((type_1(reply_169) == 'table') and reply_169.err) then -- lib/queue.lua:95
-error((key_218 .. (': ' .. reply_169.err)), 0); -- lib/queue.lua:96
 end;
-score_14 = reply_169;
 end;
-if score_14 then -- lib/state.lua:36
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
 do
-local value_395 = (state_SETS_1[i_60] == 'delayed'); -- lib/state.lua:37
-if value_395 then
-value_395 = ((score_14 + 0) >= 1e21); -- lib/delayed.lua:20
+local key_3 = (q_8.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_3, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-local value_396 = value_395;
-if value_396 then
-value_396 = 'filed';
+score_1 = reply_1;
 end;
-local value_397 = value_396;
-if not value_397 then
-value_397 = state_SETS_1[i_60]; -- lib/state.lua:37
+if score_1 then -- lib/state.lua:36
+do
+local value_2 = (state_SETS_1[i_1] == 'delayed'); -- lib/state.lua:37
+if value_2 then
+value_2 = ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-found_4 = value_397;
+local value_3 = value_2;
+if value_3 then
+value_3 = 'filed';
+end;
+local value_4 = value_3;
+if not value_4 then
+value_4 = state_SETS_1[i_1]; -- lib/state.lua:37
+end;
+found_1 = value_4;
 end;
 break;
 end;
 end;
-from_10 = found_4;
+from_1 = found_1;
 end;
 end;
-if ((from_10 == 'failed') or (from_10 == 'completed')) then -- scripts/move.lua:59
-lazy_1.rerun.retry(q_117, id_66, from_10, (value_347 == '1')); -- scripts/move.lua:60
+if ((from_1 == 'failed') or (from_1 == 'completed')) then -- scripts/move.lua:59
+lazy_1.rerun.retry(q_8, id_1, from_1, (value_1 == '1')); -- scripts/move.lua:60
 do
 return true; -- scripts/move.lua:61
 end;
 else
-if ((container_7 == 'unknown') and (value_347 == '1')) then -- scripts/move.lua:62
-lazy_1.rerun.reset((q_117.base .. id_66)); -- scripts/move.lua:63
+if ((container_5 == 'unknown') and (value_1 == '1')) then -- scripts/move.lua:62
+lazy_1.rerun.reset((q_8.base .. id_1)); -- scripts/move.lua:63
 end;
 end;
 do
-return (container_7 == 'unknown'); -- scripts/move.lua:65
+return (container_5 == 'unknown'); -- scripts/move.lua:65
 end;
 end;
 do
-local function body_1(q_118)
-local container_8 = nil;
+local function body_1(q_9)
+local container_6 = nil;
 do
-local value_398 = nil;
+local value_2 = nil;
 do
-local key_219 = (q_118.base .. id_66); -- scripts/move.lua:69
+local key_3 = (q_9.base .. id_1); -- scripts/move.lua:69
 do
-local value_399 = ((redis_pcall_1('HEXISTS', key_219, 'data') == 1) and (redis_call_1('HEXISTS', key_219, 'timestamp') == 1)); -- lib/queue.lua:103
-value_398 = value_399;
+local value_3 = ((redis_pcall_1('HEXISTS', key_3, 'data') == 1) and (redis_call_1('HEXISTS', key_3, 'timestamp') == 1)); -- lib/queue.lua:103
+value_2 = value_3;
 end;
 end;
-local value_400 = value_398;
-if value_400 then
+local value_3 = value_2;
+if value_3 then
 do
-local value_401 = nil;
+local value_4 = nil;
 do
 do
-if q_118.unlisted then -- lib/ready.lua:70
+if q_9.unlisted then -- lib/ready.lua:70
 do
-local key_220 = q_118.readyList; -- lib/ready.lua:71
-local values_15 = q_118.unlisted;
-local sum_31 = 0;
-local n_60 = (#values_15); -- lib/queue.lua:164
-for i_61 = 1, n_60, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_61 + 999) < n_60) and (i_61 + 999)) or n_60); -- lib/queue.lua:166
-if key_220 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_220, unpack(values_15, i_61, last_37))); -- lib/queue.lua:168
+local key_3 = q_9.readyList; -- lib/ready.lua:71
+local values_2 = q_9.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_15, i_61, last_37))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_402 = sum_31;
+local value_5 = sum_1;
 end;
 end;
-q_118.unlisted = false; -- lib/ready.lua:72
+q_9.unlisted = false; -- lib/ready.lua:72
 end;
-if q_118.unranked then -- lib/ready.lua:74
+if q_9.unranked then -- lib/ready.lua:74
 do
-local entries_20 = q_118.unranked; -- lib/ready.lua:75
-local count_13 = ((#entries_20) / 2); -- lib/ready.lua:60
-local before_8 = nil;
+local entries_1 = q_9.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_403 = nil;
+local value_5 = nil;
 do
-local value_404 = (q_118.base .. 'pc'); -- lib/ready.lua:61
+local value_6 = (q_9.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_405 = redis_call_1('INCRBY', value_404, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
-value_403 = value_405;
+local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_5 = value_7;
 end;
 end;
-before_8 = (value_403 - count_13);
+before_1 = (value_5 - count_1);
 end;
-for i_62 = 1, count_13 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_406 = ((2 * i_62) - 1); -- lib/ready.lua:63
+local value_5 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_61 = ((entries_20[((2 * i_62) - 1)] * 4294967296) + ((before_8 + i_62) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_407 = string.format((((((-LONG_1) < n_61) and (n_61 < LONG_1)) and '%d') or '%.0f'), n_61); -- lib/numbers.lua:8
-entries_20[value_406] = value_407; -- lib/ready.lua:63
+local value_6 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_5] = value_6; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_221 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_32 = 0;
-local n_62 = (#entries_20); -- lib/queue.lua:164
-for i_63 = 1, n_62, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_63 + 999) < n_62) and (i_63 + 999)) or n_62); -- lib/queue.lua:166
-if key_221 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_221, unpack(entries_20, i_63, last_38))); -- lib/queue.lua:168
+local key_3 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_20, i_63, last_38))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_408 = sum_32;
+local value_5 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_118.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_5 = nil;
-for i_64 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_15 = nil;
+q_9.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local key_222 = (q_118.base .. state_SETS_1[i_64]); -- lib/state.lua:35
-local reply_170 = redis_pcall_1('ZSCORE', key_222, id_66); -- lib/queue.lua:94
-if ((type_1(reply_170) == 'table') and reply_170.err) then -- lib/queue.lua:95
-error((key_222 .. (': ' .. reply_170.err)), 0); -- lib/queue.lua:96
 end;
-score_15 = reply_170;
 end;
-if score_15 then -- lib/state.lua:36
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
 do
-local value_409 = (state_SETS_1[i_64] == 'delayed'); -- lib/state.lua:37
-if value_409 then
-value_409 = ((score_15 + 0) >= 1e21); -- lib/delayed.lua:20
+local key_3 = (q_9.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_3, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-local value_410 = value_409;
-if value_410 then
-value_410 = 'filed';
+score_1 = reply_1;
 end;
-local value_411 = value_410;
-if not value_411 then
-value_411 = state_SETS_1[i_64]; -- lib/state.lua:37
+if score_1 then -- lib/state.lua:36
+do
+local value_5 = (state_SETS_1[i_1] == 'delayed'); -- lib/state.lua:37
+if value_5 then
+value_5 = ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-found_5 = value_411;
+local value_6 = value_5;
+if value_6 then
+value_6 = 'filed';
+end;
+local value_7 = value_6;
+if not value_7 then
+value_7 = state_SETS_1[i_1]; -- lib/state.lua:37
+end;
+found_1 = value_7;
 end;
 break;
 end;
 end;
-value_401 = found_5;
+value_4 = found_1;
 end;
-local value_412 = value_401;
-if not value_412 then
+local value_5 = value_4;
+if not value_5 then
 repeat
 do
-local value_413 = (redis_call_1('EXISTS', (q_118.base .. (id_66 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_413 then
+local value_6 = (redis_call_1('EXISTS', (q_9.base .. (id_1 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_6 then
 repeat
-local key_223 = (q_118.base .. 'active');
+local key_3 = (q_9.base .. 'active');
 do
-local value_414 = (nearby_1 and (nearby_1.key == key_223)); -- lib/backlog.lua:110
-if value_414 then
+local value_7 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_7 then
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_66)) then -- lib/backlog.lua:60
-value_414 = place_11;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_415 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_66) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_414 = value_415;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
 end;
-if value_414 then -- lib/backlog.lua:110
-value_413 = true;
+if value_7 then -- lib/backlog.lua:110
+value_6 = true;
 break;
 end;
 end;
-local length_2 = nil;
+local length_1 = nil;
 do
-local reply_171 = redis_pcall_1('LLEN', key_223); -- lib/queue.lua:94
-if ((type_1(reply_171) == 'table') and reply_171.err) then -- lib/queue.lua:95
-error((key_223 .. (': ' .. reply_171.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_171;
+length_1 = reply_1;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_2); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_416 = ((length_2 > 0) and redis_call_1('LPOS', key_223, id_66)); -- lib/backlog.lua:116
-value_413 = value_416;
+local value_7 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_6 = value_7;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_2 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_2 = (redis_call_1('LLEN', nearby_1.key) - fromFront_2); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_2 < fromBack_2) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_2, fromBack_2)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:119
-if (length_2 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_3 = length_2;
+local length_2 = length_1;
 local newer_1 = 0;
-local older_1 = (length_3 - 1); -- lib/backlog.lua:69
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_417 = nil;
+local value_7 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_223, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_417 = (tonumber(other_1) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_418 = nil;
+local value_8 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_118.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_419 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_418 = value_419;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_420 = nil;
+local value_9 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_421 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_420 = value_421;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_417 = (value_418 > value_420); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-if value_417 then -- lib/backlog.lua:72
+if value_7 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -8388,16 +4311,16 @@ end;
 end;
 end;
 do
-local from_11 = newer_1;
-local to_7 = (older_1 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_8 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_223, first_8, to_7); -- lib/backlog.lua:50
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_65 = 1, (#ids_30) do -- lib/backlog.lua:51
-places_1[ids_30[i_65]] = (((first_8 + i_65) - 1) - length_3); -- lib/backlog.lua:52
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_223, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -8406,74 +4329,74 @@ end;
 end;
 end;
 do
-local value_422 = (length_2 > 0); -- lib/backlog.lua:123
-if value_422 then
-local value_423 = nil;
+local value_7 = (length_1 > 0); -- lib/backlog.lua:123
+if value_7 then
+local value_8 = nil;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_66)) then -- lib/backlog.lua:60
-value_423 = place_12;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_424 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_66) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_423 = value_424;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
-value_422 = (not value_423); -- lib/backlog.lua:123
+value_7 = (not value_8); -- lib/backlog.lua:123
 end;
-if value_422 then
+if value_7 then
 do
-local length_4 = length_2;
-local fromBack_3 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_425 = nil;
+local value_8 = nil;
 repeat
-local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_223, index_1); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_425 = (tonumber(other_2) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_426 = nil;
+local value_9 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_118.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_427 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_426 = value_427;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_428 = nil;
+local value_10 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_429 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_428 = value_429;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_425 = (value_426 > value_428); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_425); -- lib/backlog.lua:82
+fromBack_1 = (not value_8); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_223, id_66, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_430 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_430;
+local value_8 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_8;
 end;
-if index_2 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_12 = (index_2 - 300); -- lib/backlog.lua:86
-local to_8 = (index_2 + 300);
-local first_9 = math.max(from_12, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_223, first_9, to_8); -- lib/backlog.lua:50
-local places_2 = {  };
-for i_66 = 1, (#ids_31) do -- lib/backlog.lua:51
-places_2[ids_31[i_66]] = (((first_9 + i_66) - 1) - length_4); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_223, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -8484,131 +4407,131 @@ end;
 end;
 end;
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_66)) then -- lib/backlog.lua:60
-value_413 = place_13;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_431 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_66) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_413 = value_431;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_413 then -- lib/state.lua:46
-value_412 = 'active';
-break;
-end;
-end;
-local value_432 = nil;
-do
-local value_433 = nil;
-repeat
-local key_224 = (q_118.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_434 = (nearby_1 and (nearby_1.key == key_224)); -- lib/backlog.lua:110
-if value_434 then
-repeat
-local place_14 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_66)) then -- lib/backlog.lua:60
-value_434 = place_14;
-break;
-end;
-do
-local value_435 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_66) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_434 = value_435;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
+break;
+until true;
 end;
-if value_434 then -- lib/backlog.lua:110
-value_433 = true;
+if value_6 then -- lib/state.lua:46
+value_5 = 'active';
 break;
 end;
 end;
-local length_5 = nil;
+local value_6 = nil;
 do
-local reply_172 = redis_pcall_1('LLEN', key_224); -- lib/queue.lua:94
-if ((type_1(reply_172) == 'table') and reply_172.err) then -- lib/queue.lua:95
-error((key_224 .. (': ' .. reply_172.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_172;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
+local value_7 = nil;
+repeat
+local key_3 = (q_9.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_436 = ((length_5 > 0) and redis_call_1('LPOS', key_224, id_66)); -- lib/backlog.lua:116
-value_433 = value_436;
+local value_8 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_8 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
+break;
+end;
+do
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
+end;
+break;
+until true;
+end;
+if value_8 then -- lib/backlog.lua:110
+value_7 = true;
+break;
+end;
+end;
+local length_1 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_1;
+end;
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
+do
+local value_8 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_7 = value_8;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_3 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_4 = (redis_call_1('LLEN', nearby_1.key) - fromFront_3); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_3 < fromBack_4) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_3, fromBack_4)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_224); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_6 = length_5;
-local newer_2 = 0;
-local older_2 = (length_6 - 1); -- lib/backlog.lua:69
-while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
-local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_437 = nil;
+local value_8 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_224, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_437 = (tonumber(other_3) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_438 = nil;
+local value_9 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_118.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_439 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_438 = value_439;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_440 = nil;
+local value_10 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_441 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_440 = value_441;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_437 = (value_438 > value_440); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-if value_437 then -- lib/backlog.lua:72
-newer_2 = middle_2;
+if value_8 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_2 = middle_2;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_13 = newer_2;
-local to_9 = (older_2 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_10 = math.max(from_13, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_224, first_10, to_9); -- lib/backlog.lua:50
-local places_3 = {  };
-for i_67 = 1, (#ids_32) do -- lib/backlog.lua:51
-places_3[ids_32[i_67]] = (((first_10 + i_67) - 1) - length_6); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_224, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -8617,74 +4540,74 @@ end;
 end;
 end;
 do
-local value_442 = (length_5 > 0); -- lib/backlog.lua:123
-if value_442 then
-local value_443 = nil;
+local value_8 = (length_1 > 0); -- lib/backlog.lua:123
+if value_8 then
+local value_9 = nil;
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_66)) then -- lib/backlog.lua:60
-value_443 = place_15;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_444 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_66) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_443 = value_444;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
-value_442 = (not value_443); -- lib/backlog.lua:123
+value_8 = (not value_9); -- lib/backlog.lua:123
 end;
-if value_442 then
+if value_8 then
 do
-local length_7 = length_5;
-local fromBack_5 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_445 = nil;
+local value_9 = nil;
 repeat
-local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_224, index_3); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_445 = (tonumber(other_4) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_446 = nil;
+local value_10 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_118.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_447 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_446 = value_447;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_448 = nil;
+local value_11 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_449 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_448 = value_449;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_445 = (value_446 > value_448); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_445); -- lib/backlog.lua:82
+fromBack_1 = (not value_9); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_224, id_66, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_450 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_450;
+local value_9 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_9;
 end;
-if index_4 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_14 = (index_4 - 300); -- lib/backlog.lua:86
-local to_10 = (index_4 + 300);
-local first_11 = math.max(from_14, 0); -- lib/backlog.lua:49
-local ids_33 = redis_call_1('LRANGE', key_224, first_11, to_10); -- lib/backlog.lua:50
-local places_4 = {  };
-for i_68 = 1, (#ids_33) do -- lib/backlog.lua:51
-places_4[ids_33[i_68]] = (((first_11 + i_68) - 1) - length_7); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_224, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_33))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -8695,129 +4618,129 @@ end;
 end;
 end;
 repeat
-local place_16 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_66)) then -- lib/backlog.lua:60
-value_433 = place_16;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_451 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_66) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_433 = value_451;
-end;
-break;
-until true;
-break;
-until true;
-local value_452 = value_433;
-if value_452 then
-value_452 = 'wait';
-end;
-local value_453 = value_452;
-if not value_453 then
-local value_454 = nil;
-repeat
-local key_225 = (q_118.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_455 = (nearby_1 and (nearby_1.key == key_225)); -- lib/backlog.lua:110
-if value_455 then
-repeat
-local place_17 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_66)) then -- lib/backlog.lua:60
-value_455 = place_17;
-break;
-end;
-do
-local value_456 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_66) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_455 = value_456;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
+break;
+until true;
+local value_8 = value_7;
+if value_8 then
+value_8 = 'wait';
 end;
-if value_455 then -- lib/backlog.lua:110
-value_454 = true;
+local value_9 = value_8;
+if not value_9 then
+local value_10 = nil;
+repeat
+local key_3 = (q_9.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_11 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_11 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_11 = place_1;
+break;
+end;
+do
+local value_12 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_11 = value_12;
+end;
+break;
+until true;
+end;
+if value_11 then -- lib/backlog.lua:110
+value_10 = true;
 break;
 end;
 end;
-local length_8 = nil;
+local length_1 = nil;
 do
-local reply_173 = redis_pcall_1('LLEN', key_225); -- lib/queue.lua:94
-if ((type_1(reply_173) == 'table') and reply_173.err) then -- lib/queue.lua:95
-error((key_225 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_173;
+length_1 = reply_1;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_8); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_457 = ((length_8 > 0) and redis_call_1('LPOS', key_225, id_66)); -- lib/backlog.lua:116
-value_454 = value_457;
+local value_11 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_10 = value_11;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_4 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_6 = (redis_call_1('LLEN', nearby_1.key) - fromFront_4); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_4 < fromBack_6) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_4, fromBack_6)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_225); -- lib/backlog.lua:119
-if (length_8 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_9 = length_8;
-local newer_3 = 0;
-local older_3 = (length_9 - 1); -- lib/backlog.lua:69
-while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
-local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_458 = nil;
+local value_11 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_225, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_458 = (tonumber(other_5) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_11 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_459 = nil;
+local value_12 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_118.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_460 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_459 = value_460;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-local value_461 = nil;
+local value_13 = nil;
 do
-local stored_31 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_462 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_461 = value_462;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-value_458 = (value_459 > value_461); -- lib/backlog.lua:33
+value_11 = (value_12 > value_13); -- lib/backlog.lua:33
 break;
 until true;
-if value_458 then -- lib/backlog.lua:72
-newer_3 = middle_3;
+if value_11 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_3 = middle_3;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_15 = newer_3;
-local to_11 = (older_3 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_12 = math.max(from_15, 0); -- lib/backlog.lua:49
-local ids_34 = redis_call_1('LRANGE', key_225, first_12, to_11); -- lib/backlog.lua:50
-local places_5 = {  };
-for i_69 = 1, (#ids_34) do -- lib/backlog.lua:51
-places_5[ids_34[i_69]] = (((first_12 + i_69) - 1) - length_9); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_225, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_34))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -8826,74 +4749,74 @@ end;
 end;
 end;
 do
-local value_463 = (length_8 > 0); -- lib/backlog.lua:123
-if value_463 then
-local value_464 = nil;
+local value_11 = (length_1 > 0); -- lib/backlog.lua:123
+if value_11 then
+local value_12 = nil;
 repeat
-local place_18 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_66)) then -- lib/backlog.lua:60
-value_464 = place_18;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_12 = place_1;
 break;
 end;
 do
-local value_465 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_66) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
-value_464 = value_465;
+local value_13 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_12 = value_13;
 end;
 break;
 until true;
-value_463 = (not value_464); -- lib/backlog.lua:123
+value_11 = (not value_12); -- lib/backlog.lua:123
 end;
-if value_463 then
+if value_11 then
 do
-local length_10 = length_8;
-local fromBack_7 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_466 = nil;
+local value_12 = nil;
 repeat
-local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_225, index_5); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_466 = (tonumber(other_6) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_12 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_467 = nil;
+local value_13 = nil;
 do
-local stored_32 = redis_pcall_1('HGET', (q_118.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_468 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
-value_467 = value_468;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-local value_469 = nil;
+local value_14 = nil;
 do
-local stored_33 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_470 = (((type_1(stored_33) == 'string') and tonumber(stored_33)) or 0); -- lib/backlog.lua:24
-value_469 = value_470;
+local value_15 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_14 = value_15;
 end;
 end;
-value_466 = (value_467 > value_469); -- lib/backlog.lua:33
+value_12 = (value_13 > value_14); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_466); -- lib/backlog.lua:82
+fromBack_1 = (not value_12); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_225, id_66, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_471 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_471;
+local value_12 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_12;
 end;
-if index_6 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_16 = (index_6 - 300); -- lib/backlog.lua:86
-local to_12 = (index_6 + 300);
-local first_13 = math.max(from_16, 0); -- lib/backlog.lua:49
-local ids_35 = redis_call_1('LRANGE', key_225, first_13, to_12); -- lib/backlog.lua:50
-local places_6 = {  };
-for i_70 = 1, (#ids_35) do -- lib/backlog.lua:51
-places_6[ids_35[i_70]] = (((first_13 + i_70) - 1) - length_10); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_225, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_35))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -8904,137 +4827,137 @@ end;
 end;
 end;
 repeat
-local place_19 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_66)) then -- lib/backlog.lua:60
-value_454 = place_19;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
 break;
 end;
 do
-local value_472 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_66) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
-value_454 = value_472;
-end;
-break;
-until true;
-break;
-until true;
-local value_473 = value_454;
-if value_473 then
-value_473 = 'paused';
-end;
-value_453 = value_473;
-end;
-local value_474 = value_453;
-if not value_474 then
-value_474 = false;
-end;
-value_432 = value_474;
-end;
-local value_475 = value_432;
-if not value_475 then
-local value_476 = nil;
-repeat
-local key_226 = (q_118.base .. 'active'); -- lib/state.lua:49
-do
-local value_477 = (nearby_1 and (nearby_1.key == key_226)); -- lib/backlog.lua:110
-if value_477 then
-repeat
-local place_20 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_66)) then -- lib/backlog.lua:60
-value_477 = place_20;
-break;
-end;
-do
-local value_478 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_66) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
-value_477 = value_478;
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
 end;
 break;
 until true;
+break;
+until true;
+local value_11 = value_10;
+if value_11 then
+value_11 = 'paused';
 end;
-if value_477 then -- lib/backlog.lua:110
-value_476 = true;
+value_9 = value_11;
+end;
+local value_10 = value_9;
+if not value_10 then
+value_10 = false;
+end;
+value_6 = value_10;
+end;
+local value_7 = value_6;
+if not value_7 then
+local value_8 = nil;
+repeat
+local key_3 = (q_9.base .. 'active'); -- lib/state.lua:49
+do
+local value_9 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_9 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
+break;
+end;
+do
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
+end;
+break;
+until true;
+end;
+if value_9 then -- lib/backlog.lua:110
+value_8 = true;
 break;
 end;
 end;
-local length_11 = nil;
+local length_1 = nil;
 do
-local reply_174 = redis_pcall_1('LLEN', key_226); -- lib/queue.lua:94
-if ((type_1(reply_174) == 'table') and reply_174.err) then -- lib/queue.lua:95
-error((key_226 .. (': ' .. reply_174.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_174;
+length_1 = reply_1;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_11); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_479 = ((length_11 > 0) and redis_call_1('LPOS', key_226, id_66)); -- lib/backlog.lua:116
-value_476 = value_479;
+local value_9 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_8 = value_9;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_5 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_8 = (redis_call_1('LLEN', nearby_1.key) - fromFront_5); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_5 < fromBack_8) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_5, fromBack_8)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_226); -- lib/backlog.lua:119
-if (length_11 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_12 = length_11;
-local newer_4 = 0;
-local older_4 = (length_12 - 1); -- lib/backlog.lua:69
-while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
-local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_480 = nil;
+local value_9 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_226, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_480 = (tonumber(other_7) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_481 = nil;
+local value_10 = nil;
 do
-local stored_34 = redis_pcall_1('HGET', (q_118.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_482 = (((type_1(stored_34) == 'string') and tonumber(stored_34)) or 0); -- lib/backlog.lua:24
-value_481 = value_482;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_483 = nil;
+local value_11 = nil;
 do
-local stored_35 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_484 = (((type_1(stored_35) == 'string') and tonumber(stored_35)) or 0); -- lib/backlog.lua:24
-value_483 = value_484;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_480 = (value_481 > value_483); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-if value_480 then -- lib/backlog.lua:72
-newer_4 = middle_4;
+if value_9 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_4 = middle_4;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_17 = newer_4;
-local to_13 = (older_4 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_14 = math.max(from_17, 0); -- lib/backlog.lua:49
-local ids_36 = redis_call_1('LRANGE', key_226, first_14, to_13); -- lib/backlog.lua:50
-local places_7 = {  };
-for i_71 = 1, (#ids_36) do -- lib/backlog.lua:51
-places_7[ids_36[i_71]] = (((first_14 + i_71) - 1) - length_12); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_226, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_36))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -9043,74 +4966,74 @@ end;
 end;
 end;
 do
-local value_485 = (length_11 > 0); -- lib/backlog.lua:123
-if value_485 then
-local value_486 = nil;
+local value_9 = (length_1 > 0); -- lib/backlog.lua:123
+if value_9 then
+local value_10 = nil;
 repeat
-local place_21 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_66)) then -- lib/backlog.lua:60
-value_486 = place_21;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
 break;
 end;
 do
-local value_487 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_66) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
-value_486 = value_487;
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
 end;
 break;
 until true;
-value_485 = (not value_486); -- lib/backlog.lua:123
+value_9 = (not value_10); -- lib/backlog.lua:123
 end;
-if value_485 then
+if value_9 then
 do
-local length_13 = length_11;
-local fromBack_9 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_488 = nil;
+local value_10 = nil;
 repeat
-local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_226, index_7); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_488 = (tonumber(other_8) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_10 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_489 = nil;
+local value_11 = nil;
 do
-local stored_36 = redis_pcall_1('HGET', (q_118.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_490 = (((type_1(stored_36) == 'string') and tonumber(stored_36)) or 0); -- lib/backlog.lua:24
-value_489 = value_490;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-local value_491 = nil;
+local value_12 = nil;
 do
-local stored_37 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_492 = (((type_1(stored_37) == 'string') and tonumber(stored_37)) or 0); -- lib/backlog.lua:24
-value_491 = value_492;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-value_488 = (value_489 > value_491); -- lib/backlog.lua:33
+value_10 = (value_11 > value_12); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_488); -- lib/backlog.lua:82
+fromBack_1 = (not value_10); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_226, id_66, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_493 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_493;
+local value_10 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_10;
 end;
-if index_8 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_18 = (index_8 - 300); -- lib/backlog.lua:86
-local to_14 = (index_8 + 300);
-local first_15 = math.max(from_18, 0); -- lib/backlog.lua:49
-local ids_37 = redis_call_1('LRANGE', key_226, first_15, to_14); -- lib/backlog.lua:50
-local places_8 = {  };
-for i_72 = 1, (#ids_37) do -- lib/backlog.lua:51
-places_8[ids_37[i_72]] = (((first_15 + i_72) - 1) - length_13); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_226, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_37))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -9121,275 +5044,275 @@ end;
 end;
 end;
 repeat
-local place_22 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_66)) then -- lib/backlog.lua:60
-value_476 = place_22;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_494 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_66) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
-value_476 = value_494;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
 break;
 until true;
-local value_495 = value_476;
-if value_495 then
-value_495 = 'active';
+local value_9 = value_8;
+if value_9 then
+value_9 = 'active';
 end;
-value_475 = value_495;
+value_7 = value_9;
 end;
-local value_496 = value_475;
-if not value_496 then
-value_496 = 'unknown';
+local value_8 = value_7;
+if not value_8 then
+value_8 = 'unknown';
 end;
-value_412 = value_496;
+value_5 = value_8;
 break;
 until true;
 end;
-value_400 = value_412;
+value_3 = value_5;
 end;
 end;
-container_8 = value_400;
+container_6 = value_3;
 end;
-if (not container_8) then -- scripts/move.lua:70
+if (not container_6) then -- scripts/move.lua:70
 repeat
 do
-local value_497 = nil;
+local value_2 = nil;
 do
-local key_227 = (q_118.base .. id_66); -- lib/state.lua:78
+local key_3 = (q_9.base .. id_1); -- lib/state.lua:78
 do
-local value_498 = ((redis_pcall_1('HEXISTS', key_227, 'data') == 1) and (redis_call_1('HEXISTS', key_227, 'timestamp') == 1)); -- lib/queue.lua:103
-value_497 = value_498;
+local value_3 = ((redis_pcall_1('HEXISTS', key_3, 'data') == 1) and (redis_call_1('HEXISTS', key_3, 'timestamp') == 1)); -- lib/queue.lua:103
+value_2 = value_3;
 end;
 end;
-if (not value_497) then -- lib/state.lua:78
+if (not value_2) then -- lib/state.lua:78
 do
 return { 'missing' }; -- scripts/move.lua:71
 end;
 break;
 end;
 end;
-local value_499 = container_8;
-if not value_499 then
+local value_2 = container_6;
+if not value_2 then
 do
-local value_500 = nil;
+local value_3 = nil;
 do
 do
-if q_118.unlisted then -- lib/ready.lua:70
+if q_9.unlisted then -- lib/ready.lua:70
 do
-local key_228 = q_118.readyList; -- lib/ready.lua:71
-local values_16 = q_118.unlisted;
-local sum_33 = 0;
-local n_63 = (#values_16); -- lib/queue.lua:164
-for i_73 = 1, n_63, 1000 do -- lib/queue.lua:165
-local last_39 = ((((i_73 + 999) < n_63) and (i_73 + 999)) or n_63); -- lib/queue.lua:166
-if key_228 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('LPUSH', key_228, unpack(values_16, i_73, last_39))); -- lib/queue.lua:168
+local key_3 = q_9.readyList; -- lib/ready.lua:71
+local values_2 = q_9.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_33 = (sum_33 + redis_call_1('LPUSH', unpack(values_16, i_73, last_39))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_501 = sum_33;
+local value_4 = sum_1;
 end;
 end;
-q_118.unlisted = false; -- lib/ready.lua:72
+q_9.unlisted = false; -- lib/ready.lua:72
 end;
-if q_118.unranked then -- lib/ready.lua:74
+if q_9.unranked then -- lib/ready.lua:74
 do
-local entries_21 = q_118.unranked; -- lib/ready.lua:75
-local count_14 = ((#entries_21) / 2); -- lib/ready.lua:60
-local before_9 = nil;
+local entries_1 = q_9.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_502 = nil;
+local value_4 = nil;
 do
-local value_503 = (q_118.base .. 'pc'); -- lib/ready.lua:61
+local value_5 = (q_9.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_504 = redis_call_1('INCRBY', value_503, string.format((((((-LONG_1) < count_14) and (count_14 < LONG_1)) and '%d') or '%.0f'), count_14));
-value_502 = value_504;
+local value_6 = redis_call_1('INCRBY', value_5, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_4 = value_6;
 end;
 end;
-before_9 = (value_502 - count_14);
+before_1 = (value_4 - count_1);
 end;
-for i_74 = 1, count_14 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_505 = ((2 * i_74) - 1); -- lib/ready.lua:63
+local value_4 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_64 = ((entries_21[((2 * i_74) - 1)] * 4294967296) + ((before_9 + i_74) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_506 = string.format((((((-LONG_1) < n_64) and (n_64 < LONG_1)) and '%d') or '%.0f'), n_64); -- lib/numbers.lua:8
-entries_21[value_505] = value_506; -- lib/ready.lua:63
+local value_5 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_4] = value_5; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_229 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_34 = 0;
-local n_65 = (#entries_21); -- lib/queue.lua:164
-for i_75 = 1, n_65, 1000 do -- lib/queue.lua:165
-local last_40 = ((((i_75 + 999) < n_65) and (i_75 + 999)) or n_65); -- lib/queue.lua:166
-if key_229 then -- lib/queue.lua:167
-sum_34 = (sum_34 + redis_call_1('ZADD', key_229, unpack(entries_21, i_75, last_40))); -- lib/queue.lua:168
+local key_3 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_34 = (sum_34 + redis_call_1('ZADD', unpack(entries_21, i_75, last_40))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_507 = sum_34;
+local value_4 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_118.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_6 = nil;
-for i_76 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_16 = nil;
+q_9.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local key_230 = (q_118.base .. state_SETS_1[i_76]); -- lib/state.lua:35
-local reply_175 = redis_pcall_1('ZSCORE', key_230, id_66); -- lib/queue.lua:94
-if ((type_1(reply_175) == 'table') and reply_175.err) then -- lib/queue.lua:95
-error((key_230 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
 end;
-score_16 = reply_175;
 end;
-if score_16 then -- lib/state.lua:36
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
 do
-local value_508 = (state_SETS_1[i_76] == 'delayed'); -- lib/state.lua:37
-if value_508 then
-value_508 = ((score_16 + 0) >= 1e21); -- lib/delayed.lua:20
+local key_3 = (q_9.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_3, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-local value_509 = value_508;
-if value_509 then
-value_509 = 'filed';
+score_1 = reply_1;
 end;
-local value_510 = value_509;
-if not value_510 then
-value_510 = state_SETS_1[i_76]; -- lib/state.lua:37
+if score_1 then -- lib/state.lua:36
+do
+local value_4 = (state_SETS_1[i_1] == 'delayed'); -- lib/state.lua:37
+if value_4 then
+value_4 = ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-found_6 = value_510;
+local value_5 = value_4;
+if value_5 then
+value_5 = 'filed';
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = state_SETS_1[i_1]; -- lib/state.lua:37
+end;
+found_1 = value_6;
 end;
 break;
 end;
 end;
-value_500 = found_6;
+value_3 = found_1;
 end;
-local value_511 = value_500;
-if not value_511 then
+local value_4 = value_3;
+if not value_4 then
 repeat
 do
-local value_512 = (redis_call_1('EXISTS', (q_118.base .. (id_66 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_512 then
+local value_5 = (redis_call_1('EXISTS', (q_9.base .. (id_1 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_5 then
 repeat
-local key_231 = (q_118.base .. 'active');
+local key_3 = (q_9.base .. 'active');
 do
-local value_513 = (nearby_1 and (nearby_1.key == key_231)); -- lib/backlog.lua:110
-if value_513 then
+local value_6 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_6 then
 repeat
-local place_23 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_66)) then -- lib/backlog.lua:60
-value_513 = place_23;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_514 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_66) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
-value_513 = value_514;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
 end;
-if value_513 then -- lib/backlog.lua:110
-value_512 = true;
+if value_6 then -- lib/backlog.lua:110
+value_5 = true;
 break;
 end;
 end;
-local length_14 = nil;
+local length_1 = nil;
 do
-local reply_176 = redis_pcall_1('LLEN', key_231); -- lib/queue.lua:94
-if ((type_1(reply_176) == 'table') and reply_176.err) then -- lib/queue.lua:95
-error((key_231 .. (': ' .. reply_176.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_14 = reply_176;
+length_1 = reply_1;
 end;
-if (length_14 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_14); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_515 = ((length_14 > 0) and redis_call_1('LPOS', key_231, id_66)); -- lib/backlog.lua:116
-value_512 = value_515;
+local value_6 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_5 = value_6;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_6 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_10 = (redis_call_1('LLEN', nearby_1.key) - fromFront_6); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_6 < fromBack_10) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_6, fromBack_10)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_14 = redis_call_1('LLEN', key_231); -- lib/backlog.lua:119
-if (length_14 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_15 = length_14;
-local newer_5 = 0;
-local older_5 = (length_15 - 1); -- lib/backlog.lua:69
-while ((older_5 - newer_5) > 300) do -- lib/backlog.lua:70
-local middle_5 = math.floor(((newer_5 + older_5) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_516 = nil;
+local value_6 = nil;
 repeat
-local other_9 = redis_call_1('LINDEX', key_231, middle_5); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_9)) then -- lib/backlog.lua:30
-value_516 = (tonumber(other_9) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_6 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_517 = nil;
+local value_7 = nil;
 do
-local stored_38 = redis_pcall_1('HGET', (q_118.base .. other_9), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_518 = (((type_1(stored_38) == 'string') and tonumber(stored_38)) or 0); -- lib/backlog.lua:24
-value_517 = value_518;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-local value_519 = nil;
+local value_8 = nil;
 do
-local stored_39 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_520 = (((type_1(stored_39) == 'string') and tonumber(stored_39)) or 0); -- lib/backlog.lua:24
-value_519 = value_520;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-value_516 = (value_517 > value_519); -- lib/backlog.lua:33
+value_6 = (value_7 > value_8); -- lib/backlog.lua:33
 break;
 until true;
-if value_516 then -- lib/backlog.lua:72
-newer_5 = middle_5;
+if value_6 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_5 = middle_5;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_19 = newer_5;
-local to_15 = (older_5 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_16 = math.max(from_19, 0); -- lib/backlog.lua:49
-local ids_38 = redis_call_1('LRANGE', key_231, first_16, to_15); -- lib/backlog.lua:50
-local places_9 = {  };
-for i_77 = 1, (#ids_38) do -- lib/backlog.lua:51
-places_9[ids_38[i_77]] = (((first_16 + i_77) - 1) - length_15); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_231, ['first'] = (first_16 - length_15), ['length'] = length_15, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_38))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -9398,74 +5321,74 @@ end;
 end;
 end;
 do
-local value_521 = (length_14 > 0); -- lib/backlog.lua:123
-if value_521 then
-local value_522 = nil;
+local value_6 = (length_1 > 0); -- lib/backlog.lua:123
+if value_6 then
+local value_7 = nil;
 repeat
-local place_24 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_24) or (redis_call_1('LINDEX', nearby_1.key, place_24) == id_66)) then -- lib/backlog.lua:60
-value_522 = place_24;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_523 = ((redis_call_1('LINDEX', nearby_1.key, (place_24 + nearby_1.length)) == id_66) and (place_24 + nearby_1.length)); -- lib/backlog.lua:64
-value_522 = value_523;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
-value_521 = (not value_522); -- lib/backlog.lua:123
+value_6 = (not value_7); -- lib/backlog.lua:123
 end;
-if value_521 then
+if value_6 then
 do
-local length_16 = length_14;
-local fromBack_11 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_524 = nil;
+local value_7 = nil;
 repeat
-local index_9 = math.floor((length_16 / 2)); -- lib/backlog.lua:82
-local other_10 = redis_call_1('LINDEX', key_231, index_9); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_10)) then -- lib/backlog.lua:30
-value_524 = (tonumber(other_10) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_525 = nil;
+local value_8 = nil;
 do
-local stored_40 = redis_pcall_1('HGET', (q_118.base .. other_10), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_526 = (((type_1(stored_40) == 'string') and tonumber(stored_40)) or 0); -- lib/backlog.lua:24
-value_525 = value_526;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_527 = nil;
+local value_9 = nil;
 do
-local stored_41 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_528 = (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
-value_527 = value_528;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_524 = (value_525 > value_527); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_11 = (not value_524); -- lib/backlog.lua:82
+fromBack_1 = (not value_7); -- lib/backlog.lua:82
 end;
-local index_10 = redis_call_1('LPOS', key_231, id_66, 'RANK', ((fromBack_11 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_529 = (work_1 + ((((not index_10) and length_16) or (fromBack_11 and index_10)) or (length_16 - index_10))); -- lib/backlog.lua:84
-work_1 = value_529;
+local value_7 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_7;
 end;
-if index_10 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_20 = (index_10 - 300); -- lib/backlog.lua:86
-local to_16 = (index_10 + 300);
-local first_17 = math.max(from_20, 0); -- lib/backlog.lua:49
-local ids_39 = redis_call_1('LRANGE', key_231, first_17, to_16); -- lib/backlog.lua:50
-local places_10 = {  };
-for i_78 = 1, (#ids_39) do -- lib/backlog.lua:51
-places_10[ids_39[i_78]] = (((first_17 + i_78) - 1) - length_16); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_231, ['first'] = (first_17 - length_16), ['length'] = length_16, ['places'] = places_10, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_39))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -9476,131 +5399,131 @@ end;
 end;
 end;
 repeat
-local place_25 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_25) or (redis_call_1('LINDEX', nearby_1.key, place_25) == id_66)) then -- lib/backlog.lua:60
-value_512 = place_25;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_5 = place_1;
 break;
 end;
 do
-local value_530 = ((redis_call_1('LINDEX', nearby_1.key, (place_25 + nearby_1.length)) == id_66) and (place_25 + nearby_1.length)); -- lib/backlog.lua:64
-value_512 = value_530;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_512 then -- lib/state.lua:46
-value_511 = 'active';
-break;
-end;
-end;
-local value_531 = nil;
-do
-local value_532 = nil;
-repeat
-local key_232 = (q_118.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_533 = (nearby_1 and (nearby_1.key == key_232)); -- lib/backlog.lua:110
-if value_533 then
-repeat
-local place_26 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_26) or (redis_call_1('LINDEX', nearby_1.key, place_26) == id_66)) then -- lib/backlog.lua:60
-value_533 = place_26;
-break;
-end;
-do
-local value_534 = ((redis_call_1('LINDEX', nearby_1.key, (place_26 + nearby_1.length)) == id_66) and (place_26 + nearby_1.length)); -- lib/backlog.lua:64
-value_533 = value_534;
+local value_6 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_5 = value_6;
 end;
 break;
 until true;
+break;
+until true;
 end;
-if value_533 then -- lib/backlog.lua:110
-value_532 = true;
+if value_5 then -- lib/state.lua:46
+value_4 = 'active';
 break;
 end;
 end;
-local length_17 = nil;
+local value_5 = nil;
 do
-local reply_177 = redis_pcall_1('LLEN', key_232); -- lib/queue.lua:94
-if ((type_1(reply_177) == 'table') and reply_177.err) then -- lib/queue.lua:95
-error((key_232 .. (': ' .. reply_177.err)), 0); -- lib/queue.lua:96
-end;
-length_17 = reply_177;
-end;
-if (length_17 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_17); -- lib/backlog.lua:115
+local value_6 = nil;
+repeat
+local key_3 = (q_9.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_535 = ((length_17 > 0) and redis_call_1('LPOS', key_232, id_66)); -- lib/backlog.lua:116
-value_532 = value_535;
+local value_7 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_7 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
+break;
+end;
+do
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
+end;
+break;
+until true;
+end;
+if value_7 then -- lib/backlog.lua:110
+value_6 = true;
+break;
+end;
+end;
+local length_1 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_1;
+end;
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
+do
+local value_7 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_6 = value_7;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_7 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_12 = (redis_call_1('LLEN', nearby_1.key) - fromFront_7); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_7 < fromBack_12) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_7, fromBack_12)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_17 = redis_call_1('LLEN', key_232); -- lib/backlog.lua:119
-if (length_17 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_18 = length_17;
-local newer_6 = 0;
-local older_6 = (length_18 - 1); -- lib/backlog.lua:69
-while ((older_6 - newer_6) > 300) do -- lib/backlog.lua:70
-local middle_6 = math.floor(((newer_6 + older_6) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_536 = nil;
+local value_7 = nil;
 repeat
-local other_11 = redis_call_1('LINDEX', key_232, middle_6); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_11)) then -- lib/backlog.lua:30
-value_536 = (tonumber(other_11) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_537 = nil;
+local value_8 = nil;
 do
-local stored_42 = redis_pcall_1('HGET', (q_118.base .. other_11), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_538 = (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
-value_537 = value_538;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_539 = nil;
+local value_9 = nil;
 do
-local stored_43 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_540 = (((type_1(stored_43) == 'string') and tonumber(stored_43)) or 0); -- lib/backlog.lua:24
-value_539 = value_540;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_536 = (value_537 > value_539); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-if value_536 then -- lib/backlog.lua:72
-newer_6 = middle_6;
+if value_7 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_6 = middle_6;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_21 = newer_6;
-local to_17 = (older_6 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_18 = math.max(from_21, 0); -- lib/backlog.lua:49
-local ids_40 = redis_call_1('LRANGE', key_232, first_18, to_17); -- lib/backlog.lua:50
-local places_11 = {  };
-for i_79 = 1, (#ids_40) do -- lib/backlog.lua:51
-places_11[ids_40[i_79]] = (((first_18 + i_79) - 1) - length_18); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_232, ['first'] = (first_18 - length_18), ['length'] = length_18, ['places'] = places_11, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_40))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -9609,74 +5532,74 @@ end;
 end;
 end;
 do
-local value_541 = (length_17 > 0); -- lib/backlog.lua:123
-if value_541 then
-local value_542 = nil;
+local value_7 = (length_1 > 0); -- lib/backlog.lua:123
+if value_7 then
+local value_8 = nil;
 repeat
-local place_27 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_27) or (redis_call_1('LINDEX', nearby_1.key, place_27) == id_66)) then -- lib/backlog.lua:60
-value_542 = place_27;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_543 = ((redis_call_1('LINDEX', nearby_1.key, (place_27 + nearby_1.length)) == id_66) and (place_27 + nearby_1.length)); -- lib/backlog.lua:64
-value_542 = value_543;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
-value_541 = (not value_542); -- lib/backlog.lua:123
+value_7 = (not value_8); -- lib/backlog.lua:123
 end;
-if value_541 then
+if value_7 then
 do
-local length_19 = length_17;
-local fromBack_13 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_544 = nil;
+local value_8 = nil;
 repeat
-local index_11 = math.floor((length_19 / 2)); -- lib/backlog.lua:82
-local other_12 = redis_call_1('LINDEX', key_232, index_11); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_12)) then -- lib/backlog.lua:30
-value_544 = (tonumber(other_12) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_545 = nil;
+local value_9 = nil;
 do
-local stored_44 = redis_pcall_1('HGET', (q_118.base .. other_12), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_546 = (((type_1(stored_44) == 'string') and tonumber(stored_44)) or 0); -- lib/backlog.lua:24
-value_545 = value_546;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_547 = nil;
+local value_10 = nil;
 do
-local stored_45 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_548 = (((type_1(stored_45) == 'string') and tonumber(stored_45)) or 0); -- lib/backlog.lua:24
-value_547 = value_548;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_544 = (value_545 > value_547); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_13 = (not value_544); -- lib/backlog.lua:82
+fromBack_1 = (not value_8); -- lib/backlog.lua:82
 end;
-local index_12 = redis_call_1('LPOS', key_232, id_66, 'RANK', ((fromBack_13 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_549 = (work_1 + ((((not index_12) and length_19) or (fromBack_13 and index_12)) or (length_19 - index_12))); -- lib/backlog.lua:84
-work_1 = value_549;
+local value_8 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_8;
 end;
-if index_12 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_22 = (index_12 - 300); -- lib/backlog.lua:86
-local to_18 = (index_12 + 300);
-local first_19 = math.max(from_22, 0); -- lib/backlog.lua:49
-local ids_41 = redis_call_1('LRANGE', key_232, first_19, to_18); -- lib/backlog.lua:50
-local places_12 = {  };
-for i_80 = 1, (#ids_41) do -- lib/backlog.lua:51
-places_12[ids_41[i_80]] = (((first_19 + i_80) - 1) - length_19); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_232, ['first'] = (first_19 - length_19), ['length'] = length_19, ['places'] = places_12, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_41))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -9687,129 +5610,129 @@ end;
 end;
 end;
 repeat
-local place_28 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_28) or (redis_call_1('LINDEX', nearby_1.key, place_28) == id_66)) then -- lib/backlog.lua:60
-value_532 = place_28;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_550 = ((redis_call_1('LINDEX', nearby_1.key, (place_28 + nearby_1.length)) == id_66) and (place_28 + nearby_1.length)); -- lib/backlog.lua:64
-value_532 = value_550;
-end;
-break;
-until true;
-break;
-until true;
-local value_551 = value_532;
-if value_551 then
-value_551 = 'wait';
-end;
-local value_552 = value_551;
-if not value_552 then
-local value_553 = nil;
-repeat
-local key_233 = (q_118.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_554 = (nearby_1 and (nearby_1.key == key_233)); -- lib/backlog.lua:110
-if value_554 then
-repeat
-local place_29 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_29) or (redis_call_1('LINDEX', nearby_1.key, place_29) == id_66)) then -- lib/backlog.lua:60
-value_554 = place_29;
-break;
-end;
-do
-local value_555 = ((redis_call_1('LINDEX', nearby_1.key, (place_29 + nearby_1.length)) == id_66) and (place_29 + nearby_1.length)); -- lib/backlog.lua:64
-value_554 = value_555;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
+break;
+until true;
+local value_7 = value_6;
+if value_7 then
+value_7 = 'wait';
 end;
-if value_554 then -- lib/backlog.lua:110
-value_553 = true;
+local value_8 = value_7;
+if not value_8 then
+local value_9 = nil;
+repeat
+local key_3 = (q_9.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_10 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_10 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
+break;
+end;
+do
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
+end;
+break;
+until true;
+end;
+if value_10 then -- lib/backlog.lua:110
+value_9 = true;
 break;
 end;
 end;
-local length_20 = nil;
+local length_1 = nil;
 do
-local reply_178 = redis_pcall_1('LLEN', key_233); -- lib/queue.lua:94
-if ((type_1(reply_178) == 'table') and reply_178.err) then -- lib/queue.lua:95
-error((key_233 .. (': ' .. reply_178.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_20 = reply_178;
+length_1 = reply_1;
 end;
-if (length_20 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_20); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_556 = ((length_20 > 0) and redis_call_1('LPOS', key_233, id_66)); -- lib/backlog.lua:116
-value_553 = value_556;
+local value_10 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_9 = value_10;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_8 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_14 = (redis_call_1('LLEN', nearby_1.key) - fromFront_8); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_8 < fromBack_14) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_8, fromBack_14)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_20 = redis_call_1('LLEN', key_233); -- lib/backlog.lua:119
-if (length_20 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_21 = length_20;
-local newer_7 = 0;
-local older_7 = (length_21 - 1); -- lib/backlog.lua:69
-while ((older_7 - newer_7) > 300) do -- lib/backlog.lua:70
-local middle_7 = math.floor(((newer_7 + older_7) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_557 = nil;
+local value_10 = nil;
 repeat
-local other_13 = redis_call_1('LINDEX', key_233, middle_7); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_13)) then -- lib/backlog.lua:30
-value_557 = (tonumber(other_13) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_10 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_558 = nil;
+local value_11 = nil;
 do
-local stored_46 = redis_pcall_1('HGET', (q_118.base .. other_13), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_559 = (((type_1(stored_46) == 'string') and tonumber(stored_46)) or 0); -- lib/backlog.lua:24
-value_558 = value_559;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-local value_560 = nil;
+local value_12 = nil;
 do
-local stored_47 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_561 = (((type_1(stored_47) == 'string') and tonumber(stored_47)) or 0); -- lib/backlog.lua:24
-value_560 = value_561;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-value_557 = (value_558 > value_560); -- lib/backlog.lua:33
+value_10 = (value_11 > value_12); -- lib/backlog.lua:33
 break;
 until true;
-if value_557 then -- lib/backlog.lua:72
-newer_7 = middle_7;
+if value_10 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_7 = middle_7;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_23 = newer_7;
-local to_19 = (older_7 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_20 = math.max(from_23, 0); -- lib/backlog.lua:49
-local ids_42 = redis_call_1('LRANGE', key_233, first_20, to_19); -- lib/backlog.lua:50
-local places_13 = {  };
-for i_81 = 1, (#ids_42) do -- lib/backlog.lua:51
-places_13[ids_42[i_81]] = (((first_20 + i_81) - 1) - length_21); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_233, ['first'] = (first_20 - length_21), ['length'] = length_21, ['places'] = places_13, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_42))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -9818,74 +5741,74 @@ end;
 end;
 end;
 do
-local value_562 = (length_20 > 0); -- lib/backlog.lua:123
-if value_562 then
-local value_563 = nil;
+local value_10 = (length_1 > 0); -- lib/backlog.lua:123
+if value_10 then
+local value_11 = nil;
 repeat
-local place_30 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_30) or (redis_call_1('LINDEX', nearby_1.key, place_30) == id_66)) then -- lib/backlog.lua:60
-value_563 = place_30;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_11 = place_1;
 break;
 end;
 do
-local value_564 = ((redis_call_1('LINDEX', nearby_1.key, (place_30 + nearby_1.length)) == id_66) and (place_30 + nearby_1.length)); -- lib/backlog.lua:64
-value_563 = value_564;
+local value_12 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_11 = value_12;
 end;
 break;
 until true;
-value_562 = (not value_563); -- lib/backlog.lua:123
+value_10 = (not value_11); -- lib/backlog.lua:123
 end;
-if value_562 then
+if value_10 then
 do
-local length_22 = length_20;
-local fromBack_15 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_565 = nil;
+local value_11 = nil;
 repeat
-local index_13 = math.floor((length_22 / 2)); -- lib/backlog.lua:82
-local other_14 = redis_call_1('LINDEX', key_233, index_13); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_14)) then -- lib/backlog.lua:30
-value_565 = (tonumber(other_14) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_11 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_566 = nil;
+local value_12 = nil;
 do
-local stored_48 = redis_pcall_1('HGET', (q_118.base .. other_14), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_567 = (((type_1(stored_48) == 'string') and tonumber(stored_48)) or 0); -- lib/backlog.lua:24
-value_566 = value_567;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-local value_568 = nil;
+local value_13 = nil;
 do
-local stored_49 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_569 = (((type_1(stored_49) == 'string') and tonumber(stored_49)) or 0); -- lib/backlog.lua:24
-value_568 = value_569;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-value_565 = (value_566 > value_568); -- lib/backlog.lua:33
+value_11 = (value_12 > value_13); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_15 = (not value_565); -- lib/backlog.lua:82
+fromBack_1 = (not value_11); -- lib/backlog.lua:82
 end;
-local index_14 = redis_call_1('LPOS', key_233, id_66, 'RANK', ((fromBack_15 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_570 = (work_1 + ((((not index_14) and length_22) or (fromBack_15 and index_14)) or (length_22 - index_14))); -- lib/backlog.lua:84
-work_1 = value_570;
+local value_11 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_11;
 end;
-if index_14 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_24 = (index_14 - 300); -- lib/backlog.lua:86
-local to_20 = (index_14 + 300);
-local first_21 = math.max(from_24, 0); -- lib/backlog.lua:49
-local ids_43 = redis_call_1('LRANGE', key_233, first_21, to_20); -- lib/backlog.lua:50
-local places_14 = {  };
-for i_82 = 1, (#ids_43) do -- lib/backlog.lua:51
-places_14[ids_43[i_82]] = (((first_21 + i_82) - 1) - length_22); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_233, ['first'] = (first_21 - length_22), ['length'] = length_22, ['places'] = places_14, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_43))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -9896,137 +5819,137 @@ end;
 end;
 end;
 repeat
-local place_31 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_31) or (redis_call_1('LINDEX', nearby_1.key, place_31) == id_66)) then -- lib/backlog.lua:60
-value_553 = place_31;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_571 = ((redis_call_1('LINDEX', nearby_1.key, (place_31 + nearby_1.length)) == id_66) and (place_31 + nearby_1.length)); -- lib/backlog.lua:64
-value_553 = value_571;
-end;
-break;
-until true;
-break;
-until true;
-local value_572 = value_553;
-if value_572 then
-value_572 = 'paused';
-end;
-value_552 = value_572;
-end;
-local value_573 = value_552;
-if not value_573 then
-value_573 = false;
-end;
-value_531 = value_573;
-end;
-local value_574 = value_531;
-if not value_574 then
-local value_575 = nil;
-repeat
-local key_234 = (q_118.base .. 'active'); -- lib/state.lua:49
-do
-local value_576 = (nearby_1 and (nearby_1.key == key_234)); -- lib/backlog.lua:110
-if value_576 then
-repeat
-local place_32 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_32) or (redis_call_1('LINDEX', nearby_1.key, place_32) == id_66)) then -- lib/backlog.lua:60
-value_576 = place_32;
-break;
-end;
-do
-local value_577 = ((redis_call_1('LINDEX', nearby_1.key, (place_32 + nearby_1.length)) == id_66) and (place_32 + nearby_1.length)); -- lib/backlog.lua:64
-value_576 = value_577;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
+break;
+until true;
+local value_10 = value_9;
+if value_10 then
+value_10 = 'paused';
 end;
-if value_576 then -- lib/backlog.lua:110
-value_575 = true;
+value_8 = value_10;
+end;
+local value_9 = value_8;
+if not value_9 then
+value_9 = false;
+end;
+value_5 = value_9;
+end;
+local value_6 = value_5;
+if not value_6 then
+local value_7 = nil;
+repeat
+local key_3 = (q_9.base .. 'active'); -- lib/state.lua:49
+do
+local value_8 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_8 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
+break;
+end;
+do
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
+end;
+break;
+until true;
+end;
+if value_8 then -- lib/backlog.lua:110
+value_7 = true;
 break;
 end;
 end;
-local length_23 = nil;
+local length_1 = nil;
 do
-local reply_179 = redis_pcall_1('LLEN', key_234); -- lib/queue.lua:94
-if ((type_1(reply_179) == 'table') and reply_179.err) then -- lib/queue.lua:95
-error((key_234 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_23 = reply_179;
+length_1 = reply_1;
 end;
-if (length_23 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_23); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_578 = ((length_23 > 0) and redis_call_1('LPOS', key_234, id_66)); -- lib/backlog.lua:116
-value_575 = value_578;
+local value_8 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_7 = value_8;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_9 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_16 = (redis_call_1('LLEN', nearby_1.key) - fromFront_9); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_9 < fromBack_16) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_9, fromBack_16)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_23 = redis_call_1('LLEN', key_234); -- lib/backlog.lua:119
-if (length_23 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_24 = length_23;
-local newer_8 = 0;
-local older_8 = (length_24 - 1); -- lib/backlog.lua:69
-while ((older_8 - newer_8) > 300) do -- lib/backlog.lua:70
-local middle_8 = math.floor(((newer_8 + older_8) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_579 = nil;
+local value_8 = nil;
 repeat
-local other_15 = redis_call_1('LINDEX', key_234, middle_8); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_15)) then -- lib/backlog.lua:30
-value_579 = (tonumber(other_15) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_580 = nil;
+local value_9 = nil;
 do
-local stored_50 = redis_pcall_1('HGET', (q_118.base .. other_15), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_581 = (((type_1(stored_50) == 'string') and tonumber(stored_50)) or 0); -- lib/backlog.lua:24
-value_580 = value_581;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_582 = nil;
+local value_10 = nil;
 do
-local stored_51 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_583 = (((type_1(stored_51) == 'string') and tonumber(stored_51)) or 0); -- lib/backlog.lua:24
-value_582 = value_583;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_579 = (value_580 > value_582); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-if value_579 then -- lib/backlog.lua:72
-newer_8 = middle_8;
+if value_8 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_8 = middle_8;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_25 = newer_8;
-local to_21 = (older_8 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_22 = math.max(from_25, 0); -- lib/backlog.lua:49
-local ids_44 = redis_call_1('LRANGE', key_234, first_22, to_21); -- lib/backlog.lua:50
-local places_15 = {  };
-for i_83 = 1, (#ids_44) do -- lib/backlog.lua:51
-places_15[ids_44[i_83]] = (((first_22 + i_83) - 1) - length_24); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_234, ['first'] = (first_22 - length_24), ['length'] = length_24, ['places'] = places_15, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_44))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -10035,74 +5958,74 @@ end;
 end;
 end;
 do
-local value_584 = (length_23 > 0); -- lib/backlog.lua:123
-if value_584 then
-local value_585 = nil;
+local value_8 = (length_1 > 0); -- lib/backlog.lua:123
+if value_8 then
+local value_9 = nil;
 repeat
-local place_33 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_33) or (redis_call_1('LINDEX', nearby_1.key, place_33) == id_66)) then -- lib/backlog.lua:60
-value_585 = place_33;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_586 = ((redis_call_1('LINDEX', nearby_1.key, (place_33 + nearby_1.length)) == id_66) and (place_33 + nearby_1.length)); -- lib/backlog.lua:64
-value_585 = value_586;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
-value_584 = (not value_585); -- lib/backlog.lua:123
+value_8 = (not value_9); -- lib/backlog.lua:123
 end;
-if value_584 then
+if value_8 then
 do
-local length_25 = length_23;
-local fromBack_17 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_587 = nil;
+local value_9 = nil;
 repeat
-local index_15 = math.floor((length_25 / 2)); -- lib/backlog.lua:82
-local other_16 = redis_call_1('LINDEX', key_234, index_15); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_16)) then -- lib/backlog.lua:30
-value_587 = (tonumber(other_16) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_588 = nil;
+local value_10 = nil;
 do
-local stored_52 = redis_pcall_1('HGET', (q_118.base .. other_16), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_589 = (((type_1(stored_52) == 'string') and tonumber(stored_52)) or 0); -- lib/backlog.lua:24
-value_588 = value_589;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_590 = nil;
+local value_11 = nil;
 do
-local stored_53 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_591 = (((type_1(stored_53) == 'string') and tonumber(stored_53)) or 0); -- lib/backlog.lua:24
-value_590 = value_591;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_587 = (value_588 > value_590); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_17 = (not value_587); -- lib/backlog.lua:82
+fromBack_1 = (not value_9); -- lib/backlog.lua:82
 end;
-local index_16 = redis_call_1('LPOS', key_234, id_66, 'RANK', ((fromBack_17 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_592 = (work_1 + ((((not index_16) and length_25) or (fromBack_17 and index_16)) or (length_25 - index_16))); -- lib/backlog.lua:84
-work_1 = value_592;
+local value_9 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_9;
 end;
-if index_16 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_26 = (index_16 - 300); -- lib/backlog.lua:86
-local to_22 = (index_16 + 300);
-local first_23 = math.max(from_26, 0); -- lib/backlog.lua:49
-local ids_45 = redis_call_1('LRANGE', key_234, first_23, to_22); -- lib/backlog.lua:50
-local places_16 = {  };
-for i_84 = 1, (#ids_45) do -- lib/backlog.lua:51
-places_16[ids_45[i_84]] = (((first_23 + i_84) - 1) - length_25); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_234, ['first'] = (first_23 - length_25), ['length'] = length_25, ['places'] = places_16, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_45))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -10113,279 +6036,279 @@ end;
 end;
 end;
 repeat
-local place_34 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_34) or (redis_call_1('LINDEX', nearby_1.key, place_34) == id_66)) then -- lib/backlog.lua:60
-value_575 = place_34;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_593 = ((redis_call_1('LINDEX', nearby_1.key, (place_34 + nearby_1.length)) == id_66) and (place_34 + nearby_1.length)); -- lib/backlog.lua:64
-value_575 = value_593;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
 break;
 until true;
-local value_594 = value_575;
-if value_594 then
-value_594 = 'active';
+local value_8 = value_7;
+if value_8 then
+value_8 = 'active';
 end;
-value_574 = value_594;
+value_6 = value_8;
 end;
-local value_595 = value_574;
-if not value_595 then
-value_595 = 'unknown';
+local value_7 = value_6;
+if not value_7 then
+value_7 = 'unknown';
 end;
-value_511 = value_595;
+value_4 = value_7;
 break;
 until true;
 end;
-value_499 = value_511;
+value_2 = value_4;
 end;
 end;
 do
-return { 'state', value_499 }; -- scripts/move.lua:71
+return { 'state', value_2 }; -- scripts/move.lua:71
 end;
 break;
 until true;
 end;
-local applies_1, refusal_1 = actions_1[action_1](q_118, container_8); -- scripts/move.lua:73
-local value_596 = ((applies_1 and { 'ok' }) or (refusal_1 and { refusal_1 })); -- scripts/move.lua:74
-if not value_596 then
+local applies_1, refusal_1 = actions_1[action_1](q_9, container_6); -- scripts/move.lua:73
+local value_2 = ((applies_1 and { 'ok' }) or (refusal_1 and { refusal_1 })); -- scripts/move.lua:74
+if not value_2 then
 repeat
 do
-local value_597 = nil;
+local value_3 = nil;
 do
-local key_235 = (q_118.base .. id_66); -- lib/state.lua:78
+local key_3 = (q_9.base .. id_1); -- lib/state.lua:78
 do
-local value_598 = ((redis_pcall_1('HEXISTS', key_235, 'data') == 1) and (redis_call_1('HEXISTS', key_235, 'timestamp') == 1)); -- lib/queue.lua:103
-value_597 = value_598;
+local value_4 = ((redis_pcall_1('HEXISTS', key_3, 'data') == 1) and (redis_call_1('HEXISTS', key_3, 'timestamp') == 1)); -- lib/queue.lua:103
+value_3 = value_4;
 end;
 end;
-if (not value_597) then -- lib/state.lua:78
-value_596 = { 'missing' }; -- lib/state.lua:79
+if (not value_3) then -- lib/state.lua:78
+value_2 = { 'missing' }; -- lib/state.lua:79
 break;
 end;
 end;
-local value_599 = container_8;
-if not value_599 then
+local value_3 = container_6;
+if not value_3 then
 do
-local value_600 = nil;
+local value_4 = nil;
 do
 do
-if q_118.unlisted then -- lib/ready.lua:70
+if q_9.unlisted then -- lib/ready.lua:70
 do
-local key_236 = q_118.readyList; -- lib/ready.lua:71
-local values_17 = q_118.unlisted;
-local sum_35 = 0;
-local n_66 = (#values_17); -- lib/queue.lua:164
-for i_85 = 1, n_66, 1000 do -- lib/queue.lua:165
-local last_41 = ((((i_85 + 999) < n_66) and (i_85 + 999)) or n_66); -- lib/queue.lua:166
-if key_236 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('LPUSH', key_236, unpack(values_17, i_85, last_41))); -- lib/queue.lua:168
+local key_3 = q_9.readyList; -- lib/ready.lua:71
+local values_2 = q_9.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_35 = (sum_35 + redis_call_1('LPUSH', unpack(values_17, i_85, last_41))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_601 = sum_35;
+local value_5 = sum_1;
 end;
 end;
-q_118.unlisted = false; -- lib/ready.lua:72
+q_9.unlisted = false; -- lib/ready.lua:72
 end;
-if q_118.unranked then -- lib/ready.lua:74
+if q_9.unranked then -- lib/ready.lua:74
 do
-local entries_22 = q_118.unranked; -- lib/ready.lua:75
-local count_15 = ((#entries_22) / 2); -- lib/ready.lua:60
-local before_10 = nil;
+local entries_1 = q_9.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_602 = nil;
+local value_5 = nil;
 do
-local value_603 = (q_118.base .. 'pc'); -- lib/ready.lua:61
+local value_6 = (q_9.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_604 = redis_call_1('INCRBY', value_603, string.format((((((-LONG_1) < count_15) and (count_15 < LONG_1)) and '%d') or '%.0f'), count_15));
-value_602 = value_604;
+local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_5 = value_7;
 end;
 end;
-before_10 = (value_602 - count_15);
+before_1 = (value_5 - count_1);
 end;
-for i_86 = 1, count_15 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_605 = ((2 * i_86) - 1); -- lib/ready.lua:63
+local value_5 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_67 = ((entries_22[((2 * i_86) - 1)] * 4294967296) + ((before_10 + i_86) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_606 = string.format((((((-LONG_1) < n_67) and (n_67 < LONG_1)) and '%d') or '%.0f'), n_67); -- lib/numbers.lua:8
-entries_22[value_605] = value_606; -- lib/ready.lua:63
+local value_6 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_5] = value_6; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_237 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_36 = 0;
-local n_68 = (#entries_22); -- lib/queue.lua:164
-for i_87 = 1, n_68, 1000 do -- lib/queue.lua:165
-local last_42 = ((((i_87 + 999) < n_68) and (i_87 + 999)) or n_68); -- lib/queue.lua:166
-if key_237 then -- lib/queue.lua:167
-sum_36 = (sum_36 + redis_call_1('ZADD', key_237, unpack(entries_22, i_87, last_42))); -- lib/queue.lua:168
+local key_3 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_36 = (sum_36 + redis_call_1('ZADD', unpack(entries_22, i_87, last_42))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_607 = sum_36;
+local value_5 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_118.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_7 = nil;
-for i_88 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_17 = nil;
+q_9.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local key_238 = (q_118.base .. state_SETS_1[i_88]); -- lib/state.lua:35
-local reply_180 = redis_pcall_1('ZSCORE', key_238, id_66); -- lib/queue.lua:94
-if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
-error((key_238 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
 end;
-score_17 = reply_180;
 end;
-if score_17 then -- lib/state.lua:36
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
 do
-local value_608 = (state_SETS_1[i_88] == 'delayed'); -- lib/state.lua:37
-if value_608 then
-value_608 = ((score_17 + 0) >= 1e21); -- lib/delayed.lua:20
+local key_3 = (q_9.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_3, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-local value_609 = value_608;
-if value_609 then
-value_609 = 'filed';
+score_1 = reply_1;
 end;
-local value_610 = value_609;
-if not value_610 then
-value_610 = state_SETS_1[i_88]; -- lib/state.lua:37
+if score_1 then -- lib/state.lua:36
+do
+local value_5 = (state_SETS_1[i_1] == 'delayed'); -- lib/state.lua:37
+if value_5 then
+value_5 = ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-found_7 = value_610;
+local value_6 = value_5;
+if value_6 then
+value_6 = 'filed';
+end;
+local value_7 = value_6;
+if not value_7 then
+value_7 = state_SETS_1[i_1]; -- lib/state.lua:37
+end;
+found_1 = value_7;
 end;
 break;
 end;
 end;
-value_600 = found_7;
+value_4 = found_1;
 end;
-local value_611 = value_600;
-if not value_611 then
+local value_5 = value_4;
+if not value_5 then
 repeat
 do
-local value_612 = (redis_call_1('EXISTS', (q_118.base .. (id_66 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_612 then
+local value_6 = (redis_call_1('EXISTS', (q_9.base .. (id_1 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_6 then
 repeat
-local key_239 = (q_118.base .. 'active');
+local key_3 = (q_9.base .. 'active');
 do
-local value_613 = (nearby_1 and (nearby_1.key == key_239)); -- lib/backlog.lua:110
-if value_613 then
+local value_7 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_7 then
 repeat
-local place_35 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_35) or (redis_call_1('LINDEX', nearby_1.key, place_35) == id_66)) then -- lib/backlog.lua:60
-value_613 = place_35;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_614 = ((redis_call_1('LINDEX', nearby_1.key, (place_35 + nearby_1.length)) == id_66) and (place_35 + nearby_1.length)); -- lib/backlog.lua:64
-value_613 = value_614;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
 end;
-if value_613 then -- lib/backlog.lua:110
-value_612 = true;
+if value_7 then -- lib/backlog.lua:110
+value_6 = true;
 break;
 end;
 end;
-local length_26 = nil;
+local length_1 = nil;
 do
-local reply_181 = redis_pcall_1('LLEN', key_239); -- lib/queue.lua:94
-if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
-error((key_239 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_26 = reply_181;
+length_1 = reply_1;
 end;
-if (length_26 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_26); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_615 = ((length_26 > 0) and redis_call_1('LPOS', key_239, id_66)); -- lib/backlog.lua:116
-value_612 = value_615;
+local value_7 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_6 = value_7;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_10 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_18 = (redis_call_1('LLEN', nearby_1.key) - fromFront_10); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_10 < fromBack_18) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_10, fromBack_18)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_26 = redis_call_1('LLEN', key_239); -- lib/backlog.lua:119
-if (length_26 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_27 = length_26;
-local newer_9 = 0;
-local older_9 = (length_27 - 1); -- lib/backlog.lua:69
-while ((older_9 - newer_9) > 300) do -- lib/backlog.lua:70
-local middle_9 = math.floor(((newer_9 + older_9) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_616 = nil;
+local value_7 = nil;
 repeat
-local other_17 = redis_call_1('LINDEX', key_239, middle_9); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_17)) then -- lib/backlog.lua:30
-value_616 = (tonumber(other_17) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_617 = nil;
+local value_8 = nil;
 do
-local stored_54 = redis_pcall_1('HGET', (q_118.base .. other_17), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_618 = (((type_1(stored_54) == 'string') and tonumber(stored_54)) or 0); -- lib/backlog.lua:24
-value_617 = value_618;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_619 = nil;
+local value_9 = nil;
 do
-local stored_55 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_620 = (((type_1(stored_55) == 'string') and tonumber(stored_55)) or 0); -- lib/backlog.lua:24
-value_619 = value_620;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_616 = (value_617 > value_619); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-if value_616 then -- lib/backlog.lua:72
-newer_9 = middle_9;
+if value_7 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_9 = middle_9;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_27 = newer_9;
-local to_23 = (older_9 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_24 = math.max(from_27, 0); -- lib/backlog.lua:49
-local ids_46 = redis_call_1('LRANGE', key_239, first_24, to_23); -- lib/backlog.lua:50
-local places_17 = {  };
-for i_89 = 1, (#ids_46) do -- lib/backlog.lua:51
-places_17[ids_46[i_89]] = (((first_24 + i_89) - 1) - length_27); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_239, ['first'] = (first_24 - length_27), ['length'] = length_27, ['places'] = places_17, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_46))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -10394,74 +6317,74 @@ end;
 end;
 end;
 do
-local value_621 = (length_26 > 0); -- lib/backlog.lua:123
-if value_621 then
-local value_622 = nil;
+local value_7 = (length_1 > 0); -- lib/backlog.lua:123
+if value_7 then
+local value_8 = nil;
 repeat
-local place_36 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_36) or (redis_call_1('LINDEX', nearby_1.key, place_36) == id_66)) then -- lib/backlog.lua:60
-value_622 = place_36;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_623 = ((redis_call_1('LINDEX', nearby_1.key, (place_36 + nearby_1.length)) == id_66) and (place_36 + nearby_1.length)); -- lib/backlog.lua:64
-value_622 = value_623;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
-value_621 = (not value_622); -- lib/backlog.lua:123
+value_7 = (not value_8); -- lib/backlog.lua:123
 end;
-if value_621 then
+if value_7 then
 do
-local length_28 = length_26;
-local fromBack_19 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_624 = nil;
+local value_8 = nil;
 repeat
-local index_17 = math.floor((length_28 / 2)); -- lib/backlog.lua:82
-local other_18 = redis_call_1('LINDEX', key_239, index_17); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_18)) then -- lib/backlog.lua:30
-value_624 = (tonumber(other_18) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_625 = nil;
+local value_9 = nil;
 do
-local stored_56 = redis_pcall_1('HGET', (q_118.base .. other_18), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_626 = (((type_1(stored_56) == 'string') and tonumber(stored_56)) or 0); -- lib/backlog.lua:24
-value_625 = value_626;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_627 = nil;
+local value_10 = nil;
 do
-local stored_57 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_628 = (((type_1(stored_57) == 'string') and tonumber(stored_57)) or 0); -- lib/backlog.lua:24
-value_627 = value_628;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_624 = (value_625 > value_627); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_19 = (not value_624); -- lib/backlog.lua:82
+fromBack_1 = (not value_8); -- lib/backlog.lua:82
 end;
-local index_18 = redis_call_1('LPOS', key_239, id_66, 'RANK', ((fromBack_19 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_629 = (work_1 + ((((not index_18) and length_28) or (fromBack_19 and index_18)) or (length_28 - index_18))); -- lib/backlog.lua:84
-work_1 = value_629;
+local value_8 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_8;
 end;
-if index_18 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_28 = (index_18 - 300); -- lib/backlog.lua:86
-local to_24 = (index_18 + 300);
-local first_25 = math.max(from_28, 0); -- lib/backlog.lua:49
-local ids_47 = redis_call_1('LRANGE', key_239, first_25, to_24); -- lib/backlog.lua:50
-local places_18 = {  };
-for i_90 = 1, (#ids_47) do -- lib/backlog.lua:51
-places_18[ids_47[i_90]] = (((first_25 + i_90) - 1) - length_28); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_239, ['first'] = (first_25 - length_28), ['length'] = length_28, ['places'] = places_18, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_47))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -10472,131 +6395,131 @@ end;
 end;
 end;
 repeat
-local place_37 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_37) or (redis_call_1('LINDEX', nearby_1.key, place_37) == id_66)) then -- lib/backlog.lua:60
-value_612 = place_37;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_630 = ((redis_call_1('LINDEX', nearby_1.key, (place_37 + nearby_1.length)) == id_66) and (place_37 + nearby_1.length)); -- lib/backlog.lua:64
-value_612 = value_630;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_612 then -- lib/state.lua:46
-value_611 = 'active';
-break;
-end;
-end;
-local value_631 = nil;
-do
-local value_632 = nil;
-repeat
-local key_240 = (q_118.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_633 = (nearby_1 and (nearby_1.key == key_240)); -- lib/backlog.lua:110
-if value_633 then
-repeat
-local place_38 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_38) or (redis_call_1('LINDEX', nearby_1.key, place_38) == id_66)) then -- lib/backlog.lua:60
-value_633 = place_38;
-break;
-end;
-do
-local value_634 = ((redis_call_1('LINDEX', nearby_1.key, (place_38 + nearby_1.length)) == id_66) and (place_38 + nearby_1.length)); -- lib/backlog.lua:64
-value_633 = value_634;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
+break;
+until true;
 end;
-if value_633 then -- lib/backlog.lua:110
-value_632 = true;
+if value_6 then -- lib/state.lua:46
+value_5 = 'active';
 break;
 end;
 end;
-local length_29 = nil;
+local value_6 = nil;
 do
-local reply_182 = redis_pcall_1('LLEN', key_240); -- lib/queue.lua:94
-if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
-error((key_240 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
-end;
-length_29 = reply_182;
-end;
-if (length_29 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_29); -- lib/backlog.lua:115
+local value_7 = nil;
+repeat
+local key_3 = (q_9.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_635 = ((length_29 > 0) and redis_call_1('LPOS', key_240, id_66)); -- lib/backlog.lua:116
-value_632 = value_635;
+local value_8 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_8 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
+break;
+end;
+do
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
+end;
+break;
+until true;
+end;
+if value_8 then -- lib/backlog.lua:110
+value_7 = true;
+break;
+end;
+end;
+local length_1 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_1;
+end;
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
+do
+local value_8 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_7 = value_8;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_11 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_20 = (redis_call_1('LLEN', nearby_1.key) - fromFront_11); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_11 < fromBack_20) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_11, fromBack_20)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_29 = redis_call_1('LLEN', key_240); -- lib/backlog.lua:119
-if (length_29 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_30 = length_29;
-local newer_10 = 0;
-local older_10 = (length_30 - 1); -- lib/backlog.lua:69
-while ((older_10 - newer_10) > 300) do -- lib/backlog.lua:70
-local middle_10 = math.floor(((newer_10 + older_10) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_636 = nil;
+local value_8 = nil;
 repeat
-local other_19 = redis_call_1('LINDEX', key_240, middle_10); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_19)) then -- lib/backlog.lua:30
-value_636 = (tonumber(other_19) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_637 = nil;
+local value_9 = nil;
 do
-local stored_58 = redis_pcall_1('HGET', (q_118.base .. other_19), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_638 = (((type_1(stored_58) == 'string') and tonumber(stored_58)) or 0); -- lib/backlog.lua:24
-value_637 = value_638;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_639 = nil;
+local value_10 = nil;
 do
-local stored_59 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_640 = (((type_1(stored_59) == 'string') and tonumber(stored_59)) or 0); -- lib/backlog.lua:24
-value_639 = value_640;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_636 = (value_637 > value_639); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-if value_636 then -- lib/backlog.lua:72
-newer_10 = middle_10;
+if value_8 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_10 = middle_10;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_29 = newer_10;
-local to_25 = (older_10 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_26 = math.max(from_29, 0); -- lib/backlog.lua:49
-local ids_48 = redis_call_1('LRANGE', key_240, first_26, to_25); -- lib/backlog.lua:50
-local places_19 = {  };
-for i_91 = 1, (#ids_48) do -- lib/backlog.lua:51
-places_19[ids_48[i_91]] = (((first_26 + i_91) - 1) - length_30); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_240, ['first'] = (first_26 - length_30), ['length'] = length_30, ['places'] = places_19, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_48))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -10605,74 +6528,74 @@ end;
 end;
 end;
 do
-local value_641 = (length_29 > 0); -- lib/backlog.lua:123
-if value_641 then
-local value_642 = nil;
+local value_8 = (length_1 > 0); -- lib/backlog.lua:123
+if value_8 then
+local value_9 = nil;
 repeat
-local place_39 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_39) or (redis_call_1('LINDEX', nearby_1.key, place_39) == id_66)) then -- lib/backlog.lua:60
-value_642 = place_39;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_643 = ((redis_call_1('LINDEX', nearby_1.key, (place_39 + nearby_1.length)) == id_66) and (place_39 + nearby_1.length)); -- lib/backlog.lua:64
-value_642 = value_643;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
-value_641 = (not value_642); -- lib/backlog.lua:123
+value_8 = (not value_9); -- lib/backlog.lua:123
 end;
-if value_641 then
+if value_8 then
 do
-local length_31 = length_29;
-local fromBack_21 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_644 = nil;
+local value_9 = nil;
 repeat
-local index_19 = math.floor((length_31 / 2)); -- lib/backlog.lua:82
-local other_20 = redis_call_1('LINDEX', key_240, index_19); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_20)) then -- lib/backlog.lua:30
-value_644 = (tonumber(other_20) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_645 = nil;
+local value_10 = nil;
 do
-local stored_60 = redis_pcall_1('HGET', (q_118.base .. other_20), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_646 = (((type_1(stored_60) == 'string') and tonumber(stored_60)) or 0); -- lib/backlog.lua:24
-value_645 = value_646;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_647 = nil;
+local value_11 = nil;
 do
-local stored_61 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_648 = (((type_1(stored_61) == 'string') and tonumber(stored_61)) or 0); -- lib/backlog.lua:24
-value_647 = value_648;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_644 = (value_645 > value_647); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_21 = (not value_644); -- lib/backlog.lua:82
+fromBack_1 = (not value_9); -- lib/backlog.lua:82
 end;
-local index_20 = redis_call_1('LPOS', key_240, id_66, 'RANK', ((fromBack_21 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_649 = (work_1 + ((((not index_20) and length_31) or (fromBack_21 and index_20)) or (length_31 - index_20))); -- lib/backlog.lua:84
-work_1 = value_649;
+local value_9 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_9;
 end;
-if index_20 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_30 = (index_20 - 300); -- lib/backlog.lua:86
-local to_26 = (index_20 + 300);
-local first_27 = math.max(from_30, 0); -- lib/backlog.lua:49
-local ids_49 = redis_call_1('LRANGE', key_240, first_27, to_26); -- lib/backlog.lua:50
-local places_20 = {  };
-for i_92 = 1, (#ids_49) do -- lib/backlog.lua:51
-places_20[ids_49[i_92]] = (((first_27 + i_92) - 1) - length_31); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_240, ['first'] = (first_27 - length_31), ['length'] = length_31, ['places'] = places_20, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_49))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -10683,129 +6606,129 @@ end;
 end;
 end;
 repeat
-local place_40 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_40) or (redis_call_1('LINDEX', nearby_1.key, place_40) == id_66)) then -- lib/backlog.lua:60
-value_632 = place_40;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_650 = ((redis_call_1('LINDEX', nearby_1.key, (place_40 + nearby_1.length)) == id_66) and (place_40 + nearby_1.length)); -- lib/backlog.lua:64
-value_632 = value_650;
-end;
-break;
-until true;
-break;
-until true;
-local value_651 = value_632;
-if value_651 then
-value_651 = 'wait';
-end;
-local value_652 = value_651;
-if not value_652 then
-local value_653 = nil;
-repeat
-local key_241 = (q_118.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_654 = (nearby_1 and (nearby_1.key == key_241)); -- lib/backlog.lua:110
-if value_654 then
-repeat
-local place_41 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_41) or (redis_call_1('LINDEX', nearby_1.key, place_41) == id_66)) then -- lib/backlog.lua:60
-value_654 = place_41;
-break;
-end;
-do
-local value_655 = ((redis_call_1('LINDEX', nearby_1.key, (place_41 + nearby_1.length)) == id_66) and (place_41 + nearby_1.length)); -- lib/backlog.lua:64
-value_654 = value_655;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
+break;
+until true;
+local value_8 = value_7;
+if value_8 then
+value_8 = 'wait';
 end;
-if value_654 then -- lib/backlog.lua:110
-value_653 = true;
+local value_9 = value_8;
+if not value_9 then
+local value_10 = nil;
+repeat
+local key_3 = (q_9.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_11 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_11 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_11 = place_1;
+break;
+end;
+do
+local value_12 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_11 = value_12;
+end;
+break;
+until true;
+end;
+if value_11 then -- lib/backlog.lua:110
+value_10 = true;
 break;
 end;
 end;
-local length_32 = nil;
+local length_1 = nil;
 do
-local reply_183 = redis_pcall_1('LLEN', key_241); -- lib/queue.lua:94
-if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
-error((key_241 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_32 = reply_183;
+length_1 = reply_1;
 end;
-if (length_32 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_32); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_656 = ((length_32 > 0) and redis_call_1('LPOS', key_241, id_66)); -- lib/backlog.lua:116
-value_653 = value_656;
+local value_11 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_10 = value_11;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_12 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_22 = (redis_call_1('LLEN', nearby_1.key) - fromFront_12); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_12 < fromBack_22) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_12, fromBack_22)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_32 = redis_call_1('LLEN', key_241); -- lib/backlog.lua:119
-if (length_32 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_33 = length_32;
-local newer_11 = 0;
-local older_11 = (length_33 - 1); -- lib/backlog.lua:69
-while ((older_11 - newer_11) > 300) do -- lib/backlog.lua:70
-local middle_11 = math.floor(((newer_11 + older_11) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_657 = nil;
+local value_11 = nil;
 repeat
-local other_21 = redis_call_1('LINDEX', key_241, middle_11); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_21)) then -- lib/backlog.lua:30
-value_657 = (tonumber(other_21) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_11 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_658 = nil;
+local value_12 = nil;
 do
-local stored_62 = redis_pcall_1('HGET', (q_118.base .. other_21), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_659 = (((type_1(stored_62) == 'string') and tonumber(stored_62)) or 0); -- lib/backlog.lua:24
-value_658 = value_659;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-local value_660 = nil;
+local value_13 = nil;
 do
-local stored_63 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_661 = (((type_1(stored_63) == 'string') and tonumber(stored_63)) or 0); -- lib/backlog.lua:24
-value_660 = value_661;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-value_657 = (value_658 > value_660); -- lib/backlog.lua:33
+value_11 = (value_12 > value_13); -- lib/backlog.lua:33
 break;
 until true;
-if value_657 then -- lib/backlog.lua:72
-newer_11 = middle_11;
+if value_11 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_11 = middle_11;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_31 = newer_11;
-local to_27 = (older_11 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_28 = math.max(from_31, 0); -- lib/backlog.lua:49
-local ids_50 = redis_call_1('LRANGE', key_241, first_28, to_27); -- lib/backlog.lua:50
-local places_21 = {  };
-for i_93 = 1, (#ids_50) do -- lib/backlog.lua:51
-places_21[ids_50[i_93]] = (((first_28 + i_93) - 1) - length_33); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_241, ['first'] = (first_28 - length_33), ['length'] = length_33, ['places'] = places_21, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_50))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -10814,74 +6737,74 @@ end;
 end;
 end;
 do
-local value_662 = (length_32 > 0); -- lib/backlog.lua:123
-if value_662 then
-local value_663 = nil;
+local value_11 = (length_1 > 0); -- lib/backlog.lua:123
+if value_11 then
+local value_12 = nil;
 repeat
-local place_42 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_42) or (redis_call_1('LINDEX', nearby_1.key, place_42) == id_66)) then -- lib/backlog.lua:60
-value_663 = place_42;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_12 = place_1;
 break;
 end;
 do
-local value_664 = ((redis_call_1('LINDEX', nearby_1.key, (place_42 + nearby_1.length)) == id_66) and (place_42 + nearby_1.length)); -- lib/backlog.lua:64
-value_663 = value_664;
+local value_13 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_12 = value_13;
 end;
 break;
 until true;
-value_662 = (not value_663); -- lib/backlog.lua:123
+value_11 = (not value_12); -- lib/backlog.lua:123
 end;
-if value_662 then
+if value_11 then
 do
-local length_34 = length_32;
-local fromBack_23 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_665 = nil;
+local value_12 = nil;
 repeat
-local index_21 = math.floor((length_34 / 2)); -- lib/backlog.lua:82
-local other_22 = redis_call_1('LINDEX', key_241, index_21); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_22)) then -- lib/backlog.lua:30
-value_665 = (tonumber(other_22) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_12 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_666 = nil;
+local value_13 = nil;
 do
-local stored_64 = redis_pcall_1('HGET', (q_118.base .. other_22), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_667 = (((type_1(stored_64) == 'string') and tonumber(stored_64)) or 0); -- lib/backlog.lua:24
-value_666 = value_667;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-local value_668 = nil;
+local value_14 = nil;
 do
-local stored_65 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_669 = (((type_1(stored_65) == 'string') and tonumber(stored_65)) or 0); -- lib/backlog.lua:24
-value_668 = value_669;
+local value_15 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_14 = value_15;
 end;
 end;
-value_665 = (value_666 > value_668); -- lib/backlog.lua:33
+value_12 = (value_13 > value_14); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_23 = (not value_665); -- lib/backlog.lua:82
+fromBack_1 = (not value_12); -- lib/backlog.lua:82
 end;
-local index_22 = redis_call_1('LPOS', key_241, id_66, 'RANK', ((fromBack_23 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_670 = (work_1 + ((((not index_22) and length_34) or (fromBack_23 and index_22)) or (length_34 - index_22))); -- lib/backlog.lua:84
-work_1 = value_670;
+local value_12 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_12;
 end;
-if index_22 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_32 = (index_22 - 300); -- lib/backlog.lua:86
-local to_28 = (index_22 + 300);
-local first_29 = math.max(from_32, 0); -- lib/backlog.lua:49
-local ids_51 = redis_call_1('LRANGE', key_241, first_29, to_28); -- lib/backlog.lua:50
-local places_22 = {  };
-for i_94 = 1, (#ids_51) do -- lib/backlog.lua:51
-places_22[ids_51[i_94]] = (((first_29 + i_94) - 1) - length_34); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_241, ['first'] = (first_29 - length_34), ['length'] = length_34, ['places'] = places_22, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_51))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -10892,137 +6815,137 @@ end;
 end;
 end;
 repeat
-local place_43 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_43) or (redis_call_1('LINDEX', nearby_1.key, place_43) == id_66)) then -- lib/backlog.lua:60
-value_653 = place_43;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
 break;
 end;
 do
-local value_671 = ((redis_call_1('LINDEX', nearby_1.key, (place_43 + nearby_1.length)) == id_66) and (place_43 + nearby_1.length)); -- lib/backlog.lua:64
-value_653 = value_671;
-end;
-break;
-until true;
-break;
-until true;
-local value_672 = value_653;
-if value_672 then
-value_672 = 'paused';
-end;
-value_652 = value_672;
-end;
-local value_673 = value_652;
-if not value_673 then
-value_673 = false;
-end;
-value_631 = value_673;
-end;
-local value_674 = value_631;
-if not value_674 then
-local value_675 = nil;
-repeat
-local key_242 = (q_118.base .. 'active'); -- lib/state.lua:49
-do
-local value_676 = (nearby_1 and (nearby_1.key == key_242)); -- lib/backlog.lua:110
-if value_676 then
-repeat
-local place_44 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_44) or (redis_call_1('LINDEX', nearby_1.key, place_44) == id_66)) then -- lib/backlog.lua:60
-value_676 = place_44;
-break;
-end;
-do
-local value_677 = ((redis_call_1('LINDEX', nearby_1.key, (place_44 + nearby_1.length)) == id_66) and (place_44 + nearby_1.length)); -- lib/backlog.lua:64
-value_676 = value_677;
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
 end;
 break;
 until true;
+break;
+until true;
+local value_11 = value_10;
+if value_11 then
+value_11 = 'paused';
 end;
-if value_676 then -- lib/backlog.lua:110
-value_675 = true;
+value_9 = value_11;
+end;
+local value_10 = value_9;
+if not value_10 then
+value_10 = false;
+end;
+value_6 = value_10;
+end;
+local value_7 = value_6;
+if not value_7 then
+local value_8 = nil;
+repeat
+local key_3 = (q_9.base .. 'active'); -- lib/state.lua:49
+do
+local value_9 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:110
+if value_9 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
+break;
+end;
+do
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
+end;
+break;
+until true;
+end;
+if value_9 then -- lib/backlog.lua:110
+value_8 = true;
 break;
 end;
 end;
-local length_35 = nil;
+local length_1 = nil;
 do
-local reply_184 = redis_pcall_1('LLEN', key_242); -- lib/queue.lua:94
-if ((type_1(reply_184) == 'table') and reply_184.err) then -- lib/queue.lua:95
-error((key_242 .. (': ' .. reply_184.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_35 = reply_184;
+length_1 = reply_1;
 end;
-if (length_35 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_35); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_678 = ((length_35 > 0) and redis_call_1('LPOS', key_242, id_66)); -- lib/backlog.lua:116
-value_675 = value_678;
+local value_9 = ((length_1 > 0) and redis_call_1('LPOS', key_3, id_1)); -- lib/backlog.lua:116
+value_8 = value_9;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_13 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_24 = (redis_call_1('LLEN', nearby_1.key) - fromFront_13); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_13 < fromBack_24) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_13, fromBack_24)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_35 = redis_call_1('LLEN', key_242); -- lib/backlog.lua:119
-if (length_35 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_3); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_36 = length_35;
-local newer_12 = 0;
-local older_12 = (length_36 - 1); -- lib/backlog.lua:69
-while ((older_12 - newer_12) > 300) do -- lib/backlog.lua:70
-local middle_12 = math.floor(((newer_12 + older_12) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_679 = nil;
+local value_9 = nil;
 repeat
-local other_23 = redis_call_1('LINDEX', key_242, middle_12); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_23)) then -- lib/backlog.lua:30
-value_679 = (tonumber(other_23) > tonumber(id_66)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_3, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_680 = nil;
+local value_10 = nil;
 do
-local stored_66 = redis_pcall_1('HGET', (q_118.base .. other_23), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_681 = (((type_1(stored_66) == 'string') and tonumber(stored_66)) or 0); -- lib/backlog.lua:24
-value_680 = value_681;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_682 = nil;
+local value_11 = nil;
 do
-local stored_67 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_683 = (((type_1(stored_67) == 'string') and tonumber(stored_67)) or 0); -- lib/backlog.lua:24
-value_682 = value_683;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_679 = (value_680 > value_682); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-if value_679 then -- lib/backlog.lua:72
-newer_12 = middle_12;
+if value_9 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_12 = middle_12;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_33 = newer_12;
-local to_29 = (older_12 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
-local first_30 = math.max(from_33, 0); -- lib/backlog.lua:49
-local ids_52 = redis_call_1('LRANGE', key_242, first_30, to_29); -- lib/backlog.lua:50
-local places_23 = {  };
-for i_95 = 1, (#ids_52) do -- lib/backlog.lua:51
-places_23[ids_52[i_95]] = (((first_30 + i_95) - 1) - length_36); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_242, ['first'] = (first_30 - length_36), ['length'] = length_36, ['places'] = places_23, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_52))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -11031,74 +6954,74 @@ end;
 end;
 end;
 do
-local value_684 = (length_35 > 0); -- lib/backlog.lua:123
-if value_684 then
-local value_685 = nil;
+local value_9 = (length_1 > 0); -- lib/backlog.lua:123
+if value_9 then
+local value_10 = nil;
 repeat
-local place_45 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_45) or (redis_call_1('LINDEX', nearby_1.key, place_45) == id_66)) then -- lib/backlog.lua:60
-value_685 = place_45;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
 break;
 end;
 do
-local value_686 = ((redis_call_1('LINDEX', nearby_1.key, (place_45 + nearby_1.length)) == id_66) and (place_45 + nearby_1.length)); -- lib/backlog.lua:64
-value_685 = value_686;
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
 end;
 break;
 until true;
-value_684 = (not value_685); -- lib/backlog.lua:123
+value_9 = (not value_10); -- lib/backlog.lua:123
 end;
-if value_684 then
+if value_9 then
 do
-local length_37 = length_35;
-local fromBack_25 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_687 = nil;
+local value_10 = nil;
 repeat
-local index_23 = math.floor((length_37 / 2)); -- lib/backlog.lua:82
-local other_24 = redis_call_1('LINDEX', key_242, index_23); -- lib/backlog.lua:29
-if (tonumber(id_66) and tonumber(other_24)) then -- lib/backlog.lua:30
-value_687 = (tonumber(other_24) > tonumber(id_66)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_3, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_10 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_688 = nil;
+local value_11 = nil;
 do
-local stored_68 = redis_pcall_1('HGET', (q_118.base .. other_24), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_689 = (((type_1(stored_68) == 'string') and tonumber(stored_68)) or 0); -- lib/backlog.lua:24
-value_688 = value_689;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-local value_690 = nil;
+local value_12 = nil;
 do
-local stored_69 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_9.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_691 = (((type_1(stored_69) == 'string') and tonumber(stored_69)) or 0); -- lib/backlog.lua:24
-value_690 = value_691;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-value_687 = (value_688 > value_690); -- lib/backlog.lua:33
+value_10 = (value_11 > value_12); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_25 = (not value_687); -- lib/backlog.lua:82
+fromBack_1 = (not value_10); -- lib/backlog.lua:82
 end;
-local index_24 = redis_call_1('LPOS', key_242, id_66, 'RANK', ((fromBack_25 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_3, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_692 = (work_1 + ((((not index_24) and length_37) or (fromBack_25 and index_24)) or (length_37 - index_24))); -- lib/backlog.lua:84
-work_1 = value_692;
+local value_10 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_10;
 end;
-if index_24 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_34 = (index_24 - 300); -- lib/backlog.lua:86
-local to_30 = (index_24 + 300);
-local first_31 = math.max(from_34, 0); -- lib/backlog.lua:49
-local ids_53 = redis_call_1('LRANGE', key_242, first_31, to_30); -- lib/backlog.lua:50
-local places_24 = {  };
-for i_96 = 1, (#ids_53) do -- lib/backlog.lua:51
-places_24[ids_53[i_96]] = (((first_31 + i_96) - 1) - length_37); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_242, ['first'] = (first_31 - length_37), ['length'] = length_37, ['places'] = places_24, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_53))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -11109,156 +7032,156 @@ end;
 end;
 end;
 repeat
-local place_46 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_46) or (redis_call_1('LINDEX', nearby_1.key, place_46) == id_66)) then -- lib/backlog.lua:60
-value_675 = place_46;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_693 = ((redis_call_1('LINDEX', nearby_1.key, (place_46 + nearby_1.length)) == id_66) and (place_46 + nearby_1.length)); -- lib/backlog.lua:64
-value_675 = value_693;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
 break;
 until true;
-local value_694 = value_675;
-if value_694 then
-value_694 = 'active';
+local value_9 = value_8;
+if value_9 then
+value_9 = 'active';
 end;
-value_674 = value_694;
+value_7 = value_9;
 end;
-local value_695 = value_674;
-if not value_695 then
-value_695 = 'unknown';
+local value_8 = value_7;
+if not value_8 then
+value_8 = 'unknown';
 end;
-value_611 = value_695;
+value_5 = value_8;
 break;
 until true;
 end;
-value_599 = value_611;
+value_3 = value_5;
 end;
 end;
-value_596 = { 'state', value_599 }; -- lib/state.lua:81
+value_2 = { 'state', value_3 }; -- lib/state.lua:81
 break;
 until true;
 end;
 do
-return value_596; -- scripts/move.lua:74
+return value_2; -- scripts/move.lua:74
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_43 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_43) == 'string') and (last_43 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_43, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/move.lua:68
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_43, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/move.lua:68
 end;
 break;
 end;
-local q_119, fault_6 = nil;
+local q_10, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_120 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_120) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_11 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_11) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_696, value_697 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_119, fault_6 = value_696, value_697;
+local value_2, value_3 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_10, fault_1 = value_2, value_3;
 end;
 break;
 end;
 do
-local value_698 = meta_5[1]; -- lib/queue.lua:30
-local value_699 = meta_5[2]; -- lib/queue.lua:31
-local value_700 = nil;
+local value_2 = meta_1[1]; -- lib/queue.lua:30
+local value_3 = meta_1[2]; -- lib/queue.lua:31
+local value_4 = nil;
 do
-local text_20 = meta_5[3]; -- lib/queue.lua:32
-local n_69 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_701 = ((n_69 and (n_69 == n_69)) and math.ceil(n_69)); -- lib/queue.lua:19
-value_700 = value_701;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_702 = nil;
+local value_5 = nil;
 do
-local text_21 = meta_5[4]; -- lib/queue.lua:33
-local n_70 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_703 = ((n_70 and (n_70 == n_70)) and math.ceil(n_70)); -- lib/queue.lua:19
-value_702 = value_703;
+local value_6 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_5 = value_6;
 end;
 end;
-local value_704 = meta_5[5]; -- lib/queue.lua:34
-local value_705 = meta_5[6]; -- lib/queue.lua:35
-q_120 = { ['base'] = base_6, ['paused'] = value_698, ['eventCap'] = value_699, ['concurrency'] = value_700, ['rateMax'] = value_702, ['awaitedFrom'] = value_704, ['groups'] = value_705, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_6 = meta_1[5]; -- lib/queue.lua:34
+local value_7 = meta_1[6]; -- lib/queue.lua:35
+q_11 = { ['base'] = base_1, ['paused'] = value_2, ['eventCap'] = value_3, ['concurrency'] = value_4, ['rateMax'] = value_5, ['awaitedFrom'] = value_6, ['groups'] = value_7, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_120; -- lib/queue.lua:78
+opened_1[base_1] = q_11; -- lib/queue.lua:78
 end;
 do
-local value_706, value_707 = q_120;
-q_119, fault_6 = value_706, value_707;
+local value_2, value_3 = q_11;
+q_10, fault_1 = value_2, value_3;
 end;
 break;
 until true;
-if (not q_119) then -- lib/call.lua:61
+if (not q_10) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/move.lua:68
+return { 'error', fault_1 }; -- scripts/move.lua:68
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_185, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_7, reply_186 = pcall_1(body_1, q_119); -- lib/call.lua:76
-local value_708 = (done_7 and reply_186); -- lib/call.lua:77
-if not value_708 then
+local done_1, reply_2 = pcall_1(body_1, q_10); -- lib/call.lua:76
+local value_2 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_2 then
 do
-local text_22 = (((type_1(reply_186) == 'table') and reply_186.err) or reply_186); -- lib/notices.lua:9
-text_22 = string.gsub(text_22, '^:', 'user_script:'); -- lib/notices.lua:10
-value_708 = { 'error', (string.gsub(text_22, 'user_script:', ('user_script(' .. ('move' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_709, value_710 = value_708;
-reply_185, answer_2 = value_709, value_710;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('move' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_97 = 1;
-while pending_1[i_97] do -- lib/queue.lua:129
-pending_1[i_97](pending_1[(i_97 + 1)]); -- lib/queue.lua:130
-i_97 = (i_97 + 2); -- lib/queue.lua:131
+local value_3, value_4 = value_2;
+reply_1, answer_1 = value_3, value_4;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_185))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_185; -- scripts/move.lua:68
+return reply_1; -- scripts/move.lua:68
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_98 = 1, (#reply_185) do -- lib/notices.lua:39
-whole_2[(i_98 + 3)] = reply_185[i_98]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/move.lua:68
+return whole_1; -- scripts/move.lua:68
 end;
 break;
 until true;

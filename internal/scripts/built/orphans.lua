@@ -4,7 +4,6 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
 local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
@@ -24,33 +23,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,24 +58,8 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local work_1 = 0;
 local nearby_1 = nil;
-local cursor_1 = 2;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
 local clock_text_1 = (time_1[1] .. string.sub(('00000' .. time_1[2]), (-6), (-4))); -- lib/clock.lua:7
@@ -93,20 +67,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_2 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -117,23 +91,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -145,41 +119,41 @@ do
 end;
 end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -202,59 +176,38 @@ table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_3, key_9, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_3.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_9, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_9, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_9, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_9, '-inf', (millis_1.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_9, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_3.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_1.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_4, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_4.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_4.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_3, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_3.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_3.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_12 = nil;
+local value_1 = nil;
 repeat
-local key_10 = q_4.events; -- lib/followers.lua:35
-local reply_6 = redis_pcall_1('XLEN', key_10); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
+local key_2 = q_3.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_13 = (firstFault_1 or (key_10 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_13;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_12 = nil;
+value_1 = nil;
 break;
 end;
-value_12 = reply_6;
+value_1 = reply_1;
 break;
 until true;
-local value_14 = value_12;
-if not value_14 then
-value_14 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_14 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_4.events, 'MINID', '~', q_4.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_3.events, 'MINID', '~', q_3.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -268,408 +221,35 @@ end;
 if (name_1 == 'lines') then
 table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
-local numbers_2 = lazy_1.numbers;
+local numbers_1 = lazy_1.numbers;
 local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_3, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_3.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_1, ticket_1) -- lib/lines.lua:26
-do
-return (score_1 and (math.abs(((score_1 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_1, priority_1, opts_1, timestamp_1) -- lib/lines.lua:31
-if rules_1.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_15 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_1 == '0') then -- lib/ready.lua:137
-value_15 = 0;
+local key_2 = groups_1.lineOf(q_3, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_2, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
-do
-local value_16 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
-value_15 = value_16;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_15 ~= 0) then -- lib/lines.lua:34
-local value_17 = numbers_2.format; -- lib/lines.lua:35
-repeat
-if (priority_1 == '0') then -- lib/ready.lua:137
-do
-return value_17(0); -- lib/lines.lua:35
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-break;
-end;
-local priority_3 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
-do
-return value_17(((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_5, group_1, entries_2) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_5, group_1.key), unpack(entries_2)); -- lib/lines.lua:44
-group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_6, id_1)
-local key_11 = (q_6.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_18 = nil;
-repeat
-local reply_7 = redis_pcall_1('HINCRBY', key_11, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/notices.lua:26
-do
-local value_19 = (firstFault_1 or (key_11 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
-firstFault_1 = value_19;
-end;
-value_18 = nil;
-break;
-end;
-value_18 = reply_7;
-break;
-until true;
-if value_18 then -- lib/lines.lua:50
-redis_call_1('HSET', key_11, 'id', id_1); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_11, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-return ;
-end;
-end;
-local function classify_1(q_7, id_2, newTicket_1)
-local jobKey_1 = (q_7.base .. id_2); -- lib/lines.lua:58
-local rules_2 = q_7.grouping.rules;
-local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_1[1]; -- lib/lines.lua:60
-local key_12 = stored_1[5];
-local ticket_2 = stored_1[6];
-local heldSlot_1 = slots_1.release(q_7, id_2); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_2, stored_1[3], stored_1[2], stored_1[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_12 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_20 = hasTicket_1;
-if value_20 then
-local value_21 = heldSlot_1;
-if not value_21 then
-repeat
-local key_13 = groups_1.lineOf(q_7, key_12); -- lib/lines.lua:69
-local value_22 = (ticket_2 .. id_2);
-local reply_8 = redis_pcall_1('ZSCORE', key_13, value_22); -- lib/notices.lua:25
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/notices.lua:26
-do
-local value_23 = (firstFault_1 or (key_13 .. (': ' .. reply_8.err))); -- lib/notices.lua:27
-firstFault_1 = value_23;
-end;
-value_21 = nil;
-break;
-end;
-value_21 = reply_8;
-break;
-until true;
-end;
-value_20 = value_21;
-end;
-if value_20 then -- lib/lines.lua:69
-do
-return key_12, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_24 = (key_12 or lazy_1.groupkeys.of(rules_2, data_1, stored_1[2])); -- lib/lines.lua:72
-key_12 = value_24;
-end;
-if (not key_12) then -- lib/lines.lua:73
-noteKeyless_1(q_7, id_2); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_12 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_12 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_8, ids_1, step_1)
-slots_1.load(q_8, ids_1); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_8.grouping.keys.stem .. ':ticket'), (#ids_1))) - (#ids_1)); -- lib/lines.lua:83
-local keys_1 = nil;
-repeat
-do
-end;
-keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_1)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_1 = (used_1 + 1); -- lib/lines.lua:86
-local id_3 = ids_1[used_1]; -- lib/lines.lua:87
-local key_14, ticket_3, rank_2, size_1 = classify_1(q_8, id_3, numbers_2.format((lastTicket_1 + used_1))); -- lib/lines.lua:88
-local entries_3 = entriesOf_1[key_14]; -- lib/lines.lua:89
-if entries_3 then -- lib/lines.lua:90
-entries_3[((#entries_3) + 1)] = rank_2; -- lib/lines.lua:91
-entries_3[((#entries_3) + 1)] = (ticket_3 .. id_3); -- lib/lines.lua:92
-else
-entriesOf_1[key_14] = { rank_2, (ticket_3 .. id_3) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_14; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_1) - 1)], scores_1[(2 * used_1)] = (ticket_3 .. 'e6'), id_3; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_1); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_8.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_8.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_1.load(q_8, keys_1); -- lib/lines.lua:102
-for __1, key_15 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_8, byKey_1[key_15], entriesOf_1[key_15]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_1); -- lib/lines.lua:106
-do
-return used_1; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_9) -- lib/lines.lua:111
-local delayed_1 = lazy_1.delayed;
-delayed_1.promoteDue(q_9); -- lib/lines.lua:113
-do
-local value_25 = q_9.paused; -- lib/lines.lua:114
-if not value_25 then
-local value_26 = nil;
-do
-do
-if q_9.unlisted then -- lib/ready.lua:70
-do
-local key_16 = q_9.readyList; -- lib/ready.lua:71
-local values_3 = q_9.unlisted;
-local sum_4 = 0;
-local n_4 = (#values_3); -- lib/queue.lua:164
-for i_5 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_4) and (i_5 + 999)) or n_4); -- lib/queue.lua:166
-if key_16 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('LPUSH', key_16, unpack(values_3, i_5, last_4))); -- lib/queue.lua:168
-else
-sum_4 = (sum_4 + redis_call_1('LPUSH', unpack(values_3, i_5, last_4))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_27 = sum_4;
-end;
-end;
-q_9.unlisted = false; -- lib/ready.lua:72
-end;
-if q_9.unranked then -- lib/ready.lua:74
-do
-local entries_4 = q_9.unranked; -- lib/ready.lua:75
-local count_2 = ((#entries_4) / 2); -- lib/ready.lua:60
-local format_2 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_9.base .. 'pc'), format_2(count_2)) - count_2); -- lib/ready.lua:61
-for i_6 = 1, count_2 do -- lib/ready.lua:62
-entries_4[((2 * i_6) - 1)] = format_2(((entries_4[((2 * i_6) - 1)] * 4294967296) + ((before_2 + i_6) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_17 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_5 = 0;
-local n_5 = (#entries_4); -- lib/queue.lua:164
-for i_7 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_7 + 999) < n_5) and (i_7 + 999)) or n_5); -- lib/queue.lua:166
-if key_17 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('ZADD', key_17, unpack(entries_4, i_7, last_5))); -- lib/queue.lua:168
-else
-sum_5 = (sum_5 + redis_call_1('ZADD', unpack(entries_4, i_7, last_5))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_28 = sum_5;
-end;
-end;
-do
-end;
-end;
-q_9.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_26 = (redis_call_1('EXISTS', (q_9.base .. 'wait'), (q_9.base .. 'paused'), (q_9.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_25 = (not value_26); -- lib/lines.lua:114
-end;
-if value_25 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_1.check(q_9); -- lib/lines.lua:117
-do
-local key_18 = (groups_1.open(q_9).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_9 = redis_pcall_1('INCRBY', key_18, '0'); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_29 = nil;
-repeat
-local claim_1 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_9.unlisted then -- lib/ready.lua:70
-do
-local key_19 = q_9.readyList; -- lib/ready.lua:71
-local values_4 = q_9.unlisted;
-local sum_6 = 0;
-local n_6 = (#values_4); -- lib/queue.lua:164
-for i_8 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_8 + 999) < n_6) and (i_8 + 999)) or n_6); -- lib/queue.lua:166
-if key_19 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_19, unpack(values_4, i_8, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_4, i_8, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_30 = sum_6;
-end;
-end;
-q_9.unlisted = false; -- lib/ready.lua:72
-end;
-if q_9.unranked then -- lib/ready.lua:74
-do
-local entries_5 = q_9.unranked; -- lib/ready.lua:75
-local count_3 = ((#entries_5) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_9.base .. 'pc'), format_3(count_3)) - count_3); -- lib/ready.lua:61
-for i_9 = 1, count_3 do -- lib/ready.lua:62
-entries_5[((2 * i_9) - 1)] = format_3(((entries_5[((2 * i_9) - 1)] * 4294967296) + ((before_3 + i_9) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_20 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_7 = 0;
-local n_7 = (#entries_5); -- lib/queue.lua:164
-for i_10 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_10 + 999) < n_7) and (i_10 + 999)) or n_7); -- lib/queue.lua:166
-if key_20 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_20, unpack(entries_5, i_10, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_5, i_10, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_31 = sum_7;
-end;
-end;
-do
-end;
-end;
-q_9.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_1 = (q_9.base .. 'wait'); -- lib/ready.lua:158
-local asked_1 = claim_1.room;
-local ids_2 = queue_probe_1('RPOP', wait_1, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_2 and ids_2[1]) then -- lib/ready.lua:160
-local used_2 = fileSome_1(q_9, ids_2, claim_1); -- lib/ready.lua:161
-for i_11 = (#ids_2), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_1, ids_2[i_11]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_2)) or ((#ids_2) == asked_1)) then -- lib/ready.lua:165
-value_29 = false;
-break;
-end;
-end;
-local ranked_1 = (q_9.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_1.room;
-ids_2 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_2) then -- lib/ready.lua:173
-value_29 = true;
-break;
-else
-if ((#ids_2) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_9.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_29 = true;
-break;
-end;
-end;
-local used_3 = fileSome_1(q_9, ids_2, claim_1); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_32 = ((used_3 == (#ids_2)) and (used_3 < room_1)); -- lib/ready.lua:185
-value_29 = value_32;
-end;
-break;
-until true;
-do
-return (not value_29); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_10, id_4) -- lib/lines.lua:124
-local stored_2 = redis_pcall_1('HMGET', (q_10.base .. id_4), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_33 = (stored_2[1] and stored_2[2]); -- lib/lines.lua:126
-if value_33 then
-local value_34 = nil;
-repeat
-local key_21 = groups_1.lineOf(q_10, stored_2[1]);
-local value_35 = (stored_2[2] .. id_4);
-local reply_10 = redis_pcall_1('ZREM', key_21, value_35); -- lib/notices.lua:25
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/notices.lua:26
-do
-local value_36 = (firstFault_1 or (key_21 .. (': ' .. reply_10.err))); -- lib/notices.lua:27
-firstFault_1 = value_36;
-end;
-value_34 = nil;
-break;
-end;
-value_34 = reply_10;
-break;
-until true;
-value_33 = (value_34 == 1); -- lib/lines.lua:126
-end;
-if value_33 then
-local state_1 = groups_1.get(q_10, stored_2[1]).state; -- lib/lines.lua:127
+if value_1 then
+local state_1 = groups_1.get(q_3, stored_1[1]).state; -- lib/lines.lua:127
 state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -677,69 +257,12 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_11, id_5) -- lib/lines.lua:133
-if (not slots_1.release(q_11, id_5)) then -- lib/lines.lua:134
-lines_1.leave(q_11, id_5); -- lib/lines.lua:135
+lines_1.forget = function(q_4, id_2) -- lib/lines.lua:133
+if (not slots_1.release(q_4, id_2)) then -- lib/lines.lua:134
+lines_1.leave(q_4, id_2); -- lib/lines.lua:135
 end;
 do
 return ;
-end;
-end;
-lines_1.read = function(q_12, key_22, first_1, count_4) -- lib/lines.lua:140
-local entries_6 = nil;
-do
-local key_23 = groups_1.lineOf(q_12, key_22); -- lib/lines.lua:141
-local value_37 = ((first_1 + count_4) - 1);
-local reply_11 = redis_pcall_1('ZRANGE', key_23, first_1, value_37); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
-end;
-entries_6 = reply_11;
-end;
-local ids_3 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_12 = 1, (#entries_6) do -- lib/lines.lua:143
-ids_3[i_12] = lines_1.parse(entries_6[i_12]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_3[1] and queue_probe_1('ZMSCORE', (q_12.base .. 'delayed'), unpack(ids_3))); -- lib/lines.lua:146
-for i_13 = 1, (#entries_6) do -- lib/lines.lua:147
-local id_6, ticket_4 = lines_1.parse(entries_6[i_13]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_13], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_6; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_6[i_13]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_13, key_24, first_2, count_5) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_13, key_24, first_2, count_5); -- lib/lines.lua:160
-local state_2 = groups_1.get(q_13, key_24).state; -- lib/lines.lua:161
-do
-local value_38 = math.max; -- lib/lines.lua:162
-local value_39 = state_2.waiting;
-local value_40 = nil;
-do
-local key_25 = groups_1.lineOf(q_13, key_24);
-local sum_8 = 0;
-local n_8 = (#stale_2); -- lib/queue.lua:164
-for i_14 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_14 + 999) < n_8) and (i_14 + 999)) or n_8); -- lib/queue.lua:166
-if key_25 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZREM', key_25, unpack(stale_2, i_14, last_8))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('ZREM', unpack(stale_2, i_14, last_8))); -- lib/queue.lua:170
-end;
-end;
-value_40 = sum_8;
-end;
-state_2.waiting = value_38((value_39 - value_40), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -749,34 +272,34 @@ end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_14)
-local all_1 = q_14.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_3)
+local all_1 = q_3.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __2, id_7 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_7] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_7; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_7]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_7; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_15, id_8, key_26)
-local all_2 = q_15.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_8] = key_26; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_8; -- lib/slots.lua:26
+local function assign_1(q_4, id_1, key_2)
+local all_1 = q_4.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_2; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_15[flush_1]) then -- lib/queue.lua:120
-q_15[flush_1] = true; -- lib/queue.lua:121
+if (not q_4[flush_1]) then -- lib/queue.lua:120
+q_4[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -785,51 +308,43 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_16, ids_4) -- lib/slots.lua:31
-local all_3 = groups_2.open(q_16); -- lib/slots.lua:32
-local keys_2 = {  };
-local stored_3 = (ids_4[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_4))); -- lib/slots.lua:33
-for i_15, id_9 in ipairs(ids_4) do -- lib/slots.lua:34
-if (all_3.slotOf[id_9] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_9] = stored_3[i_15]; -- lib/slots.lua:36
+slots_1.load = function(q_5, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_5); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_9] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_2.load(q_16, keys_2); -- lib/slots.lua:40
+groups_1.load(q_5, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_17, id_10) -- lib/slots.lua:44
-local slotOf_1 = (q_17.grouping or groups_2.open(q_17)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_10] == nil) then -- lib/slots.lua:46
-slots_2.load(q_17, { id_10 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_6, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_6.grouping or groups_1.open(q_6)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_6, { id_2 }); -- lib/slots.lua:47
 end;
-local key_27 = slotOf_1[id_10]; -- lib/slots.lua:49
+local key_3 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_27 and (q_17.grouping.byKey[key_27] or groups_2.get(q_17, key_27))); -- lib/slots.lua:50
+return (key_3 and (q_6.grouping.byKey[key_3] or groups_1.get(q_6, key_3))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_18, group_2, id_11) -- lib/slots.lua:53
-group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_18.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_18, id_11, group_2.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_19, group_3, id_12) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_12) then -- lib/slots.lua:61
-group_3.state.halted = id_12; -- lib/slots.lua:62
+slots_1.setHalted = function(q_7, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_12 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_28 = (q_19.grouping.keys.stem .. ':halted');
-local value_41 = group_3.key;
-local reply_12 = redis_pcall_1(command_4, key_28, value_41); -- lib/notices.lua:25
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/notices.lua:26
+local command_2 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_3 = (q_7.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_2, key_3, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_42 = (firstFault_1 or (key_28 .. (': ' .. reply_12.err))); -- lib/notices.lua:27
-firstFault_1 = value_42;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -844,63 +359,51 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_20, id_13) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_20, id_13); -- lib/slots.lua:69
-if (not group_4) then -- lib/slots.lua:70
+slots_1.release = function(q_8, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_8, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_13) then -- lib/slots.lua:74
-slots_2.setHalted(q_20, group_4, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_8, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_20, id_13, false); -- lib/slots.lua:77
+assign_1(q_8, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_21, id_14) -- lib/slots.lua:82
-local rules_3 = groups_2.open(q_21).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_9, id_5) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_9).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_21, id_14)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_9, id_5)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_22, id_15, asked_2) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_22, id_15) and (asked_2.to == 'failed')) and asked_2.remove) and slots_2.halts(q_22, id_15)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_10, id_6, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_10, id_6) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_10, id_6)) then -- lib/slots.lua:89
 do
-return lazy_1.finished.keeping(asked_2); -- lib/slots.lua:90
+return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
 end;
 end;
 do
-return asked_2; -- lib/slots.lua:92
+return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_23, id_16, to_1) -- lib/slots.lua:96
-local halted_1 = ((to_1 == 'failed') and slots_2.halts(q_23, id_16)); -- lib/slots.lua:97
+slots_1.finish = function(q_11, id_7, to_1) -- lib/slots.lua:96
+local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_11, id_7)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_23, halted_1, id_16); -- lib/slots.lua:99
+slots_1.setHalted(q_11, halted_1, id_7); -- lib/slots.lua:99
 else
-slots_2.release(q_23, id_16); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_24, id_17, ending_1) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_24, id_17); -- lib/slots.lua:107
-if (group_5 and ending_1.rest) then -- lib/slots.lua:108
-group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_1.rest)); -- lib/slots.lua:109
-end;
-if ((not q_24.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_24, id_17); -- lib/slots.lua:112
+slots_1.release(q_11, id_7); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
 do
-return slots_2; -- lib/slots.lua:116
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
@@ -909,48 +412,48 @@ table_1[name_1] = (function()
 local json_1 = lazy_1.json;
 local parents_1 = lazy_1.parents;
 local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_29)
-local stored_4 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_29, ['policy'] = stored_4, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_4.id) == 'string') and (type_1(stored_4.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_4.queueKey .. ':'), stored_4.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_2)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_2, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_1.base, link_1.id = parents_1.locate(key_29); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_2); -- lib/children.lua:18
 end;
 do
 return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_25, childKey_2, key_30)
-local id_18 = string.sub(key_30, ((#q_25.base) + 1)); -- lib/children.lua:25
-if (((q_25.base .. id_18) == key_30) and (not string.find(id_18, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_3, childKey_2, key_3)
+local id_1 = string.sub(key_3, ((#q_3.base) + 1)); -- lib/children.lua:25
+if (((q_3.base .. id_1) == key_3) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_30, ['base'] = q_25.base, ['id'] = id_18,  }; -- lib/children.lua:27
+return { ['key'] = key_3, ['base'] = q_3.base, ['id'] = id_1,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_30); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_3); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_1)
-local value_43 = nil;
+local value_1 = nil;
 do
-local key_31 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
-local reply_13 = redis_pcall_1('SISMEMBER', key_31, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_4, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_43 = reply_13;
+value_1 = reply_1;
 end;
 do
-return (value_43 == 1); -- lib/children.lua:33
+return (value_1 == 1); -- lib/children.lua:33
 end;
 end;
-local function removePending_1(q_26, childKey_4, parentKey_2, first_3)
+local function removePending_1(q_4, childKey_4, parentKey_2, first_1)
 local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_26, childKey_4, parentKey_2)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_3); -- lib/children.lua:41
+local link_1 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_4, childKey_4, parentKey_2)); -- lib/children.lua:39
+if (link_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:40
+parents_1.release(link_1, 'waiting-children', first_1); -- lib/children.lua:41
 end;
 redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
 do
@@ -969,68 +472,26 @@ do
 return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
 end;
 end;
-children_1.isKnown = function(childKey_7, parentKey_5) -- lib/children.lua:58
-local value_44 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
-if not value_44 then
-local value_45 = nil;
+children_1.completed = function(q_5, childKey_7, parentKey_5, returnValue_1) -- lib/children.lua:64
+if isPending_1(childKey_7, parentKey_5) then -- lib/children.lua:65
 do
-local key_32 = (parentKey_5 .. ':processed');
-local reply_14 = redis_pcall_1('HEXISTS', key_32, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_32 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-value_45 = reply_14;
-end;
-value_44 = (value_45 == 1); -- lib/children.lua:59
-end;
-local value_46 = value_44;
-if not value_46 then
-local value_47 = nil;
-do
-local key_33 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
-local reply_15 = redis_pcall_1('HEXISTS', key_33, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_33 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-value_47 = reply_15;
-end;
-value_46 = (value_47 == 1); -- lib/children.lua:60
-end;
-local value_48 = value_46;
-if not value_48 then
-do
-local key_34 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_16 = redis_pcall_1('ZSCORE', key_34, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-value_48 = reply_16;
-end;
-end;
-do
-return value_48; -- lib/children.lua:59
-end;
-end;
-children_1.completed = function(q_27, childKey_8, parentKey_6, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_6) then -- lib/children.lua:65
-do
-local key_35 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
-local reply_17 = redis_pcall_1('HSET', key_35, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_5 .. ':processed'); -- lib/children.lua:66
+local reply_1 = redis_pcall_1('HSET', key_4, childKey_7, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-removePending_1(q_27, childKey_8, parentKey_6); -- lib/children.lua:67
+removePending_1(q_5, childKey_7, parentKey_5); -- lib/children.lua:67
 end;
 do
 return ;
 end;
 end;
-children_1.failed = function(q_28, childKey_9, parentKey_7, reason_1) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
+children_1.failed = function(q_6, childKey_8, parentKey_6, reason_1) -- lib/children.lua:72
+local link_1 = linkOf_1(childKey_8, parentKey_6); -- lib/children.lua:73
+local policy_1 = link_1.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
 local continue_1 = (policy_1.cpof == true);
 local ignore_1 = (policy_1.idof == true);
@@ -1039,23 +500,23 @@ do
 return true; -- lib/children.lua:77
 end;
 else
-if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:78
+if (not isPending_1(childKey_8, parentKey_6)) then -- lib/children.lua:78
 do
 return false; -- lib/children.lua:79
 end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_36 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_18 = redis_pcall_1('ZCARD', key_36); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:83
+parents_1.deferFailure(link_1, ('child ' .. (childKey_8 .. ' failed'))); -- lib/children.lua:82
+recordFailure_1(childKey_8, parentKey_6); -- lib/children.lua:83
 do
 return false; -- lib/children.lua:84
 end;
@@ -1064,216 +525,145 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_37 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
-local reply_19 = redis_pcall_1('HSET', key_37, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_6 .. ':failed'); -- lib/children.lua:87
+local reply_1 = redis_pcall_1('HSET', key_4, childKey_8, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
+if (continue_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:89
+parents_1.release(link_1, 'waiting-children'); -- lib/children.lua:90
 else
 if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_7, 'reopened'); -- lib/children.lua:92
+redis_call_1('HDEL', parentKey_6, 'reopened'); -- lib/children.lua:92
 end;
 end;
-removePending_1(q_28, childKey_9, parentKey_7); -- lib/children.lua:94
+removePending_1(q_6, childKey_8, parentKey_6); -- lib/children.lua:94
 do
 return false; -- lib/children.lua:95
 end;
 end;
-local function failParent_1(link_4, reason_2)
-local q_29 = nil;
+local function failParent_1(link_1, reason_2)
+local q_7 = nil;
 do
-local base_1 = link_4.base; -- lib/children.lua:100
-local q_30, fault_1 = nil;
+local base_1 = link_1.base; -- lib/children.lua:100
+local q_8, fault_1 = nil;
 repeat
-local q_31 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_31) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_49, value_50 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_30, fault_1 = value_49, value_50;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_51 = meta_2[1]; -- lib/queue.lua:30
-local value_52 = meta_2[2]; -- lib/queue.lua:31
-local value_53 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_1 = meta_2[3]; -- lib/queue.lua:32
-local n_9 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_54 = ((n_9 and (n_9 == n_9)) and math.ceil(n_9)); -- lib/queue.lua:19
-value_53 = value_54;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_55 = nil;
+local value_4 = nil;
 do
-local text_2 = meta_2[4]; -- lib/queue.lua:33
-local n_10 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_56 = ((n_10 and (n_10 == n_10)) and math.ceil(n_10)); -- lib/queue.lua:19
-value_55 = value_56;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_57 = meta_2[5]; -- lib/queue.lua:34
-local value_58 = meta_2[6]; -- lib/queue.lua:35
-q_31 = { ['base'] = base_1, ['paused'] = value_51, ['eventCap'] = value_52, ['concurrency'] = value_53, ['rateMax'] = value_55, ['awaitedFrom'] = value_57, ['groups'] = value_58, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_1] = q_31; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_59, value_60 = q_31;
-q_30, fault_1 = value_59, value_60;
+local value_1, value_2 = q_9;
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_30) then -- lib/queue.lua:85
+if (not q_8) then -- lib/queue.lua:85
 error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_29 = q_30;
+q_7 = q_8;
 end;
-local keep_1 = json_1.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_2 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_29, link_4.id, 'waiting-children', ending_2, reason_2); -- lib/children.lua:103
-parents_1.leave(q_29, link_4.id, 'waiting-children'); -- lib/children.lua:104
+local keep_1 = json_1.object(redis_call_1('HGET', link_1.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
+lazy_1.finished.failUnclaimed(q_7, link_1.id, 'waiting-children', ending_1, reason_2); -- lib/children.lua:103
+parents_1.leave(q_7, link_1.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_1.deleted = function(q_32, childKey_10, parentKey_8) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_8)) then -- lib/children.lua:110
+children_1.deleted = function(q_7, childKey_9, parentKey_7) -- lib/children.lua:109
+if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_38 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_20 = redis_pcall_1('ZCARD', key_38); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local link_5 = linkOf_1(childKey_10, parentKey_8); -- lib/children.lua:114
-local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_32, childKey_10, parentKey_8, 'job was deleted'))) then -- lib/children.lua:115
+local link_2 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:114
+local reason_3 = ('child ' .. (childKey_9 .. ' was deleted'));
+if ((link_2.policy.fpof ~= true) and (not children_1.failed(q_7, childKey_9, parentKey_7, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
 else
-if (parents_1.isUnfinished(parentKey_8) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_3); -- lib/children.lua:118
+if (parents_1.isUnfinished(parentKey_7) and parents_1.isWaiting(link_2)) then -- lib/children.lua:117
+failParent_1(link_2, reason_3); -- lib/children.lua:118
 else
-parents_1.deferFailure(link_5, reason_3); -- lib/children.lua:120
+parents_1.deferFailure(link_2, reason_3); -- lib/children.lua:120
 end;
 end;
-if (redis_call_1('EXISTS', parentKey_8) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_8); -- lib/children.lua:123
+if (redis_call_1('EXISTS', parentKey_7) == 1) then -- lib/children.lua:122
+recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:123
 else
-redis_call_1('SREM', (parentKey_8 .. ':dependencies'), childKey_10); -- lib/children.lua:125
+redis_call_1('SREM', (parentKey_7 .. ':dependencies'), childKey_9); -- lib/children.lua:125
 end;
 do
 return ;
 end;
 end;
-children_1.detach = function(q_33, childKey_11, parentKey_9) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_9); -- lib/children.lua:131
+children_1.detach = function(q_8, childKey_10, parentKey_8) -- lib/children.lua:130
+local pending_2 = isPending_1(childKey_10, parentKey_8); -- lib/children.lua:131
 local failed_1 = nil;
 do
-local key_39 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_21 = redis_pcall_1('ZSCORE', key_39, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+local key_4 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_1 = redis_pcall_1('ZSCORE', key_4, childKey_10); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-failed_1 = reply_21;
+failed_1 = reply_1;
 end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_33, childKey_11, parentKey_9, true); -- lib/children.lua:134
+if pending_2 then -- lib/children.lua:133
+removePending_1(q_8, childKey_10, parentKey_8, true); -- lib/children.lua:134
 end;
 if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_9 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
+redis_call_1('ZREM', (parentKey_8 .. ':unsuccessful'), childKey_10); -- lib/children.lua:137
 end;
 do
-return (pending_3 or failed_1); -- lib/children.lua:139
-end;
-end;
-children_1.check = function(q_34, childKey_12, parentKey_10) -- lib/children.lua:143
-do
-local key_40 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
-local reply_22 = redis_pcall_1('SCARD', key_40); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_41 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
-local reply_23 = redis_pcall_1('HLEN', key_41); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_42 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
-local reply_24 = redis_pcall_1('HLEN', key_42); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_43 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_25 = redis_pcall_1('ZCARD', key_43); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_26 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((parentKey_10 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.isWaiting(placeOf_1(q_34, childKey_12, parentKey_10)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_1.reopen = function(q_35, childKey_13, parentKey_11) -- lib/children.lua:153
-children_1.check(q_35, childKey_13, parentKey_11); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_11 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_11 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_11 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_35, childKey_13, parentKey_11)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_1.attach = function(q_36, childKey_14, parentKey_12) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_12 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_36, childKey_14, parentKey_12)); -- lib/children.lua:170
-end;
-do
-return ;
+return (pending_2 or failed_1); -- lib/children.lua:139
 end;
 end;
 do
@@ -1284,317 +674,88 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_44, id_19, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_44, id_19, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_44, id_19); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_37, kept_1, job_2, dropped_1)
-do
-local value_61 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_37.events) then -- lib/queue.lua:154
-q_37.events = (q_37.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_37[trimEvents_1]) then -- lib/queue.lua:120
-q_37[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_37; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_45 = q_37.events; -- lib/queue.lua:158
-local reply_27 = redis_pcall_1('XADD', key_45, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_61, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
-do
-local value_62 = (firstFault_1 or (key_45 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
-firstFault_1 = value_62;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_38, key_46, owner_1, id_20, job_3)
-local ownerKey_1 = (q_38.base .. owner_1); -- lib/deduplication.lua:19
-do
-if q_38.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_38, owner_1); -- lib/removal.lua:13
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_38.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = nil;
-do
-local value_63 = (q_38.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
-do
-local value_64 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_1 = redis_call_1('UNLINK', value_63, ownerKey_1, value_64, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
-end;
-end;
-do
-do
-local value_65 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
-if (not q_38.events) then -- lib/queue.lua:154
-q_38.events = (q_38.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_38[trimEvents_1]) then -- lib/queue.lua:120
-q_38[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_38; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_47 = q_38.events; -- lib/queue.lua:158
-local reply_28 = redis_pcall_1('XADD', key_47, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_65); -- lib/notices.lua:25
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
-do
-local value_66 = (firstFault_1 or (key_47 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
-firstFault_1 = value_66;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-announce_1(q_38, id_20, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_46, id_20, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_46, id_20, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_39, key_48, owner_2, id_21, job_4)
-local parked_1 = (q_39.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_29 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_29;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_21); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_48); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_39, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_67 = job_4.deid; -- lib/deduplication.lua:45
-local value_68 = (((displaced_1 ~= id_21) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_39.events) then -- lib/queue.lua:154
-q_39.events = (q_39.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_39[trimEvents_1]) then -- lib/queue.lua:120
-q_39[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_39; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_49 = q_39.events; -- lib/queue.lua:158
-local reply_30 = redis_pcall_1('XADD', key_49, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_67, 'deduplicatedJobId', id_21, 'displacedJobId', value_68); -- lib/notices.lua:25
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/notices.lua:26
-do
-local value_69 = (firstFault_1 or (key_49 .. (': ' .. reply_30.err))); -- lib/notices.lua:27
-firstFault_1 = value_69;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_39, owner_2, job_4, id_21); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_40, id_22)
-do
-return (redis_call_1('EXISTS', (q_40.base .. (id_22 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_41, id_23, job_5) -- lib/deduplication.lua:60
-local key_50 = (q_41.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_50); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_50; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_51 = (q_41.base .. id_23); -- lib/deduplication.lua:68
-local reply_31 = redis_pcall_1('HLEN', key_51); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_41, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_41, key_50, owner_3, id_23, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_41.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_50) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_41.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_50, id_23, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_41, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_41, key_50, owner_3, id_23, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_41, owner_3, job_5, id_23); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_50, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_41, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_41, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_42, deid_1, parked_2)
+local function addParked_1(q_3, deid_1, parked_1)
 local jobs_1 = lazy_1.jobs;
-local json_2 = lazy_1.json;
-local numbers_3 = lazy_1.numbers;
-local id_24, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_1.nextId(q_42, 1)); -- lib/deduplication.lua:105
+local json_1 = lazy_1.json;
+local numbers_1 = lazy_1.numbers;
+local id_1, name_2, data_1, opts_1 = unpack(parked_1); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_1.nextId(q_3, 1)); -- lib/deduplication.lua:105
 do
-local value_70 = (not id_24); -- lib/deduplication.lua:106
-if not value_70 then
-local value_71 = nil;
+local value_1 = (not id_1); -- lib/deduplication.lua:106
+if not value_1 then
+local value_2 = nil;
 repeat
-local key_52 = (q_42.base .. id_24);
-local reply_32 = redis_pcall_1('HLEN', key_52); -- lib/notices.lua:25
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
+local key_2 = (q_3.base .. id_1);
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_72 = (firstFault_1 or (key_52 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
-firstFault_1 = value_72;
+local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_71 = nil;
+value_2 = nil;
 break;
 end;
-value_71 = reply_32;
+value_2 = reply_1;
 break;
 until true;
-value_70 = (value_71 ~= 0); -- lib/deduplication.lua:106
+value_1 = (value_2 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_70 then
-id_24 = counter_1;
+if value_1 then
+id_1 = counter_1;
 end;
 end;
-local given_1 = json_2.object(opts_2); -- lib/deduplication.lua:109
-local delay_1 = json_2.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_4 = json_2.number(given_1.priority);
-jobs_1.create(q_42, id_24, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_3.format(delay_1)), ['priority'] = ((priority_4 ~= 0) and numbers_3.format(priority_4)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_42.base .. ('de:' .. deid_1)), id_24); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_42.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
+local given_1 = json_1.object(opts_1); -- lib/deduplication.lua:109
+local delay_1 = json_1.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_1 = json_1.number(given_1.priority);
+jobs_1.create(q_3, id_1, { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_3.base .. ('de:' .. deid_1)), id_1); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_3.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_43, id_25, deid_2) -- lib/deduplication.lua:120
-local key_53 = (q_43.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
-local parked_3 = (q_43.base .. ('dn:' .. deid_2));
+deduplication_1.release = function(q_4, id_1, deid_2) -- lib/deduplication.lua:120
+local key_2 = (q_4.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+local parked_2 = (q_4.base .. ('dn:' .. deid_2));
 do
-local value_73 = nil;
+local value_1 = nil;
 repeat
-local reply_33 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HEXISTS', parked_2, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_74 = (firstFault_1 or (parked_3 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
-firstFault_1 = value_74;
+local value_2 = (firstFault_1 or (parked_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_73 = nil;
+value_1 = nil;
 break;
 end;
-value_73 = reply_33;
+value_1 = reply_1;
 break;
 until true;
-if (value_73 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_43, deid_2, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_1 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_4, deid_2, redis_call_1('HMGET', parked_2, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_75 = nil;
+local value_2 = nil;
 repeat
-local reply_34 = redis_pcall_1('GET', key_53); -- lib/notices.lua:25
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_76 = (firstFault_1 or (key_53 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
-firstFault_1 = value_76;
+local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_75 = nil;
+value_2 = nil;
 break;
 end;
-value_75 = reply_34;
+value_2 = reply_1;
 break;
 until true;
-local value_77 = (value_75 == id_25); -- lib/deduplication.lua:124
-if value_77 then
-value_77 = (redis_call_1('PTTL', key_53) == (-1));
+local value_3 = (value_2 == id_1); -- lib/deduplication.lua:124
+if value_3 then
+value_3 = (redis_call_1('PTTL', key_2) == (-1));
 end;
-if value_77 then
-redis_call_1('DEL', key_53); -- lib/deduplication.lua:125
+if value_3 then
+redis_call_1('DEL', key_2); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -1603,9 +764,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_44, id_26, deid_3) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_44.base .. ('de:' .. deid_3))) == id_26) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_44.base .. ('de:' .. deid_3)), (q_44.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_5, id_2, deid_3) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_5.base .. ('de:' .. deid_3))) == id_2) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_5.base .. ('de:' .. deid_3)), (q_5.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -1618,132 +779,82 @@ end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_3 = {  }; -- lib/json.lua:2
-json_3.object = function(text_3) -- lib/json.lua:5
-local ok_1, value_78 = pcall_1(cjson.decode, text_3); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_78) == 'table')) and value_78) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_3.number = function(value_79) -- lib/json.lua:10
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-return (((type_1(value_79) == 'number') and value_79) or 0); -- lib/json.lua:11
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
-return json_3; -- lib/json.lua:14
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_4 = lazy_1.numbers;
-local delayed_2 = {  }; -- lib/delayed.lua:9
-local format_4 = numbers_4.format; -- lib/delayed.lua:12
-delayed_2.FILED_FROM = '1e21'; -- lib/delayed.lua:15
-delayed_2.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_2.isFiled = function(score_2) -- lib/delayed.lua:18
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local delayed_1 = {  }; -- lib/delayed.lua:9
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
+delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
+delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
+delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
 do
-return ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
+return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_2.countFiled = function(q_45) -- lib/delayed.lua:23
+delayed_1.holds = function(q_3, id_1) -- lib/delayed.lua:38
+local score_2 = nil;
 do
-local key_54 = (q_45.base .. 'delayed'); -- lib/delayed.lua:24
-local value_80 = delayed_2.FILED_FROM;
-local reply_35 = redis_pcall_1('ZCOUNT', key_54, value_80, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_3.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-do
-return reply_35; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_2.firstFiled = function(q_46, count_6) -- lib/delayed.lua:28
-do
-local key_55 = (q_46.base .. 'delayed'); -- lib/delayed.lua:29
-local value_81 = delayed_2.FILED_FROM;
-local reply_36 = redis_pcall_1('ZRANGEBYSCORE', key_55, value_81, '+inf', 'LIMIT', '0', count_6); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+score_2 = reply_1;
 end;
 do
-return reply_36; -- lib/delayed.lua:29
+return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-end;
-delayed_2.count = function(q_47) -- lib/delayed.lua:33
-do
-local key_56 = (q_47.base .. 'delayed'); -- lib/delayed.lua:34
-local value_82 = delayed_2.BELOW_FILED;
-local reply_37 = redis_pcall_1('ZCOUNT', key_56, '-inf', value_82); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_37; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_2.holds = function(q_48, id_27) -- lib/delayed.lua:38
-local score_3 = nil;
-do
-local key_57 = (q_48.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_38 = redis_pcall_1('ZSCORE', key_57, id_27); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-score_3 = reply_38;
-end;
-do
-return (score_3 and (not delayed_2.isFiled(score_3))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_49)
-local first_4 = nil;
+local function firstScore_1(q_4)
+local first_1 = nil;
 repeat
-local key_58 = (q_49.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_39 = redis_pcall_1('ZRANGE', key_58, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
+local key_2 = (q_4.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_2, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_83 = (firstFault_1 or (key_58 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
-firstFault_1 = value_83;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_4 = nil;
+first_1 = nil;
 break;
 end;
-first_4 = reply_39;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_4 and first_4[2]) and (not delayed_2.isFiled(first_4[2]))) and (first_4[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_2.dueOf = function(score_4) -- lib/delayed.lua:49
+local function settle_1(q_5)
+local score_2 = firstScore_1(q_5); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_4 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_2.nextDue = function(q_50) -- lib/delayed.lua:54
-local score_5 = firstScore_1(q_50); -- lib/delayed.lua:55
-do
-return (score_5 and delayed_2.dueOf(score_5)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_51)
-local score_6 = firstScore_1(q_51); -- lib/delayed.lua:60
-if score_6 then -- lib/delayed.lua:61
-do
-local due_1 = (score_6 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_59 = (q_51.base .. 'marker'); -- lib/ready.lua:94
-local reply_40 = redis_pcall_1('ZADD', key_59, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
+local key_2 = (q_5.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_2, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_84 = (firstFault_1 or (key_59 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
-firstFault_1 = value_84;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1755,20 +866,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_2.signal = function(q_52) -- lib/delayed.lua:67
-do
-if (not q_52[settle_1]) then -- lib/queue.lua:120
-q_52[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -1777,91 +874,91 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_2.times = function(age_1, delay_2) -- lib/delayed.lua:74
-local created_1 = ((age_1 and (millis_2.ceiling - age_1)) or millis_2.ceiling); -- lib/delayed.lua:75
+delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
+local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_85, value_86 = created_1, format_4(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_85, value_86;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
-return lastCreatedText_1, (delay_2 and (created_1 + delay_2)); -- lib/delayed.lua:79
+return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_60, lowest_1)
-local from_1 = format_4(lowest_1); -- lib/delayed.lua:84
-local to_2 = format_4(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_60, from_1, to_2) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_2, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_2, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
 return lowest_1, from_1; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_60, to_2, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_2, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_2.check = function(q_53) -- lib/delayed.lua:92
-if (not q_53.canDelay) then -- lib/delayed.lua:93
+delayed_1.check = function(q_6) -- lib/delayed.lua:92
+if (not q_6.canDelay) then -- lib/delayed.lua:93
 do
-local key_61 = (q_53.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_41 = redis_pcall_1('ZCARD', key_61); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_6.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_53.canDelay = true; -- lib/delayed.lua:95
+q_6.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_2.enter = function(q_54, id_28, due_2) -- lib/delayed.lua:99
-local key_62 = (q_54.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_7 = q_54.nextScore;
-local text_4 = nil;
-if (q_54.lastDue ~= due_2) then -- lib/delayed.lua:101
+delayed_1.enter = function(q_7, id_2, due_1) -- lib/delayed.lua:99
+local key_3 = (q_7.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_7.nextScore;
+local text_1 = nil;
+if (q_7.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_87, value_88 = freeScore_1(key_62, lowest_2); -- lib/delayed.lua:102
-score_7, text_4 = value_87, value_88;
+local value_1, value_2 = freeScore_1(key_3, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
-q_54.lastDue, q_54.lastDueText = due_2, format_4(due_2); -- lib/delayed.lua:103
+q_7.lastDue, q_7.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 do
-if (not q_54[settle_1]) then -- lib/queue.lua:120
-q_54[settle_1] = true; -- lib/queue.lua:121
+if (not q_7[settle_1]) then -- lib/queue.lua:120
+q_7[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_62, (text_4 or format_4(math.min(score_7, ((lowest_2 + 4096) - 1)))), id_28); -- lib/delayed.lua:106
-q_54.nextScore = (score_7 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_3, (text_1 or format_1(math.min(score_2, ((lowest_2 + 4096) - 1)))), id_2); -- lib/delayed.lua:106
+q_7.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_89 = q_54.lastDueText; -- lib/delayed.lua:108
-if (not q_54.events) then -- lib/queue.lua:154
-q_54.events = (q_54.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_7.lastDueText; -- lib/delayed.lua:108
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_54[trimEvents_1]) then -- lib/queue.lua:120
-q_54[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_63 = q_54.events; -- lib/queue.lua:158
-local reply_42 = redis_pcall_1('XADD', key_63, '*', 'event', 'delayed', 'jobId', id_28, 'delay', value_89); -- lib/notices.lua:25
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_90 = (firstFault_1 or (key_63 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
-firstFault_1 = value_90;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1876,1127 +973,268 @@ do
 return ;
 end;
 end;
-delayed_2.postpone = function(q_55, id_29, delay_3) -- lib/delayed.lua:112
-delayed_2.check(q_55); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_55.base .. id_29), 'delay', delay_3); -- lib/delayed.lua:114
-delayed_2.enter(q_55, id_29, (millis_2.ceiling + delay_3)); -- lib/delayed.lua:115
 do
-return ;
-end;
-end;
-delayed_2.promote = function(q_56, id_30) -- lib/delayed.lua:119
-local key_64 = (q_56.base .. id_30); -- lib/delayed.lua:120
-local priority_5, stored_5 = nil;
-do
-local priority_6 = redis_pcall_1('HGET', key_64, 'priority'); -- lib/ready.lua:147
-local stored_6 = (type_1(priority_6) == 'string'); -- lib/ready.lua:148
-local value_91 = nil;
-repeat
-local stored_7 = (stored_6 and priority_6); -- lib/ready.lua:149
-if (stored_7 == '0') then -- lib/ready.lua:137
-value_91 = 0;
-break;
-end;
-local priority_7 = ((stored_7 and tonumber(stored_7)) or 0); -- lib/ready.lua:140
-do
-local value_92 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_91 = value_92;
-end;
-break;
-until true;
-do
-local value_93, value_94 = value_91, stored_6;
-priority_5, stored_5 = value_93, value_94;
-end;
-end;
-if (stored_5 or (redis_pcall_1('HEXISTS', key_64, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_5 == 0) and (not q_56.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_2 = (q_56.base .. 'wait'); -- lib/ready.lua:33
-if (not q_56.paused) then -- lib/ready.lua:34
-list_1 = wait_2;
-break;
-end;
-local paused_1 = (q_56.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_56.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_2;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_43 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_56.readyList = list_1; -- lib/ready.lua:51
-else
-if ((priority_5 ~= 0) and (not q_56.canRank)) then -- lib/ready.lua:52
-do
-local key_65 = (q_56.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_44 = redis_pcall_1('ZCARD', key_65); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_66 = (q_56.base .. 'pc'); -- lib/ready.lua:54
-local reply_45 = redis_pcall_1('STRLEN', key_66); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_56.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_56.base .. id_30), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_5 == 0) and (not q_56.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_3 = (q_56.base .. 'wait'); -- lib/ready.lua:33
-if (not q_56.paused) then -- lib/ready.lua:34
-list_2 = wait_3;
-break;
-end;
-local paused_2 = (q_56.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_56.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_3;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_46 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_56.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_5 ~= 0) and (not q_56.canRank)) then -- lib/ready.lua:52
-do
-local key_67 = (q_56.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_47 = redis_pcall_1('ZCARD', key_67); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_68 = (q_56.base .. 'pc'); -- lib/ready.lua:54
-local reply_48 = redis_pcall_1('STRLEN', key_68); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_56.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_5 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_56.readyList, id_30); -- lib/ready.lua:101
-else
-if (priority_5 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
-do
-local value_95 = q_56.unlisted; -- lib/ready.lua:103
-if not value_95 then
-repeat
-do
-end;
-value_95 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_5 = value_95;
-end;
-ids_5[((#ids_5) + 1)] = id_30; -- lib/ready.lua:104
-q_56.unlisted = ids_5; -- lib/ready.lua:105
-else
-do
-local entries_7 = (q_56.unranked or {  }); -- lib/ready.lua:109
-entries_7[((#entries_7) + 1)] = priority_5; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_30; -- lib/ready.lua:111
-q_56.unranked = entries_7; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_56[flushAndSignal_1]) then -- lib/queue.lua:120
-q_56[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_56.events) then -- lib/queue.lua:154
-q_56.events = (q_56.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_56[trimEvents_1]) then -- lib/queue.lua:120
-q_56[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_69 = q_56.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_69, '*', 'event', 'waiting', 'jobId', id_30, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
-do
-local value_96 = (firstFault_1 or (key_69 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
-firstFault_1 = value_96;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_5 == 0) and (not q_56.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_4 = (q_56.base .. 'wait'); -- lib/ready.lua:33
-if (not q_56.paused) then -- lib/ready.lua:34
-list_3 = wait_4;
-break;
-end;
-local paused_3 = (q_56.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_56.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_4;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_50 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_56.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_5 ~= 0) and (not q_56.canRank)) then -- lib/ready.lua:52
-do
-local key_70 = (q_56.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_51 = redis_pcall_1('ZCARD', key_70); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_71 = (q_56.base .. 'pc'); -- lib/ready.lua:54
-local reply_52 = redis_pcall_1('STRLEN', key_71); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_56.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_5 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_56.readyList, id_30); -- lib/ready.lua:101
-else
-if (priority_5 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
-do
-local value_97 = q_56.unlisted; -- lib/ready.lua:103
-if not value_97 then
-repeat
-do
-end;
-value_97 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_6 = value_97;
-end;
-ids_6[((#ids_6) + 1)] = id_30; -- lib/ready.lua:104
-q_56.unlisted = ids_6; -- lib/ready.lua:105
-else
-do
-local entries_8 = (q_56.unranked or {  }); -- lib/ready.lua:109
-entries_8[((#entries_8) + 1)] = priority_5; -- lib/ready.lua:110
-entries_8[((#entries_8) + 1)] = id_30; -- lib/ready.lua:111
-q_56.unranked = entries_8; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_56[flushAndSignal_1]) then -- lib/queue.lua:120
-q_56[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_56.events) then -- lib/queue.lua:154
-q_56.events = (q_56.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_56[trimEvents_1]) then -- lib/queue.lua:120
-q_56[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_72 = q_56.events; -- lib/queue.lua:158
-local reply_53 = redis_pcall_1('XADD', key_72, '*', 'event', 'waiting', 'jobId', id_30, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/notices.lua:26
-do
-local value_98 = (firstFault_1 or (key_72 .. (': ' .. reply_53.err))); -- lib/notices.lua:27
-firstFault_1 = value_98;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_57)
-local key_73 = (q_57.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_7 = nil;
-do
-local value_99 = format_4((((millis_2.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_54 = redis_pcall_1('ZRANGEBYSCORE', key_73, '-inf', value_99, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-ids_7 = reply_54;
-end;
-local __3, fault_2 = lazy_1.sets.moveFirst(q_57, key_73, 0, ids_7, delayed_2.promote); -- lib/delayed.lua:133
-if fault_2 then -- lib/delayed.lua:134
-error(fault_2, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_2.promoteDue = function(q_58) -- lib/delayed.lua:140
-if (not q_58.hasPromoted) then -- lib/delayed.lua:141
-q_58.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_58); -- lib/delayed.lua:143
-if (not done_1) then -- lib/delayed.lua:144
-q_58.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_100 = firstFault_1;
-if not value_100 then
-do
-local text_5 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_5 = string.gsub(text_5, '^:', 'user_script:'); -- lib/notices.lua:10
-value_100 = (string.gsub(text_5, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_100;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return delayed_2; -- lib/delayed.lua:151
-end;
-end)();
-end;
-if (name_1 == 'active') then
-table_1[name_1] = (function()
-local series_1 = lazy_1.series;
-local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_59) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_59.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_60, id_31, key_74, claim_2, starts_1)
-local count_7 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_74 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
-if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_74, 'processedOn', clock_text_1, 'ats', count_7); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_74, 'processedOn', clock_text_1, 'ats', count_7, 'pb', claim_2.name); -- lib/active.lua:23
-end;
-if q_60.groups then -- lib/active.lua:25
-do
-if (not q_60.events) then -- lib/queue.lua:154
-q_60.events = (q_60.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_60[trimEvents_1]) then -- lib/queue.lua:120
-q_60[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_75 = q_60.events; -- lib/queue.lua:158
-local reply_55 = redis_pcall_1('XADD', key_75, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/notices.lua:26
-do
-local value_101 = (firstFault_1 or (key_75 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
-firstFault_1 = value_101;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_60.events) then -- lib/queue.lua:154
-q_60.events = (q_60.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_60[trimEvents_1]) then -- lib/queue.lua:120
-q_60[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_60; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_76 = q_60.events; -- lib/queue.lua:158
-local reply_56 = redis_pcall_1('XADD', key_76, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
-do
-local value_102 = (firstFault_1 or (key_76 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_102;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_57, id_32, key_77)
-local stored_8 = redis_pcall_1('HMGET', key_77, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_57[((#reply_57) + 1)] = id_32; -- lib/active.lua:37
-reply_57[((#reply_57) + 1)] = (stored_8[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_8.err) and redis_call_1('HSTRLEN', key_77, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_77, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_2), stored_8[1], stored_8[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_61, ids_8, claim_3)
-local reply_58 = claim_3.reply; -- lib/active.lua:47
-local claimed_1 = claim_3.ids;
-local bytes_1 = claim_3.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_4 = (used_4 + 1); -- lib/active.lua:50
-local id_33 = ids_8[used_4]; -- lib/active.lua:51
-local key_78 = (q_61.base .. id_33); -- lib/active.lua:52
-local replyLength_1 = (#reply_58); -- lib/active.lua:53
-local size_3 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_3.idsOnly then -- lib/active.lua:55
-do
-local value_103, value_104, value_105 = mention_1(reply_58, id_33, key_78); -- lib/active.lua:56
-size_3, starts_2, isReopened_1 = value_103, value_104, value_105;
-end;
-else
-do
-local value_106, value_107, value_108 = series_1.describe(reply_58, id_33, key_78); -- lib/active.lua:58
-size_3, starts_2, isReopened_1 = value_106, value_107, value_108;
-end;
-end;
-if (not size_3) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_61, id_33)) then -- lib/active.lua:63
-series_1.retract(reply_58, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_61, id_33, key_78, claim_3, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_33; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_79 = (q_61.base .. 'active'); -- lib/active.lua:72
-local sum_9 = 0;
-local n_11 = (#started_1); -- lib/queue.lua:164
-for i_16 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_16 + 999) < n_11) and (i_16 + 999)) or n_11); -- lib/queue.lua:166
-if key_79 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_79, unpack(started_1, i_16, last_9))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(started_1, i_16, last_9))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_109 = sum_9;
-end;
-end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
-claim_3.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_4, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_62, claim_4) -- lib/active.lua:80
-if (not q_62.isActiveSound) then -- lib/active.lua:81
-do
-local key_80 = (q_62.base .. 'active'); -- lib/active.lua:82
-local reply_59 = redis_pcall_1('LLEN', key_80); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_62.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_62, claim_4, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_62.unlisted then -- lib/ready.lua:70
-do
-local key_81 = q_62.readyList; -- lib/ready.lua:71
-local values_5 = q_62.unlisted;
-local sum_10 = 0;
-local n_12 = (#values_5); -- lib/queue.lua:164
-for i_17 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_17 + 999) < n_12) and (i_17 + 999)) or n_12); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_81, unpack(values_5, i_17, last_10))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_5, i_17, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_110 = sum_10;
-end;
-end;
-q_62.unlisted = false; -- lib/ready.lua:72
-end;
-if q_62.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_62.unranked; -- lib/ready.lua:75
-local count_8 = ((#entries_9) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_62.base .. 'pc'), format_5(count_8)) - count_8); -- lib/ready.lua:61
-for i_18 = 1, count_8 do -- lib/ready.lua:62
-entries_9[((2 * i_18) - 1)] = format_5(((entries_9[((2 * i_18) - 1)] * 4294967296) + ((before_4 + i_18) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_82 = (q_62.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_11 = 0;
-local n_13 = (#entries_9); -- lib/queue.lua:164
-for i_19 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_19 + 999) < n_13) and (i_19 + 999)) or n_13); -- lib/queue.lua:166
-if key_82 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_82, unpack(entries_9, i_19, last_11))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_9, i_19, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_111 = sum_11;
-end;
-end;
-do
-end;
-end;
-q_62.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_5 = (q_62.base .. 'wait'); -- lib/ready.lua:158
-local asked_3 = claim_4.room;
-local ids_9 = queue_probe_1('RPOP', wait_5, string.format('%d', asked_3)); -- lib/ready.lua:159
-if (ids_9 and ids_9[1]) then -- lib/ready.lua:160
-local used_5 = start_1(q_62, ids_9, claim_4); -- lib/ready.lua:161
-for i_20 = (#ids_9), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_5, ids_9[i_20]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_9)) or ((#ids_9) == asked_3)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_2 = (q_62.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_4.room;
-ids_9 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_9) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_9) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_3) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_62.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_6 = start_1(q_62, ids_9, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_6 == (#ids_9)) and (used_6 < room_2)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_83, ids_10)
-local tail_1 = nil;
-do
-local value_112 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
-local reply_60 = redis_pcall_1('LRANGE', key_83, value_112, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_60;
-end;
-local size_4 = (#tail_1); -- lib/active.lua:94
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_4 do -- lib/active.lua:95
-if (tail_1[((size_4 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:96
-found_1 = (found_1 + 1); -- lib/active.lua:97
-if ((2 * found_1) > depth_1) then -- lib/active.lua:98
-do
-local value_113, value_114 = found_1, depth_1;
-trimmed_1, cut_1 = value_113, value_114;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_83, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:106
-local newest_1 = trimmed_1;
-for i_21 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
-if (tail_1[i_21] == ids_10[newest_1]) then -- lib/active.lua:110
-newest_1 = (newest_1 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_83, tail_1[i_21]); -- lib/active.lua:113
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:117
-end;
-end;
-local function locksOf_1(q_63, ids_11)
-local locks_1 = {  }; -- lib/active.lua:121
-for i_22 = 1, (#ids_11) do -- lib/active.lua:122
-locks_1[i_22] = (q_63.base .. (ids_11[i_22] .. ':lock')); -- lib/active.lua:123
-end;
-do
-return locks_1; -- lib/active.lua:125
-end;
-end;
-active_1.leave = function(q_64, ids_12, locks_2) -- lib/active.lua:130
-local key_84 = (q_64.base .. 'active'); -- lib/active.lua:131
-local count_9 = (#ids_12);
-local absent_1 = nil;
-if (count_9 == 0) then -- lib/active.lua:132
-do
-return nil; -- lib/active.lua:133
-end;
-end;
-local trimmed_2 = (((count_9 > 3) and trim_1(key_84, ids_12)) or 0); -- lib/active.lua:135
-for i_23 = (trimmed_2 + 1), count_9 do -- lib/active.lua:136
-do
-local value_115 = nil;
-do
-local value_116 = ids_12[i_23]; -- lib/active.lua:137
-local reply_61 = redis_pcall_1('LREM', key_84, '-1', value_116); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-value_115 = reply_61;
-end;
-if (value_115 == 0) then -- lib/active.lua:137
-do
-local value_117 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_117;
-end;
-absent_1[ids_12[i_23]] = true; -- lib/active.lua:139
-end;
-end;
-end;
-q_64.isActiveSound = true; -- lib/active.lua:142
-do
-local values_6 = (locks_2 or locksOf_1(q_64, ids_12)); -- lib/active.lua:143
-local sum_12 = 0;
-local n_14 = (#values_6); -- lib/queue.lua:164
-for i_24 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_24 + 999) < n_14) and (i_24 + 999)) or n_14); -- lib/queue.lua:166
-sum_12 = (sum_12 + redis_call_1('DEL', unpack(values_6, i_24, last_12))); -- lib/queue.lua:170
-end;
-do
-local value_118 = sum_12;
-end;
-end;
-notices_optional_1('SREM', (q_64.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
-do
-return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_65, id_34) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_65.base .. 'active'), id_34); -- lib/active.lua:150
-do
-return ;
-end;
-end;
-do
-return active_1; -- lib/active.lua:153
+return delayed_1; -- lib/delayed.lua:151
 end;
 end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_3 = {  }; -- lib/millis.lua:3
-millis_3.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_3.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_3.ceiling = (((millis_3.fraction > 0) and (millis_3.now + 1)) or millis_3.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_3; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_5 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_5.format = function(n_15) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_15) and (n_15 < LONG_1)) and '%d') or '%.0f'), n_15); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_5; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_4 = lazy_1.json;
-local millis_4 = lazy_1.millis;
-local numbers_6 = lazy_1.numbers;
-local groups_3 = {  }; -- lib/groups.lua:11
-groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_85, fields_1, deleted_2) -- lib/groups.lua:21
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_2, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_13 = 0;
-local n_16 = (#fields_1); -- lib/queue.lua:164
-for i_25 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_25 + 999) < n_16) and (i_25 + 999)) or n_16); -- lib/queue.lua:166
-if key_85 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('HSET', key_85, unpack(fields_1, i_25, last_13))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_13 = (sum_13 + redis_call_1('HSET', unpack(fields_1, i_25, last_13))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_119 = sum_13;
+local value_1 = sum_1;
 end;
 end;
-deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_14 = 0;
-local n_17 = (#deleted_2); -- lib/queue.lua:164
-for i_26 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_26 + 999) < n_17) and (i_26 + 999)) or n_17); -- lib/queue.lua:166
-if key_85 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('HDEL', key_85, unpack(deleted_2, i_26, last_14))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_14 = (sum_14 + redis_call_1('HDEL', unpack(deleted_2, i_26, last_14))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_120 = sum_14;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_66) -- lib/groups.lua:32
-local prefix_1, name_3 = string.match(q_66.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_3 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_3) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_3.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_67) -- lib/groups.lua:41
-if (not q_67.grouping) then -- lib/groups.lua:42
-local keys_3 = groups_3.keysOf(q_67); -- lib/groups.lua:43
+groups_1.open = function(q_4) -- lib/groups.lua:41
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_4); -- lib/groups.lua:43
 do
-local key_86 = keys_3.states; -- lib/groups.lua:44
-local reply_62 = redis_pcall_1('HLEN', key_86); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_87 = keys_3.slots; -- lib/groups.lua:45
-local reply_63 = redis_pcall_1('HLEN', key_87); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_88 = keys_3.ring; -- lib/groups.lua:46
-local reply_64 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_89 = keys_3.timers; -- lib/groups.lua:47
-local reply_65 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_67.grouping = { ['keys'] = keys_3, ['rules'] = ((q_67.groups and json_4.object(q_67.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_67.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_68, rules_4, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_68).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_68.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_68.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_68.groups ~= rules_4) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_68.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
-q_68.groups = rules_4; -- lib/groups.lua:69
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = ((q_4.groups and json_1.object(q_4.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_4.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.isServed = function(q_69) -- lib/groups.lua:73
+groups_1.lineOf = function(q_5, key_3) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_69).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_5.grouping or groups_1.open(q_5)).keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_3.lineOf = function(q_70, key_90) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_70.grouping or groups_3.open(q_70)).keys.stem .. (':' .. (key_90 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_3.parseState = function(text_6) -- lib/groups.lua:82
-local state_3 = ((text_6 and json_4.object(text_6)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
-state_3.active = (state_3.active or 0); -- lib/groups.lua:85
-do
-return state_3; -- lib/groups.lua:86
-end;
-end;
-groups_3.room = function(rules_5, state_4) -- lib/groups.lua:90
-if (state_4.paused or (state_4.restEnd and (state_4.restEnd > millis_4.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_3 = state_4.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_5.ordered and 1) or state_4.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_3 = math.min(room_3, (cap_4 - state_4.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_4.rateMax or rules_5.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_4.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_121 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_121;
-end;
-end;
-do
-return room_3; -- lib/groups.lua:104
-end;
-end;
-groups_3.countStart = function(rules_6, state_5) -- lib/groups.lua:108
-local windowMs_1 = (state_5.rateMs or rules_6.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_5.windowEnd and (state_5.windowEnd > millis_4.now)))) then -- lib/groups.lua:110
-state_5.windowEnd = (millis_4.ceiling + windowMs_1); -- lib/groups.lua:111
-state_5.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_5.starts = (state_5.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_15 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_4.now * 1000) + millis_4.fraction), ((last_15 and (last_15 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_71, group_6) -- lib/groups.lua:130
-group_6.place = nextPlace_1(q_71.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_3.newcomers = function(q_72) -- lib/groups.lua:135
-local all_5 = q_72.grouping; -- lib/groups.lua:136
-local found_2 = {  };
-for __4, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
-found_2[((#found_2) + 1)] = group_7; -- lib/groups.lua:139
-end;
-end;
-do
-return found_2; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __5, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_6 = group_8.state; -- lib/groups.lua:149
-if (groups_3.room(all_6.rules, state_6) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_8.place or (not state_6.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_6.format((group_8.place or nextPlace_1(all_6))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_8.key; -- lib/groups.lua:154
-state_6.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_6.inRing or state_6.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_8.key; -- lib/groups.lua:158
-state_6.inRing = nil; -- lib/groups.lua:159
-state_6.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_91 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_15 = 0;
-local n_18 = (#joining_1); -- lib/queue.lua:164
-for i_27 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_27 + 999) < n_18) and (i_27 + 999)) or n_18); -- lib/queue.lua:166
-if key_91 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_91, unpack(joining_1, i_27, last_16))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_15 = (sum_15 + redis_call_1('ZADD', unpack(joining_1, i_27, last_16))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_122 = sum_15;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_92 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_16 = 0;
-local n_19 = (#leaving_1); -- lib/queue.lua:164
-for i_28 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_28 + 999) < n_19) and (i_28 + 999)) or n_19); -- lib/queue.lua:166
-if key_92 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZREM', key_92, unpack(leaving_1, i_28, last_17))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_16 = (sum_16 + redis_call_1('ZREM', unpack(leaving_1, i_28, last_17))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_123 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_3.nextLook = function(rules_7, state_7) -- lib/groups.lua:169
-local rateMax_2 = (state_7.rateMax or rules_7.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_7.waiting == 0) and (state_7.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_7.waiting > 0) and rateMax_2) and state_7.windowEnd) and (state_7.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_7.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_7.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_73, group_9)
-local all_7 = q_73.grouping; -- lib/groups.lua:178
-local state_8 = group_9.state;
-if (state_8.windowEnd and (state_8.windowEnd <= millis_4.now)) then -- lib/groups.lua:179
-state_8.windowEnd = nil; -- lib/groups.lua:180
-state_8.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_6, group_1)
+local all_3 = q_6.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_8.restEnd and (state_8.restEnd <= millis_4.now)) then -- lib/groups.lua:183
-state_8.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_3.nextLook(all_7.rules, state_8); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_8.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_4), group_9.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_93 = (q_73.base .. 'marker'); -- lib/ready.lua:94
-local reply_66 = redis_pcall_1('ZADD', key_93, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
+local key_4 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_124 = (firstFault_1 or (key_93 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
-firstFault_1 = value_124;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3010,49 +1248,49 @@ do
 end;
 end;
 else
-if ((not due_4) and state_8.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_9.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_8.timer = due_4; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_3.isBlank = function(state_9) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_9.waiting == 0) and (state_9.active == 0)) and (not ((((state_9.timer or state_9.paused) or state_9.concurrency) or state_9.rateMax) or state_9.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_10)
-for field_1 in pairs(state_10) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_10); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_10.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_10.waiting, state_10.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_74) -- lib/groups.lua:214
-local all_8 = q_74.grouping; -- lib/groups.lua:215
-local kept_2 = {  };
+groups_1.flush = function(q_7) -- lib/groups.lua:214
+local all_3 = q_7.grouping; -- lib/groups.lua:215
+local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_74[flushAndSignal_1]) then -- lib/queue.lua:120
-q_74[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3062,254 +1300,126 @@ end;
 end;
 end;
 end;
-for __6, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_11 = group_10.state; -- lib/groups.lua:222
-if ((state_11.timer or state_11.windowEnd) or state_11.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_74, group_10); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_7, group_2); -- lib/groups.lua:224
 end;
-if (not groups_3.isBlank(state_11)) then -- lib/groups.lua:226
-kept_2[((#kept_2) + 1)] = group_10.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_11); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_10.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_10.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_3.write(all_8.keys.states, kept_2, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_3.load = function(q_75, keys_4) -- lib/groups.lua:238
-local all_9 = groups_3.open(q_75); -- lib/groups.lua:239
+groups_1.load = function(q_8, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_8); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_29 = 1, (#keys_4) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_29]]) and keys_4[i_29]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_9 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_30, key_94 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_94]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_94, ['state'] = groups_3.parseState(stored_9[i_30]), ['isStored'] = stored_9[i_30], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_94] = group_11; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
-end;
-end;
-do
-local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_75[step_2]) then -- lib/queue.lua:120
-q_75[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
-end;
-do
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
-end;
-end;
-groups_3.get = function(q_76, key_95) -- lib/groups.lua:259
-do
-return (groups_3.open(q_76).byKey[key_95] or groups_3.load(q_76, { key_95 })[key_95]); -- lib/groups.lua:260
-end;
-end;
-groups_3.wake = function(q_77) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_77).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_2 = groups_3.load(q_77, due_5); -- lib/groups.lua:267
-for __7, key_96 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_96].state.timer = 0; -- lib/groups.lua:270
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_8[step_1]) then -- lib/queue.lua:120
+q_8[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
-return ;
-end;
-end;
-groups_3.nextDue = function(q_78) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_78).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_78); -- lib/groups.lua:277
-local score_8 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_8 and (score_8 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_3.deleteSome = function(q_79) -- lib/groups.lua:283
-local keys_5 = groups_3.open(q_79).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_97 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_79, key_97)); -- lib/groups.lua:287
-end;
-do
-local key_98 = keys_5.states; -- lib/groups.lua:289
-local sum_17 = 0;
-local n_20 = (#sample_1); -- lib/queue.lua:164
-for i_31 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_31 + 999) < n_20) and (i_31 + 999)) or n_20); -- lib/queue.lua:166
-if key_98 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('HDEL', key_98, unpack(sample_1, i_31, last_18))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('HDEL', unpack(sample_1, i_31, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_125 = sum_17;
+return all_3.byKey; -- lib/groups.lua:256
+end;
+end;
+groups_1.get = function(q_9, key_4) -- lib/groups.lua:259
+do
+return (groups_1.open(q_9).byKey[key_4] or groups_1.load(q_9, { key_4 })[key_4]); -- lib/groups.lua:260
 end;
 end;
 do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_3; -- lib/groups.lua:293
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_7)
-local done_2, value_126 = pcall_1(cjson.decode, text_7); -- lib/groupkeys.lua:9
-if (not done_2) then -- lib/groupkeys.lua:10
-do
-local value_127, value_128 = pcall_1(cjson.decode, (string.gsub(text_7, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_2, value_126 = value_127, value_128;
-end;
-end;
-do
-return (done_2 and value_126); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_129, path_1)
-local found_3 = value_129;
-for i_32 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_130 = ((type_1(found_3) == 'table') and found_3[path_1[i_32]]); -- lib/groupkeys.lua:20
-found_3 = value_130;
-end;
-end;
-do
-return found_3; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_131)
-if ((type_1(value_131) == 'string') and ((#value_131) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_131)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_131) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_131 ~= '') and value_131) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_131) == 'number') and ((value_131 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_131); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_8, data_3, opts_3) -- lib/groupkeys.lua:42
-local given_3 = ((opts_3 and string.find(opts_3, '"group"', 1, true)) and follow_1(decode_1(opts_3), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_8.by and follow_1(decode_1(data_3), rules_8.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
-local stored_10 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_10[1] or (stored_10[2] and groupkeys_1.of(rules_9, stored_10[2], stored_10[3]))) or ''), (#(stored_10[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_80) -- lib/finished.lua:8
-local run_1 = q_80.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
+local retention_1 = lazy_1.retention;
+local finished_1 = {  }; -- lib/finished.lua:7
+finished_1.flush = function(q_3) -- lib/finished.lua:10
+local run_1 = q_3.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
 do
-return ; -- lib/finished.lua:11
+return ; -- lib/finished.lua:13
 end;
 end;
-q_80.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
+q_3.finishing = false; -- lib/finished.lua:15
+local ending_1 = run_1.ending; -- lib/finished.lua:16
+if ending_1.remove then -- lib/finished.lua:17
 do
-local values_7 = run_1.values; -- lib/finished.lua:16
-local sum_18 = 0;
-local n_21 = (#values_7); -- lib/queue.lua:164
-for i_33 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_33 + 999) < n_21) and (i_33 + 999)) or n_21); -- lib/queue.lua:166
-sum_18 = (sum_18 + redis_call_1('UNLINK', unpack(values_7, i_33, last_19))); -- lib/queue.lua:170
+local values_1 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_132 = sum_18;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_99 = (q_80.base .. ending_3.to); -- lib/finished.lua:18
-local values_8 = run_1.values;
-local sum_19 = 0;
-local n_22 = (#values_8); -- lib/queue.lua:164
-for i_34 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_34 + 999) < n_22) and (i_34 + 999)) or n_22); -- lib/queue.lua:166
-if key_99 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_99, unpack(values_8, i_34, last_20))); -- lib/queue.lua:168
+local key_2 = (q_3.base .. ending_1.to); -- lib/finished.lua:20
+local values_1 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('ZADD', unpack(values_8, i_34, last_20))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_133 = sum_19;
+local value_1 = sum_1;
 end;
 end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_80, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
+if ending_1.keep then -- lib/finished.lua:21
+retention_1.trim(q_3, ending_1.to, ending_1.keep, run_1.count); -- lib/finished.lua:22
 end;
 end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_3, raised_2 = pcall_1(lazy_1.metrics.count, q_80, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_3) then -- lib/finished.lua:25
+if ending_1.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_3, ending_1.to, run_1.count, ending_1.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
 do
 do
-local value_134 = firstFault_1;
-if not value_134 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_8 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_134 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_134;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3320,148 +1430,148 @@ do
 return ;
 end;
 end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
+finished_1.keeping = function(ending_1) -- lib/finished.lua:34
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
 do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
+return { ['to'] = 'failed', ['atm'] = ending_1.atm, ['exhausted'] = ending_1.exhausted, ['metrics'] = ending_1.metrics, ['deid'] = ending_1.deid, ['parent'] = ending_1.parent,  }; -- lib/finished.lua:36
 end;
 end;
-local function failChild_1(q_81, key_100, parentKey_13, ending_5, reason_4)
-if ((not lazy_1.children.failed(q_81, key_100, parentKey_13, reason_4)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_4, key_2, parentKey_1, ending_2, reason_1)
+if ((not lazy_1.children.failed(q_4, key_2, parentKey_1, reason_1)) or (not ending_2.remove)) then -- lib/finished.lua:45
 do
-return ending_5; -- lib/finished.lua:44
+return ending_2; -- lib/finished.lua:46
 end;
 else
-if (not lazy_1.children.isAwaited(key_100, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_81, key_100, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_2, parentKey_1)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_4, key_2, parentKey_1); -- lib/finished.lua:48
 do
-return ending_5; -- lib/finished.lua:47
+return ending_2; -- lib/finished.lua:49
 end;
-end;
-end;
-do
-local key_101 = (q_81.base .. 'failed'); -- lib/finished.lua:49
-local reply_67 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
 end;
 end;
 do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_82, id_35, key_102, prev_1, asked_4, value_135) -- lib/finished.lua:63
-local ending_6 = asked_4;
-local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_82.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_82, id_35, asked_4); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_82.finishing and (q_82.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_103 = (q_82.base .. ending_6.to); -- lib/finished.lua:69
-local reply_68 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+do
+return finished_1.keeping(ending_2); -- lib/finished.lua:52
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_102, 'deid')); -- lib/finished.lua:71
-if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_82, id_35, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_102, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_82, key_102, parentKey_14, value_135); -- lib/finished.lua:77
+finished_1.enter = function(q_5, id_1, key_3, prev_1, asked_1, value_1) -- lib/finished.lua:65
+local ending_3 = asked_1;
+local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:66
+if q_5.groups then -- lib/finished.lua:67
+ending_3 = lazy_1.slots.endingFor(q_5, id_1, asked_1); -- lib/finished.lua:68
+end;
+if ((not ending_3.remove) and (not (q_5.finishing and (q_5.finishing.ending == ending_3)))) then -- lib/finished.lua:70
+do
+local key_4 = (q_5.base .. ending_3.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+local deid_1 = (ending_3.deid and redis_call_1('HGET', key_3, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_5, id_1, deid_1); -- lib/finished.lua:75
+end;
+local parentKey_2 = (ending_3.parent and redis_call_1('HGET', key_3, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_2 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_5, key_3, parentKey_2, value_1); -- lib/finished.lua:79
 else
-if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_82, key_102, parentKey_14, ending_6, value_135); -- lib/finished.lua:79
+if parentKey_2 then -- lib/finished.lua:80
+ending_3 = failChild_1(q_5, key_3, parentKey_2, ending_3, value_1); -- lib/finished.lua:81
 end;
 end;
-if q_82.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_82, id_35, ending_6.to); -- lib/finished.lua:82
+if q_5.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_5, id_1, ending_3.to); -- lib/finished.lua:84
 end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_102, field_2, value_135, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_102, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_3.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_3, field_1, value_1, 'finishedOn', clock_text_1, 'atm', ending_3.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_3, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_2 = q_82.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_82); -- lib/finished.lua:94
+local run_1 = q_5.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_3)) then -- lib/finished.lua:95
+finished_1.flush(q_5); -- lib/finished.lua:96
 do
-local value_136 = ending_6;
-local value_137 = nil;
+local value_2 = ending_3;
+local value_3 = nil;
 repeat
 do
 end;
-value_137 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_136, ['values'] = value_137, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_2, ['values'] = value_3, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_82.finishing = run_2; -- lib/finished.lua:96
+q_5.finishing = run_1; -- lib/finished.lua:98
 end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_9 = run_2.values; -- lib/finished.lua:99
-local n_23 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_9[(n_23 + 1)], values_9[(n_23 + 2)] = clock_text_1, id_35; -- lib/finished.lua:101
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_1 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_3.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_1; -- lib/finished.lua:103
 else
-if completed_1 then -- lib/finished.lua:102
-values_9[(n_23 + 1)], values_9[(n_23 + 2)] = key_102, (key_102 .. ':logs'); -- lib/finished.lua:104
-values_9[(n_23 + 3)], values_9[(n_23 + 4)] = (key_102 .. ':processed'), (key_102 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_3, (key_3 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_3 .. ':processed'), (key_3 .. ':failed'); -- lib/finished.lua:107
 else
-values_9[(n_23 + 1)] = key_102; -- lib/finished.lua:107
+values_1[(n_1 + 1)] = key_3; -- lib/finished.lua:109
 do
 do
-local value_138 = nil;
+local value_2 = nil;
 do
-local value_139 = (key_102 .. ':logs'); -- lib/hashes.lua:11
-value_138 = redis_call_1('EXISTS', value_139, (key_102 .. ':processed'), (key_102 .. ':failed'), (key_102 .. ':dependencies'), (key_102 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_3 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+value_2 = redis_call_1('EXISTS', value_3, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_138 > 0) then
+if (value_2 > 0) then
 do
-local value_140 = (key_102 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_140, (key_102 .. ':processed'), (key_102 .. ':failed'), (key_102 .. ':dependencies'), (key_102 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
+local value_3 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_3, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local value_141 = ending_6.to; -- lib/finished.lua:110
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
+end;
+end;
+end;
+end;
 do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
+local value_2 = ending_3.to; -- lib/finished.lua:112
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_104 = q_82.events; -- lib/queue.lua:158
-local reply_69 = redis_pcall_1('XADD', key_104, '*', 'event', value_141, 'jobId', id_35, field_2, value_135, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
+local key_4 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', value_2, 'jobId', id_1, field_1, value_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_142 = (firstFault_1 or (key_104 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
-firstFault_1 = value_142;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -3472,28 +1582,28 @@ end;
 break;
 until true;
 end;
-if ending_6.exhausted then -- lib/finished.lua:111
+if ending_3.exhausted then -- lib/finished.lua:113
 do
-local value_143 = ending_6.atm; -- lib/finished.lua:112
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.atm; -- lib/finished.lua:114
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_105 = q_82.events; -- lib/queue.lua:158
-local reply_70 = redis_pcall_1('XADD', key_105, '*', 'event', 'retries-exhausted', 'jobId', id_35, 'attemptsMade', value_143); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
+local key_4 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'retries-exhausted', 'jobId', id_1, 'attemptsMade', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_144 = (firstFault_1 or (key_105 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_144;
+local value_3 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -3509,74 +1619,74 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_83, id_36, prev_2, ending_7, reason_5) -- lib/finished.lua:117
-local key_106 = (q_83.base .. id_36); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_106, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_83, id_36, key_106, prev_2, ending_7, reason_5); -- lib/finished.lua:120
-finished_1.flush(q_83); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_6, id_2, prev_2, ending_3, reason_2) -- lib/finished.lua:119
+local key_4 = (q_6.base .. id_2); -- lib/finished.lua:120
+ending_3.atm = (redis_call_1('HGET', key_4, 'atm') or '0'); -- lib/finished.lua:121
+finished_1.enter(q_6, id_2, key_4, prev_2, ending_3, reason_2); -- lib/finished.lua:122
+finished_1.flush(q_6); -- lib/finished.lua:123
 do
 return ;
 end;
 end;
 do
-return finished_1; -- lib/finished.lua:124
+return finished_1; -- lib/finished.lua:126
 end;
 end)();
 end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_84) -- lib/parents.lua:11
-if (not q_84.canWait) then -- lib/parents.lua:12
+local parents_1 = {  }; -- lib/parents.lua:8
+parents_1.check = function(q_3) -- lib/parents.lua:11
+if (not q_3.canWait) then -- lib/parents.lua:12
 do
-local key_107 = (q_84.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_71 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_3.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_84.canWait = true; -- lib/parents.lua:14
+q_3.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_2.enter = function(q_85, id_37, since_1, prev_3) -- lib/parents.lua:18
-if (q_85.groups and prev_3) then -- lib/parents.lua:19
-lazy_1.slots.release(q_85, id_37); -- lib/parents.lua:21
+parents_1.enter = function(q_4, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_4.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_4, id_1); -- lib/parents.lua:21
 end;
 do
-local key_108 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_72 = redis_pcall_1('ZADD', key_108, since_1, id_37); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_2, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-if prev_3 then -- lib/parents.lua:24
+if prev_1 then -- lib/parents.lua:24
 do
-if (not q_85.events) then -- lib/queue.lua:154
-q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
-q_85[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_109 = q_85.events; -- lib/queue.lua:158
-local reply_73 = redis_pcall_1('XADD', key_109, '*', 'event', 'waiting-children', 'jobId', id_37, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
+local key_2 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_145 = (firstFault_1 or (key_109 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
-firstFault_1 = value_145;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3589,25 +1699,25 @@ until true;
 end;
 else
 do
-if (not q_85.events) then -- lib/queue.lua:154
-q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
-q_85[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_110 = q_85.events; -- lib/queue.lua:158
-local reply_74 = redis_pcall_1('XADD', key_110, '*', 'event', 'waiting-children', 'jobId', id_37); -- lib/notices.lua:25
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
+local key_2 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_146 = (firstFault_1 or (key_110 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
-firstFault_1 = value_146;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3623,233 +1733,233 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_111) -- lib/parents.lua:32
-local base_2, id_38 = string.match(key_111, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_111, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+parents_1.locate = function(key_2) -- lib/parents.lua:32
+local base_1, id_2 = string.match(key_2, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_2, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_38 or key_111); -- lib/parents.lua:38
+return (base_1 or ''), (id_2 or key_2); -- lib/parents.lua:38
 end;
 end;
-parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
+parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_112 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_147 = link_6.id;
-local reply_75 = redis_pcall_1('ZSCORE', key_112, value_147); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_75; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_113) -- lib/parents.lua:46
-local stored_11 = nil;
-do
-local reply_76 = redis_pcall_1('HMGET', key_113, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-stored_11 = reply_76;
+local key_3 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return (stored_11[1] and (not stored_11[2])); -- lib/parents.lua:48
+return reply_1; -- lib/parents.lua:42
 end;
 end;
-parents_2.leave = function(q_86, id_39, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_86.base .. from_2), id_39); -- lib/parents.lua:53
-if q_86.moved then -- lib/parents.lua:54
-q_86.moved[id_39] = true; -- lib/parents.lua:55
+end;
+parents_1.isUnfinished = function(key_3) -- lib/parents.lua:46
+local stored_1 = nil;
+do
+local reply_1 = redis_pcall_1('HMGET', key_3, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+stored_1 = reply_1;
+end;
+do
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
+end;
+end;
+parents_1.leave = function(q_5, id_2, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_5.base .. from_1), id_2); -- lib/parents.lua:53
+if q_5.moved then -- lib/parents.lua:54
+q_5.moved[id_2] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
-parents_2.release = function(link_7, from_3, first_5) -- lib/parents.lua:61
-local q_87 = nil;
+parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
+local q_6 = nil;
 do
-local base_3 = link_7.base; -- lib/parents.lua:62
-local q_88, fault_3 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_7, fault_1 = nil;
 repeat
-local q_89 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_89) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_148, value_149 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_88, fault_3 = value_148, value_149;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_150 = meta_3[1]; -- lib/queue.lua:30
-local value_151 = meta_3[2]; -- lib/queue.lua:31
-local value_152 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_9 = meta_3[3]; -- lib/queue.lua:32
-local n_24 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_153 = ((n_24 and (n_24 == n_24)) and math.ceil(n_24)); -- lib/queue.lua:19
-value_152 = value_153;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_154 = nil;
+local value_4 = nil;
 do
-local text_10 = meta_3[4]; -- lib/queue.lua:33
-local n_25 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_155 = ((n_25 and (n_25 == n_25)) and math.ceil(n_25)); -- lib/queue.lua:19
-value_154 = value_155;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_156 = meta_3[5]; -- lib/queue.lua:34
-local value_157 = meta_3[6]; -- lib/queue.lua:35
-q_89 = { ['base'] = base_3, ['paused'] = value_150, ['eventCap'] = value_151, ['concurrency'] = value_152, ['rateMax'] = value_154, ['awaitedFrom'] = value_156, ['groups'] = value_157, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_3] = q_89; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_158, value_159 = q_89;
-q_88, fault_3 = value_158, value_159;
+local value_1, value_2 = q_8;
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_88) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
+if (not q_7) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_87 = q_88;
+q_6 = q_7;
 end;
-local stored_12 = nil;
+local stored_1 = nil;
 do
-local key_114 = link_7.key; -- lib/parents.lua:63
-local reply_77 = redis_pcall_1('HMGET', key_114, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local key_4 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_4, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_12 = reply_77;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_5) and (from_3 ~= 'delayed')) and (stored_12[1] ~= '0')); -- lib/parents.lua:64
-local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_12[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_8 = nil;
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_1 = nil;
 do
-local value_160 = (first_5 and 0); -- lib/parents.lua:66
-if not value_160 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_13 = stored_12[2];
-if (stored_13 == '0') then -- lib/ready.lua:137
-value_160 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_9 = ((stored_13 and tonumber(stored_13)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_161 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-value_160 = value_161;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_8 = value_160;
+priority_1 = value_1;
 end;
-local front_1 = ((priority_8 == 0) and (not q_87.groups)); -- lib/parents.lua:68
-if (delay_4 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_87); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_87, link_7.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
+local front_1 = ((priority_1 == 0) and (not q_6.groups)); -- lib/parents.lua:68
+if (delay_1 > 0) then -- lib/parents.lua:69
+lazy_1.delayed.check(q_6); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_6, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
 else
-if (not stored_12[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_40 = link_7.id; -- lib/parents.lua:74
+local id_3 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+if ((0 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_6 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
-list_4 = wait_6;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_87.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_6;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_78 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.readyList = list_4; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_115 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_79 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_116 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_80 = redis_pcall_1('STRLEN', key_116); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_40); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_13 = nil;
+local ids_1 = nil;
 do
-local value_162 = q_87.unlisted; -- lib/ready.lua:103
-if not value_162 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_162 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_13 = value_162;
+ids_1 = value_1;
 end;
-ids_13[((#ids_13) + 1)] = id_40; -- lib/ready.lua:104
-q_87.unlisted = ids_13; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (0 * 4294967296), id_40); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (0 * 4294967296), id_3); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_87[flushAndSignal_1]) then -- lib/queue.lua:120
-q_87[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3861,25 +1971,25 @@ do
 end;
 end;
 do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_117 = q_87.events; -- lib/queue.lua:158
-local reply_81 = redis_pcall_1('XADD', key_117, '*', 'event', 'waiting', 'jobId', id_40, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
+local key_4 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_163 = (firstFault_1 or (key_117 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_163;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3894,162 +2004,162 @@ do
 end;
 end;
 else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
+if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_41 = link_7.id; -- lib/parents.lua:76
+local id_3 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
-list_5 = wait_7;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_87.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_82 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.readyList = list_5; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_118 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_83 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_119 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_84 = redis_pcall_1('STRLEN', key_119); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_87.base .. id_41), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_6.base .. id_3), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_8 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
-list_6 = wait_8;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_6 = (q_87.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_8;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_6 = paused_6;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_85 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.readyList = list_6; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_120 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_86 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_121 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_87 = redis_pcall_1('STRLEN', key_121); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_41); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_8 == 0) then -- lib/ready.lua:102
-local ids_14 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_164 = q_87.unlisted; -- lib/ready.lua:103
-if not value_164 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_164 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_14 = value_164;
+ids_1 = value_1;
 end;
-ids_14[((#ids_14) + 1)] = id_41; -- lib/ready.lua:104
-q_87.unlisted = ids_14; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (priority_8 * 4294967296), id_41); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_10 = (q_87.unranked or {  }); -- lib/ready.lua:109
-entries_10[((#entries_10) + 1)] = priority_8; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_41; -- lib/ready.lua:111
-q_87.unranked = entries_10; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_87[flushAndSignal_1]) then -- lib/queue.lua:120
-q_87[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4061,25 +2171,25 @@ do
 end;
 end;
 do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_122 = q_87.events; -- lib/queue.lua:158
-local reply_88 = redis_pcall_1('XADD', key_122, '*', 'event', 'waiting', 'jobId', id_41, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
+local key_4 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_165 = (firstFault_1 or (key_122 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
-firstFault_1 = value_165;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4098,160 +2208,160 @@ end;
 end;
 else
 do
-local id_42 = link_7.id; -- lib/parents.lua:78
+local id_3 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_9 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
-list_7 = wait_9;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_7 = (q_87.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_9;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_7 = paused_7;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_89 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.readyList = list_7; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_123 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_90 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_124 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_91 = redis_pcall_1('STRLEN', key_124); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_87.base .. id_42), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_6.base .. id_3), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_10 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
-list_8 = wait_10;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_8 = (q_87.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_8 = paused_8;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_92 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.readyList = list_8; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_125 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_93 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_126 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_94 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_42); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_8 == 0) then -- lib/ready.lua:102
-local ids_15 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_166 = q_87.unlisted; -- lib/ready.lua:103
-if not value_166 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_166 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_15 = value_166;
+ids_1 = value_1;
 end;
-ids_15[((#ids_15) + 1)] = id_42; -- lib/ready.lua:104
-q_87.unlisted = ids_15; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (priority_8 * 4294967296), id_42); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_11 = (q_87.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = priority_8; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_42; -- lib/ready.lua:111
-q_87.unranked = entries_11; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_87[flushAndSignal_1]) then -- lib/queue.lua:120
-q_87[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4263,25 +2373,25 @@ do
 end;
 end;
 do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_127 = q_87.events; -- lib/queue.lua:158
-local reply_95 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_42, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
+local key_4 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_167 = (firstFault_1 or (key_127 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_167;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4301,379 +2411,199 @@ end;
 end;
 end;
 end;
-parents_2.leave(q_87, link_7.id, from_3); -- lib/parents.lua:80
+parents_1.leave(q_6, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
 end;
-parents_2.deferFailure = function(link_8, reason_6) -- lib/parents.lua:84
-if (not parents_2.isUnfinished(link_8.key)) then -- lib/parents.lua:85
+parents_1.deferFailure = function(link_3, reason_1) -- lib/parents.lua:84
+if (not parents_1.isUnfinished(link_3.key)) then -- lib/parents.lua:85
 do
 return ; -- lib/parents.lua:86
 end;
 else
-if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
-parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
+if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
+parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_168 = nil;
+local value_1 = nil;
 do
-local value_169 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_170 = nil;
+local value_2 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_3 = nil;
 do
-local base_4 = link_8.base;
-local q_90, fault_4 = nil;
+local base_1 = link_3.base;
+local q_6, fault_1 = nil;
 repeat
-local q_91 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_91) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_171, value_172 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_90, fault_4 = value_171, value_172;
+local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_1 = value_4, value_5;
 end;
 break;
 end;
 do
-local value_173 = meta_4[1]; -- lib/queue.lua:30
-local value_174 = meta_4[2]; -- lib/queue.lua:31
-local value_175 = nil;
+local value_4 = meta_1[1]; -- lib/queue.lua:30
+local value_5 = meta_1[2]; -- lib/queue.lua:31
+local value_6 = nil;
 do
-local text_11 = meta_4[3]; -- lib/queue.lua:32
-local n_26 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_176 = ((n_26 and (n_26 == n_26)) and math.ceil(n_26)); -- lib/queue.lua:19
-value_175 = value_176;
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
 end;
 end;
-local value_177 = nil;
+local value_7 = nil;
 do
-local text_12 = meta_4[4]; -- lib/queue.lua:33
-local n_27 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_178 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
-value_177 = value_178;
+local value_8 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_7 = value_8;
 end;
 end;
-local value_179 = meta_4[5]; -- lib/queue.lua:34
-local value_180 = meta_4[6]; -- lib/queue.lua:35
-q_91 = { ['base'] = base_4, ['paused'] = value_173, ['eventCap'] = value_174, ['concurrency'] = value_175, ['rateMax'] = value_177, ['awaitedFrom'] = value_179, ['groups'] = value_180, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_8 = meta_1[5]; -- lib/queue.lua:34
+local value_9 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_4, ['eventCap'] = value_5, ['concurrency'] = value_6, ['rateMax'] = value_7, ['awaitedFrom'] = value_8, ['groups'] = value_9, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_91; -- lib/queue.lua:78
+opened_1[base_1] = q_7; -- lib/queue.lua:78
 end;
 do
-local value_181, value_182 = q_91;
-q_90, fault_4 = value_181, value_182;
+local value_4, value_5 = q_7;
+q_6, fault_1 = value_4, value_5;
 end;
 break;
 until true;
-if (not q_90) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
+if (not q_6) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-value_170 = q_90;
+value_3 = q_6;
 end;
-value_168 = value_169(value_170, link_8.id); -- lib/parents.lua:89
+value_1 = value_2(value_3, link_3.id); -- lib/parents.lua:89
 end;
-if value_168 then
-parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_8.key, 'defa', reason_6); -- lib/parents.lua:92
-redis_call_1('HDEL', link_8.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_2.reopen = function(link_9) -- lib/parents.lua:98
-if ((not parents_2.isUnfinished(link_9.key)) or parents_2.isWaiting(link_9)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_9.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_9.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_9.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
+if value_1 then
+parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
 end;
-redis_call_1('HSET', link_9.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
 end;
-end;
-parents_2.holdBack = function(q_92, id_43) -- lib/parents.lua:112
-local key_128 = (q_92.base .. id_43); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_128 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_4, raised_3 = pcall_1(parents_2.enter, q_92, id_43, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_4) then -- lib/parents.lua:117
-do
-do
-local value_183 = firstFault_1;
-if not value_183 then
-do
-local text_13 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_183 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_183;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_92, id_43); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_128, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_129)
-local failed_2 = redis_call_1('ZRANGE', (key_129 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_35 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_35]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_35] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.mustWait = function(q_93, key_130) -- lib/parents.lua:141
-local children_2 = nil;
-do
-local value_184 = nil;
-do
-local key_131 = (key_130 .. ':dependencies'); -- lib/parents.lua:142
-local reply_96 = redis_pcall_1('SCARD', key_131); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-value_184 = reply_96;
-end;
-local value_185 = nil;
-do
-local key_132 = (key_130 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_97 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-value_185 = reply_97;
-end;
-children_2 = (value_184 + value_185); -- lib/parents.lua:142
-end;
-if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_93); -- lib/parents.lua:144
-checkFailedChildren_1(key_130); -- lib/parents.lua:145
-end;
-do
-return (children_2 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_2.waitAgain = function(q_94, id_44, prev_4) -- lib/parents.lua:151
-local key_133 = (q_94.base .. id_44); -- lib/parents.lua:152
-do
-local key_134 = (key_133 .. ':dependencies'); -- lib/parents.lua:153
-local values_10 = redis_call_1('ZRANGE', (key_133 .. ':unsuccessful'), '0', '-1');
-local sum_20 = 0;
-local n_28 = (#values_10); -- lib/queue.lua:164
-for i_36 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_36 + 999) < n_28) and (i_36 + 999)) or n_28); -- lib/queue.lua:166
-if key_134 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('SADD', key_134, unpack(values_10, i_36, last_21))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('SADD', unpack(values_10, i_36, last_21))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_186 = sum_20;
-end;
-end;
-redis_call_1('UNLINK', (key_133 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_94, id_44, clock_text_1, prev_4); -- lib/parents.lua:155
+redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
+redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
 do
 return ;
 end;
 end;
 do
-return parents_2; -- lib/parents.lua:158
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_95, id_45, deid_5)
-do
-return (redis_pcall_1('HGET', (q_95.base .. ('dn:' .. deid_5)), 'jid') == id_45); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_96, id_46, deid_6) -- lib/parking.lua:13
-local key_135 = nil;
-key_135 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_187 = nil;
-repeat
-local reply_98 = redis_pcall_1('HSET', key_135, id_46, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
-do
-local value_188 = (firstFault_1 or (key_135 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_188;
-end;
-value_187 = nil;
-break;
-end;
-value_187 = reply_98;
-break;
-until true;
-if (not value_187) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_135, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_135, '2'); -- lib/parking.lua:20
-for i_37 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_96, sample_2[i_37], redis_call_1('HGET', key_135, sample_2[i_37]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_135, sample_2[i_37]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_97, id_47) -- lib/parking.lua:29
-local deid_7 = nil;
-do
-local value_189 = nil;
-value_189 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_189, id_47); -- lib/parking.lua:30
-end;
-do
-return (((deid_7 and isParked_1(q_97, id_47, deid_7)) and (redis_call_1('HGET', (q_97.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
+return parents_1; -- lib/parents.lua:158
 end;
 end)();
 end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
-local jobs_2 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_98)
-if (q_98.lastId < q_98.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_98.base .. 'id'), (q_98.lastReserved - q_98.lastId)); -- lib/jobs.lua:9
+local jobs_1 = {  }; -- lib/jobs.lua:5
+local function returnSpareIds_1(q_3)
+if (q_3.lastId < q_3.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_3.base .. 'id'), (q_3.lastReserved - q_3.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_2.nextId = function(q_99, expected_1, size_5) -- lib/jobs.lua:15
-if (q_99.lastId == q_99.lastReserved) then -- lib/jobs.lua:16
+jobs_1.nextId = function(q_4, expected_1, size_1) -- lib/jobs.lua:15
+if (q_4.lastId == q_4.lastReserved) then -- lib/jobs.lua:16
 do
-local key_136 = (q_99.base .. 'id'); -- lib/jobs.lua:17
-local value_190 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_99 = redis_pcall_1('INCRBY', key_136, value_190); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_4.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_1 = redis_pcall_1('INCRBY', key_2, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_99.lastReserved = reply_99; -- lib/jobs.lua:17
+q_4.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_99.lastId = (q_99.lastReserved - expected_1); -- lib/jobs.lua:18
+q_4.lastId = (q_4.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_99[returnSpareIds_1]) then -- lib/queue.lua:120
-q_99[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_4[returnSpareIds_1]) then -- lib/queue.lua:120
+q_4[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_99; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_22 = q_99.lastId; -- lib/jobs.lua:23
-q_99.lastId = (last_22 + (size_5 or 1)); -- lib/jobs.lua:24
+local last_1 = q_4.lastId; -- lib/jobs.lua:23
+q_4.lastId = (last_1 + (size_1 or 1)); -- lib/jobs.lua:24
 do
-return (last_22 + 1); -- lib/jobs.lua:25
+return (last_1 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_2.isAutomaticId = function(id_48) -- lib/jobs.lua:28
+jobs_1.isAutomaticId = function(id_1) -- lib/jobs.lua:28
 do
-return (string.find(id_48, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_1, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_2.idAfterMove = function(q_100, id_49) -- lib/jobs.lua:33
+jobs_1.idAfterMove = function(q_5, id_2) -- lib/jobs.lua:33
 do
-return ((jobs_2.isAutomaticId(id_49) and string.format('%d', jobs_2.nextId(q_100, 1))) or id_49); -- lib/jobs.lua:34
+return ((jobs_1.isAutomaticId(id_2) and string.format('%d', jobs_1.nextId(q_5, 1))) or id_2); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_137, history_1)
+local function restoreHistory_1(key_2, history_1)
 do
-local values_11 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_21 = 0;
-local n_29 = (#values_11); -- lib/queue.lua:164
-for i_38 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_38 + 999) < n_29) and (i_38 + 999)) or n_29); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HSET', key_137, unpack(values_11, i_38, last_23))); -- lib/queue.lua:168
+local values_1 = (history_1.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('HSET', unpack(values_11, i_38, last_23))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_191 = sum_21;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_138 = (key_137 .. ':logs'); -- lib/jobs.lua:40
-local values_12 = (history_1.log or {  });
-local sum_22 = 0;
-local n_30 = (#values_12); -- lib/queue.lua:164
-for i_39 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_39 + 999) < n_30) and (i_39 + 999)) or n_30); -- lib/queue.lua:166
-if key_138 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('RPUSH', key_138, unpack(values_12, i_39, last_24))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_1.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('RPUSH', unpack(values_12, i_39, last_24))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_192 = sum_22;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-local function linkFields_1(job_6)
-if job_6.deid then -- lib/jobs.lua:45
+local function linkFields_1(job_1)
+if job_1.deid then -- lib/jobs.lua:45
 do
-return 'deid', job_6.deid; -- lib/jobs.lua:46
+return 'deid', job_1.deid; -- lib/jobs.lua:46
 end;
 else
-if job_6.parentKey then -- lib/jobs.lua:47
+if job_1.parentKey then -- lib/jobs.lua:47
 do
-return 'parentKey', job_6.parentKey, 'parent', job_6.parent; -- lib/jobs.lua:48
+return 'parentKey', job_1.parentKey, 'parent', job_1.parent; -- lib/jobs.lua:48
 end;
 else
-if job_6.scheduler then -- lib/jobs.lua:49
+if job_1.scheduler then -- lib/jobs.lua:49
 do
-return 'rjk', job_6.scheduler; -- lib/jobs.lua:50
+return 'rjk', job_1.scheduler; -- lib/jobs.lua:50
 end;
 end;
 end;
@@ -4682,66 +2612,66 @@ do
 return ;
 end;
 end;
-jobs_2.check = function(q_101, job_7) -- lib/jobs.lua:55
-if job_7.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_101); -- lib/jobs.lua:57
+jobs_1.check = function(q_6, job_2) -- lib/jobs.lua:55
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_6); -- lib/jobs.lua:57
 else
-if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_101); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_6); -- lib/jobs.lua:59
 else
 do
-local priority_10 = ((job_7.priority and tonumber(job_7.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_101.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_11 = (q_101.base .. 'wait'); -- lib/ready.lua:33
-if (not q_101.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_101.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_101.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_100 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_101.readyList = list_9; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_139 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_101 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_140 = (q_101.base .. 'pc'); -- lib/ready.lua:54
-local reply_102 = redis_pcall_1('STRLEN', key_140); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_140 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_101.canRank = true; -- lib/ready.lua:55
+do
+local key_3 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -4753,62 +2683,62 @@ do
 return ;
 end;
 end;
-jobs_2.create = function(q_102, id_50, job_8, run_3) -- lib/jobs.lua:73
-jobs_2.check(q_102, job_8); -- lib/jobs.lua:74
-local name_4 = job_8.name; -- lib/jobs.lua:75
-local opts_4 = job_8.opts;
-local delay_5 = job_8.delay;
-local priority_11 = job_8.priority;
-local history_2 = job_8.history;
-local timestamp_2 = job_8.timestamp; -- lib/jobs.lua:76
-local due_6 = job_8.due;
-local hasChildren_1 = job_8.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_8.age)) then -- lib/jobs.lua:77
+jobs_1.create = function(q_7, id_3, job_3, run_1) -- lib/jobs.lua:73
+jobs_1.check(q_7, job_3); -- lib/jobs.lua:74
+local name_2 = job_3.name; -- lib/jobs.lua:75
+local opts_1 = job_3.opts;
+local delay_1 = job_3.delay;
+local priority_1 = job_3.priority;
+local history_2 = job_3.history;
+local timestamp_1 = job_3.timestamp; -- lib/jobs.lua:76
+local due_1 = job_3.due;
+local hasChildren_1 = job_3.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_3.age)) then -- lib/jobs.lua:77
 do
-local value_193, value_194 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_193, value_194;
+local value_1, value_2 = lazy_1.delayed.times(job_3.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_195 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_195;
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
 end;
-local base_5 = q_102.base; -- lib/jobs.lua:81
-local data_4 = job_8.data;
-local rank_3 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
-local front_2 = (job_8.lifo and (not priority_11));
-for i_40 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
+local base_1 = q_7.base; -- lib/jobs.lua:81
+local data_1 = job_3.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_3.lifo and (not priority_1));
+for i_1 = 0, ((run_1 and (run_1.size - 1)) or 0) do -- lib/jobs.lua:83
+if run_1 then -- lib/jobs.lua:84
 do
-local value_196, value_197, value_198 = string.format('%d', (run_3.counter + i_40)), ARGV[(run_3.dataAt + i_40)], i_40; -- lib/jobs.lua:85
-id_50, data_4, run_3.stored = value_196, value_197, value_198;
+local value_1, value_2, value_3 = string.format('%d', (run_1.counter + i_1)), ARGV[(run_1.dataAt + i_1)], i_1; -- lib/jobs.lua:85
+id_3, data_1, run_1.stored = value_1, value_2, value_3;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_50), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_1 .. id_3), 'name', name_2, 'data', data_1, 'opts', opts_1, 'timestamp', timestamp_1, 'delay', (delay_1 or '0'), 'priority', (priority_1 or '0'), linkFields_1(job_3)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_50), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_1 .. id_3), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_199 = id_50;
-if (not q_102.events) then -- lib/queue.lua:154
-q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_3;
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_102[trimEvents_1]) then -- lib/queue.lua:120
-q_102[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_102; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_141 = q_102.events; -- lib/queue.lua:158
-local reply_103 = redis_pcall_1('XADD', key_141, '*', 'event', 'added', 'jobId', value_199, 'name', name_4); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local key_3 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'added', 'jobId', value_1, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_200 = (firstFault_1 or (key_141 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_200;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -4820,107 +2750,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_102, id_50, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_7, id_3, timestamp_1); -- lib/jobs.lua:94
 else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_102, id_50, (due_6 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_7, id_3, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_51 = id_50;
+local id_4 = id_3;
 do
 do
-if ((rank_3 == 0) and (not q_102.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((rank_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_12 = (q_102.base .. 'wait'); -- lib/ready.lua:33
-if (not q_102.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_102.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_102.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_104 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_102.readyList = list_10; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_3 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_142 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_105 = redis_pcall_1('ZCARD', key_142); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_143 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_106 = redis_pcall_1('STRLEN', key_143); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_102.canRank = true; -- lib/ready.lua:55
+do
+local key_3 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_3 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_102.readyList, id_51); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_4); -- lib/ready.lua:101
 else
-if (rank_3 == 0) then -- lib/ready.lua:102
-local ids_16 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_201 = q_102.unlisted; -- lib/ready.lua:103
-if not value_201 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_201 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_201;
+ids_1 = value_1;
 end;
-ids_16[((#ids_16) + 1)] = id_51; -- lib/ready.lua:104
-q_102.unlisted = ids_16; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_102.base .. 'prioritized'), (rank_3 * 4294967296), id_51); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (rank_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_12 = (q_102.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = rank_3; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_51; -- lib/ready.lua:111
-q_102.unranked = entries_12; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_102[flushAndSignal_1]) then -- lib/queue.lua:120
-q_102[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_102; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4932,25 +2862,25 @@ do
 end;
 end;
 do
-if (not q_102.events) then -- lib/queue.lua:154
-q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_102[trimEvents_1]) then -- lib/queue.lua:120
-q_102[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_102; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_144 = q_102.events; -- lib/queue.lua:158
-local reply_107 = redis_pcall_1('XADD', key_144, '*', 'event', 'waiting', 'jobId', id_51); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local key_3 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting', 'jobId', id_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_202 = (firstFault_1 or (key_144 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_202;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4972,426 +2902,53 @@ return ;
 end;
 end;
 do
-return jobs_2; -- lib/jobs.lua:103
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_103, key_145, first_6, ids_17, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_5 = nil;
-for i_41 = 1, (#ids_17) do -- lib/sets.lua:10
-local done_5, raised_4 = pcall_1(move_1, q_103, ids_17[i_41]); -- lib/sets.lua:11
-if done_5 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_17[i_41]; -- lib/sets.lua:13
-else
-do
-local value_203 = fault_5;
-if not value_203 then
-local value_204 = ids_17[i_41]; -- lib/sets.lua:15
-local value_205 = nil;
-do
-local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_205 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
-end;
-value_203 = ('job ' .. (value_204 .. (': ' .. value_205))); -- lib/sets.lua:15
-end;
-fault_5 = value_203;
-end;
-end;
-end;
-if fault_5 then -- lib/sets.lua:18
-do
-local sum_23 = 0;
-local n_31 = (#moved_1); -- lib/queue.lua:164
-for i_42 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_42 + 999) < n_31) and (i_42 + 999)) or n_31); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_145, unpack(moved_1, i_42, last_25))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('ZREM', unpack(moved_1, i_42, last_25))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_206 = sum_23;
-end;
-end;
-else
-if ((#ids_17) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_145, first_6, ((first_6 + (#ids_17)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_5; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_146, first_7, count_10, highest_1) -- lib/sets.lua:27
-local last_26 = nil;
-do
-local value_207 = nil;
-do
-local value_208 = math.min; -- lib/sets.lua:28
-local value_209 = (first_7 + count_10);
-do
-local reply_108 = redis_pcall_1('ZCOUNT', key_146, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-value_207 = value_208(value_209, reply_108); -- lib/sets.lua:28
-end;
-end;
-last_26 = (value_207 - 1);
-end;
-do
-return (((last_26 >= first_7) and redis_call_1('ZRANGE', key_146, first_7, last_26)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
-if (name_1 == 'series') then
-table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_27 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_109, key_147)
-local hash_1 = redis_pcall_1('HGETALL', key_147); -- lib/series.lua:15
-local n_32 = ((#reply_109) + 1); -- lib/series.lua:16
-local size_6 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
-do
-local value_210, value_211, value_212, value_213, value_214, value_215 = size_6, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_109[n_32], names_1, last_27, dataAt_1, startsAt_1, isReopened_2 = value_210, value_211, value_212, value_213, value_214, value_215;
-end;
-for i_43 = 1, (size_6 / 2) do -- lib/series.lua:18
-local name_5 = hash_1[((2 * i_43) - 1)]; -- lib/series.lua:19
-local value_216 = hash_1[(2 * i_43)];
-reply_109[((n_32 + (2 * i_43)) - 1)], reply_109[(n_32 + (2 * i_43))], names_1[i_43], last_27[i_43] = name_5, value_216, name_5, value_216; -- lib/series.lua:20
-do
-local value_217, value_218 = (((name_5 == 'data') and i_43) or dataAt_1), (((name_5 == 'ats') and i_43) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_217, value_218;
-end;
-do
-local value_219 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_219;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_110, key_148)
-local size_7 = (#names_1); -- lib/series.lua:29
-if (((size_7 == 0) or (size_7 > 30)) or (redis_pcall_1('HLEN', key_148) ~= size_7)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_13 = redis_call_1('HMGET', key_148, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_13[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_7) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_110) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_5 = last_27;
-local n_33 = head_1;
-reply_110[head_1] = changed_1; -- lib/series.lua:43
-for i_44 = 1, size_7 do -- lib/series.lua:44
-local value_220 = values_13[i_44]; -- lib/series.lua:45
-if (value_220 ~= before_5[i_44]) then -- lib/series.lua:46
-do
-local value_221, value_222 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_33, changed_1 = value_221, value_222;
-end;
-reply_110[n_33] = value_220; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_223, value_224 = changed_1, values_13;
-reply_110[head_1], last_27 = value_223, value_224; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_111, id_52, key_149) -- lib/series.lua:58
-reply_111[((#reply_111) + 1)] = id_52; -- lib/series.lua:59
-if (not changes_1(reply_111, key_149)) then -- lib/series.lua:60
-whole_1(reply_111, key_149); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_27[dataAt_1])), (startsAt_1 and last_27[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_112, length_1) -- lib/series.lua:67
-for i_45 = (#reply_112), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_112[i_45] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_12)
-if (not (state_12.weight or state_12.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_12.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_12.turnUsed = (((used_7 < (state_12.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_12.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_104, front_3, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_10 = q_104.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_12 = front_3[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_10, group_12.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_104, group_12); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_105, group_13)
-local state_13 = group_13.state; -- lib/turns.lua:47
-local count_11 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_105, group_13.key), string.format('%d', count_11)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_13.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_13.waiting = ((((#popped_1) == (2 * count_11)) and (state_13.waiting - count_11)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_106, dealt_2)
-local jobs_3 = nil;
-repeat
-do
-end;
-jobs_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_18 = nil;
-repeat
-do
-end;
-ids_18 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __9, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_106, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_4 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_53, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_53, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_18[((#ids_18) + 1)] = id_53; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_3, ids_18; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_107, jobs_4, ids_19)
-local scores_3 = (ids_19[1] and redis_call_1('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_19))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_46, job_9 in ipairs(jobs_4) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_46], job_9.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_9; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_9.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_9.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_108, jobs_5, ids_20, claim_5, start_2)
-local used_8, started_2 = start_2(q_108, ids_20, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_47, job_10 in ipairs(jobs_5) do -- lib/turns.lua:92
-if (i_47 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_108, job_10.group, { job_10.rank, (job_10.ticket .. job_10.id) }); -- lib/turns.lua:94
-ids_20[i_47] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_10.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_108, job_10.group, job_10.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_150 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
-local sum_24 = 0;
-local n_34 = (#ids_20); -- lib/queue.lua:164
-for i_48 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_48 + 999) < n_34) and (i_48 + 999)) or n_34); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_150, unpack(ids_20, i_48, last_28))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_20, i_48, last_28))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_225 = sum_24;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_11, some_1)
-for __10, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_11, group_15.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_109, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_109); -- lib/turns.lua:115
-local room_5 = claim_6.room;
-lazy_1.delayed.check(q_109); -- lib/turns.lua:116
-groups_4.wake(q_109); -- lib/turns.lua:117
-local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_109, keys_6); -- lib/turns.lua:119
-local front_4 = {  };
-for i_49, key_151 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_49] = byKey_3[key_151]; -- lib/turns.lua:121
-front_4[i_49].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
-for __11, group_16 in ipairs(groups_4.newcomers(q_109)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_109, group_16); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
-end;
-local jobs_6, ids_21, staleGroup_2 = stillFiled_1(q_109, popAll_1(q_109, deal_1(q_109, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_109, jobs_6, ids_21, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_109, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
+return jobs_1; -- lib/jobs.lua:103
 end;
 end)();
 end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_54)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_54)) then -- lib/retention.lua:15
+local function spare_1(q_3, id_1)
+if (q_3.groups and lazy_1.slots.halts(q_3, id_1)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_152 = (q_110.base .. id_54); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_152, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
+local key_2 = (q_3.base .. id_1); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_2, 'parentKey'); -- lib/retention.lua:19
+if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_152, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_2, parentKey_1) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_152, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_3, key_2, parentKey_1); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_111, ids_22)
+local function withoutSpared_1(q_4, ids_1)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_50 = 1, (#ids_22) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_111, ids_22[i_50]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_4, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_226 = firstFault_1;
-if not value_226 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_226 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_226;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5404,7 +2961,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_22[i_50]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -5412,125 +2969,125 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_153, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_153) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_153, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local function excess_1(key_2, keep_1, added_1, skip_1)
+local count_1 = ((keep_1.count and (redis_call_1('ZCARD', key_2) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_2, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_227 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_227;
+local value_1 = math.max(count_1, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_1;
 end;
 end;
 do
-return count_12; -- lib/retention.lua:52
+return count_1; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_154 = (q_112.base .. state_14); -- lib/retention.lua:58
+retention_1.trim = function(q_5, state_1, keep_2, added_2) -- lib/retention.lua:57
+local key_3 = (q_5.base .. state_1); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_228 = (state_14 == 'failed');
-if value_228 then
-value_228 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_228;
+sparedKey_1 = value_1;
 end;
 local skip_2 = nil;
 do
-local value_229 = sparedKey_1;
-if value_229 then
-local value_230 = tonumber;
-local value_231 = nil;
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
 repeat
-local reply_113 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_232 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_232;
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_231 = nil;
+value_3 = nil;
 break;
 end;
-value_231 = reply_113;
+value_3 = reply_1;
 break;
 until true;
-local value_233 = value_231;
-if not value_233 then
-value_233 = '0';
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
 end;
-value_229 = value_230(value_233); -- lib/retention.lua:59
+value_1 = value_2(value_4); -- lib/retention.lua:59
 end;
-local value_234 = value_229;
-if not value_234 then
-value_234 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-skip_2 = value_234;
+skip_2 = value_2;
 end;
-local last_29 = (math.min(excess_2(key_154, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_29 < skip_2) then -- lib/retention.lua:61
+local last_1 = (math.min(excess_1(key_3, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+if (last_1 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_154, skip_2, last_29); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_23)) or ids_23); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_51 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_51] = (q_112.base .. going_2[i_51]); -- lib/retention.lua:67
+local ids_2 = redis_call_1('ZRANGE', key_3, string.format('%d', skip_2), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = ((sparedKey_1 and withoutSpared_1(q_5, ids_2)) or ids_2); -- lib/retention.lua:65
+local keys_1 = {  };
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_5.base .. going_1[i_1]); -- lib/retention.lua:67
 do
-local key_155 = keys_7[i_51]; -- lib/retention.lua:68
+local key_4 = keys_1[i_1]; -- lib/retention.lua:68
 do
-local value_235 = nil;
+local value_1 = nil;
 do
-local value_236 = (key_155 .. ':logs'); -- lib/hashes.lua:11
-value_235 = redis_call_1('EXISTS', value_236, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_2 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_235 > 0) then
+if (value_1 > 0) then
 do
-local value_237 = (key_155 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_237, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
+local value_2 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local sum_25 = 0;
-local n_35 = (#keys_7); -- lib/queue.lua:164
-for i_52 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_52 + 999) < n_35) and (i_52 + 999)) or n_35); -- lib/queue.lua:166
-sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_52, last_30))); -- lib/queue.lua:170
 end;
-do
-local value_238 = sum_25;
 end;
 end;
 do
-local sum_26 = 0;
-local n_36 = (#going_2); -- lib/queue.lua:164
-for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_154, unpack(going_2, i_53, last_31))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_53, last_31))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_239 = sum_26;
+local value_1 = sum_1;
 end;
 end;
-if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_23) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_1) < (#ids_2)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_23)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_23) - (#going_2))); -- lib/retention.lua:75
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_23) >= 400); -- lib/retention.lua:77
+return ((#ids_2) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -5540,62 +3097,62 @@ end)();
 end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
-local millis_5 = lazy_1.millis;
+local millis_1 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_156 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
-local before_6 = nil;
+metrics_1.count = function(q_3, state_1, added_1, points_1) -- lib/metrics.lua:7
+local key_2 = (q_3.base .. ('metrics:' .. state_1)); -- lib/metrics.lua:8
+local before_1 = nil;
 do
-local value_240 = nil;
+local value_1 = nil;
 do
-local reply_114 = redis_pcall_1('HINCRBY', key_156, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HINCRBY', key_2, 'count', added_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_240 = reply_114;
+value_1 = reply_1;
 end;
-before_6 = (value_240 - added_4); -- lib/metrics.lua:9
+before_1 = (value_1 - added_1); -- lib/metrics.lua:9
 end;
-local last_32 = redis_call_1('HMGET', key_156, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_32[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_1 = redis_call_1('HMGET', key_2, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_1[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_2, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_32[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_1[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_6 - (last_32[2] or 0)) }; -- lib/metrics.lua:17
-for i_54 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_54] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_1 - (last_1[2] or 0)) }; -- lib/metrics.lua:17
+for i_1 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_1] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_157 = (key_156 .. ':data'); -- lib/metrics.lua:21
-local reply_115 = redis_pcall_1('LLEN', key_157); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local key_3 = (key_2 .. ':data'); -- lib/metrics.lua:21
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_158 = (key_156 .. ':data'); -- lib/metrics.lua:22
-local sum_27 = 0;
-local n_37 = (#counts_1); -- lib/queue.lua:164
-for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_158 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_158, unpack(counts_1, i_55, last_33))); -- lib/queue.lua:168
+local key_3 = (key_2 .. ':data'); -- lib/metrics.lua:22
+local sum_1 = 0;
+local n_1 = (#counts_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(counts_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_55, last_33))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(counts_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_241 = sum_27;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('LTRIM', (key_156 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_2 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_2, 'prevTS', clock_text_1, 'prevCount', before_1); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5613,165 +3170,165 @@ end;
 local candidates_1 = nil;
 do
 local rest_1 = {  }; -- lib/call.lua:28
-for i_56 = cursor_1, (#ARGV) do -- lib/call.lua:29
-rest_1[((#rest_1) + 1)] = ARGV[i_56]; -- lib/call.lua:30
+for i_1 = 2, (#ARGV) do -- lib/call.lua:29
+rest_1[((#rest_1) + 1)] = ARGV[i_1]; -- lib/call.lua:30
 end;
 candidates_1 = rest_1;
 end;
 local isOrphan_1 = {  }; -- scripts/orphans.lua:13
-isOrphan_1.job = function(q_114, id_55) -- scripts/orphans.lua:15
-local value_242 = nil;
+isOrphan_1.job = function(q_3, id_1) -- scripts/orphans.lua:15
+local value_1 = nil;
 do
-local key_159 = (q_114.base .. id_55); -- scripts/orphans.lua:16
+local key_2 = (q_3.base .. id_1); -- scripts/orphans.lua:16
 do
-local value_243 = ((redis_pcall_1('HEXISTS', key_159, 'data') == 1) and (redis_call_1('HEXISTS', key_159, 'timestamp') == 1)); -- lib/queue.lua:103
-value_242 = value_243;
+local value_2 = ((redis_pcall_1('HEXISTS', key_2, 'data') == 1) and (redis_call_1('HEXISTS', key_2, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1 = value_2;
 end;
 end;
-local value_244 = value_242;
-if value_244 then
-local value_245 = string.find(id_55, ':', 1, true); -- scripts/orphans.lua:16
-if value_245 then
+local value_2 = value_1;
+if value_2 then
+local value_3 = string.find(id_1, ':', 1, true); -- scripts/orphans.lua:16
+if value_3 then
 do
-local base_6 = q_114.base;
-local nested_1 = (base_6 .. string.match(id_55, '^[^:]*')); -- lib/queue.lua:114
-value_245 = (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
+local base_1 = q_3.base;
+local nested_1 = (base_1 .. string.match(id_1, '^[^:]*')); -- lib/queue.lua:114
+value_3 = (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
 end;
 end;
-value_244 = (not value_245); -- scripts/orphans.lua:16
+value_2 = (not value_3); -- scripts/orphans.lua:16
 end;
-local value_246 = value_244;
-if value_246 then
-local value_247 = nil;
+local value_3 = value_2;
+if value_3 then
+local value_4 = nil;
 do
-local key_160 = (q_114.base .. id_55); -- scripts/orphans.lua:17
-value_247 = (redis_pcall_1('HEXISTS', key_160, 'gid') == 1); -- lib/queue.lua:108
+local key_2 = (q_3.base .. id_1); -- scripts/orphans.lua:17
+value_4 = (redis_pcall_1('HEXISTS', key_2, 'gid') == 1); -- lib/queue.lua:108
 end;
-value_246 = (not value_247); -- scripts/orphans.lua:17
+value_3 = (not value_4); -- scripts/orphans.lua:17
 end;
-local value_248 = value_246;
-if value_248 then
-local value_249 = nil;
+local value_4 = value_3;
+if value_4 then
+local value_5 = nil;
 do
-local value_250 = nil;
+local value_6 = nil;
 do
 do
-if q_114.unlisted then -- lib/ready.lua:70
+if q_3.unlisted then -- lib/ready.lua:70
 do
-local key_161 = q_114.readyList; -- lib/ready.lua:71
-local values_14 = q_114.unlisted;
-local sum_28 = 0;
-local n_38 = (#values_14); -- lib/queue.lua:164
-for i_57 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_57 + 999) < n_38) and (i_57 + 999)) or n_38); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_161, unpack(values_14, i_57, last_34))); -- lib/queue.lua:168
+local key_2 = q_3.readyList; -- lib/ready.lua:71
+local values_1 = q_3.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_57, last_34))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_251 = sum_28;
+local value_7 = sum_1;
 end;
 end;
-q_114.unlisted = false; -- lib/ready.lua:72
+q_3.unlisted = false; -- lib/ready.lua:72
 end;
-if q_114.unranked then -- lib/ready.lua:74
+if q_3.unranked then -- lib/ready.lua:74
 do
-local entries_13 = q_114.unranked; -- lib/ready.lua:75
-local count_13 = ((#entries_13) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_7 = (redis_call_1('INCRBY', (q_114.base .. 'pc'), format_6(count_13)) - count_13); -- lib/ready.lua:61
-for i_58 = 1, count_13 do -- lib/ready.lua:62
-entries_13[((2 * i_58) - 1)] = format_6(((entries_13[((2 * i_58) - 1)] * 4294967296) + ((before_7 + i_58) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_3.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_3.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_162 = (q_114.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_29 = 0;
-local n_39 = (#entries_13); -- lib/queue.lua:164
-for i_59 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_59 + 999) < n_39) and (i_59 + 999)) or n_39); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZADD', key_162, unpack(entries_13, i_59, last_35))); -- lib/queue.lua:168
+local key_2 = (q_3.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_59, last_35))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_252 = sum_29;
+local value_7 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_114.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_4 = nil;
-for i_60 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_9 = nil;
-do
-local key_163 = (q_114.base .. state_SETS_1[i_60]); -- lib/state.lua:35
-local reply_116 = redis_pcall_1('ZSCORE', key_163, id_55); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+q_3.unranked = nil; -- lib/ready.lua:76
 end;
-score_9 = reply_116;
-end;
-if score_9 then -- lib/state.lua:36
 do
-local value_253 = ((((state_SETS_1[i_60] == 'delayed') and lazy_1.delayed.isFiled(score_9)) and 'filed') or state_SETS_1[i_60]); -- lib/state.lua:37
-found_4 = value_253;
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
+do
+local key_2 = (q_3.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
+end;
+if score_1 then -- lib/state.lua:36
+do
+local value_7 = ((((state_SETS_1[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_SETS_1[i_1]); -- lib/state.lua:37
+found_1 = value_7;
 end;
 break;
 end;
 end;
-value_250 = found_4;
+value_6 = found_1;
 end;
-local value_254 = value_250;
-if not value_254 then
+local value_7 = value_6;
+if not value_7 then
 repeat
 do
-local value_255 = (redis_call_1('EXISTS', (q_114.base .. (id_55 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_255 then
+local value_8 = (redis_call_1('EXISTS', (q_3.base .. (id_1 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_8 then
 repeat
-local key_164 = (q_114.base .. 'active');
+local key_2 = (q_3.base .. 'active');
 do
-local value_256 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
-if value_256 then
+local value_9 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_9 then
 repeat
-local place_1 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_55)) then -- lib/backlog.lua:60
-value_256 = place_1;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_257 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_55) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-value_256 = value_257;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
 end;
-if value_256 then -- lib/backlog.lua:110
-value_255 = true;
+if value_9 then -- lib/backlog.lua:110
+value_8 = true;
 break;
 end;
 end;
-local length_2 = nil;
+local length_1 = nil;
 do
-local reply_117 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_117;
+length_1 = reply_1;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_2); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_258 = ((length_2 > 0) and redis_call_1('LPOS', key_164, id_55)); -- lib/backlog.lua:116
-value_255 = value_258;
+local value_9 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_1)); -- lib/backlog.lua:116
+value_8 = value_9;
 end;
 break;
 end;
@@ -5786,42 +3343,42 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
-if (length_2 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_3 = length_2;
+local length_2 = length_1;
 local newer_1 = 0;
-local older_1 = (length_3 - 1); -- lib/backlog.lua:69
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_259 = nil;
+local value_9 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_164, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_55) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_259 = (tonumber(other_1) > tonumber(id_55)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_260 = nil;
+local value_10 = nil;
 do
-local stored_14 = redis_pcall_1('HGET', (q_114.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_261 = (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
-value_260 = value_261;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_262 = nil;
+local value_11 = nil;
 do
-local stored_15 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_263 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
-value_262 = value_263;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_259 = (value_260 > value_262); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-if value_259 then -- lib/backlog.lua:72
+if value_9 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -5829,16 +3386,16 @@ end;
 end;
 end;
 do
-local from_4 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
-local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_24 = redis_call_1('LRANGE', key_164, first_8, to_3); -- lib/backlog.lua:50
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_61 = 1, (#ids_24) do -- lib/backlog.lua:51
-places_1[ids_24[i_61]] = (((first_8 + i_61) - 1) - length_3); -- lib/backlog.lua:52
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_24))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -5847,74 +3404,74 @@ end;
 end;
 end;
 do
-local value_264 = (length_2 > 0); -- lib/backlog.lua:123
-if value_264 then
-local value_265 = nil;
+local value_9 = (length_1 > 0); -- lib/backlog.lua:123
+if value_9 then
+local value_10 = nil;
 repeat
-local place_2 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_55)) then -- lib/backlog.lua:60
-value_265 = place_2;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
 break;
 end;
 do
-local value_266 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_55) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_265 = value_266;
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
 end;
 break;
 until true;
-value_264 = (not value_265); -- lib/backlog.lua:123
+value_9 = (not value_10); -- lib/backlog.lua:123
 end;
-if value_264 then
+if value_9 then
 do
-local length_4 = length_2;
-local fromBack_2 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_267 = nil;
+local value_10 = nil;
 repeat
-local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_164, index_1); -- lib/backlog.lua:29
-if (tonumber(id_55) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_267 = (tonumber(other_2) > tonumber(id_55)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_10 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_268 = nil;
+local value_11 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_114.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_269 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_268 = value_269;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-local value_270 = nil;
+local value_12 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_271 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_270 = value_271;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-value_267 = (value_268 > value_270); -- lib/backlog.lua:33
+value_10 = (value_11 > value_12); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_2 = (not value_267); -- lib/backlog.lua:82
+fromBack_1 = (not value_10); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_164, id_55, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_272 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_272;
+local value_10 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_10;
 end;
-if index_2 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_5 = (index_2 - 300); -- lib/backlog.lua:86
-local to_4 = (index_2 + 300);
-local first_9 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_25 = redis_call_1('LRANGE', key_164, first_9, to_4); -- lib/backlog.lua:50
-local places_2 = {  };
-for i_62 = 1, (#ids_25) do -- lib/backlog.lua:51
-places_2[ids_25[i_62]] = (((first_9 + i_62) - 1) - length_4); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_25))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -5925,131 +3482,131 @@ end;
 end;
 end;
 repeat
-local place_3 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_55)) then -- lib/backlog.lua:60
-value_255 = place_3;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_273 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_55) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_255 = value_273;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_255 then -- lib/state.lua:46
-value_254 = 'active';
-break;
-end;
-end;
-local value_274 = nil;
-do
-local value_275 = nil;
-repeat
-local key_165 = (q_114.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_276 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
-if value_276 then
-repeat
-local place_4 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_55)) then -- lib/backlog.lua:60
-value_276 = place_4;
-break;
-end;
-do
-local value_277 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_55) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_276 = value_277;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
+break;
+until true;
 end;
-if value_276 then -- lib/backlog.lua:110
-value_275 = true;
+if value_8 then -- lib/state.lua:46
+value_7 = 'active';
 break;
 end;
 end;
-local length_5 = nil;
+local value_8 = nil;
 do
-local reply_118 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_118;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
+local value_9 = nil;
+repeat
+local key_2 = (q_3.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_278 = ((length_5 > 0) and redis_call_1('LPOS', key_165, id_55)); -- lib/backlog.lua:116
-value_275 = value_278;
+local value_10 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_10 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
+break;
+end;
+do
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
+end;
+break;
+until true;
+end;
+if value_10 then -- lib/backlog.lua:110
+value_9 = true;
+break;
+end;
+end;
+local length_1 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_1;
+end;
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
+do
+local value_10 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_1)); -- lib/backlog.lua:116
+value_9 = value_10;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_2 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_3 = (redis_call_1('LLEN', nearby_1.key) - fromFront_2); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_2 < fromBack_3) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_2, fromBack_3)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_6 = length_5;
-local newer_2 = 0;
-local older_2 = (length_6 - 1); -- lib/backlog.lua:69
-while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
-local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_279 = nil;
+local value_10 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_165, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_55) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_279 = (tonumber(other_3) > tonumber(id_55)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_10 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_280 = nil;
+local value_11 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_114.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_281 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_280 = value_281;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-local value_282 = nil;
+local value_12 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_283 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_282 = value_283;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-value_279 = (value_280 > value_282); -- lib/backlog.lua:33
+value_10 = (value_11 > value_12); -- lib/backlog.lua:33
 break;
 until true;
-if value_279 then -- lib/backlog.lua:72
-newer_2 = middle_2;
+if value_10 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_2 = middle_2;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_6 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
-local first_10 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_165, first_10, to_5); -- lib/backlog.lua:50
-local places_3 = {  };
-for i_63 = 1, (#ids_26) do -- lib/backlog.lua:51
-places_3[ids_26[i_63]] = (((first_10 + i_63) - 1) - length_6); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_165, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6058,74 +3615,74 @@ end;
 end;
 end;
 do
-local value_284 = (length_5 > 0); -- lib/backlog.lua:123
-if value_284 then
-local value_285 = nil;
+local value_10 = (length_1 > 0); -- lib/backlog.lua:123
+if value_10 then
+local value_11 = nil;
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_55)) then -- lib/backlog.lua:60
-value_285 = place_5;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_11 = place_1;
 break;
 end;
 do
-local value_286 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_55) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_285 = value_286;
+local value_12 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_11 = value_12;
 end;
 break;
 until true;
-value_284 = (not value_285); -- lib/backlog.lua:123
+value_10 = (not value_11); -- lib/backlog.lua:123
 end;
-if value_284 then
+if value_10 then
 do
-local length_7 = length_5;
-local fromBack_4 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_287 = nil;
+local value_11 = nil;
 repeat
-local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_165, index_3); -- lib/backlog.lua:29
-if (tonumber(id_55) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_287 = (tonumber(other_4) > tonumber(id_55)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_11 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_288 = nil;
+local value_12 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_114.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_289 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_288 = value_289;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-local value_290 = nil;
+local value_13 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_291 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_290 = value_291;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-value_287 = (value_288 > value_290); -- lib/backlog.lua:33
+value_11 = (value_12 > value_13); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_4 = (not value_287); -- lib/backlog.lua:82
+fromBack_1 = (not value_11); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_165, id_55, 'RANK', ((fromBack_4 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_292 = (work_1 + ((((not index_4) and length_7) or (fromBack_4 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_292;
+local value_11 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_11;
 end;
-if index_4 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_7 = (index_4 - 300); -- lib/backlog.lua:86
-local to_6 = (index_4 + 300);
-local first_11 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_165, first_11, to_6); -- lib/backlog.lua:50
-local places_4 = {  };
-for i_64 = 1, (#ids_27) do -- lib/backlog.lua:51
-places_4[ids_27[i_64]] = (((first_11 + i_64) - 1) - length_7); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_165, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6136,129 +3693,129 @@ end;
 end;
 end;
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_55)) then -- lib/backlog.lua:60
-value_275 = place_6;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_293 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_55) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_275 = value_293;
-end;
-break;
-until true;
-break;
-until true;
-local value_294 = value_275;
-if value_294 then
-value_294 = 'wait';
-end;
-local value_295 = value_294;
-if not value_295 then
-local value_296 = nil;
-repeat
-local key_166 = (q_114.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_297 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:110
-if value_297 then
-repeat
-local place_7 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_55)) then -- lib/backlog.lua:60
-value_297 = place_7;
-break;
-end;
-do
-local value_298 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_55) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_297 = value_298;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
+break;
+until true;
+local value_10 = value_9;
+if value_10 then
+value_10 = 'wait';
 end;
-if value_297 then -- lib/backlog.lua:110
-value_296 = true;
+local value_11 = value_10;
+if not value_11 then
+local value_12 = nil;
+repeat
+local key_2 = (q_3.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_13 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_13 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_13 = place_1;
+break;
+end;
+do
+local value_14 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_13 = value_14;
+end;
+break;
+until true;
+end;
+if value_13 then -- lib/backlog.lua:110
+value_12 = true;
 break;
 end;
 end;
-local length_8 = nil;
+local length_1 = nil;
 do
-local reply_119 = redis_pcall_1('LLEN', key_166); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_119;
+length_1 = reply_1;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_8); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_299 = ((length_8 > 0) and redis_call_1('LPOS', key_166, id_55)); -- lib/backlog.lua:116
-value_296 = value_299;
+local value_13 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_1)); -- lib/backlog.lua:116
+value_12 = value_13;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_3 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_5 = (redis_call_1('LLEN', nearby_1.key) - fromFront_3); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_3 < fromBack_5) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_3, fromBack_5)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:119
-if (length_8 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_9 = length_8;
-local newer_3 = 0;
-local older_3 = (length_9 - 1); -- lib/backlog.lua:69
-while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
-local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_300 = nil;
+local value_13 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_166, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_55) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_300 = (tonumber(other_5) > tonumber(id_55)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_13 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_301 = nil;
+local value_14 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_114.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_302 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_301 = value_302;
+local value_15 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_14 = value_15;
 end;
 end;
-local value_303 = nil;
+local value_15 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_304 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_303 = value_304;
+local value_16 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_15 = value_16;
 end;
 end;
-value_300 = (value_301 > value_303); -- lib/backlog.lua:33
+value_13 = (value_14 > value_15); -- lib/backlog.lua:33
 break;
 until true;
-if value_300 then -- lib/backlog.lua:72
-newer_3 = middle_3;
+if value_13 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_3 = middle_3;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_8 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
-local first_12 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_166, first_12, to_7); -- lib/backlog.lua:50
-local places_5 = {  };
-for i_65 = 1, (#ids_28) do -- lib/backlog.lua:51
-places_5[ids_28[i_65]] = (((first_12 + i_65) - 1) - length_9); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_166, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6267,74 +3824,74 @@ end;
 end;
 end;
 do
-local value_305 = (length_8 > 0); -- lib/backlog.lua:123
-if value_305 then
-local value_306 = nil;
+local value_13 = (length_1 > 0); -- lib/backlog.lua:123
+if value_13 then
+local value_14 = nil;
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_55)) then -- lib/backlog.lua:60
-value_306 = place_8;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_14 = place_1;
 break;
 end;
 do
-local value_307 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_55) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_306 = value_307;
+local value_15 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_14 = value_15;
 end;
 break;
 until true;
-value_305 = (not value_306); -- lib/backlog.lua:123
+value_13 = (not value_14); -- lib/backlog.lua:123
 end;
-if value_305 then
+if value_13 then
 do
-local length_10 = length_8;
-local fromBack_6 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_308 = nil;
+local value_14 = nil;
 repeat
-local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_166, index_5); -- lib/backlog.lua:29
-if (tonumber(id_55) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_308 = (tonumber(other_6) > tonumber(id_55)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_14 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_309 = nil;
+local value_15 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_114.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_310 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_309 = value_310;
+local value_16 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_15 = value_16;
 end;
 end;
-local value_311 = nil;
+local value_16 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_312 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_311 = value_312;
+local value_17 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_16 = value_17;
 end;
 end;
-value_308 = (value_309 > value_311); -- lib/backlog.lua:33
+value_14 = (value_15 > value_16); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_6 = (not value_308); -- lib/backlog.lua:82
+fromBack_1 = (not value_14); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_166, id_55, 'RANK', ((fromBack_6 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_313 = (work_1 + ((((not index_6) and length_10) or (fromBack_6 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_313;
+local value_14 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_14;
 end;
-if index_6 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_9 = (index_6 - 300); -- lib/backlog.lua:86
-local to_8 = (index_6 + 300);
-local first_13 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_166, first_13, to_8); -- lib/backlog.lua:50
-local places_6 = {  };
-for i_66 = 1, (#ids_29) do -- lib/backlog.lua:51
-places_6[ids_29[i_66]] = (((first_13 + i_66) - 1) - length_10); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_166, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6345,137 +3902,137 @@ end;
 end;
 end;
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_55)) then -- lib/backlog.lua:60
-value_296 = place_9;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_12 = place_1;
 break;
 end;
 do
-local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_55) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_296 = value_314;
-end;
-break;
-until true;
-break;
-until true;
-local value_315 = value_296;
-if value_315 then
-value_315 = 'paused';
-end;
-value_295 = value_315;
-end;
-local value_316 = value_295;
-if not value_316 then
-value_316 = false;
-end;
-value_274 = value_316;
-end;
-local value_317 = value_274;
-if not value_317 then
-local value_318 = nil;
-repeat
-local key_167 = (q_114.base .. 'active'); -- lib/state.lua:49
-do
-local value_319 = (nearby_1 and (nearby_1.key == key_167)); -- lib/backlog.lua:110
-if value_319 then
-repeat
-local place_10 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_55)) then -- lib/backlog.lua:60
-value_319 = place_10;
-break;
-end;
-do
-local value_320 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_55) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_319 = value_320;
+local value_13 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_12 = value_13;
 end;
 break;
 until true;
+break;
+until true;
+local value_13 = value_12;
+if value_13 then
+value_13 = 'paused';
 end;
-if value_319 then -- lib/backlog.lua:110
-value_318 = true;
+value_11 = value_13;
+end;
+local value_12 = value_11;
+if not value_12 then
+value_12 = false;
+end;
+value_8 = value_12;
+end;
+local value_9 = value_8;
+if not value_9 then
+local value_10 = nil;
+repeat
+local key_2 = (q_3.base .. 'active'); -- lib/state.lua:49
+do
+local value_11 = (nearby_1 and (nearby_1.key == key_2)); -- lib/backlog.lua:110
+if value_11 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_11 = place_1;
+break;
+end;
+do
+local value_12 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_11 = value_12;
+end;
+break;
+until true;
+end;
+if value_11 then -- lib/backlog.lua:110
+value_10 = true;
 break;
 end;
 end;
-local length_11 = nil;
+local length_1 = nil;
 do
-local reply_120 = redis_pcall_1('LLEN', key_167); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_120;
+length_1 = reply_1;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_11); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_321 = ((length_11 > 0) and redis_call_1('LPOS', key_167, id_55)); -- lib/backlog.lua:116
-value_318 = value_321;
+local value_11 = ((length_1 > 0) and redis_call_1('LPOS', key_2, id_1)); -- lib/backlog.lua:116
+value_10 = value_11;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_4 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_7 = (redis_call_1('LLEN', nearby_1.key) - fromFront_4); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_4 < fromBack_7) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_4, fromBack_7)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_167); -- lib/backlog.lua:119
-if (length_11 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_2); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_12 = length_11;
-local newer_4 = 0;
-local older_4 = (length_12 - 1); -- lib/backlog.lua:69
-while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
-local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_322 = nil;
+local value_11 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_167, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_55) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_322 = (tonumber(other_7) > tonumber(id_55)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_2, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_11 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_323 = nil;
+local value_12 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_114.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_324 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_323 = value_324;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-local value_325 = nil;
+local value_13 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_326 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_325 = value_326;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-value_322 = (value_323 > value_325); -- lib/backlog.lua:33
+value_11 = (value_12 > value_13); -- lib/backlog.lua:33
 break;
 until true;
-if value_322 then -- lib/backlog.lua:72
-newer_4 = middle_4;
+if value_11 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_4 = middle_4;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_10 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
-local first_14 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_167, first_14, to_9); -- lib/backlog.lua:50
-local places_7 = {  };
-for i_67 = 1, (#ids_30) do -- lib/backlog.lua:51
-places_7[ids_30[i_67]] = (((first_14 + i_67) - 1) - length_12); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_167, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6484,74 +4041,74 @@ end;
 end;
 end;
 do
-local value_327 = (length_11 > 0); -- lib/backlog.lua:123
-if value_327 then
-local value_328 = nil;
+local value_11 = (length_1 > 0); -- lib/backlog.lua:123
+if value_11 then
+local value_12 = nil;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_55)) then -- lib/backlog.lua:60
-value_328 = place_11;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_12 = place_1;
 break;
 end;
 do
-local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_55) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_328 = value_329;
+local value_13 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_12 = value_13;
 end;
 break;
 until true;
-value_327 = (not value_328); -- lib/backlog.lua:123
+value_11 = (not value_12); -- lib/backlog.lua:123
 end;
-if value_327 then
+if value_11 then
 do
-local length_13 = length_11;
-local fromBack_8 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_330 = nil;
+local value_12 = nil;
 repeat
-local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_167, index_7); -- lib/backlog.lua:29
-if (tonumber(id_55) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_330 = (tonumber(other_8) > tonumber(id_55)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_12 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_331 = nil;
+local value_13 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_114.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_332 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_331 = value_332;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-local value_333 = nil;
+local value_14 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_3.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_334 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_333 = value_334;
+local value_15 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_14 = value_15;
 end;
 end;
-value_330 = (value_331 > value_333); -- lib/backlog.lua:33
+value_12 = (value_13 > value_14); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_8 = (not value_330); -- lib/backlog.lua:82
+fromBack_1 = (not value_12); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_167, id_55, 'RANK', ((fromBack_8 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_2, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_335 = (work_1 + ((((not index_8) and length_13) or (fromBack_8 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_335;
+local value_12 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_12;
 end;
-if index_8 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_11 = (index_8 - 300); -- lib/backlog.lua:86
-local to_10 = (index_8 + 300);
-local first_15 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_167, first_15, to_10); -- lib/backlog.lua:50
-local places_8 = {  };
-for i_68 = 1, (#ids_31) do -- lib/backlog.lua:51
-places_8[ids_31[i_68]] = (((first_15 + i_68) - 1) - length_13); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_167, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6562,134 +4119,134 @@ end;
 end;
 end;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_55)) then -- lib/backlog.lua:60
-value_318 = place_12;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
 break;
 end;
 do
-local value_336 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_55) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_318 = value_336;
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
 end;
-break;
-until true;
 break;
 until true;
-local value_337 = value_318;
-if value_337 then
-value_337 = 'active';
+break;
+until true;
+local value_11 = value_10;
+if value_11 then
+value_11 = 'active';
 end;
-value_317 = value_337;
+value_9 = value_11;
 end;
-local value_338 = value_317;
-if not value_338 then
-value_338 = 'unknown';
+local value_10 = value_9;
+if not value_10 then
+value_10 = 'unknown';
 end;
-value_254 = value_338;
+value_7 = value_10;
 break;
 until true;
 end;
-value_249 = value_254;
+value_5 = value_7;
 end;
-value_248 = (value_249 == 'unknown'); -- scripts/orphans.lua:17
-end;
-do
-return value_248; -- scripts/orphans.lua:16
-end;
-end;
-isOrphan_1.part = function(q_115, id_56) -- scripts/orphans.lua:20
-local value_339 = (redis_call_1('EXISTS', (q_115.base .. id_56)) == 0); -- scripts/orphans.lua:21
-if value_339 then
-local value_340 = nil;
-do
-local base_7 = q_115.base;
-local nested_2 = (base_7 .. string.match(id_56, '^[^:]*')); -- lib/queue.lua:114
-value_340 = (redis_call_1('EXISTS', (nested_2 .. ':meta'), (nested_2 .. ':id')) > 0); -- lib/queue.lua:115
-end;
-value_339 = (not value_340); -- scripts/orphans.lua:21
+value_4 = (value_5 == 'unknown'); -- scripts/orphans.lua:17
 end;
 do
-return value_339;
+return value_4; -- scripts/orphans.lua:16
 end;
 end;
-isOrphan_1.id = function(q_116, deid_8) -- scripts/orphans.lua:24
-local key_168 = (q_116.base .. ('de:' .. deid_8)); -- scripts/orphans.lua:25
-local owner_4 = redis_pcall_1('GET', key_168); -- scripts/orphans.lua:26
-local value_341 = (((type_1(owner_4) == 'string') and (redis_call_1('PTTL', key_168) == (-1))) and (redis_call_1('EXISTS', (q_116.base .. owner_4)) == 0)); -- scripts/orphans.lua:27
-if value_341 then
-local value_342 = nil;
+isOrphan_1.part = function(q_4, id_2) -- scripts/orphans.lua:20
+local value_1 = (redis_call_1('EXISTS', (q_4.base .. id_2)) == 0); -- scripts/orphans.lua:21
+if value_1 then
+local value_2 = nil;
 do
-local base_8 = q_116.base; -- scripts/orphans.lua:28
-local nested_3 = (base_8 .. string.match('de', '^[^:]*')); -- lib/queue.lua:114
-value_342 = (redis_call_1('EXISTS', (nested_3 .. ':meta'), (nested_3 .. ':id')) > 0); -- lib/queue.lua:115
+local base_1 = q_4.base;
+local nested_1 = (base_1 .. string.match(id_2, '^[^:]*')); -- lib/queue.lua:114
+value_2 = (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
 end;
-value_341 = (not value_342); -- scripts/orphans.lua:28
+value_1 = (not value_2); -- scripts/orphans.lua:21
 end;
 do
-return value_341; -- scripts/orphans.lua:27
+return value_1;
 end;
 end;
-local function remove_1(q_117, kind_1, name_6)
-local key_169 = (q_117.base .. name_6); -- scripts/orphans.lua:33
-if (not isOrphan_1[kind_1](q_117, name_6)) then -- scripts/orphans.lua:34
+isOrphan_1.id = function(q_5, deid_1) -- scripts/orphans.lua:24
+local key_2 = (q_5.base .. ('de:' .. deid_1)); -- scripts/orphans.lua:25
+local owner_1 = redis_pcall_1('GET', key_2); -- scripts/orphans.lua:26
+local value_1 = (((type_1(owner_1) == 'string') and (redis_call_1('PTTL', key_2) == (-1))) and (redis_call_1('EXISTS', (q_5.base .. owner_1)) == 0)); -- scripts/orphans.lua:27
+if value_1 then
+local value_2 = nil;
+do
+local base_1 = q_5.base; -- scripts/orphans.lua:28
+local nested_1 = (base_1 .. string.match('de', '^[^:]*')); -- lib/queue.lua:114
+value_2 = (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
+end;
+value_1 = (not value_2); -- scripts/orphans.lua:28
+end;
+do
+return value_1; -- scripts/orphans.lua:27
+end;
+end;
+local function remove_1(q_6, kind_1, name_2)
+local key_2 = (q_6.base .. name_2); -- scripts/orphans.lua:33
+if (not isOrphan_1[kind_1](q_6, name_2)) then -- scripts/orphans.lua:34
 do
 return 'kept'; -- scripts/orphans.lua:35
 end;
 else
 if (kind_1 == 'id') then -- scripts/orphans.lua:36
-redis_call_1('DEL', (q_117.base .. ('de:' .. name_6)), (q_117.base .. ('dn:' .. name_6))); -- scripts/orphans.lua:37
+redis_call_1('DEL', (q_6.base .. ('de:' .. name_2)), (q_6.base .. ('dn:' .. name_2))); -- scripts/orphans.lua:37
 else
 do
-local value_343 = nil;
+local value_1 = nil;
 repeat
-local how_1 = (((redis_call_1('HEXISTS', key_169, 'finishedOn') == 1) and 'spare') or 'bulk'); -- scripts/orphans.lua:38
-if ((q_117.groups and lazy_1.slots.halts(q_117, name_6)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-value_343 = true;
+local how_1 = (((redis_call_1('HEXISTS', key_2, 'finishedOn') == 1) and 'spare') or 'bulk'); -- scripts/orphans.lua:38
+if ((q_6.groups and lazy_1.slots.halts(q_6, name_2)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+value_1 = true;
 break;
 end;
-local key_170 = (q_117.base .. name_6); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_170, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_9 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_117, key_170, parentKey_16); -- lib/removal.lua:32
+local key_3 = (q_6.base .. name_2); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_3, 'deid', 'parentKey'); -- lib/removal.lua:29
+local deid_2 = links_1[1]; -- lib/removal.lua:30
+local parentKey_1 = ((how_1 ~= 'tree') and links_1[2]);
+if (parentKey_1 and (how_1 == 'named')) then -- lib/removal.lua:31
+lazy_1.children.detach(q_6, key_3, parentKey_1); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_170, parentKey_16)) then -- lib/removal.lua:33
-value_343 = true;
+if ((parentKey_1 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_3, parentKey_1)) then -- lib/removal.lua:33
+value_1 = true;
 break;
 else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_117, key_170, parentKey_16); -- lib/removal.lua:36
+if parentKey_1 then -- lib/removal.lua:35
+lazy_1.children.deleted(q_6, key_3, parentKey_1); -- lib/removal.lua:36
 end;
 end;
 end;
-if deid_9 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_117, name_6, deid_9); -- lib/removal.lua:39
-end;
-do
-if q_117.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_117, name_6); -- lib/removal.lua:13
+if deid_2 then -- lib/removal.lua:38
+lazy_1.deduplication.forget(q_6, name_2, deid_2); -- lib/removal.lua:39
 end;
 do
+if q_6.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_6, name_2); -- lib/removal.lua:13
+end;
+do
 end;
 end;
-value_343 = false;
+value_1 = false;
 break;
 until true;
-if value_343 then -- scripts/orphans.lua:38
+if value_1 then -- scripts/orphans.lua:38
 do
 return 'spared'; -- scripts/orphans.lua:39
 end;
 else
 do
 do
-local value_344 = (key_169 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_169, value_344, (key_169 .. ':processed'), (key_169 .. ':failed'), (key_169 .. ':dependencies'), (key_169 .. ':unsuccessful')); -- lib/removal.lua:7
+local value_2 = (key_2 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', key_2, value_2, (key_2 .. ':processed'), (key_2 .. ':failed'), (key_2 .. ':dependencies'), (key_2 .. ':unsuccessful')); -- lib/removal.lua:7
 end;
 do
 end;
 end;
-redis_call_1('DEL', (key_169 .. ':lock')); -- scripts/orphans.lua:42
+redis_call_1('DEL', (key_2 .. ':lock')); -- scripts/orphans.lua:42
 end;
 end;
 end;
@@ -6701,155 +4258,155 @@ end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_36 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_36) == 'string') and (last_36 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_36, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/orphans.lua:47
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_36, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/orphans.lua:47
 end;
 break;
 end;
-local q_118, fault_6 = nil;
+local q_7, fault_1 = nil;
 repeat
-local base_9 = KEYS[1]; -- lib/call.lua:60
-local q_119 = opened_1[base_9]; -- lib/queue.lua:70
-if (not q_119) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_9 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_345, value_346 = nil, (base_9 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_118, fault_6 = value_345, value_346;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_347 = meta_5[1]; -- lib/queue.lua:30
-local value_348 = meta_5[2]; -- lib/queue.lua:31
-local value_349 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_16 = meta_5[3]; -- lib/queue.lua:32
-local n_40 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_350 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_349 = value_350;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_351 = nil;
+local value_4 = nil;
 do
-local text_17 = meta_5[4]; -- lib/queue.lua:33
-local n_41 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_352 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_351 = value_352;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_353 = meta_5[5]; -- lib/queue.lua:34
-local value_354 = meta_5[6]; -- lib/queue.lua:35
-q_119 = { ['base'] = base_9, ['paused'] = value_347, ['eventCap'] = value_348, ['concurrency'] = value_349, ['rateMax'] = value_351, ['awaitedFrom'] = value_353, ['groups'] = value_354, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_9] = q_119; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_355, value_356 = q_119;
-q_118, fault_6 = value_355, value_356;
+local value_1, value_2 = q_8;
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_118) then -- lib/call.lua:61
+if (not q_7) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/orphans.lua:47
+return { 'error', fault_1 }; -- scripts/orphans.lua:47
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_121, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local counts_2 = { ['kept'] = 0, ['spared'] = 0, ['deleted'] = 0,  }; -- scripts/orphans.lua:48
+local counts_1 = { ['kept'] = 0, ['spared'] = 0, ['deleted'] = 0,  }; -- scripts/orphans.lua:48
 local seen_1 = 0;
-local fault_7 = nil;
-for i_69 = 1, (#candidates_1), 2 do -- scripts/orphans.lua:49
-local name_7 = candidates_1[(i_69 + 1)]; -- scripts/orphans.lua:50
+local fault_2 = nil;
+for i_1 = 1, (#candidates_1), 2 do -- scripts/orphans.lua:49
+local name_3 = candidates_1[(i_1 + 1)]; -- scripts/orphans.lua:50
 do
-local value_357 = nil;
+local value_1 = nil;
 do
-local value_358 = (work_1 < 100000); -- lib/backlog.lua:105
-if not value_358 then
+local value_2 = (work_1 < 100000); -- lib/backlog.lua:105
+if not value_2 then
 repeat
-local place_13 = (nearby_1 and nearby_1.places[name_7]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == name_7)) then -- lib/backlog.lua:60
-value_358 = place_13;
+local place_1 = (nearby_1 and nearby_1.places[name_3]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == name_3)) then -- lib/backlog.lua:60
+value_2 = place_1;
 break;
 end;
 do
-local value_359 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == name_7) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_358 = value_359;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == name_3) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-value_357 = value_358;
+value_1 = value_2;
 end;
-if (not value_357) then -- scripts/orphans.lua:51
+if (not value_1) then -- scripts/orphans.lua:51
 break;
 end;
 end;
-local done_7, verdict_1 = pcall_1(remove_1, q_118, candidates_1[i_69], name_7); -- scripts/orphans.lua:54
-if done_7 then -- scripts/orphans.lua:55
-counts_2[verdict_1] = (counts_2[verdict_1] + 1); -- scripts/orphans.lua:56
+local done_1, verdict_1 = pcall_1(remove_1, q_7, candidates_1[i_1], name_3); -- scripts/orphans.lua:54
+if done_1 then -- scripts/orphans.lua:55
+counts_1[verdict_1] = (counts_1[verdict_1] + 1); -- scripts/orphans.lua:56
 else
 do
-local value_360 = fault_7;
-if not value_360 then
-local value_361 = nil;
+local value_1 = fault_2;
+if not value_1 then
+local value_2 = nil;
 do
-local text_18 = (((type_1(verdict_1) == 'table') and verdict_1.err) or verdict_1); -- lib/notices.lua:9
-text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_361 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(verdict_1) == 'table') and verdict_1.err) or verdict_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
 end;
-value_360 = ('job ' .. (name_7 .. (': ' .. value_361))); -- scripts/orphans.lua:58
+value_1 = ('job ' .. (name_3 .. (': ' .. value_2))); -- scripts/orphans.lua:58
 end;
-fault_7 = value_360;
+fault_2 = value_1;
 end;
 end;
 seen_1 = (seen_1 + 1); -- scripts/orphans.lua:60
 end;
 do
-local value_362, value_363 = { 'ok', seen_1, (seen_1 - counts_2.deleted), counts_2.deleted, counts_2.spared, 0, fault_7 }; -- scripts/orphans.lua:62
-reply_121, answer_2 = value_362, value_363;
+local value_1, value_2 = { 'ok', seen_1, (seen_1 - counts_1.deleted), counts_1.deleted, counts_1.spared, 0, fault_2 }; -- scripts/orphans.lua:62
+reply_1, answer_1 = value_1, value_2;
 end;
 end;
 do
-local i_70 = 1;
-while pending_1[i_70] do -- lib/queue.lua:129
-pending_1[i_70](pending_1[(i_70 + 1)]); -- lib/queue.lua:130
-i_70 = (i_70 + 2); -- lib/queue.lua:131
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_121))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_121; -- scripts/orphans.lua:47
+return reply_1; -- scripts/orphans.lua:47
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_71 = 1, (#reply_121) do -- lib/notices.lua:39
-whole_2[(i_71 + 3)] = reply_121[i_71]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/orphans.lua:47
+return whole_1; -- scripts/orphans.lua:47
 end;
 break;
 until true;

@@ -6,7 +6,6 @@ local type_1 = type;
 local lazy_1 = { __index = false };
 local delayed_countFiled_1 = nil;
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -30,18 +29,18 @@ do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
 local key_2 = q_1.events; -- lib/queue.lua:145
-local reply_2 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_2 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -71,20 +70,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_3 = q_2.readyList; -- lib/ready.lua:71
+local key_2 = q_2.readyList; -- lib/ready.lua:71
 local values_1 = q_2.unlisted;
 local sum_1 = 0;
 local n_1 = (#values_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
 local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_3 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
 sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_1;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -95,42 +94,42 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local before_1 = nil;
 do
-local value_5 = nil;
+local value_1 = nil;
 do
-local value_6 = (q_2.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_2.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
-value_5 = value_7;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_1 = (value_5 - count_1);
+before_1 = (value_1 - count_1);
 end;
-for i_2 = 1, count_1 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_8 = ((2 * i_2) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_2 = ((entries_1[((2 * i_2) - 1)] * 4294967296) + ((before_1 + i_2) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_9 = string.format((((((-LONG_1) < n_2) and (n_2 < LONG_1)) and '%d') or '%.0f'), n_2); -- lib/numbers.lua:8
-entries_1[value_8] = value_9; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_4 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_2 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_3 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_3 + 999) < n_3) and (i_3 + 999)) or n_3); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('ZADD', key_4, unpack(entries_1, i_3, last_2))); -- lib/queue.lua:168
+local key_2 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('ZADD', unpack(entries_1, i_3, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_10 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -142,41 +141,41 @@ do
 end;
 end;
 do
-local value_11 = q_2.paused; -- lib/ready.lua:82
-if not value_11 then
-local value_12 = q_2.concurrency;
-if value_12 then
-local value_13 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_5 = (q_2.base .. 'active');
-local reply_3 = redis_pcall_1('LLEN', key_5); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_5 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_13 = nil;
+value_3 = nil;
 break;
 end;
-value_13 = reply_3;
+value_3 = reply_1;
 break;
 until true;
-local value_15 = value_13;
-if not value_15 then
-value_15 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_12 = (value_15 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_11 = value_12;
+value_1 = value_2;
 end;
-if (not value_11) then
+if (not value_1) then
 repeat
-local key_6 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_4 = redis_pcall_1('ZADD', key_6, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_6 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -195,13 +194,13 @@ end;
 local delayed_BELOW_FILED_1 = ('(' .. '1e21'); -- lib/delayed.lua:16
 delayed_countFiled_1 = function(q_3)
 do
-local key_7 = (q_3.base .. 'delayed'); -- lib/delayed.lua:24
-local reply_5 = redis_pcall_1('ZCOUNT', key_7, '1e21', '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/queue.lua:95
-error((key_7 .. (': ' .. reply_5.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_3.base .. 'delayed'); -- lib/delayed.lua:24
+local reply_1 = redis_pcall_1('ZCOUNT', key_2, '1e21', '+inf'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_5; -- lib/delayed.lua:24
+return reply_1; -- lib/delayed.lua:24
 end;
 end;
 end;
@@ -210,44 +209,44 @@ local score_1 = nil;
 do
 local first_1 = nil;
 repeat
-local key_8 = (q_4.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_6 = redis_pcall_1('ZRANGE', key_8, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
+local key_2 = (q_4.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_2, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_17 = (firstFault_1 or (key_8 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_17;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 first_1 = nil;
 break;
 end;
-first_1 = reply_6;
+first_1 = reply_1;
 break;
 until true;
-local value_18 = (first_1 and first_1[2]); -- lib/delayed.lua:45
-if value_18 then
-local value_19 = nil;
+local value_1 = (first_1 and first_1[2]); -- lib/delayed.lua:45
+if value_1 then
+local value_2 = nil;
 do
 local score_2 = first_1[2];
-value_19 = ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
+value_2 = ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-value_18 = (not value_19); -- lib/delayed.lua:45
+value_1 = (not value_2); -- lib/delayed.lua:45
 end;
-local value_20 = value_18;
-if value_20 then
-value_20 = (first_1[2] + 0);
+local value_2 = value_1;
+if value_2 then
+value_2 = (first_1[2] + 0);
 end;
-score_1 = value_20;
+score_1 = value_2;
 end;
 if score_1 then -- lib/delayed.lua:61
 do
 local due_1 = (score_1 / 4096); -- lib/delayed.lua:62
 repeat
-local key_9 = (q_4.base .. 'marker'); -- lib/ready.lua:94
-local reply_7 = redis_pcall_1('ZADD', key_9, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/notices.lua:26
+local key_2 = (q_4.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_2, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_21 = (firstFault_1 or (key_9 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
-firstFault_1 = value_21;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -266,143 +265,41 @@ return ;
 end;
 end;
 setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_5, key_10, first_2, ids_1, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_1 = nil;
-for i_4 = 1, (#ids_1) do -- lib/sets.lua:10
-local done_1, raised_1 = pcall_1(move_1, q_5, ids_1[i_4]); -- lib/sets.lua:11
-if done_1 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_1[i_4]; -- lib/sets.lua:13
-else
-do
-local value_22 = fault_1;
-if not value_22 then
-local value_23 = ids_1[i_4]; -- lib/sets.lua:15
-local value_24 = nil;
-do
-local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
-value_24 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('pause' .. '):')))); -- lib/notices.lua:11
-end;
-value_22 = ('job ' .. (value_23 .. (': ' .. value_24))); -- lib/sets.lua:15
-end;
-fault_1 = value_22;
-end;
-end;
-end;
-if fault_1 then -- lib/sets.lua:18
-do
-local sum_3 = 0;
-local n_4 = (#moved_1); -- lib/queue.lua:164
-for i_5 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_5 + 999) < n_4) and (i_5 + 999)) or n_4); -- lib/queue.lua:166
-if key_10 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZREM', key_10, unpack(moved_1, i_5, last_3))); -- lib/queue.lua:168
-else
-sum_3 = (sum_3 + redis_call_1('ZREM', unpack(moved_1, i_5, last_3))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_25 = sum_3;
-end;
-end;
-else
-if ((#ids_1) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_10, first_2, ((first_2 + (#ids_1)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_1; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_11, first_3, count_2, highest_1) -- lib/sets.lua:27
-local last_4 = nil;
-do
-local value_26 = nil;
-do
-local value_27 = math.min; -- lib/sets.lua:28
-local value_28 = (first_3 + count_2);
-do
-local reply_8 = redis_pcall_1('ZCOUNT', key_11, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-value_26 = value_27(value_28, reply_8); -- lib/sets.lua:28
-end;
-end;
-last_4 = (value_26 - 1);
-end;
-do
-return (((last_4 >= first_3) and redis_call_1('ZRANGE', key_11, first_3, last_4)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_6, key_12, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_6.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_12, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_12, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_12, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_12, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_12, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_6.eventCap then -- lib/followers.lua:24
-do
-local n_5 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_1, 'awaitedFrom', string.format((((((-LONG_1) < n_5) and (n_5 < LONG_1)) and '%d') or '%.0f'), n_5));
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_7, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_7.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_7.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_5, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_5.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_5.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_29 = nil;
+local value_1 = nil;
 repeat
-local key_13 = q_7.events; -- lib/followers.lua:35
-local reply_9 = redis_pcall_1('XLEN', key_13); -- lib/notices.lua:25
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_30 = (firstFault_1 or (key_13 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
-firstFault_1 = value_30;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_29 = nil;
+value_1 = nil;
 break;
 end;
-value_29 = reply_9;
+value_1 = reply_1;
 break;
 until true;
-local value_31 = value_29;
-if not value_31 then
-value_31 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_31 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_7.events, 'MINID', '~', q_7.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_5.events, 'MINID', '~', q_5.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -422,26 +319,26 @@ do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
 action_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-local function pause_1(q_8)
+local function pause_1(q_5)
 do
-local value_32 = nil;
+local value_1 = nil;
 repeat
 local inPlace_1 = (action_1 == 'pauseInPlace'); -- scripts/pause.lua:10
 do
 do
-local key_14 = (q_8.base .. 'wait'); -- lib/ready.lua:251
-local reply_10 = redis_pcall_1('LLEN', key_14); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_14 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'wait'); -- lib/ready.lua:251
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_15 = (q_8.base .. 'paused'); -- lib/ready.lua:252
-local reply_11 = redis_pcall_1('LLEN', key_15); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. 'paused'); -- lib/ready.lua:252
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -449,89 +346,89 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_8.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:258
-redis_call_1('DEL', (q_8.base .. 'marker')); -- lib/ready.lua:259
+redis_call_1('HSET', (q_5.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:258
+redis_call_1('DEL', (q_5.base .. 'marker')); -- lib/ready.lua:259
 if inPlace_1 then -- lib/ready.lua:260
-redis_call_1('HSET', (q_8.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:261
-value_32 = true;
+redis_call_1('HSET', (q_5.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:261
+value_1 = true;
 break;
 end;
-redis_call_1('HDEL', (q_8.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:264
+redis_call_1('HDEL', (q_5.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:264
 repeat
-local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:238
-local paused_1 = (q_8.base .. 'paused');
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:238
+local paused_1 = (q_5.base .. 'paused');
 local source_1 = ((('paused' == 'wait') and paused_1) or wait_1); -- lib/ready.lua:239
-if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_8.base .. 'paused')) == 1)) then -- lib/ready.lua:240
-value_32 = true;
+if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_5.base .. 'paused')) == 1)) then -- lib/ready.lua:240
+value_1 = true;
 break;
 else
 if ('paused' == 'wait') then -- lib/ready.lua:242
 do
-local values_2 = redis_call_1('LPOP', paused_1, 1000); -- lib/ready.lua:243
-local sum_4 = 0;
-local n_6 = (#values_2); -- lib/queue.lua:164
-for i_6 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_6 + 999) < n_6) and (i_6 + 999)) or n_6); -- lib/queue.lua:166
+local values_1 = redis_call_1('LPOP', paused_1, 1000); -- lib/ready.lua:243
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
 if wait_1 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('RPUSH', wait_1, unpack(values_2, i_6, last_5))); -- lib/queue.lua:168
+sum_1 = (sum_1 + redis_call_1('RPUSH', wait_1, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('RPUSH', unpack(values_2, i_6, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_33 = sum_4;
+local value_2 = sum_1;
 end;
 end;
 else
 do
-local values_3 = redis_call_1('RPOP', wait_1, 1000); -- lib/ready.lua:245
-local sum_5 = 0;
-local n_7 = (#values_3); -- lib/queue.lua:164
-for i_7 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_7 + 999) < n_7) and (i_7 + 999)) or n_7); -- lib/queue.lua:166
+local values_1 = redis_call_1('RPOP', wait_1, 1000); -- lib/ready.lua:245
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
 if paused_1 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('LPUSH', paused_1, unpack(values_3, i_7, last_6))); -- lib/queue.lua:168
+sum_1 = (sum_1 + redis_call_1('LPUSH', paused_1, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('LPUSH', unpack(values_3, i_7, last_6))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_34 = sum_5;
+local value_2 = sum_1;
 end;
 end;
 end;
 end;
-value_32 = (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:247
+value_1 = (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:247
 break;
 until true;
 break;
 until true;
-if (not value_32) then -- scripts/pause.lua:10
+if (not value_1) then -- scripts/pause.lua:10
 do
 return { 'more' }; -- scripts/pause.lua:11
 end;
 end;
 end;
 do
-if (not q_8.events) then -- lib/queue.lua:154
-q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
-q_8[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_16 = q_8.events; -- lib/queue.lua:158
-local reply_12 = redis_pcall_1('XADD', key_16, '*', 'event', 'paused'); -- lib/notices.lua:25
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'paused'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_35 = (firstFault_1 or (key_16 .. (': ' .. reply_12.err))); -- lib/notices.lua:27
-firstFault_1 = value_35;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -546,25 +443,25 @@ do
 return { 'ok' }; -- scripts/pause.lua:14
 end;
 end;
-local function resume_1(q_9)
+local function resume_1(q_6)
 do
-local value_36 = nil;
+local value_1 = nil;
 repeat
 do
 do
-local key_17 = (q_9.base .. 'wait'); -- lib/ready.lua:251
-local reply_13 = redis_pcall_1('LLEN', key_17); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'wait'); -- lib/ready.lua:251
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_18 = (q_9.base .. 'paused'); -- lib/ready.lua:252
-local reply_14 = redis_pcall_1('LLEN', key_18); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_6.base .. 'paused'); -- lib/ready.lua:252
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -573,166 +470,166 @@ do
 end;
 end;
 do
-local value_37 = nil;
+local value_2 = nil;
 repeat
-local wait_2 = (q_9.base .. 'wait'); -- lib/ready.lua:238
-local paused_2 = (q_9.base .. 'paused');
-local source_2 = ((('wait' == 'wait') and paused_2) or wait_2); -- lib/ready.lua:239
-if ((redis_call_1('EXISTS', source_2) == 0) or (redis_call_1('RENAMENX', source_2, (q_9.base .. 'wait')) == 1)) then -- lib/ready.lua:240
-value_37 = true;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:238
+local paused_1 = (q_6.base .. 'paused');
+local source_1 = ((('wait' == 'wait') and paused_1) or wait_1); -- lib/ready.lua:239
+if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_6.base .. 'wait')) == 1)) then -- lib/ready.lua:240
+value_2 = true;
 break;
 else
 if ('wait' == 'wait') then -- lib/ready.lua:242
 do
-local values_4 = redis_call_1('LPOP', paused_2, 1000); -- lib/ready.lua:243
-local sum_6 = 0;
-local n_8 = (#values_4); -- lib/queue.lua:164
-for i_8 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_8 + 999) < n_8) and (i_8 + 999)) or n_8); -- lib/queue.lua:166
-if wait_2 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('RPUSH', wait_2, unpack(values_4, i_8, last_7))); -- lib/queue.lua:168
+local values_1 = redis_call_1('LPOP', paused_1, 1000); -- lib/ready.lua:243
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if wait_1 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', wait_1, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('RPUSH', unpack(values_4, i_8, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_38 = sum_6;
+local value_3 = sum_1;
 end;
 end;
 else
 do
-local values_5 = redis_call_1('RPOP', wait_2, 1000); -- lib/ready.lua:245
-local sum_7 = 0;
-local n_9 = (#values_5); -- lib/queue.lua:164
-for i_9 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_9 + 999) < n_9) and (i_9 + 999)) or n_9); -- lib/queue.lua:166
-if paused_2 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('LPUSH', paused_2, unpack(values_5, i_9, last_8))); -- lib/queue.lua:168
+local values_1 = redis_call_1('RPOP', wait_1, 1000); -- lib/ready.lua:245
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if paused_1 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', paused_1, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('LPUSH', unpack(values_5, i_9, last_8))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_39 = sum_7;
+local value_3 = sum_1;
 end;
 end;
 end;
 end;
-value_37 = (redis_call_1('EXISTS', source_2) == 0); -- lib/ready.lua:247
+value_2 = (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:247
 break;
 until true;
-if (not value_37) then -- lib/ready.lua:271
-value_36 = false;
+if (not value_2) then -- lib/ready.lua:271
+value_1 = false;
 break;
 end;
 end;
-redis_call_1('HDEL', (q_9.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:274
-q_9.paused = false; -- lib/ready.lua:275
-value_36 = true;
+redis_call_1('HDEL', (q_6.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:274
+q_6.paused = false; -- lib/ready.lua:275
+value_1 = true;
 break;
 until true;
-if (not value_36) then -- scripts/pause.lua:18
+if (not value_1) then -- scripts/pause.lua:18
 do
 return { 'more' }; -- scripts/pause.lua:19
 end;
 end;
 end;
 do
-local value_40 = nil;
+local value_1 = nil;
 do
-local value_41 = nil;
+local value_2 = nil;
 do
 do
-if q_9.unlisted then -- lib/ready.lua:70
+if q_6.unlisted then -- lib/ready.lua:70
 do
-local key_19 = q_9.readyList; -- lib/ready.lua:71
-local values_6 = q_9.unlisted;
-local sum_8 = 0;
-local n_10 = (#values_6); -- lib/queue.lua:164
-for i_10 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_10 + 999) < n_10) and (i_10 + 999)) or n_10); -- lib/queue.lua:166
-if key_19 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('LPUSH', key_19, unpack(values_6, i_10, last_9))); -- lib/queue.lua:168
+local key_2 = q_6.readyList; -- lib/ready.lua:71
+local values_1 = q_6.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_8 = (sum_8 + redis_call_1('LPUSH', unpack(values_6, i_10, last_9))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_42 = sum_8;
+local value_3 = sum_1;
 end;
 end;
-q_9.unlisted = false; -- lib/ready.lua:72
+q_6.unlisted = false; -- lib/ready.lua:72
 end;
-if q_9.unranked then -- lib/ready.lua:74
+if q_6.unranked then -- lib/ready.lua:74
 do
-local entries_2 = q_9.unranked; -- lib/ready.lua:75
-local count_3 = ((#entries_2) / 2); -- lib/ready.lua:60
-local before_2 = nil;
+local entries_1 = q_6.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_43 = nil;
+local value_3 = nil;
 do
-local value_44 = (q_9.base .. 'pc'); -- lib/ready.lua:61
+local value_4 = (q_6.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_45 = redis_call_1('INCRBY', value_44, string.format((((((-LONG_1) < count_3) and (count_3 < LONG_1)) and '%d') or '%.0f'), count_3));
-value_43 = value_45;
+local value_5 = redis_call_1('INCRBY', value_4, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_3 = value_5;
 end;
 end;
-before_2 = (value_43 - count_3);
+before_1 = (value_3 - count_1);
 end;
-for i_11 = 1, count_3 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_46 = ((2 * i_11) - 1); -- lib/ready.lua:63
+local value_3 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_11 = ((entries_2[((2 * i_11) - 1)] * 4294967296) + ((before_2 + i_11) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_47 = string.format((((((-LONG_1) < n_11) and (n_11 < LONG_1)) and '%d') or '%.0f'), n_11); -- lib/numbers.lua:8
-entries_2[value_46] = value_47; -- lib/ready.lua:63
+local value_4 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_3] = value_4; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_20 = (q_9.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_9 = 0;
-local n_12 = (#entries_2); -- lib/queue.lua:164
-for i_12 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_12 + 999) < n_12) and (i_12 + 999)) or n_12); -- lib/queue.lua:166
-if key_20 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('ZADD', key_20, unpack(entries_2, i_12, last_10))); -- lib/queue.lua:168
+local key_2 = (q_6.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_9 = (sum_9 + redis_call_1('ZADD', unpack(entries_2, i_12, last_10))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_48 = sum_9;
+local value_3 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_9.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_41 = (redis_call_1('EXISTS', (q_9.base .. 'wait'), (q_9.base .. 'paused'), (q_9.base .. 'prioritized')) > 0); -- lib/ready.lua:206
+q_6.unranked = nil; -- lib/ready.lua:76
 end;
-local value_49 = (not value_41); -- lib/ready.lua:211
-if value_49 then
 do
-local value_50 = (not (q_9.groups and (delayed_countFiled_1(q_9) > 0)));
-value_49 = value_50;
 end;
 end;
-value_40 = value_49;
+value_2 = (redis_call_1('EXISTS', (q_6.base .. 'wait'), (q_6.base .. 'paused'), (q_6.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-if value_40 then -- scripts/pause.lua:21
+local value_3 = (not value_2); -- lib/ready.lua:211
+if value_3 then
+do
+local value_4 = (not (q_6.groups and (delayed_countFiled_1(q_6) > 0)));
+value_3 = value_4;
+end;
+end;
+value_1 = value_3;
+end;
+if value_1 then -- scripts/pause.lua:21
 do
 do
-if (not q_9[settle_1]) then -- lib/queue.lua:120
-q_9[settle_1] = true; -- lib/queue.lua:121
+if (not q_6[settle_1]) then -- lib/queue.lua:120
+q_6[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -743,10 +640,10 @@ end;
 else
 do
 do
-if (not q_9[flushAndSignal_1]) then -- lib/queue.lua:120
-q_9[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -757,25 +654,25 @@ end;
 end;
 end;
 do
-if (not q_9.events) then -- lib/queue.lua:154
-q_9.events = (q_9.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_9[trimEvents_1]) then -- lib/queue.lua:120
-q_9[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_21 = q_9.events; -- lib/queue.lua:158
-local reply_15 = redis_pcall_1('XADD', key_21, '*', 'event', 'resumed'); -- lib/notices.lua:25
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'resumed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_51 = (firstFault_1 or (key_21 .. (': ' .. reply_15.err))); -- lib/notices.lua:27
-firstFault_1 = value_51;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -795,112 +692,112 @@ local body_1 = (((action_1 == 'resume') and resume_1) or pause_1); -- scripts/pa
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_11 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_11) == 'string') and (last_11 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_11, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/pause.lua:30
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_11, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/pause.lua:30
 end;
 break;
 end;
-local q_10, fault_2 = nil;
+local q_7, fault_1 = nil;
 repeat
 local base_1 = KEYS[1]; -- lib/call.lua:60
-local q_11 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_11) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_52, value_53 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_10, fault_2 = value_52, value_53;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_54 = meta_2[1]; -- lib/queue.lua:30
-local value_55 = meta_2[2]; -- lib/queue.lua:31
-local value_56 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_2 = meta_2[3]; -- lib/queue.lua:32
-local n_13 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_57 = ((n_13 and (n_13 == n_13)) and math.ceil(n_13)); -- lib/queue.lua:19
-value_56 = value_57;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_58 = nil;
+local value_4 = nil;
 do
-local text_3 = meta_2[4]; -- lib/queue.lua:33
-local n_14 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_59 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_58 = value_59;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_60 = meta_2[5]; -- lib/queue.lua:34
-local value_61 = meta_2[6]; -- lib/queue.lua:35
-q_11 = { ['base'] = base_1, ['paused'] = value_54, ['eventCap'] = value_55, ['concurrency'] = value_56, ['rateMax'] = value_58, ['awaitedFrom'] = value_60, ['groups'] = value_61, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_1] = q_11; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_62, value_63 = q_11;
-q_10, fault_2 = value_62, value_63;
+local value_1, value_2 = q_8;
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_10) then -- lib/call.lua:61
+if (not q_7) then -- lib/call.lua:61
 do
-return { 'error', fault_2 }; -- scripts/pause.lua:30
+return { 'error', fault_1 }; -- scripts/pause.lua:30
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_16, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_2, reply_17 = pcall_1(body_1, q_10); -- lib/call.lua:76
-local value_64 = (done_2 and reply_17); -- lib/call.lua:77
-if not value_64 then
+local done_1, reply_2 = pcall_1(body_1, q_7); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_4 = (((type_1(reply_17) == 'table') and reply_17.err) or reply_17); -- lib/notices.lua:9
-text_4 = string.gsub(text_4, '^:', 'user_script:'); -- lib/notices.lua:10
-value_64 = { 'error', (string.gsub(text_4, 'user_script:', ('user_script(' .. ('pause' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_65, value_66 = value_64;
-reply_16, answer_2 = value_65, value_66;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('pause' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_13 = 1;
-while pending_1[i_13] do -- lib/queue.lua:129
-pending_1[i_13](pending_1[(i_13 + 1)]); -- lib/queue.lua:130
-i_13 = (i_13 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_16))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_16; -- scripts/pause.lua:30
+return reply_1; -- scripts/pause.lua:30
 end;
 break;
 end;
-local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_14 = 1, (#reply_16) do -- lib/notices.lua:39
-whole_1[(i_14 + 3)] = reply_16[i_14]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/pause.lua:30

@@ -18,12 +18,6 @@ do
 return unpack(ARGV, (cursor_1 - n_1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 end;
-call_1.span = function(n_2) -- lib/call.lua:21
-cursor_1 = (cursor_1 + n_2); -- lib/call.lua:22
-do
-return (cursor_1 - n_2), (cursor_1 - 1); -- lib/call.lua:23
-end;
-end;
 call_1.rest = function() -- lib/call.lua:27
 local rest_1 = {  }; -- lib/call.lua:28
 for i_1 = cursor_1, (#ARGV) do -- lib/call.lua:29
@@ -34,53 +28,11 @@ return rest_1; -- lib/call.lua:32
 end;
 end;
 call_1.append = function(reply_1, values_1) -- lib/call.lua:35
-for i_2 = 1, (#values_1) do -- lib/call.lua:36
-reply_1[((#reply_1) + 1)] = values_1[i_2]; -- lib/call.lua:37
+for i_1 = 1, (#values_1) do -- lib/call.lua:36
+reply_1[((#reply_1) + 1)] = values_1[i_1]; -- lib/call.lua:37
 end;
 do
 return reply_1; -- lib/call.lua:39
-end;
-end;
-call_1.once = function(body_1, grows_1, replay_1) -- lib/call.lua:47
-local receipt_1 = KEYS[2]; -- lib/call.lua:48
-local sequence_1 = ARGV[1];
-local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
-do
-return redis.error_reply('STALE the sender has moved on'); -- lib/call.lua:53
-end;
-end;
-redis_call_1('PEXPIRE', receipt_1, constants_1.RECEIPT_MS); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
-do
-return ((replay_1 and replay_1(queue_1.open(KEYS[1]), answer_1)) or answer_1); -- lib/call.lua:58
-end;
-end;
-local q_1, fault_1 = queue_1.tryOpen(KEYS[1]); -- lib/call.lua:60
-if (not q_1) then -- lib/call.lua:61
-do
-return { 'error', fault_1 }; -- lib/call.lua:62
-end;
-end;
-if (not grows_1) then -- lib/call.lua:64
-redis_call_1('DEL', receipt_1); -- lib/call.lua:65
-end;
-local reply_2, answer_2 = body_1(q_1); -- lib/call.lua:67
-queue_1.settle(); -- lib/call.lua:68
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_2))), 'PX', constants_1.RECEIPT_MS); -- lib/call.lua:69
-do
-return notices_1.prepend(reply_2); -- lib/call.lua:70
-end;
-end;
-call_1.checked = function(body_2) -- lib/call.lua:74
-do
-return call_1.once(function(q_2) -- lib/call.lua:75
-local done_1, reply_3 = pcall_1(body_2, q_2); -- lib/call.lua:76
-do
-return ((done_1 and reply_3) or { 'error', notices_1.describe(reply_3) }); -- lib/call.lua:77
-end;
-end);
 end;
 end;
 call_1.ownKey = function(name_2) -- lib/call.lua:82
@@ -95,22 +47,22 @@ end)();
 end;
 if (name_1 == 'lookups') then
 table_1[name_1] = (function()
-local call_2 = lazy_1.call;
-local queue_2 = lazy_1.queue;
+local call_1 = lazy_1.call;
+local queue_1 = lazy_1.queue;
 local series_1 = lazy_1.series;
 local state_1 = lazy_1.state;
 local lookups_1 = {  }; -- lib/lookups.lua:6
-local q_3 = queue_2.open(KEYS[1]); -- lib/lookups.lua:8
-local base_1 = q_3.base; -- lib/lookups.lua:9
+local q_1 = queue_1.open(KEYS[1]); -- lib/lookups.lua:8
+local base_1 = q_1.base; -- lib/lookups.lua:9
 local function size_1(container_1)
 if (container_1 == 'delayed') then -- lib/lookups.lua:12
 do
-return lazy_1.delayed.count(q_3); -- lib/lookups.lua:13
+return lazy_1.delayed.count(q_1); -- lib/lookups.lua:13
 end;
 else
 if (container_1 == 'filed') then -- lib/lookups.lua:14
 do
-return lazy_1.delayed.countFiled(q_3); -- lib/lookups.lua:15
+return lazy_1.delayed.countFiled(q_1); -- lib/lookups.lua:15
 end;
 end;
 end;
@@ -119,86 +71,86 @@ return redis_call_1(((state_1.isList(container_1) and 'LLEN') or 'ZCARD'), (base
 end;
 end;
 lookups_1.job = function() -- lib/lookups.lua:20
-local reply_4 = {  }; -- lib/lookups.lua:21
-local id_1 = call_2.args(1); -- lib/lookups.lua:22
-series_1.describe(reply_4, id_1, (base_1 .. id_1)); -- lib/lookups.lua:23
+local reply_1 = {  }; -- lib/lookups.lua:21
+local id_1 = call_1.args(1); -- lib/lookups.lua:22
+series_1.describe(reply_1, id_1, (base_1 .. id_1)); -- lib/lookups.lua:23
 do
-return reply_4; -- lib/lookups.lua:24
+return reply_1; -- lib/lookups.lua:24
 end;
 end;
 lookups_1.locate = function() -- lib/lookups.lua:27
-local id_2 = call_2.args(1); -- lib/lookups.lua:28
-local reply_5 = { state_1.presume(q_3, id_2) }; -- lib/lookups.lua:29
-series_1.describe(reply_5, id_2, (base_1 .. id_2)); -- lib/lookups.lua:30
+local id_1 = call_1.args(1); -- lib/lookups.lua:28
+local reply_1 = { state_1.presume(q_1, id_1) }; -- lib/lookups.lua:29
+series_1.describe(reply_1, id_1, (base_1 .. id_1)); -- lib/lookups.lua:30
 do
-return reply_5; -- lib/lookups.lua:31
+return reply_1; -- lib/lookups.lua:31
 end;
 end;
 lookups_1.state = function() -- lib/lookups.lua:34
-local id_3 = call_2.args(1); -- lib/lookups.lua:35
+local id_1 = call_1.args(1); -- lib/lookups.lua:35
 do
-return ((queue_2.isJob((base_1 .. id_3)) and { '1', state_1.of(q_3, id_3) }) or { '0' }); -- lib/lookups.lua:36
+return ((queue_1.isJob((base_1 .. id_1)) and { '1', state_1.of(q_1, id_1) }) or { '0' }); -- lib/lookups.lua:36
 end;
 end;
 lookups_1.sizes = function() -- lib/lookups.lua:39
-local reply_6 = call_2.rest(); -- lib/lookups.lua:40
-for i_3 = 1, (#reply_6) do -- lib/lookups.lua:41
-reply_6[i_3] = size_1(reply_6[i_3]); -- lib/lookups.lua:42
+local reply_1 = call_1.rest(); -- lib/lookups.lua:40
+for i_1 = 1, (#reply_1) do -- lib/lookups.lua:41
+reply_1[i_1] = size_1(reply_1[i_1]); -- lib/lookups.lua:42
 end;
 do
-return reply_6; -- lib/lookups.lua:44
+return reply_1; -- lib/lookups.lua:44
 end;
 end;
 lookups_1.priorities = function() -- lib/lookups.lua:47
-local reply_7 = call_2.rest(); -- lib/lookups.lua:48
-for i_4 = 1, (#reply_7) do -- lib/lookups.lua:49
-reply_7[i_4] = lazy_1.ready.countByPriority(q_3, tonumber(reply_7[i_4])); -- lib/lookups.lua:50
+local reply_1 = call_1.rest(); -- lib/lookups.lua:48
+for i_1 = 1, (#reply_1) do -- lib/lookups.lua:49
+reply_1[i_1] = lazy_1.ready.countByPriority(q_1, tonumber(reply_1[i_1])); -- lib/lookups.lua:50
 end;
 do
-return reply_7; -- lib/lookups.lua:52
+return reply_1; -- lib/lookups.lua:52
 end;
 end;
 lookups_1.settings = function() -- lib/lookups.lua:55
-local __1, limitedMs_1 = lazy_1.limiter.room(q_3); -- lib/lookups.lua:56
+local __1, limitedMs_1 = lazy_1.limiter.room(q_1); -- lib/lookups.lua:56
 do
-return call_2.append({ (limitedMs_1 or 0) }, redis_call_1('HMGET', (base_1 .. 'meta'), 'paused', 'concurrency', 'max', 'duration', 'opts.maxLenEvents', 'maxEventAge')); -- lib/lookups.lua:57
+return call_1.append({ (limitedMs_1 or 0) }, redis_call_1('HMGET', (base_1 .. 'meta'), 'paused', 'concurrency', 'max', 'duration', 'opts.maxLenEvents', 'maxEventAge')); -- lib/lookups.lua:57
 end;
 end;
 lookups_1.value = function() -- lib/lookups.lua:62
-local key_1 = (base_1 .. call_2.args(1)); -- lib/lookups.lua:63
+local key_1 = (base_1 .. call_1.args(1)); -- lib/lookups.lua:63
 do
 return { redis_call_1('GET', key_1), redis_call_1('PTTL', key_1) }; -- lib/lookups.lua:64
 end;
 end;
 lookups_1.range = function() -- lib/lookups.lua:67
-local key_2, from_1, to_1 = call_2.args(3); -- lib/lookups.lua:68
+local key_1, from_1, to_1 = call_1.args(3); -- lib/lookups.lua:68
 do
-return redis_call_1('LRANGE', (base_1 .. key_2), from_1, to_1); -- lib/lookups.lua:69
+return redis_call_1('LRANGE', (base_1 .. key_1), from_1, to_1); -- lib/lookups.lua:69
 end;
 end;
 lookups_1.metrics = function() -- lib/lookups.lua:72
-local key_3 = (base_1 .. ('metrics:' .. call_2.args(1))); -- lib/lookups.lua:73
+local key_1 = (base_1 .. ('metrics:' .. call_1.args(1))); -- lib/lookups.lua:73
 do
-return call_2.append(redis_call_1('HMGET', key_3, 'count', 'prevTS'), redis_call_1('LRANGE', (key_3 .. ':data'), '0', '-1')); -- lib/lookups.lua:74
+return call_1.append(redis_call_1('HMGET', key_1, 'count', 'prevTS'), redis_call_1('LRANGE', (key_1 .. ':data'), '0', '-1')); -- lib/lookups.lua:74
 end;
 end;
 lookups_1.scheduler = function() -- lib/lookups.lua:77
-local id_4 = call_2.args(1); -- lib/lookups.lua:78
-local reply_8 = { redis_call_1('ZSCORE', (base_1 .. 'repeat'), id_4) }; -- lib/lookups.lua:79
-series_1.describe(reply_8, id_4, (base_1 .. ('repeat:' .. id_4))); -- lib/lookups.lua:80
+local id_1 = call_1.args(1); -- lib/lookups.lua:78
+local reply_1 = { redis_call_1('ZSCORE', (base_1 .. 'repeat'), id_1) }; -- lib/lookups.lua:79
+series_1.describe(reply_1, id_1, (base_1 .. ('repeat:' .. id_1))); -- lib/lookups.lua:80
 do
-return reply_8; -- lib/lookups.lua:81
+return reply_1; -- lib/lookups.lua:81
 end;
 end;
 lookups_1.unsorted = function() -- lib/lookups.lua:85
-local reply_9 = {  }; -- lib/lookups.lua:86
-for __2, id_5 in ipairs(call_2.rest()) do -- lib/lookups.lua:87
-if (not state_1.setOf(q_3, id_5)) then -- lib/lookups.lua:88
-reply_9[((#reply_9) + 1)] = id_5; -- lib/lookups.lua:89
+local reply_1 = {  }; -- lib/lookups.lua:86
+for __1, id_1 in ipairs(call_1.rest()) do -- lib/lookups.lua:87
+if (not state_1.setOf(q_1, id_1)) then -- lib/lookups.lua:88
+reply_1[((#reply_1) + 1)] = id_1; -- lib/lookups.lua:89
 end;
 end;
 do
-return reply_9; -- lib/lookups.lua:92
+return reply_1; -- lib/lookups.lua:92
 end;
 end;
 lookups_1.misfits = function() -- lib/lookups.lua:95
@@ -208,7 +160,7 @@ end;
 end;
 lookups_1.contracts = function() -- lib/lookups.lua:99
 do
-return lazy_1.contracts.list((call_2.args(1))); -- lib/lookups.lua:100
+return lazy_1.contracts.list((call_1.args(1))); -- lib/lookups.lua:100
 end;
 end;
 do
@@ -218,16 +170,16 @@ end)();
 end;
 if (name_1 == 'outcomes') then
 table_1[name_1] = (function()
-local call_3 = lazy_1.call;
+local call_1 = lazy_1.call;
 local clock_1 = lazy_1.clock;
-local queue_3 = lazy_1.queue;
+local queue_1 = lazy_1.queue;
 local outcomes_1 = {  }; -- lib/outcomes.lua:5
-local q_4 = queue_3.open(KEYS[1]); -- lib/outcomes.lua:7
-local base_2 = q_4.base; -- lib/outcomes.lua:8
+local q_1 = queue_1.open(KEYS[1]); -- lib/outcomes.lua:7
+local base_1 = q_1.base; -- lib/outcomes.lua:8
 local function lastEventId_1()
-local last_2 = redis_call_1('XREVRANGE', (base_2 .. 'events'), '+', '-', 'COUNT', '1')[1]; -- lib/outcomes.lua:14
+local last_1 = redis_call_1('XREVRANGE', (base_1 .. 'events'), '+', '-', 'COUNT', '1')[1]; -- lib/outcomes.lua:14
 do
-return ((last_2 and last_2[1]) or lazy_1.constants.EMPTY_STREAM); -- lib/outcomes.lua:15
+return ((last_1 and last_1[1]) or lazy_1.constants.EMPTY_STREAM); -- lib/outcomes.lua:15
 end;
 end;
 outcomes_1.time = function() -- lib/outcomes.lua:18
@@ -241,85 +193,85 @@ return { lastEventId_1() }; -- lib/outcomes.lua:23
 end;
 end;
 outcomes_1.events = function() -- lib/outcomes.lua:27
-local command_1, from_2, to_2, count_1 = call_3.args(4); -- lib/outcomes.lua:28
-local reply_10 = {  }; -- lib/outcomes.lua:29
-for __3, event_1 in ipairs(redis_call_1(command_1, (base_2 .. 'events'), from_2, to_2, 'COUNT', count_1)) do -- lib/outcomes.lua:30
-call_3.append(call_3.append(reply_10, { event_1[1], (#event_1[2]) }), event_1[2]); -- lib/outcomes.lua:31
+local command_1, from_1, to_1, count_1 = call_1.args(4); -- lib/outcomes.lua:28
+local reply_1 = {  }; -- lib/outcomes.lua:29
+for __1, event_1 in ipairs(redis_call_1(command_1, (base_1 .. 'events'), from_1, to_1, 'COUNT', count_1)) do -- lib/outcomes.lua:30
+call_1.append(call_1.append(reply_1, { event_1[1], (#event_1[2]) }), event_1[2]); -- lib/outcomes.lua:31
 end;
 do
-return reply_10; -- lib/outcomes.lua:33
+return reply_1; -- lib/outcomes.lua:33
 end;
 end;
 outcomes_1.eventNames = function() -- lib/outcomes.lua:42
-local newest_1, oldest_1, count_2, jobId_1 = call_3.args(4); -- lib/outcomes.lua:43
-local reply_11 = { '' }; -- lib/outcomes.lua:44
+local newest_1, oldest_1, count_1, jobId_1 = call_1.args(4); -- lib/outcomes.lua:43
+local reply_1 = { '' }; -- lib/outcomes.lua:44
 local bytes_1 = 0;
-for __4 = 1, (count_2 / 25) do -- lib/outcomes.lua:45
-local events_1 = redis_call_1('XREVRANGE', (base_2 .. 'events'), newest_1, oldest_1, 'COUNT', 25); -- lib/outcomes.lua:46
-for i_5 = 1, (#events_1) do -- lib/outcomes.lua:47
-local fields_1 = events_1[i_5][2]; -- lib/outcomes.lua:48
-local name_3 = '';
+for __1 = 1, (count_1 / 25) do -- lib/outcomes.lua:45
+local events_1 = redis_call_1('XREVRANGE', (base_1 .. 'events'), newest_1, oldest_1, 'COUNT', 25); -- lib/outcomes.lua:46
+for i_1 = 1, (#events_1) do -- lib/outcomes.lua:47
+local fields_1 = events_1[i_1][2]; -- lib/outcomes.lua:48
+local name_2 = '';
 local subject_1 = nil;
 for f_1 = 1, (#fields_1), 2 do -- lib/outcomes.lua:49
 do
-local value_1 = (((fields_1[f_1] == 'event') and fields_1[(f_1 + 1)]) or name_3); -- lib/outcomes.lua:50
-name_3 = value_1;
+local value_1 = (((fields_1[f_1] == 'event') and fields_1[(f_1 + 1)]) or name_2); -- lib/outcomes.lua:50
+name_2 = value_1;
 end;
 do
-local value_2 = (((fields_1[f_1] == 'jobId') and fields_1[(f_1 + 1)]) or subject_1); -- lib/outcomes.lua:51
-subject_1 = value_2;
+local value_1 = (((fields_1[f_1] == 'jobId') and fields_1[(f_1 + 1)]) or subject_1); -- lib/outcomes.lua:51
+subject_1 = value_1;
 end;
 bytes_1 = (bytes_1 + (#fields_1[(f_1 + 1)])); -- lib/outcomes.lua:52
 end;
 if ((jobId_1 == '') or (subject_1 == jobId_1)) then -- lib/outcomes.lua:54
-call_3.append(reply_11, { events_1[i_5][1], name_3 }); -- lib/outcomes.lua:55
+call_1.append(reply_1, { events_1[i_1][1], name_2 }); -- lib/outcomes.lua:55
 end;
 end;
-reply_11[1] = ((((#events_1) == 25) and events_1[25][1]) or ''); -- lib/outcomes.lua:58
-if ((reply_11[1] == '') or (bytes_1 > 1048576)) then -- lib/outcomes.lua:59
+reply_1[1] = ((((#events_1) == 25) and events_1[25][1]) or ''); -- lib/outcomes.lua:58
+if ((reply_1[1] == '') or (bytes_1 > 1048576)) then -- lib/outcomes.lua:59
 break;
 end;
-newest_1 = ('(' .. reply_11[1]); -- lib/outcomes.lua:62
+newest_1 = ('(' .. reply_1[1]); -- lib/outcomes.lua:62
 end;
 do
-return reply_11; -- lib/outcomes.lua:64
+return reply_1; -- lib/outcomes.lua:64
 end;
 end;
 outcomes_1.trimmed = function() -- lib/outcomes.lua:68
-local length_1 = redis_call_1('XLEN', (base_2 .. 'events')); -- lib/outcomes.lua:69
+local length_1 = redis_call_1('XLEN', (base_1 .. 'events')); -- lib/outcomes.lua:69
 if (length_1 == 0) then -- lib/outcomes.lua:70
 do
-return { redis_call_1('EXISTS', (base_2 .. 'events')) }; -- lib/outcomes.lua:71
+return { redis_call_1('EXISTS', (base_1 .. 'events')) }; -- lib/outcomes.lua:71
 end;
 end;
-local info_1 = redis_call_1('XINFO', 'STREAM', (base_2 .. 'events')); -- lib/outcomes.lua:73
-for i_6 = 1, (#info_1), 2 do -- lib/outcomes.lua:74
-if (info_1[i_6] == 'entries-added') then -- lib/outcomes.lua:75
+local info_1 = redis_call_1('XINFO', 'STREAM', (base_1 .. 'events')); -- lib/outcomes.lua:73
+for i_1 = 1, (#info_1), 2 do -- lib/outcomes.lua:74
+if (info_1[i_1] == 'entries-added') then -- lib/outcomes.lua:75
 do
-return { (info_1[(i_6 + 1)] > length_1) }; -- lib/outcomes.lua:76
+return { (info_1[(i_1 + 1)] > length_1) }; -- lib/outcomes.lua:76
 end;
 end;
 end;
 do
-return { (length_1 >= tonumber(queue_3.eventCap(q_4))) }; -- lib/outcomes.lua:79
+return { (length_1 >= tonumber(queue_1.eventCap(q_1))) }; -- lib/outcomes.lua:79
 end;
 end;
-local function outcomeOf_1(id_6)
-local stored_1 = redis_pcall_1('HMGET', (base_2 .. id_6), 'name', 'timestamp', 'finishedOn'); -- lib/outcomes.lua:84
+local function outcomeOf_1(id_1)
+local stored_1 = redis_pcall_1('HMGET', (base_1 .. id_1), 'name', 'timestamp', 'finishedOn'); -- lib/outcomes.lua:84
 if (not stored_1[2]) then -- lib/outcomes.lua:85
-local name_4 = lazy_1.parking.nameOf(q_4, id_6); -- lib/outcomes.lua:86
+local name_2 = lazy_1.parking.nameOf(q_1, id_1); -- lib/outcomes.lua:86
 do
-return { ((name_4 and 'parked') or 'missing'), (name_4 or ''), '', '' }; -- lib/outcomes.lua:87
+return { ((name_2 and 'parked') or 'missing'), (name_2 or ''), '', '' }; -- lib/outcomes.lua:87
 end;
 else
-if (stored_1[3] and redis_call_1('ZSCORE', (base_2 .. 'completed'), id_6)) then -- lib/outcomes.lua:88
+if (stored_1[3] and redis_call_1('ZSCORE', (base_1 .. 'completed'), id_1)) then -- lib/outcomes.lua:88
 do
-return { 'completed', stored_1[1], stored_1[2], (redis_call_1('HGET', (base_2 .. id_6), 'returnvalue') or '') }; -- lib/outcomes.lua:89
+return { 'completed', stored_1[1], stored_1[2], (redis_call_1('HGET', (base_1 .. id_1), 'returnvalue') or '') }; -- lib/outcomes.lua:89
 end;
 else
-if (stored_1[3] and redis_call_1('ZSCORE', (base_2 .. 'failed'), id_6)) then -- lib/outcomes.lua:90
+if (stored_1[3] and redis_call_1('ZSCORE', (base_1 .. 'failed'), id_1)) then -- lib/outcomes.lua:90
 do
-return { 'failed', stored_1[1], stored_1[2], (redis_call_1('HGET', (base_2 .. id_6), 'failedReason') or '') }; -- lib/outcomes.lua:91
+return { 'failed', stored_1[1], stored_1[2], (redis_call_1('HGET', (base_1 .. id_1), 'failedReason') or '') }; -- lib/outcomes.lua:91
 end;
 end;
 end;
@@ -329,18 +281,18 @@ return { 'pending', stored_1[1], stored_1[2], '' }; -- lib/outcomes.lua:93
 end;
 end;
 outcomes_1.outcomes = function() -- lib/outcomes.lua:97
-local reply_12 = { clock_1.text, lastEventId_1(), redis_call_1('GET', (base_2 .. 'id')) }; -- lib/outcomes.lua:98
-local bytes_2 = 0;
-for __5, id_7 in ipairs(call_3.rest()) do -- lib/outcomes.lua:99
-local outcome_1 = outcomeOf_1(id_7); -- lib/outcomes.lua:100
-call_3.append(reply_12, outcome_1); -- lib/outcomes.lua:101
-bytes_2 = (bytes_2 + (#outcome_1[4])); -- lib/outcomes.lua:102
-if (bytes_2 > 4194304) then -- lib/outcomes.lua:103
+local reply_1 = { clock_1.text, lastEventId_1(), redis_call_1('GET', (base_1 .. 'id')) }; -- lib/outcomes.lua:98
+local bytes_1 = 0;
+for __1, id_2 in ipairs(call_1.rest()) do -- lib/outcomes.lua:99
+local outcome_1 = outcomeOf_1(id_2); -- lib/outcomes.lua:100
+call_1.append(reply_1, outcome_1); -- lib/outcomes.lua:101
+bytes_1 = (bytes_1 + (#outcome_1[4])); -- lib/outcomes.lua:102
+if (bytes_1 > 4194304) then -- lib/outcomes.lua:103
 break;
 end;
 end;
 do
-return reply_12; -- lib/outcomes.lua:107
+return reply_1; -- lib/outcomes.lua:107
 end;
 end;
 do
@@ -350,29 +302,29 @@ end)();
 end;
 if (name_1 == 'pages') then
 table_1[name_1] = (function()
-local call_4 = lazy_1.call;
-local series_2 = lazy_1.series;
+local call_1 = lazy_1.call;
+local series_1 = lazy_1.series;
 local pages_1 = {  }; -- lib/pages.lua:4
-local base_3 = KEYS[1]; -- lib/pages.lua:6
+local base_1 = KEYS[1]; -- lib/pages.lua:6
 pages_1.page = function() -- lib/pages.lua:14
-local container_2, keyPrefix_1, count_3, anchor_1, place_1, descending_1 = call_4.args(6); -- lib/pages.lua:15
-count_3 = tonumber(count_3); -- lib/pages.lua:16
-local entries_1 = lazy_1.cursors.entries(container_2, count_3, anchor_1, place_1, (descending_1 == '1')); -- lib/pages.lua:17
-local reply_13 = { '', '' }; -- lib/pages.lua:18
-local bytes_3 = 0;
-for i_7 = 1, (#entries_1), 2 do -- lib/pages.lua:19
-if ((i_7 > (2 * count_3)) or (bytes_3 > 4194304)) then -- lib/pages.lua:20
-reply_13[1], reply_13[2] = entries_1[i_7], lazy_1.cursors.placeOf(container_2, entries_1[i_7], entries_1[(i_7 + 1)]); -- lib/pages.lua:21
+local container_1, keyPrefix_1, count_1, anchor_1, place_1, descending_1 = call_1.args(6); -- lib/pages.lua:15
+count_1 = tonumber(count_1); -- lib/pages.lua:16
+local entries_1 = lazy_1.cursors.entries(container_1, count_1, anchor_1, place_1, (descending_1 == '1')); -- lib/pages.lua:17
+local reply_1 = { '', '' }; -- lib/pages.lua:18
+local bytes_1 = 0;
+for i_1 = 1, (#entries_1), 2 do -- lib/pages.lua:19
+if ((i_1 > (2 * count_1)) or (bytes_1 > 4194304)) then -- lib/pages.lua:20
+reply_1[1], reply_1[2] = entries_1[i_1], lazy_1.cursors.placeOf(container_1, entries_1[i_1], entries_1[(i_1 + 1)]); -- lib/pages.lua:21
 break;
 end;
-reply_13[((#reply_13) + 1)] = entries_1[(i_7 + 1)]; -- lib/pages.lua:24
+reply_1[((#reply_1) + 1)] = entries_1[(i_1 + 1)]; -- lib/pages.lua:24
 do
-local value_3 = (bytes_3 + (series_2.describe(reply_13, entries_1[i_7], (base_3 .. (keyPrefix_1 .. entries_1[i_7]))) or 0)); -- lib/pages.lua:25
-bytes_3 = value_3;
+local value_1 = (bytes_1 + (series_1.describe(reply_1, entries_1[i_1], (base_1 .. (keyPrefix_1 .. entries_1[i_1]))) or 0)); -- lib/pages.lua:25
+bytes_1 = value_1;
 end;
 end;
 do
-return reply_13; -- lib/pages.lua:27
+return reply_1; -- lib/pages.lua:27
 end;
 end;
 do
@@ -382,53 +334,53 @@ end)();
 end;
 if (name_1 == 'family') then
 table_1[name_1] = (function()
-local call_5 = lazy_1.call;
+local call_1 = lazy_1.call;
 local family_1 = {  }; -- lib/family.lua:3
-local base_4 = KEYS[1]; -- lib/family.lua:5
+local base_1 = KEYS[1]; -- lib/family.lua:5
 local CHILD_SETS_1 = { ['dependencies'] = { 'SSCAN', 1, 'SCARD' }, ['processed'] = { 'HSCAN', 2, 'HLEN' }, ['failed'] = { 'HSCAN', 2, 'HLEN' }, ['unsuccessful'] = { 'ZSCAN', 2, 'ZCARD' },  }; -- lib/family.lua:7
 family_1.childCounts = function() -- lib/family.lua:14
-local key_4 = (base_4 .. call_5.args(1)); -- lib/family.lua:15
-local reply_14 = {  };
-for i_8, set_1 in ipairs(call_5.rest()) do -- lib/family.lua:16
-reply_14[i_8] = redis_call_1(CHILD_SETS_1[set_1][3], (key_4 .. (':' .. set_1))); -- lib/family.lua:17
+local key_1 = (base_1 .. call_1.args(1)); -- lib/family.lua:15
+local reply_1 = {  };
+for i_1, set_1 in ipairs(call_1.rest()) do -- lib/family.lua:16
+reply_1[i_1] = redis_call_1(CHILD_SETS_1[set_1][3], (key_1 .. (':' .. set_1))); -- lib/family.lua:17
 end;
 do
-return call_5.append(reply_14, { lazy_1.queue.isJob(key_4) }); -- lib/family.lua:19
+return call_1.append(reply_1, { lazy_1.queue.isJob(key_1) }); -- lib/family.lua:19
 end;
 end;
 family_1.children = function() -- lib/family.lua:24
-local id_8, set_2, cursor_2, probe_1 = call_5.args(4); -- lib/family.lua:25
-local scan_1, stride_1 = unpack(CHILD_SETS_1[set_2]); -- lib/family.lua:26
-local page_1 = redis_call_1(scan_1, (base_4 .. (id_8 .. (':' .. set_2))), cursor_2, 'COUNT', '200'); -- lib/family.lua:27
-local reply_15 = { page_1[1] }; -- lib/family.lua:28
-local entries_2 = page_1[2];
-for i_9 = 1, (#entries_2), stride_1 do -- lib/family.lua:29
-local key_5 = entries_2[i_9]; -- lib/family.lua:30
-local childBase_1, childId_1 = lazy_1.parents.locate(key_5); -- lib/family.lua:31
-call_5.append(reply_15, { childBase_1, childId_1, (((stride_1 == 2) and entries_2[(i_9 + 1)]) or '') }); -- lib/family.lua:32
+local id_1, set_1, cursor_1, probe_1 = call_1.args(4); -- lib/family.lua:25
+local scan_1, stride_1 = unpack(CHILD_SETS_1[set_1]); -- lib/family.lua:26
+local page_1 = redis_call_1(scan_1, (base_1 .. (id_1 .. (':' .. set_1))), cursor_1, 'COUNT', '200'); -- lib/family.lua:27
+local reply_1 = { page_1[1] }; -- lib/family.lua:28
+local entries_1 = page_1[2];
+for i_1 = 1, (#entries_1), stride_1 do -- lib/family.lua:29
+local key_1 = entries_1[i_1]; -- lib/family.lua:30
+local childBase_1, childId_1 = lazy_1.parents.locate(key_1); -- lib/family.lua:31
+call_1.append(reply_1, { childBase_1, childId_1, (((stride_1 == 2) and entries_1[(i_1 + 1)]) or '') }); -- lib/family.lua:32
 if (probe_1 == '1') then -- lib/family.lua:33
-call_5.append(reply_15, { redis_call_1('EXISTS', (key_5 .. ':lock')), redis_call_1('EXISTS', lazy_1.hashes.childRecords(key_5)) }); -- lib/family.lua:34
+call_1.append(reply_1, { redis_call_1('EXISTS', (key_1 .. ':lock')), redis_call_1('EXISTS', lazy_1.hashes.childRecords(key_1)) }); -- lib/family.lua:34
 end;
 end;
 do
-return reply_15; -- lib/family.lua:40
+return reply_1; -- lib/family.lua:40
 end;
 end;
 family_1.blocked = function() -- lib/family.lua:45
-local rank_1, count_4 = call_5.args(2); -- lib/family.lua:46
-local ids_1 = redis_call_1('ZRANGE', (base_4 .. 'waiting-children'), rank_1, ((rank_1 + count_4) - 1)); -- lib/family.lua:47
-local reply_16 = { (#ids_1) }; -- lib/family.lua:48
-for __6, id_9 in ipairs(ids_1) do -- lib/family.lua:49
-for __7, child_1 in ipairs((redis_call_1('SRANDMEMBER', (base_4 .. (id_9 .. ':dependencies')), '10') or {  })) do -- lib/family.lua:50
-local stored_2 = redis_call_1('HMGET', child_1, 'timestamp', 'finishedOn'); -- lib/family.lua:51
-if ((not stored_2[1]) or stored_2[2]) then -- lib/family.lua:52
-call_5.append(reply_16, { id_9, child_1 }); -- lib/family.lua:53
+local rank_1, count_1 = call_1.args(2); -- lib/family.lua:46
+local ids_1 = redis_call_1('ZRANGE', (base_1 .. 'waiting-children'), rank_1, ((rank_1 + count_1) - 1)); -- lib/family.lua:47
+local reply_1 = { (#ids_1) }; -- lib/family.lua:48
+for __1, id_1 in ipairs(ids_1) do -- lib/family.lua:49
+for __2, child_1 in ipairs((redis_call_1('SRANDMEMBER', (base_1 .. (id_1 .. ':dependencies')), '10') or {  })) do -- lib/family.lua:50
+local stored_1 = redis_call_1('HMGET', child_1, 'timestamp', 'finishedOn'); -- lib/family.lua:51
+if ((not stored_1[1]) or stored_1[2]) then -- lib/family.lua:52
+call_1.append(reply_1, { id_1, child_1 }); -- lib/family.lua:53
 break;
 end;
 end;
 end;
 do
-return reply_16; -- lib/family.lua:58
+return reply_1; -- lib/family.lua:58
 end;
 end;
 do
@@ -438,113 +390,113 @@ end)();
 end;
 if (name_1 == 'ages') then
 table_1[name_1] = (function()
-local call_6 = lazy_1.call;
-local clock_2 = lazy_1.clock;
+local call_1 = lazy_1.call;
+local clock_1 = lazy_1.clock;
 local json_1 = lazy_1.json;
 local ready_1 = lazy_1.ready;
 local ages_1 = {  }; -- lib/ages.lua:6
-local base_5 = KEYS[1]; -- lib/ages.lua:8
-ages_1.readySince = function(id_10) -- lib/ages.lua:15
-local stored_3 = redis_pcall_1('HMGET', (base_5 .. id_10), 'timestamp', 'opts', 'processedOn', 'readyAt', 'ats'); -- lib/ages.lua:16
-if (not stored_3[1]) then -- lib/ages.lua:17
+local base_1 = KEYS[1]; -- lib/ages.lua:8
+ages_1.readySince = function(id_1) -- lib/ages.lua:15
+local stored_1 = redis_pcall_1('HMGET', (base_1 .. id_1), 'timestamp', 'opts', 'processedOn', 'readyAt', 'ats'); -- lib/ages.lua:16
+if (not stored_1[1]) then -- lib/ages.lua:17
 do
 return nil; -- lib/ages.lua:18
 end;
 end;
-local claimed_1 = (tonumber((stored_3[3] or '0')) or 0); -- lib/ages.lua:20
-local recorded_1 = (tonumber((stored_3[4] or '0')) or 0);
+local claimed_1 = (tonumber((stored_1[3] or '0')) or 0); -- lib/ages.lua:20
+local recorded_1 = (tonumber((stored_1[4] or '0')) or 0);
 if (recorded_1 > 0) then -- lib/ages.lua:21
 do
 return math.max(recorded_1, claimed_1), (recorded_1 >= claimed_1); -- lib/ages.lua:22
 end;
 end;
-local hasDelay_1 = (stored_3[2] and string.find(stored_3[2], '"delay"', 1, true)); -- lib/ages.lua:24
-local delay_1 = ((hasDelay_1 and json_1.number(json_1.object(stored_3[2]).delay)) or 0); -- lib/ages.lua:25
+local hasDelay_1 = (stored_1[2] and string.find(stored_1[2], '"delay"', 1, true)); -- lib/ages.lua:24
+local delay_1 = ((hasDelay_1 and json_1.number(json_1.object(stored_1[2]).delay)) or 0); -- lib/ages.lua:25
 do
-return math.max(((tonumber(stored_3[1]) or 0) + math.max(delay_1, 0)), claimed_1), (not stored_3[5]); -- lib/ages.lua:26
+return math.max(((tonumber(stored_1[1]) or 0) + math.max(delay_1, 0)), claimed_1), (not stored_1[5]); -- lib/ages.lua:26
 end;
 end;
-local function report_1(reply_17, id_11)
-local since_1 = (id_11 and ages_1.readySince(id_11)); -- lib/ages.lua:30
+local function report_1(reply_1, id_2)
+local since_1 = (id_2 and ages_1.readySince(id_2)); -- lib/ages.lua:30
 if since_1 then -- lib/ages.lua:31
-call_6.append(reply_17, { id_11, lazy_1.numbers.format(math.floor(since_1)) }); -- lib/ages.lua:32
+call_1.append(reply_1, { id_2, lazy_1.numbers.format(math.floor(since_1)) }); -- lib/ages.lua:32
 end;
 do
 return ;
 end;
 end;
-local function oldestIn_1(key_6)
-local from_3 = 0;
-local to_3 = (redis_call_1('LLEN', key_6) - 1); -- lib/ages.lua:39
-local oldest_2 = nil;
-while (from_3 <= to_3) do -- lib/ages.lua:40
-local step_1 = math.max(1, math.ceil(((to_3 - from_3) / 8))); -- lib/ages.lua:41
+local function oldestIn_1(key_1)
+local from_1 = 0;
+local to_1 = (redis_call_1('LLEN', key_1) - 1); -- lib/ages.lua:39
+local oldest_1 = nil;
+while (from_1 <= to_1) do -- lib/ages.lua:40
+local step_1 = math.max(1, math.ceil(((to_1 - from_1) / 8))); -- lib/ages.lua:41
 local least_1 = nil;
 local first_1 = nil;
-local last_3 = nil;
-for next_1 = from_3, ((to_3 + step_1) - 1), step_1 do -- lib/ages.lua:42
-local index_1 = math.min(next_1, to_3); -- lib/ages.lua:43
-local id_12 = redis_call_1('LINDEX', key_6, index_1); -- lib/ages.lua:44
-local since_2, isCertain_1 = ages_1.readySince(id_12); -- lib/ages.lua:45
-if (isCertain_1 and ((not least_1) or (since_2 < least_1))) then -- lib/ages.lua:46
+local last_1 = nil;
+for next_1 = from_1, ((to_1 + step_1) - 1), step_1 do -- lib/ages.lua:42
+local index_1 = math.min(next_1, to_1); -- lib/ages.lua:43
+local id_3 = redis_call_1('LINDEX', key_1, index_1); -- lib/ages.lua:44
+local since_1, isCertain_1 = ages_1.readySince(id_3); -- lib/ages.lua:45
+if (isCertain_1 and ((not least_1) or (since_1 < least_1))) then -- lib/ages.lua:46
 do
-local value_4, value_5, value_6, value_7 = id_12, since_2, index_1, index_1;
-oldest_2, least_1, first_1, last_3 = value_4, value_5, value_6, value_7;
+local value_1, value_2, value_3, value_4 = id_3, since_1, index_1, index_1;
+oldest_1, least_1, first_1, last_1 = value_1, value_2, value_3, value_4;
 end;
 else
-if (isCertain_1 and (since_2 == least_1)) then -- lib/ages.lua:48
-last_3 = index_1;
+if (isCertain_1 and (since_1 == least_1)) then -- lib/ages.lua:48
+last_1 = index_1;
 end;
 end;
 end;
-if (((not least_1) or (step_1 == 1)) or (((first_1 - step_1) < from_3) and ((last_3 + step_1) > to_3))) then -- lib/ages.lua:52
+if (((not least_1) or (step_1 == 1)) or (((first_1 - step_1) < from_1) and ((last_1 + step_1) > to_1))) then -- lib/ages.lua:52
 break;
 end;
 do
-local value_8, value_9 = math.max(from_3, ((first_1 - step_1) + 1)), math.min(to_3, ((last_3 + step_1) - 1)); -- lib/ages.lua:55
-from_3, to_3 = value_8, value_9;
+local value_1, value_2 = math.max(from_1, ((first_1 - step_1) + 1)), math.min(to_1, ((last_1 + step_1) - 1)); -- lib/ages.lua:55
+from_1, to_1 = value_1, value_2;
 end;
 end;
 do
-return oldest_2; -- lib/ages.lua:57
+return oldest_1; -- lib/ages.lua:57
 end;
 end;
 ages_1.ages = function() -- lib/ages.lua:62
-local function score_1(container_3, rank_2)
+local function score_1(container_1, rank_1)
 do
-return (redis_call_1('ZRANGE', (base_5 .. container_3), rank_2, rank_2, 'WITHSCORES')[2] or ''); -- lib/ages.lua:64
+return (redis_call_1('ZRANGE', (base_1 .. container_1), rank_1, rank_1, 'WITHSCORES')[2] or ''); -- lib/ages.lua:64
 end;
 end;
 local delayed_1 = lazy_1.delayed;
 local firstDelayed_1 = score_1('delayed', 0); -- lib/ages.lua:66
-local reply_18 = { clock_2.text, redis_call_1('EXISTS', (base_5 .. 'stalled-check')), ((((firstDelayed_1 ~= '') and (not delayed_1.isFiled(firstDelayed_1))) and firstDelayed_1) or ''), score_1('completed', (-1)), score_1('failed', (-1)) }; -- lib/ages.lua:67
-for __8, id_13 in ipairs(delayed_1.firstFiled(lazy_1.queue.open(base_5), 8)) do -- lib/ages.lua:71
-report_1(reply_18, id_13); -- lib/ages.lua:72
+local reply_2 = { clock_1.text, redis_call_1('EXISTS', (base_1 .. 'stalled-check')), ((((firstDelayed_1 ~= '') and (not delayed_1.isFiled(firstDelayed_1))) and firstDelayed_1) or ''), score_1('completed', (-1)), score_1('failed', (-1)) }; -- lib/ages.lua:67
+for __1, id_3 in ipairs(delayed_1.firstFiled(lazy_1.queue.open(base_1), 8)) do -- lib/ages.lua:71
+report_1(reply_2, id_3); -- lib/ages.lua:72
 end;
-for __9, list_1 in ipairs({ (base_5 .. ready_1.WAIT), (base_5 .. ready_1.PAUSED) }) do -- lib/ages.lua:74
-report_1(reply_18, redis_call_1('LINDEX', list_1, '-1')); -- lib/ages.lua:75
-report_1(reply_18, oldestIn_1(list_1)); -- lib/ages.lua:76
+for __2, list_1 in ipairs({ (base_1 .. ready_1.WAIT), (base_1 .. ready_1.PAUSED) }) do -- lib/ages.lua:74
+report_1(reply_2, redis_call_1('LINDEX', list_1, '-1')); -- lib/ages.lua:75
+report_1(reply_2, oldestIn_1(list_1)); -- lib/ages.lua:76
 end;
 do
-return reply_18; -- lib/ages.lua:78
+return reply_2; -- lib/ages.lua:78
 end;
 end;
 ages_1.priorityFronts = function() -- lib/ages.lua:82
-local reply_19 = { '' }; -- lib/ages.lua:83
-local lowest_1 = call_6.args(1);
-for __10 = 1, 200 do -- lib/ages.lua:84
-local id_14, following_1 = ready_1.frontFrom(lazy_1.queue.open(base_5), lowest_1); -- lib/ages.lua:85
-if (not id_14) then -- lib/ages.lua:86
+local reply_2 = { '' }; -- lib/ages.lua:83
+local lowest_1 = call_1.args(1);
+for __1 = 1, 200 do -- lib/ages.lua:84
+local id_3, following_1 = ready_1.frontFrom(lazy_1.queue.open(base_1), lowest_1); -- lib/ages.lua:85
+if (not id_3) then -- lib/ages.lua:86
 do
-return reply_19; -- lib/ages.lua:87
+return reply_2; -- lib/ages.lua:87
 end;
 end;
-report_1(reply_19, id_14); -- lib/ages.lua:89
+report_1(reply_2, id_3); -- lib/ages.lua:89
 lowest_1 = lazy_1.numbers.format(following_1); -- lib/ages.lua:90
 end;
-reply_19[1] = lowest_1; -- lib/ages.lua:92
+reply_2[1] = lowest_1; -- lib/ages.lua:92
 do
-return reply_19; -- lib/ages.lua:93
+return reply_2; -- lib/ages.lua:93
 end;
 end;
 do
@@ -555,52 +507,52 @@ end;
 if (name_1 == 'audit') then
 table_1[name_1] = (function()
 local backlog_1 = lazy_1.backlog;
-local call_7 = lazy_1.call;
-local queue_4 = lazy_1.queue;
-local state_2 = lazy_1.state;
+local call_1 = lazy_1.call;
+local queue_1 = lazy_1.queue;
+local state_1 = lazy_1.state;
 local audit_1 = {  }; -- lib/audit.lua:6
-local base_6 = KEYS[1]; -- lib/audit.lua:8
+local base_1 = KEYS[1]; -- lib/audit.lua:8
 local PART_TYPES_1 = { ['lock'] = 'string', ['logs'] = 'list', ['dependencies'] = 'set', ['processed'] = 'hash', ['failed'] = 'hash', ['unsuccessful'] = 'zset',  }; -- lib/audit.lua:10
 local PARTS_1 = { 'lock', unpack(lazy_1.constants.JOB_PARTS) }; -- lib/audit.lua:13
-local function typeOf_1(key_7)
+local function typeOf_1(key_1)
 do
-return redis_call_1('TYPE', key_7).ok; -- lib/audit.lua:16
+return redis_call_1('TYPE', key_1).ok; -- lib/audit.lua:16
 end;
 end;
 audit_1.types = function() -- lib/audit.lua:20
-local reply_20 = call_7.rest(); -- lib/audit.lua:21
-for i_10 = 1, (#reply_20) do -- lib/audit.lua:22
-reply_20[i_10] = typeOf_1(reply_20[i_10]); -- lib/audit.lua:23
+local reply_1 = call_1.rest(); -- lib/audit.lua:21
+for i_1 = 1, (#reply_1) do -- lib/audit.lua:22
+reply_1[i_1] = typeOf_1(reply_1[i_1]); -- lib/audit.lua:23
 end;
 do
-return reply_20; -- lib/audit.lua:25
+return reply_1; -- lib/audit.lua:25
 end;
 end;
 audit_1.members = function() -- lib/audit.lua:29
-local container_4, cursor_3 = call_7.args(2); -- lib/audit.lua:30
-local page_2 = redis_call_1('ZSCAN', (base_6 .. container_4), (((cursor_3 == '') and '0') or cursor_3), 'COUNT', '1000'); -- lib/audit.lua:31
-local reply_21 = { page_2[1] }; -- lib/audit.lua:32
-for i_11 = 1, (#page_2[2]), 2 do -- lib/audit.lua:33
-reply_21[((#reply_21) + 1)] = page_2[2][i_11]; -- lib/audit.lua:34
+local container_1, cursor_1 = call_1.args(2); -- lib/audit.lua:30
+local page_1 = redis_call_1('ZSCAN', (base_1 .. container_1), (((cursor_1 == '') and '0') or cursor_1), 'COUNT', '1000'); -- lib/audit.lua:31
+local reply_1 = { page_1[1] }; -- lib/audit.lua:32
+for i_1 = 1, (#page_1[2]), 2 do -- lib/audit.lua:33
+reply_1[((#reply_1) + 1)] = page_1[2][i_1]; -- lib/audit.lua:34
 end;
 do
-return reply_21; -- lib/audit.lua:36
+return reply_1; -- lib/audit.lua:36
 end;
 end;
-local function checkParts_1(id_15, find_1)
-local key_8 = (base_6 .. id_15); -- lib/audit.lua:41
+local function checkParts_1(id_1, find_1)
+local key_2 = (base_1 .. id_1); -- lib/audit.lua:41
 local keys_1 = {  };
 local found_1 = {  };
-for i_12, part_1 in ipairs(PARTS_1) do -- lib/audit.lua:42
-keys_1[i_12] = (key_8 .. (':' .. part_1)); -- lib/audit.lua:43
+for i_1, part_1 in ipairs(PARTS_1) do -- lib/audit.lua:42
+keys_1[i_1] = (key_2 .. (':' .. part_1)); -- lib/audit.lua:43
 end;
-for i_13 = 1, (((redis_call_1('EXISTS', unpack(keys_1)) > 0) and (#PARTS_1)) or 0) do -- lib/audit.lua:45
-local kind_1 = typeOf_1(keys_1[i_13]); -- lib/audit.lua:46
-if (kind_1 == PART_TYPES_1[PARTS_1[i_13]]) then -- lib/audit.lua:47
-found_1[PARTS_1[i_13]] = true; -- lib/audit.lua:48
+for i_2 = 1, (((redis_call_1('EXISTS', unpack(keys_1)) > 0) and (#PARTS_1)) or 0) do -- lib/audit.lua:45
+local kind_1 = typeOf_1(keys_1[i_2]); -- lib/audit.lua:46
+if (kind_1 == PART_TYPES_1[PARTS_1[i_2]]) then -- lib/audit.lua:47
+found_1[PARTS_1[i_2]] = true; -- lib/audit.lua:48
 else
 if (kind_1 ~= 'none') then -- lib/audit.lua:49
-find_1('wrong-type', id_15, (keys_1[i_13] .. (' is a ' .. kind_1))); -- lib/audit.lua:50
+find_1('wrong-type', id_1, (keys_1[i_2] .. (' is a ' .. kind_1))); -- lib/audit.lua:50
 end;
 end;
 end;
@@ -608,83 +560,83 @@ do
 return found_1; -- lib/audit.lua:53
 end;
 end;
-local function checkChild_1(id_16, stored_4, find_2)
-local key_9 = (base_6 .. id_16); -- lib/audit.lua:58
-local parentKey_1 = stored_4[3];
-local link_1 = lazy_1.json.object(stored_4[4]);
+local function checkChild_1(id_2, stored_1, find_2)
+local key_2 = (base_1 .. id_2); -- lib/audit.lua:58
+local parentKey_1 = stored_1[3];
+local link_1 = lazy_1.json.object(stored_1[4]);
 if ((((link_1.rdof == true) or (type_1(link_1.id) ~= 'string')) or (type_1(link_1.queueKey) ~= 'string')) or (not redis_call_1('ZSCORE', (link_1.queueKey .. ':waiting-children'), link_1.id))) then -- lib/audit.lua:59
 do
 return ; -- lib/audit.lua:61
 end;
 end;
 local born_1 = tonumber((redis_call_1('HGET', parentKey_1, 'timestamp') or '')); -- lib/audit.lua:63
-if ((born_1 and (born_1 < (tonumber(stored_4[1]) or 0))) and (not lazy_1.children.isKnown(key_9, parentKey_1))) then -- lib/audit.lua:64
-find_2('unknown-child', id_16, parentKey_1); -- lib/audit.lua:65
+if ((born_1 and (born_1 < (tonumber(stored_1[1]) or 0))) and (not lazy_1.children.isKnown(key_2, parentKey_1))) then -- lib/audit.lua:64
+find_2('unknown-child', id_2, parentKey_1); -- lib/audit.lua:65
 end;
 do
 return ;
 end;
 end;
-local function checkJob_1(id_17, containers_1, find_3)
-for __11, set_3 in ipairs(state_2.SETS) do -- lib/audit.lua:71
-if redis_call_1('ZSCORE', (base_6 .. set_3), id_17) then -- lib/audit.lua:72
-containers_1[((#containers_1) + 1)] = set_3; -- lib/audit.lua:73
+local function checkJob_1(id_3, containers_1, find_3)
+for __1, set_1 in ipairs(state_1.SETS) do -- lib/audit.lua:71
+if redis_call_1('ZSCORE', (base_1 .. set_1), id_3) then -- lib/audit.lua:72
+containers_1[((#containers_1) + 1)] = set_1; -- lib/audit.lua:73
 end;
 end;
-if ((not containers_1[1]) and (queue_4.isInNestedQueue(base_6, id_17) or queue_4.isInProGroup((base_6 .. id_17)))) then -- lib/audit.lua:76
+if ((not containers_1[1]) and (queue_1.isInNestedQueue(base_1, id_3) or queue_1.isInProGroup((base_1 .. id_3)))) then -- lib/audit.lua:76
 do
 return false; -- lib/audit.lua:77
 end;
 end;
-local parts_1 = checkParts_1(id_17, find_3); -- lib/audit.lua:79
-local container_5 = containers_1[1];
-local stored_5 = redis_pcall_1('HMGET', (base_6 .. id_17), 'timestamp', 'finishedOn', 'parentKey', 'parent'); -- lib/audit.lua:80
-if (not queue_4.isJob((base_6 .. id_17))) then -- lib/audit.lua:81
-if container_5 then -- lib/audit.lua:82
-find_3('vanished', id_17, container_5); -- lib/audit.lua:83
+local parts_1 = checkParts_1(id_3, find_3); -- lib/audit.lua:79
+local container_1 = containers_1[1];
+local stored_2 = redis_pcall_1('HMGET', (base_1 .. id_3), 'timestamp', 'finishedOn', 'parentKey', 'parent'); -- lib/audit.lua:80
+if (not queue_1.isJob((base_1 .. id_3))) then -- lib/audit.lua:81
+if container_1 then -- lib/audit.lua:82
+find_3('vanished', id_3, container_1); -- lib/audit.lua:83
 else
 if next(parts_1) then -- lib/audit.lua:84
-find_3('leftover', id_17, (next(parts_1))); -- lib/audit.lua:85
+find_3('leftover', id_3, (next(parts_1))); -- lib/audit.lua:85
 end;
 end;
 do
 return false; -- lib/audit.lua:87
 end;
 end;
-if (not container_5) then -- lib/audit.lua:90
-find_3('stranded', id_17, ''); -- lib/audit.lua:91
+if (not container_1) then -- lib/audit.lua:90
+find_3('stranded', id_3, ''); -- lib/audit.lua:91
 else
 if ((#containers_1) > 1) then -- lib/audit.lua:92
-find_3('doubled', id_17, (container_5 .. (' and ' .. containers_1[2]))); -- lib/audit.lua:93
+find_3('doubled', id_3, (container_1 .. (' and ' .. containers_1[2]))); -- lib/audit.lua:93
 else
-if (parts_1.lock and (container_5 ~= 'active')) then -- lib/audit.lua:94
-find_3('stray-lock', id_17, container_5); -- lib/audit.lua:95
+if (parts_1.lock and (container_1 ~= 'active')) then -- lib/audit.lua:94
+find_3('stray-lock', id_3, container_1); -- lib/audit.lua:95
 else
-if ((container_5 == 'waiting-children') and (not parts_1.dependencies)) then -- lib/audit.lua:96
-find_3('idle-parent', id_17, ''); -- lib/audit.lua:97
+if ((container_1 == 'waiting-children') and (not parts_1.dependencies)) then -- lib/audit.lua:96
+find_3('idle-parent', id_3, ''); -- lib/audit.lua:97
 else
-if ((container_5 == 'delayed') and (redis_call_1('HEXISTS', (base_6 .. id_17), 'ticket') == 1)) then -- lib/audit.lua:98
-local group_1 = lazy_1.upkeep.missingEntry(queue_4.open(base_6), id_17); -- lib/audit.lua:99
+if ((container_1 == 'delayed') and (redis_call_1('HEXISTS', (base_1 .. id_3), 'ticket') == 1)) then -- lib/audit.lua:98
+local group_1 = lazy_1.upkeep.missingEntry(queue_1.open(base_1), id_3); -- lib/audit.lua:99
 if group_1 then -- lib/audit.lua:100
-find_3('out-of-line', id_17, group_1); -- lib/audit.lua:101
+find_3('out-of-line', id_3, group_1); -- lib/audit.lua:101
 end;
 end;
 end;
 end;
 end;
 end;
-local isFinished_1 = ((container_5 == 'completed') or (container_5 == 'failed')); -- lib/audit.lua:104
-if (stored_5[3] and (not isFinished_1)) then -- lib/audit.lua:106
-pcall_1(checkChild_1, id_17, stored_5, find_3); -- lib/audit.lua:107
+local isFinished_1 = ((container_1 == 'completed') or (container_1 == 'failed')); -- lib/audit.lua:104
+if (stored_2[3] and (not isFinished_1)) then -- lib/audit.lua:106
+pcall_1(checkChild_1, id_3, stored_2, find_3); -- lib/audit.lua:107
 end;
 do
 return (parts_1.dependencies and (not isFinished_1)); -- lib/audit.lua:109
 end;
 end;
-local function finder_1(reply_22)
+local function finder_1(reply_1)
 do
-return function(kind_2, id_18, detail_1) -- lib/audit.lua:113
-call_7.append(reply_22, { kind_2, id_18, detail_1 }); -- lib/audit.lua:114
+return function(kind_1, id_4, detail_1) -- lib/audit.lua:113
+call_1.append(reply_1, { kind_1, id_4, detail_1 }); -- lib/audit.lua:114
 do
 return ;
 end;
@@ -692,50 +644,50 @@ end;
 end;
 end;
 audit_1.jobs = function() -- lib/audit.lua:120
-local reply_23 = {  }; -- lib/audit.lua:121
-local given_1 = call_7.rest();
-local find_4 = finder_1(reply_23); -- lib/audit.lua:122
-for i_14 = 1, (#given_1), 2 do -- lib/audit.lua:123
+local reply_2 = {  }; -- lib/audit.lua:121
+local given_1 = call_1.rest();
+local find_4 = finder_1(reply_2); -- lib/audit.lua:122
+for i_1 = 1, (#given_1), 2 do -- lib/audit.lua:123
 local lists_1 = {  }; -- lib/audit.lua:124
-for list_2 in string.gmatch(given_1[(i_14 + 1)], '%S+') do -- lib/audit.lua:125
-lists_1[((#lists_1) + 1)] = list_2; -- lib/audit.lua:126
+for list_1 in string.gmatch(given_1[(i_1 + 1)], '%S+') do -- lib/audit.lua:125
+lists_1[((#lists_1) + 1)] = list_1; -- lib/audit.lua:126
 end;
-if checkJob_1(given_1[i_14], lists_1, find_4) then -- lib/audit.lua:128
-find_4('parent', given_1[i_14], ''); -- lib/audit.lua:129
+if checkJob_1(given_1[i_1], lists_1, find_4) then -- lib/audit.lua:128
+find_4('parent', given_1[i_1], ''); -- lib/audit.lua:129
 end;
 end;
 do
-return reply_23; -- lib/audit.lua:132
+return reply_2; -- lib/audit.lua:132
 end;
 end;
 audit_1.confirm = function() -- lib/audit.lua:137
-local reply_24 = { 0 }; -- lib/audit.lua:138
+local reply_2 = { 0 }; -- lib/audit.lua:138
 local passed_1 = 0;
-for __12, id_19 in ipairs(call_7.rest()) do -- lib/audit.lua:139
+for __1, id_4 in ipairs(call_1.rest()) do -- lib/audit.lua:139
 if backlog_1.isOverBudget(passed_1) then -- lib/audit.lua:140
 break;
 end;
-local lists_2 = {  }; -- lib/audit.lua:143
-for __13, list_3 in ipairs(state_2.LISTS) do -- lib/audit.lua:144
-for __14 in ipairs(redis_call_1('LPOS', (base_6 .. list_3), id_19, 'COUNT', '2')) do -- lib/audit.lua:145
-lists_2[((#lists_2) + 1)] = list_3; -- lib/audit.lua:146
+local lists_1 = {  }; -- lib/audit.lua:143
+for __2, list_1 in ipairs(state_1.LISTS) do -- lib/audit.lua:144
+for __3 in ipairs(redis_call_1('LPOS', (base_1 .. list_1), id_4, 'COUNT', '2')) do -- lib/audit.lua:145
+lists_1[((#lists_1) + 1)] = list_1; -- lib/audit.lua:146
 end;
-passed_1 = (passed_1 + redis_call_1('LLEN', (base_6 .. list_3))); -- lib/audit.lua:148
+passed_1 = (passed_1 + redis_call_1('LLEN', (base_1 .. list_1))); -- lib/audit.lua:148
 end;
-checkJob_1(id_19, lists_2, finder_1(reply_24)); -- lib/audit.lua:150
-reply_24[1] = (reply_24[1] + 1); -- lib/audit.lua:151
+checkJob_1(id_4, lists_1, finder_1(reply_2)); -- lib/audit.lua:150
+reply_2[1] = (reply_2[1] + 1); -- lib/audit.lua:151
 end;
 do
-return reply_24; -- lib/audit.lua:153
+return reply_2; -- lib/audit.lua:153
 end;
 end;
-local function checkDependency_1(id_20, childKey_1, find_5)
-local stored_6 = redis_call_1('HMGET', childKey_1, 'timestamp', 'parentKey', 'finishedOn', 'returnvalue'); -- lib/audit.lua:157
-if (not stored_6[1]) then -- lib/audit.lua:158
-find_5('vanished-child', id_20, childKey_1); -- lib/audit.lua:159
+local function checkDependency_1(id_4, childKey_1, find_4)
+local stored_2 = redis_call_1('HMGET', childKey_1, 'timestamp', 'parentKey', 'finishedOn', 'returnvalue'); -- lib/audit.lua:157
+if (not stored_2[1]) then -- lib/audit.lua:158
+find_4('vanished-child', id_4, childKey_1); -- lib/audit.lua:159
 else
-if ((stored_6[2] ~= (base_6 .. id_20)) or (stored_6[3] and stored_6[4])) then -- lib/audit.lua:160
-find_5('stale-child', id_20, childKey_1); -- lib/audit.lua:161
+if ((stored_2[2] ~= (base_1 .. id_4)) or (stored_2[3] and stored_2[4])) then -- lib/audit.lua:160
+find_4('stale-child', id_4, childKey_1); -- lib/audit.lua:161
 end;
 end;
 do
@@ -743,14 +695,14 @@ return ;
 end;
 end;
 audit_1.dependencies = function() -- lib/audit.lua:166
-local id_21, cursor_4 = call_7.args(2); -- lib/audit.lua:167
-local page_3 = redis_call_1('SSCAN', (base_6 .. (id_21 .. ':dependencies')), cursor_4, 'COUNT', '200'); -- lib/audit.lua:168
-local reply_25 = { page_3[1] }; -- lib/audit.lua:169
-for __15, childKey_2 in ipairs(page_3[2]) do -- lib/audit.lua:170
-pcall_1(checkDependency_1, id_21, childKey_2, finder_1(reply_25)); -- lib/audit.lua:171
+local id_5, cursor_1 = call_1.args(2); -- lib/audit.lua:167
+local page_1 = redis_call_1('SSCAN', (base_1 .. (id_5 .. ':dependencies')), cursor_1, 'COUNT', '200'); -- lib/audit.lua:168
+local reply_2 = { page_1[1] }; -- lib/audit.lua:169
+for __1, childKey_2 in ipairs(page_1[2]) do -- lib/audit.lua:170
+pcall_1(checkDependency_1, id_5, childKey_2, finder_1(reply_2)); -- lib/audit.lua:171
 end;
 do
-return reply_25; -- lib/audit.lua:173
+return reply_2; -- lib/audit.lua:173
 end;
 end;
 do
@@ -760,49 +712,49 @@ end)();
 end;
 if (name_1 == 'groupreads') then
 table_1[name_1] = (function()
-local call_8 = lazy_1.call;
-local clock_3 = lazy_1.clock;
+local call_1 = lazy_1.call;
+local clock_1 = lazy_1.clock;
 local groups_1 = lazy_1.groups;
-local queue_5 = lazy_1.queue;
+local queue_1 = lazy_1.queue;
 local groupreads_1 = {  }; -- lib/groupreads.lua:6
-local q_5 = queue_5.open(KEYS[1]); -- lib/groupreads.lua:8
-local keys_2 = groups_1.keysOf(q_5); -- lib/groupreads.lua:9
-local function describe_1(reply_26, key_10, state_3)
-local first_2 = (state_3 and lazy_1.lines.read(q_5, key_10, 0, 1)[1]); -- lib/groupreads.lua:16
-local since_3 = (first_2 and lazy_1.ages.readySince(first_2)); -- lib/groupreads.lua:17
+local q_1 = queue_1.open(KEYS[1]); -- lib/groupreads.lua:8
+local keys_1 = groups_1.keysOf(q_1); -- lib/groupreads.lua:9
+local function describe_1(reply_1, key_1, state_1)
+local first_1 = (state_1 and lazy_1.lines.read(q_1, key_1, 0, 1)[1]); -- lib/groupreads.lua:16
+local since_1 = (first_1 and lazy_1.ages.readySince(first_1)); -- lib/groupreads.lua:17
 do
-return call_8.append(reply_26, { key_10, (state_3 or '{}'), ((since_3 and lazy_1.numbers.format(math.floor(since_3))) or '') }); -- lib/groupreads.lua:18
+return call_1.append(reply_1, { key_1, (state_1 or '{}'), ((since_1 and lazy_1.numbers.format(math.floor(since_1))) or '') }); -- lib/groupreads.lua:18
 end;
 end;
 groupreads_1.group = function() -- lib/groupreads.lua:22
-local key_11 = call_8.args(1); -- lib/groupreads.lua:23
+local key_2 = call_1.args(1); -- lib/groupreads.lua:23
 do
-return describe_1({ clock_3.text, (q_5.groups or ''), '0' }, key_11, redis_call_1('HGET', keys_2.states, key_11)); -- lib/groupreads.lua:24
+return describe_1({ clock_1.text, (q_1.groups or ''), '0' }, key_2, redis_call_1('HGET', keys_1.states, key_2)); -- lib/groupreads.lua:24
 end;
 end;
 groupreads_1.groups = function() -- lib/groupreads.lua:28
-local page_4 = redis_call_1('HSCAN', keys_2.states, call_8.args(1), 'COUNT', '300'); -- lib/groupreads.lua:29
-local reply_27 = { clock_3.text, (q_5.groups or ''), page_4[1] }; -- lib/groupreads.lua:30
-for i_15 = 1, (#page_4[2]), 2 do -- lib/groupreads.lua:31
-describe_1(reply_27, page_4[2][i_15], page_4[2][(i_15 + 1)]); -- lib/groupreads.lua:32
+local page_1 = redis_call_1('HSCAN', keys_1.states, call_1.args(1), 'COUNT', '300'); -- lib/groupreads.lua:29
+local reply_2 = { clock_1.text, (q_1.groups or ''), page_1[1] }; -- lib/groupreads.lua:30
+for i_1 = 1, (#page_1[2]), 2 do -- lib/groupreads.lua:31
+describe_1(reply_2, page_1[2][i_1], page_1[2][(i_1 + 1)]); -- lib/groupreads.lua:32
 end;
 do
-return reply_27; -- lib/groupreads.lua:34
+return reply_2; -- lib/groupreads.lua:34
 end;
 end;
 groupreads_1.slotHolders = function() -- lib/groupreads.lua:38
-local page_5 = redis_call_1('HSCAN', keys_2.slots, call_8.args(1), 'COUNT', '500'); -- lib/groupreads.lua:39
-local reply_28 = { page_5[1] }; -- lib/groupreads.lua:40
-for i_16 = 1, (#page_5[2]), 2 do -- lib/groupreads.lua:41
-reply_28[((#reply_28) + 1)] = page_5[2][i_16]; -- lib/groupreads.lua:42
+local page_1 = redis_call_1('HSCAN', keys_1.slots, call_1.args(1), 'COUNT', '500'); -- lib/groupreads.lua:39
+local reply_2 = { page_1[1] }; -- lib/groupreads.lua:40
+for i_1 = 1, (#page_1[2]), 2 do -- lib/groupreads.lua:41
+reply_2[((#reply_2) + 1)] = page_1[2][i_1]; -- lib/groupreads.lua:42
 end;
 do
-return reply_28; -- lib/groupreads.lua:44
+return reply_2; -- lib/groupreads.lua:44
 end;
 end;
-local function rankFrom_1(line_1, score_2, entry_1)
-local low_1 = redis_call_1('ZCOUNT', line_1, '-inf', ('(' .. score_2)); -- lib/groupreads.lua:49
-local high_1 = redis_call_1('ZCOUNT', line_1, '-inf', score_2);
+local function rankFrom_1(line_1, score_1, entry_1)
+local low_1 = redis_call_1('ZCOUNT', line_1, '-inf', ('(' .. score_1)); -- lib/groupreads.lua:49
+local high_1 = redis_call_1('ZCOUNT', line_1, '-inf', score_1);
 while (low_1 < high_1) do -- lib/groupreads.lua:50
 local middle_1 = math.floor(((low_1 + high_1) / 2)); -- lib/groupreads.lua:51
 if (redis_call_1('ZRANGE', line_1, middle_1, middle_1)[1] < entry_1) then -- lib/groupreads.lua:52
@@ -816,39 +768,39 @@ return low_1; -- lib/groupreads.lua:58
 end;
 end;
 groupreads_1.line = function() -- lib/groupreads.lua:62
-local key_12, __16, count_5, anchor_2, score_3 = call_8.args(5); -- lib/groupreads.lua:63
+local key_2, __1, count_1, anchor_1, score_2 = call_1.args(5); -- lib/groupreads.lua:63
 local lines_1 = lazy_1.lines;
-local line_2 = groups_1.lineOf(q_5, key_12); -- lib/groupreads.lua:64
-local first_3 = (((anchor_2 == '') and 0) or rankFrom_1(line_2, score_3, anchor_2)); -- lib/groupreads.lua:65
-local entries_3 = redis_call_1('ZRANGE', line_2, first_3, (first_3 + count_5), 'WITHSCORES'); -- lib/groupreads.lua:66
-local reply_29 = { '', '' }; -- lib/groupreads.lua:67
-local bytes_4 = 0;
-for i_17 = 1, (#entries_3), 2 do -- lib/groupreads.lua:68
-if ((i_17 > (2 * count_5)) or (bytes_4 > 4194304)) then -- lib/groupreads.lua:69
-reply_29[1], reply_29[2] = entries_3[i_17], entries_3[(i_17 + 1)]; -- lib/groupreads.lua:70
+local line_2 = groups_1.lineOf(q_1, key_2); -- lib/groupreads.lua:64
+local first_1 = (((anchor_1 == '') and 0) or rankFrom_1(line_2, score_2, anchor_1)); -- lib/groupreads.lua:65
+local entries_1 = redis_call_1('ZRANGE', line_2, first_1, (first_1 + count_1), 'WITHSCORES'); -- lib/groupreads.lua:66
+local reply_2 = { '', '' }; -- lib/groupreads.lua:67
+local bytes_1 = 0;
+for i_1 = 1, (#entries_1), 2 do -- lib/groupreads.lua:68
+if ((i_1 > (2 * count_1)) or (bytes_1 > 4194304)) then -- lib/groupreads.lua:69
+reply_2[1], reply_2[2] = entries_1[i_1], entries_1[(i_1 + 1)]; -- lib/groupreads.lua:70
 break;
 end;
-local id_22, ticket_1 = lines_1.parse(entries_3[i_17]); -- lib/groupreads.lua:73
-if lines_1.isScoreOf(redis_call_1('ZSCORE', (q_5.base .. 'delayed'), id_22), ticket_1) then -- lib/groupreads.lua:74
-reply_29[((#reply_29) + 1)] = entries_3[(i_17 + 1)]; -- lib/groupreads.lua:75
+local id_1, ticket_1 = lines_1.parse(entries_1[i_1]); -- lib/groupreads.lua:73
+if lines_1.isScoreOf(redis_call_1('ZSCORE', (q_1.base .. 'delayed'), id_1), ticket_1) then -- lib/groupreads.lua:74
+reply_2[((#reply_2) + 1)] = entries_1[(i_1 + 1)]; -- lib/groupreads.lua:75
 do
-local value_10 = (bytes_4 + (lazy_1.series.describe(reply_29, id_22, (q_5.base .. id_22)) or 0)); -- lib/groupreads.lua:76
-bytes_4 = value_10;
+local value_1 = (bytes_1 + (lazy_1.series.describe(reply_2, id_1, (q_1.base .. id_1)) or 0)); -- lib/groupreads.lua:76
+bytes_1 = value_1;
 end;
 end;
 end;
 do
-return reply_29; -- lib/groupreads.lua:79
+return reply_2; -- lib/groupreads.lua:79
 end;
 end;
 groupreads_1.groupSummary = function() -- lib/groupreads.lua:83
-local halted_1 = redis_call_1('SRANDMEMBER', (keys_2.stem .. ':halted')); -- lib/groupreads.lua:84
-local front_1 = redis_call_1('ZRANGE', keys_2.ring, '0', '0', 'WITHSCORES'); -- lib/groupreads.lua:85
-local keyless_1 = redis_call_1('HMGET', (keys_2.stem .. ':keyless'), 'count', 'id'); -- lib/groupreads.lua:86
-local oldest_3 = lazy_1.delayed.firstFiled(q_5, 1)[1]; -- lib/groupreads.lua:87
-local oldestKey_1 = (oldest_3 and redis_pcall_1('HGET', (q_5.base .. oldest_3), 'group')); -- lib/groupreads.lua:88
+local halted_1 = redis_call_1('SRANDMEMBER', (keys_1.stem .. ':halted')); -- lib/groupreads.lua:84
+local front_1 = redis_call_1('ZRANGE', keys_1.ring, '0', '0', 'WITHSCORES'); -- lib/groupreads.lua:85
+local keyless_1 = redis_call_1('HMGET', (keys_1.stem .. ':keyless'), 'count', 'id'); -- lib/groupreads.lua:86
+local oldest_1 = lazy_1.delayed.firstFiled(q_1, 1)[1]; -- lib/groupreads.lua:87
+local oldestKey_1 = (oldest_1 and redis_pcall_1('HGET', (q_1.base .. oldest_1), 'group')); -- lib/groupreads.lua:88
 do
-return { clock_3.text, (q_5.groups or ''), redis_call_1('HGET', (q_5.base .. 'meta'), 'groupedSince'), groups_1.isServed(q_5), redis_call_1('HLEN', keys_2.states), lazy_1.delayed.countFiled(q_5), redis_call_1('SCARD', (keys_2.stem .. ':halted')), halted_1, ((halted_1 and groups_1.parseState(redis_call_1('HGET', keys_2.states, halted_1)).halted) or ''), (front_1[1] or ''), ((front_1[2] and lazy_1.numbers.format(math.floor((front_1[2] / 1000)))) or ''), keyless_1[1], keyless_1[2], (((type_1(oldestKey_1) == 'string') and groups_1.parseState(redis_call_1('HGET', keys_2.states, oldestKey_1)).paused) or false) }; -- lib/groupreads.lua:89
+return { clock_1.text, (q_1.groups or ''), redis_call_1('HGET', (q_1.base .. 'meta'), 'groupedSince'), groups_1.isServed(q_1), redis_call_1('HLEN', keys_1.states), lazy_1.delayed.countFiled(q_1), redis_call_1('SCARD', (keys_1.stem .. ':halted')), halted_1, ((halted_1 and groups_1.parseState(redis_call_1('HGET', keys_1.states, halted_1)).halted) or ''), (front_1[1] or ''), ((front_1[2] and lazy_1.numbers.format(math.floor((front_1[2] / 1000)))) or ''), keyless_1[1], keyless_1[2], (((type_1(oldestKey_1) == 'string') and groups_1.parseState(redis_call_1('HGET', keys_1.states, oldestKey_1)).paused) or false) }; -- lib/groupreads.lua:89
 end;
 end;
 do
@@ -858,49 +810,49 @@ end)();
 end;
 if (name_1 == 'groupaudit') then
 table_1[name_1] = (function()
-local call_9 = lazy_1.call;
-local groups_2 = lazy_1.groups;
-local queue_6 = lazy_1.queue;
+local call_1 = lazy_1.call;
+local groups_1 = lazy_1.groups;
+local queue_1 = lazy_1.queue;
 local upkeep_1 = lazy_1.upkeep;
 local groupaudit_1 = {  }; -- lib/groupaudit.lua:6
-local q_6 = queue_6.open(KEYS[1]); -- lib/groupaudit.lua:8
-local function countSlots_1(keys_3)
-if (redis_call_1('HLEN', keys_3.slots) > 2000) then -- lib/groupaudit.lua:15
+local q_1 = queue_1.open(KEYS[1]); -- lib/groupaudit.lua:8
+local function countSlots_1(keys_1)
+if (redis_call_1('HLEN', keys_1.slots) > 2000) then -- lib/groupaudit.lua:15
 do
 return nil; -- lib/groupaudit.lua:16
 end;
 end;
 local counts_1 = {  }; -- lib/groupaudit.lua:18
-for __17, key_13 in ipairs(redis_call_1('HVALS', keys_3.slots)) do -- lib/groupaudit.lua:19
-counts_1[key_13] = ((counts_1[key_13] or 0) + 1); -- lib/groupaudit.lua:20
+for __1, key_1 in ipairs(redis_call_1('HVALS', keys_1.slots)) do -- lib/groupaudit.lua:19
+counts_1[key_1] = ((counts_1[key_1] or 0) + 1); -- lib/groupaudit.lua:20
 end;
 do
 return counts_1; -- lib/groupaudit.lua:22
 end;
 end;
-local function faultOf_1(all_1, key_14, state_4, slotCounts_1)
-local hasTimer_1 = redis_call_1('ZSCORE', all_1.keys.timers, key_14); -- lib/groupaudit.lua:26
-if (state_4.waiting ~= redis_call_1('ZCARD', groups_2.lineOf(q_6, key_14))) then -- lib/groupaudit.lua:27
+local function faultOf_1(all_1, key_1, state_1, slotCounts_1)
+local hasTimer_1 = redis_call_1('ZSCORE', all_1.keys.timers, key_1); -- lib/groupaudit.lua:26
+if (state_1.waiting ~= redis_call_1('ZCARD', groups_1.lineOf(q_1, key_1))) then -- lib/groupaudit.lua:27
 do
 return 'miscounts its waiting jobs'; -- lib/groupaudit.lua:28
 end;
 else
-if (slotCounts_1 and (state_4.active ~= (slotCounts_1[key_14] or 0))) then -- lib/groupaudit.lua:29
+if (slotCounts_1 and (state_1.active ~= (slotCounts_1[key_1] or 0))) then -- lib/groupaudit.lua:29
 do
 return 'miscounts its slots'; -- lib/groupaudit.lua:30
 end;
 else
-if (((groups_2.room(all_1.rules, state_4) > 0) and (not hasTimer_1)) and (not redis_call_1('ZSCORE', all_1.keys.ring, key_14))) then -- lib/groupaudit.lua:31
+if (((groups_1.room(all_1.rules, state_1) > 0) and (not hasTimer_1)) and (not redis_call_1('ZSCORE', all_1.keys.ring, key_1))) then -- lib/groupaudit.lua:31
 do
 return 'can run, and will get no turn'; -- lib/groupaudit.lua:32
 end;
 else
-if (state_4.timer and (not hasTimer_1)) then -- lib/groupaudit.lua:33
+if (state_1.timer and (not hasTimer_1)) then -- lib/groupaudit.lua:33
 do
 return 'rests, and will not be woken'; -- lib/groupaudit.lua:34
 end;
 else
-if groups_2.isBlank(state_4) then -- lib/groupaudit.lua:35
+if groups_1.isBlank(state_1) then -- lib/groupaudit.lua:35
 do
 return 'is empty, and has been kept'; -- lib/groupaudit.lua:36
 end;
@@ -914,33 +866,33 @@ return ;
 end;
 end;
 groupaudit_1.auditGroups = function() -- lib/groupaudit.lua:40
-local all_2 = groups_2.open(q_6); -- lib/groupaudit.lua:41
-local page_6 = redis_call_1('HSCAN', all_2.keys.states, call_9.args(1), 'COUNT', '300'); -- lib/groupaudit.lua:42
-local reply_30 = { page_6[1] }; -- lib/groupaudit.lua:43
+local all_2 = groups_1.open(q_1); -- lib/groupaudit.lua:41
+local page_1 = redis_call_1('HSCAN', all_2.keys.states, call_1.args(1), 'COUNT', '300'); -- lib/groupaudit.lua:42
+local reply_1 = { page_1[1] }; -- lib/groupaudit.lua:43
 local slotCounts_2 = countSlots_1(all_2.keys);
-for i_18 = 1, (#page_6[2]), 2 do -- lib/groupaudit.lua:44
-local fault_2 = faultOf_1(all_2, page_6[2][i_18], groups_2.parseState(page_6[2][(i_18 + 1)]), slotCounts_2); -- lib/groupaudit.lua:45
-if fault_2 then -- lib/groupaudit.lua:46
-call_9.append(reply_30, { 'broken-group', page_6[2][i_18], fault_2 }); -- lib/groupaudit.lua:47
+for i_1 = 1, (#page_1[2]), 2 do -- lib/groupaudit.lua:44
+local fault_1 = faultOf_1(all_2, page_1[2][i_1], groups_1.parseState(page_1[2][(i_1 + 1)]), slotCounts_2); -- lib/groupaudit.lua:45
+if fault_1 then -- lib/groupaudit.lua:46
+call_1.append(reply_1, { 'broken-group', page_1[2][i_1], fault_1 }); -- lib/groupaudit.lua:47
 end;
 end;
 do
-return reply_30; -- lib/groupaudit.lua:50
+return reply_1; -- lib/groupaudit.lua:50
 end;
 end;
 groupaudit_1.auditSlots = function() -- lib/groupaudit.lua:53
-local all_3 = groups_2.open(q_6); -- lib/groupaudit.lua:54
-local page_7 = redis_call_1('HSCAN', all_3.keys.slots, call_9.args(1), 'COUNT', '300'); -- lib/groupaudit.lua:55
-local reply_31 = { page_7[1] }; -- lib/groupaudit.lua:56
-for i_19 = 1, (#page_7[2]), 2 do -- lib/groupaudit.lua:57
-local id_23 = page_7[2][i_19]; -- lib/groupaudit.lua:58
-local key_15 = page_7[2][(i_19 + 1)];
-if ((upkeep_1.verdictOn(q_6, id_23) == 'release') or (redis_call_1('HEXISTS', all_3.keys.states, key_15) == 0)) then -- lib/groupaudit.lua:59
-call_9.append(reply_31, { 'leaked-slot', id_23, key_15 }); -- lib/groupaudit.lua:60
+local all_2 = groups_1.open(q_1); -- lib/groupaudit.lua:54
+local page_1 = redis_call_1('HSCAN', all_2.keys.slots, call_1.args(1), 'COUNT', '300'); -- lib/groupaudit.lua:55
+local reply_1 = { page_1[1] }; -- lib/groupaudit.lua:56
+for i_1 = 1, (#page_1[2]), 2 do -- lib/groupaudit.lua:57
+local id_1 = page_1[2][i_1]; -- lib/groupaudit.lua:58
+local key_2 = page_1[2][(i_1 + 1)];
+if ((upkeep_1.verdictOn(q_1, id_1) == 'release') or (redis_call_1('HEXISTS', all_2.keys.states, key_2) == 0)) then -- lib/groupaudit.lua:59
+call_1.append(reply_1, { 'leaked-slot', id_1, key_2 }); -- lib/groupaudit.lua:60
 end;
 end;
 do
-return reply_31; -- lib/groupaudit.lua:63
+return reply_1; -- lib/groupaudit.lua:63
 end;
 end;
 do
@@ -950,25 +902,25 @@ end)();
 end;
 if (name_1 == 'search') then
 table_1[name_1] = (function()
-local call_10 = lazy_1.call;
+local call_1 = lazy_1.call;
 local cursors_1 = lazy_1.cursors;
-local queue_7 = lazy_1.queue;
+local queue_1 = lazy_1.queue;
 local search_1 = {  }; -- lib/search.lua:6
-local base_7 = KEYS[1]; -- lib/search.lua:8
+local base_1 = KEYS[1]; -- lib/search.lua:8
 local work_1 = 0;
-local function hasClue_1(key_16, clue_1)
-local value_11 = redis_pcall_1('HGET', key_16, clue_1.field); -- lib/search.lua:18
-if (type_1(value_11) ~= 'string') then -- lib/search.lua:19
+local function hasClue_1(key_1, clue_1)
+local value_1 = redis_pcall_1('HGET', key_1, clue_1.field); -- lib/search.lua:18
+if (type_1(value_1) ~= 'string') then -- lib/search.lua:19
 do
 return false; -- lib/search.lua:20
 end;
 end;
-work_1 = (work_1 + ((#value_11) / 800)); -- lib/search.lua:22
+work_1 = (work_1 + ((#value_1) / 800)); -- lib/search.lua:22
 if clue_1.lower then -- lib/search.lua:23
-value_11 = string.lower(value_11); -- lib/search.lua:24
+value_1 = string.lower(value_1); -- lib/search.lua:24
 end;
-for i_20 = 1, (#clue_1.anyOf) do -- lib/search.lua:26
-if string.find(value_11, clue_1.anyOf[i_20], 1, true) then -- lib/search.lua:27
+for i_1 = 1, (#clue_1.anyOf) do -- lib/search.lua:26
+if string.find(value_1, clue_1.anyOf[i_1], 1, true) then -- lib/search.lua:27
 do
 return true; -- lib/search.lua:28
 end;
@@ -978,119 +930,119 @@ do
 return false; -- lib/search.lua:31
 end;
 end;
-local function mayMatch_1(key_17, query_1, rules_1)
+local function mayMatch_1(key_2, query_1, rules_1)
 local clues_1 = query_1.clues; -- lib/search.lua:35
-for i_21 = 1, (#clues_1) do -- lib/search.lua:36
-if (not hasClue_1(key_17, clues_1[i_21])) then -- lib/search.lua:37
+for i_1 = 1, (#clues_1) do -- lib/search.lua:36
+if (not hasClue_1(key_2, clues_1[i_1])) then -- lib/search.lua:37
 do
 return false; -- lib/search.lua:38
 end;
 end;
 end;
 if query_1.group then -- lib/search.lua:41
-local group_2, bytes_5 = lazy_1.groupkeys.read(rules_1, key_17); -- lib/search.lua:42
-work_1 = ((work_1 + 4) + (bytes_5 / 800)); -- lib/search.lua:43
+local group_1, bytes_1 = lazy_1.groupkeys.read(rules_1, key_2); -- lib/search.lua:42
+work_1 = ((work_1 + 4) + (bytes_1 / 800)); -- lib/search.lua:43
 do
-return (group_2 == query_1.group); -- lib/search.lua:44
+return (group_1 == query_1.group); -- lib/search.lua:44
 end;
 end;
 do
 return true; -- lib/search.lua:46
 end;
 end;
-local function readHash_1(key_18, query_2)
-local dataSize_1 = redis_pcall_1('HSTRLEN', key_18, 'data'); -- lib/search.lua:51
-if ((type_1(dataSize_1) ~= 'number') or ((dataSize_1 == 0) and (not queue_7.isJob(key_18)))) then -- lib/search.lua:52
+local function readHash_1(key_3, query_2)
+local dataSize_1 = redis_pcall_1('HSTRLEN', key_3, 'data'); -- lib/search.lua:51
+if ((type_1(dataSize_1) ~= 'number') or ((dataSize_1 == 0) and (not queue_1.isJob(key_3)))) then -- lib/search.lua:52
 do
 return nil; -- lib/search.lua:53
 end;
 else
 if (not query_2.fields) then -- lib/search.lua:54
 do
-return redis_call_1('HGETALL', key_18), dataSize_1; -- lib/search.lua:55
+return redis_call_1('HGETALL', key_3), dataSize_1; -- lib/search.lua:55
 end;
 end;
 end;
 local hash_1 = {  }; -- lib/search.lua:57
-local values_2 = redis_call_1('HMGET', key_18, unpack(query_2.fields));
-for i_22 = 1, (#values_2) do -- lib/search.lua:58
-if values_2[i_22] then -- lib/search.lua:59
-hash_1[((#hash_1) + 1)] = query_2.fields[i_22]; -- lib/search.lua:60
-hash_1[((#hash_1) + 1)] = values_2[i_22]; -- lib/search.lua:61
+local values_1 = redis_call_1('HMGET', key_3, unpack(query_2.fields));
+for i_1 = 1, (#values_1) do -- lib/search.lua:58
+if values_1[i_1] then -- lib/search.lua:59
+hash_1[((#hash_1) + 1)] = query_2.fields[i_1]; -- lib/search.lua:60
+hash_1[((#hash_1) + 1)] = values_1[i_1]; -- lib/search.lua:61
 end;
 end;
 if (dataSize_1 <= query_2.largestData) then -- lib/search.lua:64
 hash_1[((#hash_1) + 1)] = 'data'; -- lib/search.lua:65
-hash_1[((#hash_1) + 1)] = redis_call_1('HGET', key_18, 'data'); -- lib/search.lua:66
+hash_1[((#hash_1) + 1)] = redis_call_1('HGET', key_3, 'data'); -- lib/search.lua:66
 end;
 do
 return hash_1, dataSize_1; -- lib/search.lua:68
 end;
 end;
-local function send_1(reply_32, entries_4, i_23, query_3, container_6)
-local key_19 = (base_7 .. entries_4[i_23]); -- lib/search.lua:73
-local hash_2, dataSize_2 = readHash_1(key_19, query_3); -- lib/search.lua:74
-if (not hash_2) then -- lib/search.lua:75
+local function send_1(reply_1, entries_1, i_1, query_3, container_1)
+local key_4 = (base_1 .. entries_1[i_1]); -- lib/search.lua:73
+local hash_1, dataSize_1 = readHash_1(key_4, query_3); -- lib/search.lua:74
+if (not hash_1) then -- lib/search.lua:75
 do
 return ; -- lib/search.lua:76
 end;
 end;
-local stamp_1 = ((query_3.stamp and lazy_1.stamps.of(key_19, query_3.stampData)) or ''); -- lib/search.lua:78
-local token_1 = ((container_6 == 'active') and redis_pcall_1('GET', (key_19 .. ':lock'))); -- lib/search.lua:79
-local following_2 = entries_4[(i_23 + 2)]; -- lib/search.lua:80
-local place_2 = ((following_2 and query_3.cursors) and cursors_1.placeOf(container_6, following_2, entries_4[(i_23 + 3)])); -- lib/search.lua:81
-call_10.append(reply_32, { entries_4[i_23], entries_4[(i_23 + 1)], (following_2 or ''), (place_2 or ''), ((i_23 + 1) / 2), dataSize_2, stamp_1, (((type_1(token_1) == 'string') and token_1) or ''), (#hash_2) }); -- lib/search.lua:82
-local length_2 = (#reply_32); -- lib/search.lua:86
-local bytes_6 = 0;
-for n_3 = 1, (#hash_2) do -- lib/search.lua:87
-reply_32[(length_2 + n_3)] = hash_2[n_3]; -- lib/search.lua:88
-bytes_6 = (bytes_6 + (#hash_2[n_3])); -- lib/search.lua:89
+local stamp_1 = ((query_3.stamp and lazy_1.stamps.of(key_4, query_3.stampData)) or ''); -- lib/search.lua:78
+local token_1 = ((container_1 == 'active') and redis_pcall_1('GET', (key_4 .. ':lock'))); -- lib/search.lua:79
+local following_1 = entries_1[(i_1 + 2)]; -- lib/search.lua:80
+local place_1 = ((following_1 and query_3.cursors) and cursors_1.placeOf(container_1, following_1, entries_1[(i_1 + 3)])); -- lib/search.lua:81
+call_1.append(reply_1, { entries_1[i_1], entries_1[(i_1 + 1)], (following_1 or ''), (place_1 or ''), ((i_1 + 1) / 2), dataSize_1, stamp_1, (((type_1(token_1) == 'string') and token_1) or ''), (#hash_1) }); -- lib/search.lua:82
+local length_1 = (#reply_1); -- lib/search.lua:86
+local bytes_1 = 0;
+for n_1 = 1, (#hash_1) do -- lib/search.lua:87
+reply_1[(length_1 + n_1)] = hash_1[n_1]; -- lib/search.lua:88
+bytes_1 = (bytes_1 + (#hash_1[n_1])); -- lib/search.lua:89
 end;
-work_1 = ((work_1 + 4) + (bytes_6 / 800)); -- lib/search.lua:91
+work_1 = ((work_1 + 4) + (bytes_1 / 800)); -- lib/search.lua:91
 do
 return ;
 end;
 end;
 search_1.search = function() -- lib/search.lua:96
-local container_7, count_6, anchor_3, place_3, descending_2, queryText_1 = call_10.args(6); -- lib/search.lua:97
-count_6 = tonumber(count_6); -- lib/search.lua:98
+local container_2, count_1, anchor_1, place_1, descending_1, queryText_1 = call_1.args(6); -- lib/search.lua:97
+count_1 = tonumber(count_1); -- lib/search.lua:98
 local query_4 = cjson.decode(queryText_1); -- lib/search.lua:99
 local rules_2 = nil;
 if query_4.group then -- lib/search.lua:100
 do
-local value_12 = lazy_1.json.object((queue_7.open(base_7).groups or query_4.rules)); -- lib/search.lua:101
-rules_2 = value_12;
+local value_1 = lazy_1.json.object((queue_1.open(base_1).groups or query_4.rules)); -- lib/search.lua:101
+rules_2 = value_1;
 end;
 end;
-local entries_5 = nil;
+local entries_2 = nil;
 if query_4.id then -- lib/search.lua:104
 do
-local value_13 = { query_4.id, (((container_7 == 'delayed') and redis_call_1('ZSCORE', (base_7 .. container_7), query_4.id)) or '0') }; -- lib/search.lua:105
-entries_5 = value_13;
+local value_1 = { query_4.id, (((container_2 == 'delayed') and redis_call_1('ZSCORE', (base_1 .. container_2), query_4.id)) or '0') }; -- lib/search.lua:105
+entries_2 = value_1;
 end;
 else
-local searched_1 = lazy_1.ready.searchedAs(base_7, container_7); -- lib/search.lua:107
+local searched_1 = lazy_1.ready.searchedAs(base_1, container_2); -- lib/search.lua:107
 do
-local value_14 = ((searched_1 and cursors_1.entries(searched_1, count_6, anchor_3, place_3, (descending_2 == '1'))) or {  }); -- lib/search.lua:108
-entries_5 = value_14;
+local value_1 = ((searched_1 and cursors_1.entries(searched_1, count_1, anchor_1, place_1, (descending_1 == '1'))) or {  }); -- lib/search.lua:108
+entries_2 = value_1;
 end;
 end;
-local reply_33 = { '', '', 0 }; -- lib/search.lua:110
+local reply_2 = { '', '', 0 }; -- lib/search.lua:110
 local seen_1 = 0;
-for i_24 = 1, (#entries_5), 2 do -- lib/search.lua:111
-if ((seen_1 == count_6) or (work_1 > 1500)) then -- lib/search.lua:112
-reply_33[1], reply_33[2] = entries_5[i_24], cursors_1.placeOf(container_7, entries_5[i_24], entries_5[(i_24 + 1)]); -- lib/search.lua:113
+for i_2 = 1, (#entries_2), 2 do -- lib/search.lua:111
+if ((seen_1 == count_1) or (work_1 > 1500)) then -- lib/search.lua:112
+reply_2[1], reply_2[2] = entries_2[i_2], cursors_1.placeOf(container_2, entries_2[i_2], entries_2[(i_2 + 1)]); -- lib/search.lua:113
 break;
 end;
 seen_1 = (seen_1 + 1); -- lib/search.lua:116
 work_1 = (work_1 + 1); -- lib/search.lua:117
-if mayMatch_1((base_7 .. entries_5[i_24]), query_4, rules_2) then -- lib/search.lua:118
-send_1(reply_33, entries_5, i_24, query_4, container_7); -- lib/search.lua:119
+if mayMatch_1((base_1 .. entries_2[i_2]), query_4, rules_2) then -- lib/search.lua:118
+send_1(reply_2, entries_2, i_2, query_4, container_2); -- lib/search.lua:119
 end;
 end;
-reply_33[3] = seen_1; -- lib/search.lua:122
+reply_2[3] = seen_1; -- lib/search.lua:122
 do
-return reply_33; -- lib/search.lua:123
+return reply_2; -- lib/search.lua:123
 end;
 end;
 do
@@ -1100,94 +1052,73 @@ end)();
 end;
 if (name_1 == 'constants') then
 table_1[name_1] = (function()
-local constants_2 = {  }; -- lib/constants.lua:3
-constants_2.CANCEL_REASON = 'job was cancelled'; -- lib/constants.lua:5
-constants_2.DEFAULT_MAX_EVENTS = '10000'; -- lib/constants.lua:6
-constants_2.DUE_SCALE = 4096; -- lib/constants.lua:7
-constants_2.EMPTY_STREAM = '0-1'; -- lib/constants.lua:8
-constants_2.FILED_SCORE = 1e21; -- lib/constants.lua:9
-constants_2.FILED_SCORE_TEXT = '1e21'; -- lib/constants.lua:10
-constants_2.LONGEST_GROUP_KEY = 256; -- lib/constants.lua:11
-constants_2.OWN_MARK = '::yoke:'; -- lib/constants.lua:12
-constants_2.MISFITS_MS = '600000'; -- lib/constants.lua:13
-constants_2.MOST_TAKEN_SLOTS = 1000; -- lib/constants.lua:14
-constants_2.NEW_JOB_FIELDS = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
-constants_2.JOB_PARTS = { 'logs', 'dependencies', 'processed', 'failed', 'unsuccessful' }; -- lib/constants.lua:16
-constants_2.RECEIPT_MS = '300000'; -- lib/constants.lua:17
-constants_2.STEP_PREFIX = 'step:'; -- lib/constants.lua:18
-constants_2.WORKER_TOKEN_PREFIX = 'yoke:'; -- lib/constants.lua:19
+local constants_1 = {  }; -- lib/constants.lua:3
+constants_1.CANCEL_REASON = 'job was cancelled'; -- lib/constants.lua:5
+constants_1.DEFAULT_MAX_EVENTS = '10000'; -- lib/constants.lua:6
+constants_1.DUE_SCALE = 4096; -- lib/constants.lua:7
+constants_1.EMPTY_STREAM = '0-1'; -- lib/constants.lua:8
+constants_1.FILED_SCORE = 1e21; -- lib/constants.lua:9
+constants_1.FILED_SCORE_TEXT = '1e21'; -- lib/constants.lua:10
+constants_1.LONGEST_GROUP_KEY = 256; -- lib/constants.lua:11
+constants_1.OWN_MARK = '::yoke:'; -- lib/constants.lua:12
+constants_1.MISFITS_MS = '600000'; -- lib/constants.lua:13
+constants_1.MOST_TAKEN_SLOTS = 1000; -- lib/constants.lua:14
+constants_1.NEW_JOB_FIELDS = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
+constants_1.JOB_PARTS = { 'logs', 'dependencies', 'processed', 'failed', 'unsuccessful' }; -- lib/constants.lua:16
+constants_1.RECEIPT_MS = '300000'; -- lib/constants.lua:17
+constants_1.STEP_PREFIX = 'step:'; -- lib/constants.lua:18
+constants_1.WORKER_TOKEN_PREFIX = 'yoke:'; -- lib/constants.lua:19
 do
-return constants_2; -- lib/constants.lua:21
+return constants_1; -- lib/constants.lua:21
 end;
 end)();
 end;
 if (name_1 == 'notices') then
 table_1[name_1] = (function()
-local notices_2 = {  }; -- lib/notices.lua:2
+local notices_1 = {  }; -- lib/notices.lua:2
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
-notices_2.describe = function(raised_1) -- lib/notices.lua:8
+notices_1.describe = function(raised_1) -- lib/notices.lua:8
 local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
 text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
 do
 return (string.gsub(text_1, 'user_script:', ('user_script(' .. ('read' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-notices_2.fault = function(raised_2) -- lib/notices.lua:14
+notices_1.fault = function(raised_2) -- lib/notices.lua:14
 do
-local value_15 = (firstFault_1 or notices_2.describe(raised_2)); -- lib/notices.lua:15
-firstFault_1 = value_15;
+local value_1 = (firstFault_1 or notices_1.describe(raised_2)); -- lib/notices.lua:15
+firstFault_1 = value_1;
 end;
-do
-return ;
-end;
-end;
-notices_2.spare = function(count_7) -- lib/notices.lua:19
-sparedCount_1 = (sparedCount_1 + count_7); -- lib/notices.lua:20
 do
 return ;
 end;
 end;
-notices_2.optional = function(command_2, key_20, ...) -- lib/notices.lua:24
-local reply_34 = redis_pcall_1(command_2, key_20, ...); -- lib/notices.lua:25
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
+notices_1.optional = function(command_1, key_1, ...) -- lib/notices.lua:24
+local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_20 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_1 = (firstFault_1 or (key_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 return nil; -- lib/notices.lua:28
 end;
 end;
 do
-return reply_34; -- lib/notices.lua:30
-end;
-end;
-notices_2.prepend = function(reply_35) -- lib/notices.lua:34
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
-do
-return reply_35; -- lib/notices.lua:36
-end;
-end;
-local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_25 = 1, (#reply_35) do -- lib/notices.lua:39
-whole_1[(i_25 + 3)] = reply_35[i_25]; -- lib/notices.lua:40
-end;
-do
-return whole_1; -- lib/notices.lua:42
+return reply_1; -- lib/notices.lua:30
 end;
 end;
 do
-return notices_2; -- lib/notices.lua:45
+return notices_1; -- lib/notices.lua:45
 end;
 end)();
 end;
 if (name_1 == 'queue') then
 table_1[name_1] = (function()
-local constants_3 = lazy_1.constants;
-local notices_3 = lazy_1.notices;
-local queue_8 = {  }; -- lib/queue.lua:4
-queue_8.list = function(few_1) -- lib/queue.lua:7
+local constants_1 = lazy_1.constants;
+local notices_1 = lazy_1.notices;
+local queue_1 = {  }; -- lib/queue.lua:4
+queue_1.list = function(few_1) -- lib/queue.lua:7
 if few_1 then -- lib/queue.lua:8
 do
 return { nil, nil, nil, nil }; -- lib/queue.lua:9
@@ -1199,124 +1130,114 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function bound_1(text_2)
-local n_4 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local function bound_1(text_1)
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-return ((n_4 and (n_4 == n_4)) and math.ceil(n_4)); -- lib/queue.lua:19
+return ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
 end;
 end;
-local function newQueue_1(base_8, meta_1)
+local function newQueue_1(base_1, meta_1)
 do
-return { ['base'] = base_8, ['paused'] = meta_1[1], ['eventCap'] = meta_1[2], ['concurrency'] = bound_1(meta_1[3]), ['rateMax'] = bound_1(meta_1[4]), ['awaitedFrom'] = meta_1[5], ['groups'] = meta_1[6], ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+return { ['base'] = base_1, ['paused'] = meta_1[1], ['eventCap'] = meta_1[2], ['concurrency'] = bound_1(meta_1[3]), ['rateMax'] = bound_1(meta_1[4]), ['awaitedFrom'] = meta_1[5], ['groups'] = meta_1[6], ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 end;
-queue_8.tryOpen = function(base_9) -- lib/queue.lua:69
-local q_7 = opened_1[base_9]; -- lib/queue.lua:70
-if (not q_7) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_9 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+queue_1.tryOpen = function(base_2) -- lib/queue.lua:69
+local q_1 = opened_1[base_2]; -- lib/queue.lua:70
+if (not q_1) then -- lib/queue.lua:71
+local meta_2 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-return nil, (base_9 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+return nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
 end;
 end;
-q_7 = newQueue_1(base_9, meta_2); -- lib/queue.lua:77
-opened_1[base_9] = q_7; -- lib/queue.lua:78
-end;
-do
-return q_7; -- lib/queue.lua:80
-end;
-end;
-queue_8.open = function(base_10) -- lib/queue.lua:83
-local q_8, fault_3 = queue_8.tryOpen(base_10); -- lib/queue.lua:84
-if (not q_8) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
+q_1 = newQueue_1(base_2, meta_2); -- lib/queue.lua:77
+opened_1[base_2] = q_1; -- lib/queue.lua:78
 end;
 do
-return q_8; -- lib/queue.lua:88
+return q_1; -- lib/queue.lua:80
 end;
 end;
-queue_8.probe = function(command_3, key_21, ...) -- lib/queue.lua:93
-local reply_36 = redis_pcall_1(command_3, key_21, ...); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+queue_1.open = function(base_3) -- lib/queue.lua:83
+local q_1, fault_1 = queue_1.tryOpen(base_3); -- lib/queue.lua:84
+if (not q_1) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
 do
-return reply_36; -- lib/queue.lua:98
+return q_1; -- lib/queue.lua:88
 end;
 end;
-queue_8.isJob = function(key_22) -- lib/queue.lua:102
+queue_1.probe = function(command_1, key_1, ...) -- lib/queue.lua:93
+local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-return ((redis_pcall_1('HEXISTS', key_22, 'data') == 1) and (redis_call_1('HEXISTS', key_22, 'timestamp') == 1)); -- lib/queue.lua:103
+return reply_1; -- lib/queue.lua:98
 end;
 end;
-queue_8.isInProGroup = function(key_23) -- lib/queue.lua:107
+queue_1.isJob = function(key_2) -- lib/queue.lua:102
 do
-return (redis_pcall_1('HEXISTS', key_23, 'gid') == 1); -- lib/queue.lua:108
+return ((redis_pcall_1('HEXISTS', key_2, 'data') == 1) and (redis_call_1('HEXISTS', key_2, 'timestamp') == 1)); -- lib/queue.lua:103
 end;
 end;
-queue_8.isInNestedQueue = function(base_11, name_5) -- lib/queue.lua:113
-local nested_1 = (base_11 .. string.match(name_5, '^[^:]*')); -- lib/queue.lua:114
+queue_1.isInProGroup = function(key_3) -- lib/queue.lua:107
+do
+return (redis_pcall_1('HEXISTS', key_3, 'gid') == 1); -- lib/queue.lua:108
+end;
+end;
+queue_1.isInNestedQueue = function(base_4, name_2) -- lib/queue.lua:113
+local nested_1 = (base_4 .. string.match(name_2, '^[^:]*')); -- lib/queue.lua:114
 do
 return (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
 end;
 end;
-queue_8.later = function(q_9, step_2) -- lib/queue.lua:119
-if (not q_9[step_2]) then -- lib/queue.lua:120
-q_9[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
+queue_1.later = function(q_1, step_1) -- lib/queue.lua:119
+if (not q_1[step_1]) then -- lib/queue.lua:120
+q_1[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_1; -- lib/queue.lua:123
 end;
 do
 return ;
 end;
 end;
-queue_8.settle = function() -- lib/queue.lua:127
-local i_26 = 1;
-while pending_1[i_26] do -- lib/queue.lua:129
-pending_1[i_26](pending_1[(i_26 + 1)]); -- lib/queue.lua:130
-i_26 = (i_26 + 2); -- lib/queue.lua:131
+queue_1.eventCap = function(q_2) -- lib/queue.lua:136
+local cap_1 = q_2.eventCap; -- lib/queue.lua:137
+local isCustom_1 = (cap_1 and (cap_1 ~= constants_1.DEFAULT_MAX_EVENTS)); -- lib/queue.lua:138
+do
+return ((isCustom_1 and string.match(cap_1, '^%d+$')) or constants_1.DEFAULT_MAX_EVENTS); -- lib/queue.lua:139
+end;
+end;
+local function trimEvents_1(q_3)
+local cap_1 = queue_1.eventCap(q_3); -- lib/queue.lua:143
+if (not (q_3.awaitedFrom and lazy_1.followers.trimBehind(q_3, cap_1))) then -- lib/queue.lua:144
+notices_1.optional('XTRIM', q_3.events, 'MAXLEN', '~', cap_1); -- lib/queue.lua:145
+end;
+if (not q_3.eventCap) then -- lib/queue.lua:147
+redis_call_1('HSET', (q_3.base .. 'meta'), 'opts.maxLenEvents', constants_1.DEFAULT_MAX_EVENTS); -- lib/queue.lua:148
 end;
 do
 return ;
 end;
 end;
-queue_8.eventCap = function(q_10) -- lib/queue.lua:136
-local cap_1 = q_10.eventCap; -- lib/queue.lua:137
-local isCustom_1 = (cap_1 and (cap_1 ~= constants_3.DEFAULT_MAX_EVENTS)); -- lib/queue.lua:138
-do
-return ((isCustom_1 and string.match(cap_1, '^%d+$')) or constants_3.DEFAULT_MAX_EVENTS); -- lib/queue.lua:139
-end;
-end;
-local function trimEvents_1(q_11)
-local cap_2 = queue_8.eventCap(q_11); -- lib/queue.lua:143
-if (not (q_11.awaitedFrom and lazy_1.followers.trimBehind(q_11, cap_2))) then -- lib/queue.lua:144
-notices_3.optional('XTRIM', q_11.events, 'MAXLEN', '~', cap_2); -- lib/queue.lua:145
-end;
-if (not q_11.eventCap) then -- lib/queue.lua:147
-redis_call_1('HSET', (q_11.base .. 'meta'), 'opts.maxLenEvents', constants_3.DEFAULT_MAX_EVENTS); -- lib/queue.lua:148
+queue_1.emit = function(q_4, ...) -- lib/queue.lua:153
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
+queue_1.later(q_4, trimEvents_1); -- lib/queue.lua:156
 end;
 do
-return ;
+return notices_1.optional('XADD', q_4.events, '*', 'event', ...); -- lib/queue.lua:158
 end;
 end;
-queue_8.emit = function(q_12, ...) -- lib/queue.lua:153
-if (not q_12.events) then -- lib/queue.lua:154
-q_12.events = (q_12.base .. 'events'); -- lib/queue.lua:155
-queue_8.later(q_12, trimEvents_1); -- lib/queue.lua:156
-end;
-do
-return notices_3.optional('XADD', q_12.events, '*', 'event', ...); -- lib/queue.lua:158
-end;
-end;
-queue_8.each = function(command_4, key_24, values_3) -- lib/queue.lua:163
+queue_1.each = function(command_2, key_4, values_1) -- lib/queue.lua:163
 local sum_1 = 0;
-local n_5 = (#values_3); -- lib/queue.lua:164
-for i_27 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_27 + 999) < n_5) and (i_27 + 999)) or n_5); -- lib/queue.lua:166
-if key_24 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_4, key_24, unpack(values_3, i_27, last_4))); -- lib/queue.lua:168
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1(command_2, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_1 = (sum_1 + redis_call_1(command_4, unpack(values_3, i_27, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1(command_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -1324,375 +1245,319 @@ return sum_1; -- lib/queue.lua:173
 end;
 end;
 do
-return queue_8; -- lib/queue.lua:176
+return queue_1; -- lib/queue.lua:176
 end;
 end)();
 end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
-local constants_4 = lazy_1.constants;
-local series_3 = {  }; -- lib/series.lua:4
-local names_1 = constants_4.NEW_JOB_FIELDS; -- lib/series.lua:9
-local last_5 = {  };
+local constants_1 = lazy_1.constants;
+local series_1 = {  }; -- lib/series.lua:4
+local names_1 = constants_1.NEW_JOB_FIELDS; -- lib/series.lua:9
+local last_1 = {  };
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_1 = false;
-local function whole_2(reply_37, key_25)
-local hash_3 = redis_pcall_1('HGETALL', key_25); -- lib/series.lua:15
-local n_6 = ((#reply_37) + 1); -- lib/series.lua:16
-local size_2 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
+local function whole_1(reply_1, key_1)
+local hash_1 = redis_pcall_1('HGETALL', key_1); -- lib/series.lua:15
+local n_1 = ((#reply_1) + 1); -- lib/series.lua:16
+local size_1 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_17, value_18, value_19, value_20, value_21, value_22 = size_2, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_37[n_6], names_1, last_5, dataAt_1, startsAt_1, isReopened_1 = value_17, value_18, value_19, value_20, value_21, value_22;
+local value_1, value_2, value_3, value_4, value_5, value_6 = size_1, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_1[n_1], names_1, last_1, dataAt_1, startsAt_1, isReopened_1 = value_1, value_2, value_3, value_4, value_5, value_6;
 end;
-for i_28 = 1, (size_2 / 2) do -- lib/series.lua:18
-local name_6 = hash_3[((2 * i_28) - 1)]; -- lib/series.lua:19
-local value_23 = hash_3[(2 * i_28)];
-reply_37[((n_6 + (2 * i_28)) - 1)], reply_37[(n_6 + (2 * i_28))], names_1[i_28], last_5[i_28] = name_6, value_23, name_6, value_23; -- lib/series.lua:20
+for i_1 = 1, (size_1 / 2) do -- lib/series.lua:18
+local name_2 = hash_1[((2 * i_1) - 1)]; -- lib/series.lua:19
+local value_1 = hash_1[(2 * i_1)];
+reply_1[((n_1 + (2 * i_1)) - 1)], reply_1[(n_1 + (2 * i_1))], names_1[i_1], last_1[i_1] = name_2, value_1, name_2, value_1; -- lib/series.lua:20
 do
-local value_24, value_25 = (((name_6 == 'data') and i_28) or dataAt_1), (((name_6 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_24, value_25;
+local value_2, value_3 = (((name_2 == 'data') and i_1) or dataAt_1), (((name_2 == 'ats') and i_1) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_2, value_3;
 end;
 do
-local value_26 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_26;
+local value_2 = (isReopened_1 or (name_2 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_2;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_38, key_26)
-local size_3 = (#names_1); -- lib/series.lua:29
-if (((size_3 == 0) or (size_3 > 30)) or (redis_pcall_1('HLEN', key_26) ~= size_3)) then -- lib/series.lua:30
+local function changes_1(reply_2, key_2)
+local size_1 = (#names_1); -- lib/series.lua:29
+if (((size_1 == 0) or (size_1 > 30)) or (redis_pcall_1('HLEN', key_2) ~= size_1)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_4 = redis_call_1('HMGET', key_26, unpack(names_1)); -- lib/series.lua:33
+local values_1 = redis_call_1('HMGET', key_2, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
-while values_4[(present_1 + 1)] do -- lib/series.lua:35
+while values_1[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_3) then -- lib/series.lua:38
+if (present_1 < size_1) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_38) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_2) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
-local before_1 = last_5;
-local n_7 = head_1;
-reply_38[head_1] = changed_1; -- lib/series.lua:43
-for i_29 = 1, size_3 do -- lib/series.lua:44
-local value_27 = values_4[i_29]; -- lib/series.lua:45
-if (value_27 ~= before_1[i_29]) then -- lib/series.lua:46
+local before_1 = last_1;
+local n_1 = head_1;
+reply_2[head_1] = changed_1; -- lib/series.lua:43
+for i_1 = 1, size_1 do -- lib/series.lua:44
+local value_1 = values_1[i_1]; -- lib/series.lua:45
+if (value_1 ~= before_1[i_1]) then -- lib/series.lua:46
 do
-local value_28, value_29 = (n_7 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_7, changed_1 = value_28, value_29;
+local value_2, value_3 = (n_1 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_1, changed_1 = value_2, value_3;
 end;
-reply_38[n_7] = value_27; -- lib/series.lua:48
+reply_2[n_1] = value_1; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_30, value_31 = changed_1, values_4;
-reply_38[head_1], last_5 = value_30, value_31; -- lib/series.lua:52
+local value_1, value_2 = changed_1, values_1;
+reply_2[head_1], last_1 = value_1, value_2; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_3.describe = function(reply_39, id_24, key_27) -- lib/series.lua:58
-reply_39[((#reply_39) + 1)] = id_24; -- lib/series.lua:59
-if (not changes_1(reply_39, key_27)) then -- lib/series.lua:60
-whole_2(reply_39, key_27); -- lib/series.lua:61
+series_1.describe = function(reply_3, id_1, key_3) -- lib/series.lua:58
+reply_3[((#reply_3) + 1)] = id_1; -- lib/series.lua:59
+if (not changes_1(reply_3, key_3)) then -- lib/series.lua:60
+whole_1(reply_3, key_3); -- lib/series.lua:61
 end;
 do
-return (dataAt_1 and (#last_5[dataAt_1])), (startsAt_1 and last_5[startsAt_1]), isReopened_1; -- lib/series.lua:63
-end;
-end;
-series_3.retract = function(reply_40, length_3) -- lib/series.lua:67
-for i_30 = (#reply_40), (length_3 + 1), (-1) do -- lib/series.lua:68
-reply_40[i_30] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
+return (dataAt_1 and (#last_1[dataAt_1])), (startsAt_1 and last_1[startsAt_1]), isReopened_1; -- lib/series.lua:63
 end;
 end;
 do
-return series_3; -- lib/series.lua:74
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
 if (name_1 == 'state') then
 table_1[name_1] = (function()
-local backlog_2 = lazy_1.backlog;
-local queue_9 = lazy_1.queue;
-local ready_2 = lazy_1.ready;
-local state_5 = {  }; -- lib/state.lua:5
-state_5.SETS = { 'completed', 'failed', 'delayed', ready_2.RANKED, 'waiting-children' }; -- lib/state.lua:7
-state_5.LISTS = { 'active', ready_2.WAIT, ready_2.PAUSED }; -- lib/state.lua:8
-state_5.isList = function(container_8) -- lib/state.lua:10
+local backlog_1 = lazy_1.backlog;
+local queue_1 = lazy_1.queue;
+local ready_1 = lazy_1.ready;
+local state_1 = {  }; -- lib/state.lua:5
+state_1.SETS = { 'completed', 'failed', 'delayed', ready_1.RANKED, 'waiting-children' }; -- lib/state.lua:7
+state_1.LISTS = { 'active', ready_1.WAIT, ready_1.PAUSED }; -- lib/state.lua:8
+state_1.isList = function(container_1) -- lib/state.lua:10
 do
-return (ready_2.isList(container_8) or (container_8 == 'active')); -- lib/state.lua:11
+return (ready_1.isList(container_1) or (container_1 == 'active')); -- lib/state.lua:11
 end;
 end;
-state_5.isReady = function(container_9) -- lib/state.lua:15
+state_1.setOf = function(q_1, id_1) -- lib/state.lua:31
+ready_1.flush(q_1); -- lib/state.lua:32
+local found_1 = nil;
+for i_1 = 1, (#state_1.SETS) do -- lib/state.lua:34
+local score_1 = queue_1.probe('ZSCORE', (q_1.base .. state_1.SETS[i_1]), id_1); -- lib/state.lua:35
+if score_1 then -- lib/state.lua:36
 do
-return ((container_9 == 'filed') or ready_2.isContainer(container_9)); -- lib/state.lua:16
-end;
-end;
-state_5.isEmpty = function(q_13) -- lib/state.lua:20
-local found_2 = 0;
-for __18, containers_2 in ipairs({ state_5.SETS, state_5.LISTS }) do -- lib/state.lua:22
-for __19, container_10 in ipairs(containers_2) do -- lib/state.lua:23
-found_2 = (found_2 + redis_call_1('EXISTS', (q_13.base .. container_10))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_2 == 0); -- lib/state.lua:27
-end;
-end;
-state_5.setOf = function(q_14, id_25) -- lib/state.lua:31
-ready_2.flush(q_14); -- lib/state.lua:32
-local found_3 = nil;
-for i_31 = 1, (#state_5.SETS) do -- lib/state.lua:34
-local score_4 = queue_9.probe('ZSCORE', (q_14.base .. state_5.SETS[i_31]), id_25); -- lib/state.lua:35
-if score_4 then -- lib/state.lua:36
-do
-local value_32 = ((((state_5.SETS[i_31] == 'delayed') and lazy_1.delayed.isFiled(score_4)) and 'filed') or state_5.SETS[i_31]); -- lib/state.lua:37
-found_3 = value_32;
+local value_1 = ((((state_1.SETS[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_1.SETS[i_1]); -- lib/state.lua:37
+found_1 = value_1;
 end;
 break;
 end;
 end;
 do
-return found_3; -- lib/state.lua:41
+return found_1; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_15, id_26, holds_1)
-if ((redis_call_1('EXISTS', (q_15.base .. (id_26 .. ':lock'))) == 1) and holds_1(q_15, (q_15.base .. 'active'), id_26)) then -- lib/state.lua:46
+local function listOf_1(q_2, id_2, holds_1)
+if ((redis_call_1('EXISTS', (q_2.base .. (id_2 .. ':lock'))) == 1) and holds_1(q_2, (q_2.base .. 'active'), id_2)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
 do
-return ((ready_2.listOf(q_15, id_26, holds_1) or (holds_1(q_15, (q_15.base .. 'active'), id_26) and 'active')) or 'unknown'); -- lib/state.lua:49
+return ((ready_1.listOf(q_2, id_2, holds_1) or (holds_1(q_2, (q_2.base .. 'active'), id_2) and 'active')) or 'unknown'); -- lib/state.lua:49
 end;
 end;
-state_5.of = function(q_16, id_27) -- lib/state.lua:53
+state_1.of = function(q_3, id_3) -- lib/state.lua:53
 do
-return (state_5.setOf(q_16, id_27) or listOf_1(q_16, id_27, backlog_2.holds)); -- lib/state.lua:54
+return (state_1.setOf(q_3, id_3) or listOf_1(q_3, id_3, backlog_1.holds)); -- lib/state.lua:54
 end;
 end;
-state_5.presume = function(q_17, id_28) -- lib/state.lua:58
+state_1.presume = function(q_4, id_4) -- lib/state.lua:58
 do
-return (state_5.setOf(q_17, id_28) or listOf_1(q_17, id_28, backlog_2.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_5.leave = function(q_18, id_29, container_11) -- lib/state.lua:63
-if (container_11 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_18, { id_29 }); -- lib/state.lua:65
-else
-if ready_2.isList(container_11) then -- lib/state.lua:66
-backlog_2.remove(q_18, (q_18.base .. container_11), id_29); -- lib/state.lua:67
-else
-if (container_11 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_18, id_29); -- lib/state.lua:69
-redis_call_1('ZREM', (q_18.base .. 'delayed'), id_29); -- lib/state.lua:70
-else
-if (container_11 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_18.base .. container_11), id_29); -- lib/state.lua:72
-end;
-end;
+return (state_1.setOf(q_4, id_4) or listOf_1(q_4, id_4, backlog_1.mayHold)); -- lib/state.lua:59
 end;
 end;
 do
-return ;
-end;
-end;
-state_5.refusal = function(q_19, id_30, container_12) -- lib/state.lua:77
-if (not queue_9.isJob((q_19.base .. id_30))) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-do
-return { 'state', (container_12 or state_5.of(q_19, id_30)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_5; -- lib/state.lua:84
+return state_1; -- lib/state.lua:84
 end;
 end)();
 end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
-local constants_5 = lazy_1.constants;
+local constants_1 = lazy_1.constants;
 local millis_1 = lazy_1.millis;
-local notices_4 = lazy_1.notices;
+local notices_1 = lazy_1.notices;
 local numbers_1 = lazy_1.numbers;
-local queue_10 = lazy_1.queue;
-local ready_3 = lazy_1.ready;
-local delayed_2 = {  }; -- lib/delayed.lua:9
-local PLACES_1 = constants_5.DUE_SCALE; -- lib/delayed.lua:11
+local queue_1 = lazy_1.queue;
+local ready_1 = lazy_1.ready;
+local delayed_1 = {  }; -- lib/delayed.lua:9
+local PLACES_1 = constants_1.DUE_SCALE; -- lib/delayed.lua:11
 local format_1 = numbers_1.format; -- lib/delayed.lua:12
-delayed_2.FILED_FROM = constants_5.FILED_SCORE_TEXT; -- lib/delayed.lua:15
-delayed_2.BELOW_FILED = ('(' .. constants_5.FILED_SCORE_TEXT); -- lib/delayed.lua:16
-delayed_2.isFiled = function(score_5) -- lib/delayed.lua:18
+delayed_1.FILED_FROM = constants_1.FILED_SCORE_TEXT; -- lib/delayed.lua:15
+delayed_1.BELOW_FILED = ('(' .. constants_1.FILED_SCORE_TEXT); -- lib/delayed.lua:16
+delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
 do
-return ((score_5 + 0) >= constants_5.FILED_SCORE); -- lib/delayed.lua:20
+return ((score_1 + 0) >= constants_1.FILED_SCORE); -- lib/delayed.lua:20
 end;
 end;
-delayed_2.countFiled = function(q_20) -- lib/delayed.lua:23
+delayed_1.countFiled = function(q_1) -- lib/delayed.lua:23
 do
-return queue_10.probe('ZCOUNT', (q_20.base .. 'delayed'), delayed_2.FILED_FROM, '+inf'); -- lib/delayed.lua:24
+return queue_1.probe('ZCOUNT', (q_1.base .. 'delayed'), delayed_1.FILED_FROM, '+inf'); -- lib/delayed.lua:24
 end;
 end;
-delayed_2.firstFiled = function(q_21, count_8) -- lib/delayed.lua:28
+delayed_1.firstFiled = function(q_2, count_1) -- lib/delayed.lua:28
 do
-return queue_10.probe('ZRANGEBYSCORE', (q_21.base .. 'delayed'), delayed_2.FILED_FROM, '+inf', 'LIMIT', '0', count_8); -- lib/delayed.lua:29
+return queue_1.probe('ZRANGEBYSCORE', (q_2.base .. 'delayed'), delayed_1.FILED_FROM, '+inf', 'LIMIT', '0', count_1); -- lib/delayed.lua:29
 end;
 end;
-delayed_2.count = function(q_22) -- lib/delayed.lua:33
+delayed_1.count = function(q_3) -- lib/delayed.lua:33
 do
-return queue_10.probe('ZCOUNT', (q_22.base .. 'delayed'), '-inf', delayed_2.BELOW_FILED); -- lib/delayed.lua:34
+return queue_1.probe('ZCOUNT', (q_3.base .. 'delayed'), '-inf', delayed_1.BELOW_FILED); -- lib/delayed.lua:34
 end;
 end;
-delayed_2.holds = function(q_23, id_31) -- lib/delayed.lua:38
-local score_6 = queue_10.probe('ZSCORE', (q_23.base .. 'delayed'), id_31); -- lib/delayed.lua:39
+delayed_1.holds = function(q_4, id_1) -- lib/delayed.lua:38
+local score_2 = queue_1.probe('ZSCORE', (q_4.base .. 'delayed'), id_1); -- lib/delayed.lua:39
 do
-return (score_6 and (not delayed_2.isFiled(score_6))); -- lib/delayed.lua:40
+return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_24)
-local first_4 = notices_4.optional('ZRANGE', (q_24.base .. 'delayed'), '0', '0', 'WITHSCORES'); -- lib/delayed.lua:44
+local function firstScore_1(q_5)
+local first_1 = notices_1.optional('ZRANGE', (q_5.base .. 'delayed'), '0', '0', 'WITHSCORES'); -- lib/delayed.lua:44
 do
-return (((first_4 and first_4[2]) and (not delayed_2.isFiled(first_4[2]))) and (first_4[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_2.dueOf = function(score_7) -- lib/delayed.lua:49
+delayed_1.dueOf = function(score_2) -- lib/delayed.lua:49
 do
-return math.floor((score_7 / PLACES_1)); -- lib/delayed.lua:50
+return math.floor((score_2 / PLACES_1)); -- lib/delayed.lua:50
 end;
 end;
-delayed_2.nextDue = function(q_25) -- lib/delayed.lua:54
-local score_8 = firstScore_1(q_25); -- lib/delayed.lua:55
+delayed_1.nextDue = function(q_6) -- lib/delayed.lua:54
+local score_3 = firstScore_1(q_6); -- lib/delayed.lua:55
 do
-return (score_8 and delayed_2.dueOf(score_8)); -- lib/delayed.lua:56
+return (score_3 and delayed_1.dueOf(score_3)); -- lib/delayed.lua:56
 end;
 end;
-local function settle_1(q_26)
-local score_9 = firstScore_1(q_26); -- lib/delayed.lua:60
-if score_9 then -- lib/delayed.lua:61
-ready_3.signalAt(q_26, (score_9 / PLACES_1)); -- lib/delayed.lua:62
+local function settle_1(q_7)
+local score_3 = firstScore_1(q_7); -- lib/delayed.lua:60
+if score_3 then -- lib/delayed.lua:61
+ready_1.signalAt(q_7, (score_3 / PLACES_1)); -- lib/delayed.lua:62
 end;
 do
 return ;
 end;
 end;
-delayed_2.signal = function(q_27) -- lib/delayed.lua:67
-queue_10.later(q_27, settle_1); -- lib/delayed.lua:68
+delayed_1.signal = function(q_8) -- lib/delayed.lua:67
+queue_1.later(q_8, settle_1); -- lib/delayed.lua:68
 do
 return ;
 end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_2.times = function(age_1, delay_2) -- lib/delayed.lua:74
+delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_33, value_34 = created_1, format_1(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_33, value_34;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
-return lastCreatedText_1, (delay_2 and (created_1 + delay_2)); -- lib/delayed.lua:79
+return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_28, lowest_2)
-local from_4 = format_1(lowest_2); -- lib/delayed.lua:84
-local to_4 = format_1(((lowest_2 + PLACES_1) - 1));
-if (redis_call_1('ZCOUNT', key_28, from_4, to_4) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_1, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + PLACES_1) - 1));
+if (redis_call_1('ZCOUNT', key_1, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-return lowest_2, from_4; -- lib/delayed.lua:86
+return lowest_1, from_1; -- lib/delayed.lua:86
 end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_28, to_4, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_2.check = function(q_28) -- lib/delayed.lua:92
-if (not q_28.canDelay) then -- lib/delayed.lua:93
-queue_10.probe('ZCARD', (q_28.base .. 'delayed')); -- lib/delayed.lua:94
-q_28.canDelay = true; -- lib/delayed.lua:95
 end;
 do
-return ;
+return (redis_call_1('ZREVRANGEBYSCORE', key_1, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_2.enter = function(q_29, id_32, due_1) -- lib/delayed.lua:99
-local key_29 = (q_29.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_3 = (due_1 * PLACES_1);
-local score_10 = q_29.nextScore;
-local text_3 = nil;
-if (q_29.lastDue ~= due_1) then -- lib/delayed.lua:101
-do
-local value_35, value_36 = freeScore_1(key_29, lowest_3); -- lib/delayed.lua:102
-score_10, text_3 = value_35, value_36;
+delayed_1.check = function(q_9) -- lib/delayed.lua:92
+if (not q_9.canDelay) then -- lib/delayed.lua:93
+queue_1.probe('ZCARD', (q_9.base .. 'delayed')); -- lib/delayed.lua:94
+q_9.canDelay = true; -- lib/delayed.lua:95
 end;
-q_29.lastDue, q_29.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
-queue_10.later(q_29, settle_1); -- lib/delayed.lua:104
-end;
-redis_call_1('ZADD', key_29, (text_3 or format_1(math.min(score_10, ((lowest_3 + PLACES_1) - 1)))), id_32); -- lib/delayed.lua:106
-q_29.nextScore = (score_10 + 1); -- lib/delayed.lua:107
-queue_10.emit(q_29, 'delayed', 'jobId', id_32, 'delay', q_29.lastDueText); -- lib/delayed.lua:108
 do
 return ;
 end;
 end;
-delayed_2.postpone = function(q_30, id_33, delay_3) -- lib/delayed.lua:112
-delayed_2.check(q_30); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_30.base .. id_33), 'delay', delay_3); -- lib/delayed.lua:114
-delayed_2.enter(q_30, id_33, (millis_1.ceiling + delay_3)); -- lib/delayed.lua:115
+delayed_1.enter = function(q_10, id_2, due_1) -- lib/delayed.lua:99
+local key_2 = (q_10.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * PLACES_1);
+local score_3 = q_10.nextScore;
+local text_1 = nil;
+if (q_10.lastDue ~= due_1) then -- lib/delayed.lua:101
+do
+local value_1, value_2 = freeScore_1(key_2, lowest_2); -- lib/delayed.lua:102
+score_3, text_1 = value_1, value_2;
+end;
+q_10.lastDue, q_10.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
+queue_1.later(q_10, settle_1); -- lib/delayed.lua:104
+end;
+redis_call_1('ZADD', key_2, (text_1 or format_1(math.min(score_3, ((lowest_2 + PLACES_1) - 1)))), id_2); -- lib/delayed.lua:106
+q_10.nextScore = (score_3 + 1); -- lib/delayed.lua:107
+queue_1.emit(q_10, 'delayed', 'jobId', id_2, 'delay', q_10.lastDueText); -- lib/delayed.lua:108
 do
 return ;
 end;
 end;
-delayed_2.promote = function(q_31, id_34) -- lib/delayed.lua:119
-local key_30 = (q_31.base .. id_34); -- lib/delayed.lua:120
-local priority_1, stored_7 = ready_3.priorityOf(key_30); -- lib/delayed.lua:121
-if (stored_7 or (redis_pcall_1('HEXISTS', key_30, 'data') == 1)) then -- lib/delayed.lua:122
-ready_3.reenter(q_31, id_34, priority_1, false, 'delayed', 'delay', '0'); -- lib/delayed.lua:123
+delayed_1.postpone = function(q_11, id_3, delay_2) -- lib/delayed.lua:112
+delayed_1.check(q_11); -- lib/delayed.lua:113
+redis_call_1('HSET', (q_11.base .. id_3), 'delay', delay_2); -- lib/delayed.lua:114
+delayed_1.enter(q_11, id_3, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
+do
+return ;
+end;
+end;
+delayed_1.promote = function(q_12, id_4) -- lib/delayed.lua:119
+local key_2 = (q_12.base .. id_4); -- lib/delayed.lua:120
+local priority_1, stored_1 = ready_1.priorityOf(key_2); -- lib/delayed.lua:121
+if (stored_1 or (redis_pcall_1('HEXISTS', key_2, 'data') == 1)) then -- lib/delayed.lua:122
+ready_1.reenter(q_12, id_4, priority_1, false, 'delayed', 'delay', '0'); -- lib/delayed.lua:123
 else
-ready_3.enter(q_31, id_34, priority_1, false, 'delayed'); -- lib/delayed.lua:126
+ready_1.enter(q_12, id_4, priority_1, false, 'delayed'); -- lib/delayed.lua:126
 end;
 do
 return ;
 end;
 end;
-local function promoteDue_1(q_32)
-local key_31 = (q_32.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_2 = queue_10.probe('ZRANGEBYSCORE', key_31, '-inf', format_1((((millis_1.now + 1) * PLACES_1) - 1)), 'LIMIT', '0', '400'); -- lib/delayed.lua:132
-local __20, fault_4 = lazy_1.sets.moveFirst(q_32, key_31, 0, ids_2, delayed_2.promote); -- lib/delayed.lua:133
-if fault_4 then -- lib/delayed.lua:134
-error(fault_4, 0); -- lib/delayed.lua:135
+local function promoteDue_1(q_13)
+local key_2 = (q_13.base .. 'delayed'); -- lib/delayed.lua:131
+local ids_1 = queue_1.probe('ZRANGEBYSCORE', key_2, '-inf', format_1((((millis_1.now + 1) * PLACES_1) - 1)), 'LIMIT', '0', '400'); -- lib/delayed.lua:132
+local __1, fault_1 = lazy_1.sets.moveFirst(q_13, key_2, 0, ids_1, delayed_1.promote); -- lib/delayed.lua:133
+if fault_1 then -- lib/delayed.lua:134
+error(fault_1, 0); -- lib/delayed.lua:135
 end;
 do
 return ;
 end;
 end;
-delayed_2.promoteDue = function(q_33) -- lib/delayed.lua:140
-if (not q_33.hasPromoted) then -- lib/delayed.lua:141
-q_33.hasPromoted = true; -- lib/delayed.lua:142
-local done_2, raised_3 = pcall_1(promoteDue_1, q_33); -- lib/delayed.lua:143
-if (not done_2) then -- lib/delayed.lua:144
-q_33.hasOverdue = true; -- lib/delayed.lua:145
-notices_4.fault(raised_3); -- lib/delayed.lua:146
+delayed_1.promoteDue = function(q_14) -- lib/delayed.lua:140
+if (not q_14.hasPromoted) then -- lib/delayed.lua:141
+q_14.hasPromoted = true; -- lib/delayed.lua:142
+local done_1, raised_1 = pcall_1(promoteDue_1, q_14); -- lib/delayed.lua:143
+if (not done_1) then -- lib/delayed.lua:144
+q_14.hasOverdue = true; -- lib/delayed.lua:145
+notices_1.fault(raised_1); -- lib/delayed.lua:146
 end;
 end;
 do
@@ -1700,46 +1565,41 @@ return ;
 end;
 end;
 do
-return delayed_2; -- lib/delayed.lua:151
+return delayed_1; -- lib/delayed.lua:151
 end;
 end)();
 end;
 if (name_1 == 'ready') then
 table_1[name_1] = (function()
-local clock_4 = lazy_1.clock;
-local notices_5 = lazy_1.notices;
-local queue_11 = lazy_1.queue;
-local ready_4 = {  }; -- lib/ready.lua:8
-ready_4.WAIT = 'wait'; -- lib/ready.lua:10
-ready_4.PAUSED = 'paused'; -- lib/ready.lua:11
-ready_4.RANKED = 'prioritized'; -- lib/ready.lua:12
-local WAIT_1 = ready_4.WAIT; -- lib/ready.lua:14
-local PAUSED_1 = ready_4.PAUSED;
-local RANKED_1 = ready_4.RANKED;
-ready_4.isList = function(container_13) -- lib/ready.lua:21
+local clock_1 = lazy_1.clock;
+local notices_1 = lazy_1.notices;
+local queue_1 = lazy_1.queue;
+local ready_1 = {  }; -- lib/ready.lua:8
+ready_1.WAIT = 'wait'; -- lib/ready.lua:10
+ready_1.PAUSED = 'paused'; -- lib/ready.lua:11
+ready_1.RANKED = 'prioritized'; -- lib/ready.lua:12
+local WAIT_1 = ready_1.WAIT; -- lib/ready.lua:14
+local PAUSED_1 = ready_1.PAUSED;
+local RANKED_1 = ready_1.RANKED;
+ready_1.isList = function(container_1) -- lib/ready.lua:21
 do
-return ((container_13 == WAIT_1) or (container_13 == PAUSED_1)); -- lib/ready.lua:22
+return ((container_1 == WAIT_1) or (container_1 == PAUSED_1)); -- lib/ready.lua:22
 end;
 end;
-ready_4.isContainer = function(container_14) -- lib/ready.lua:25
-do
-return ((container_14 == RANKED_1) or ready_4.isList(container_14)); -- lib/ready.lua:26
-end;
-end;
-local function chooseList_1(q_34)
-local wait_1 = (q_34.base .. WAIT_1); -- lib/ready.lua:33
-if (not q_34.paused) then -- lib/ready.lua:34
+local function chooseList_1(q_1)
+local wait_1 = (q_1.base .. WAIT_1); -- lib/ready.lua:33
+if (not q_1.paused) then -- lib/ready.lua:34
 do
 return wait_1; -- lib/ready.lua:35
 end;
 end;
-local paused_1 = (q_34.base .. PAUSED_1); -- lib/ready.lua:37
+local paused_1 = (q_1.base .. PAUSED_1); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
 do
 return paused_1; -- lib/ready.lua:39
 end;
 else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_34.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_1.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 do
 return wait_1; -- lib/ready.lua:41
 end;
@@ -1749,330 +1609,249 @@ do
 return paused_1; -- lib/ready.lua:43
 end;
 end;
-ready_4.check = function(q_35, priority_2) -- lib/ready.lua:47
-if ((priority_2 == 0) and (not q_35.readyList)) then -- lib/ready.lua:48
-local list_4 = chooseList_1(q_35); -- lib/ready.lua:49
-queue_11.probe('LLEN', list_4); -- lib/ready.lua:50
-q_35.readyList = list_4; -- lib/ready.lua:51
+ready_1.check = function(q_2, priority_1) -- lib/ready.lua:47
+if ((priority_1 == 0) and (not q_2.readyList)) then -- lib/ready.lua:48
+local list_1 = chooseList_1(q_2); -- lib/ready.lua:49
+queue_1.probe('LLEN', list_1); -- lib/ready.lua:50
+q_2.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_2 ~= 0) and (not q_35.canRank)) then -- lib/ready.lua:52
-queue_11.probe('ZCARD', (q_35.base .. RANKED_1)); -- lib/ready.lua:53
-queue_11.probe('STRLEN', (q_35.base .. 'pc')); -- lib/ready.lua:54
-q_35.canRank = true; -- lib/ready.lua:55
+if ((priority_1 ~= 0) and (not q_2.canRank)) then -- lib/ready.lua:52
+queue_1.probe('ZCARD', (q_2.base .. RANKED_1)); -- lib/ready.lua:53
+queue_1.probe('STRLEN', (q_2.base .. 'pc')); -- lib/ready.lua:54
+q_2.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 return ;
 end;
 end;
-local function flushRanked_1(q_36, entries_6)
-local count_9 = ((#entries_6) / 2); -- lib/ready.lua:60
-local format_2 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_36.base .. 'pc'), format_2(count_9)) - count_9); -- lib/ready.lua:61
-for i_32 = 1, count_9 do -- lib/ready.lua:62
-entries_6[((2 * i_32) - 1)] = format_2(((entries_6[((2 * i_32) - 1)] * 4294967296) + ((before_2 + i_32) % 4294967296))); -- lib/ready.lua:63
+local function flushRanked_1(q_3, entries_1)
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_3.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
-queue_11.each('ZADD', (q_36.base .. RANKED_1), entries_6); -- lib/ready.lua:65
+queue_1.each('ZADD', (q_3.base .. RANKED_1), entries_1); -- lib/ready.lua:65
 do
 return ;
 end;
 end;
-ready_4.flush = function(q_37) -- lib/ready.lua:69
-if q_37.unlisted then -- lib/ready.lua:70
-queue_11.each('LPUSH', q_37.readyList, q_37.unlisted); -- lib/ready.lua:71
-q_37.unlisted = false; -- lib/ready.lua:72
+ready_1.flush = function(q_4) -- lib/ready.lua:69
+if q_4.unlisted then -- lib/ready.lua:70
+queue_1.each('LPUSH', q_4.readyList, q_4.unlisted); -- lib/ready.lua:71
+q_4.unlisted = false; -- lib/ready.lua:72
 end;
-if q_37.unranked then -- lib/ready.lua:74
-flushRanked_1(q_37, q_37.unranked); -- lib/ready.lua:75
-q_37.unranked = nil; -- lib/ready.lua:76
-end;
-do
-return ;
-end;
-end;
-local function flushAndSignal_1(q_38)
-ready_4.flush(q_38); -- lib/ready.lua:81
-if (not (q_38.paused or (q_38.concurrency and ((notices_5.optional('LLEN', (q_38.base .. 'active')) or 0) >= q_38.concurrency)))) then -- lib/ready.lua:82
-notices_5.optional('ZADD', (q_38.base .. 'marker'), '0', '0'); -- lib/ready.lua:83
+if q_4.unranked then -- lib/ready.lua:74
+flushRanked_1(q_4, q_4.unranked); -- lib/ready.lua:75
+q_4.unranked = nil; -- lib/ready.lua:76
 end;
 do
 return ;
 end;
 end;
-ready_4.signal = function(q_39) -- lib/ready.lua:88
-queue_11.later(q_39, flushAndSignal_1); -- lib/ready.lua:89
+local function flushAndSignal_1(q_5)
+ready_1.flush(q_5); -- lib/ready.lua:81
+if (not (q_5.paused or (q_5.concurrency and ((notices_1.optional('LLEN', (q_5.base .. 'active')) or 0) >= q_5.concurrency)))) then -- lib/ready.lua:82
+notices_1.optional('ZADD', (q_5.base .. 'marker'), '0', '0'); -- lib/ready.lua:83
+end;
 do
 return ;
 end;
 end;
-ready_4.signalAt = function(q_40, due_2) -- lib/ready.lua:93
-notices_5.optional('ZADD', (q_40.base .. 'marker'), due_2, '1'); -- lib/ready.lua:94
+ready_1.signal = function(q_6) -- lib/ready.lua:88
+queue_1.later(q_6, flushAndSignal_1); -- lib/ready.lua:89
 do
 return ;
 end;
 end;
-ready_4.put = function(q_41, id_35, priority_3, front_2) -- lib/ready.lua:98
-ready_4.check(q_41, priority_3); -- lib/ready.lua:99
-if ((priority_3 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_41.readyList, id_35); -- lib/ready.lua:101
+ready_1.signalAt = function(q_7, due_1) -- lib/ready.lua:93
+notices_1.optional('ZADD', (q_7.base .. 'marker'), due_1, '1'); -- lib/ready.lua:94
+do
+return ;
+end;
+end;
+ready_1.put = function(q_8, id_1, priority_2, front_1) -- lib/ready.lua:98
+ready_1.check(q_8, priority_2); -- lib/ready.lua:99
+if ((priority_2 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_8.readyList, id_1); -- lib/ready.lua:101
 else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_3 = (q_41.unlisted or queue_11.list()); -- lib/ready.lua:103
-ids_3[((#ids_3) + 1)] = id_35; -- lib/ready.lua:104
-q_41.unlisted = ids_3; -- lib/ready.lua:105
+if (priority_2 == 0) then -- lib/ready.lua:102
+local ids_1 = (q_8.unlisted or queue_1.list()); -- lib/ready.lua:103
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_8.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_41.base .. RANKED_1), (priority_3 * 4294967296), id_35); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_8.base .. RANKED_1), (priority_2 * 4294967296), id_1); -- lib/ready.lua:107
 else
-local entries_7 = (q_41.unranked or {  }); -- lib/ready.lua:109
-entries_7[((#entries_7) + 1)] = priority_3; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_35; -- lib/ready.lua:111
-q_41.unranked = entries_7; -- lib/ready.lua:112
+local entries_2 = (q_8.unranked or {  }); -- lib/ready.lua:109
+entries_2[((#entries_2) + 1)] = priority_2; -- lib/ready.lua:110
+entries_2[((#entries_2) + 1)] = id_1; -- lib/ready.lua:111
+q_8.unranked = entries_2; -- lib/ready.lua:112
 end;
 end;
 end;
-ready_4.signal(q_41); -- lib/ready.lua:114
+ready_1.signal(q_8); -- lib/ready.lua:114
 do
 return ;
 end;
 end;
-ready_4.enter = function(q_42, id_36, priority_4, front_3, prev_1) -- lib/ready.lua:118
-ready_4.put(q_42, id_36, priority_4, front_3); -- lib/ready.lua:119
+ready_1.enter = function(q_9, id_2, priority_3, front_2, prev_1) -- lib/ready.lua:118
+ready_1.put(q_9, id_2, priority_3, front_2); -- lib/ready.lua:119
 if prev_1 then -- lib/ready.lua:120
-queue_11.emit(q_42, 'waiting', 'jobId', id_36, 'prev', prev_1); -- lib/ready.lua:121
+queue_1.emit(q_9, 'waiting', 'jobId', id_2, 'prev', prev_1); -- lib/ready.lua:121
 else
-queue_11.emit(q_42, 'waiting', 'jobId', id_36); -- lib/ready.lua:123
+queue_1.emit(q_9, 'waiting', 'jobId', id_2); -- lib/ready.lua:123
 end;
 do
 return ;
 end;
 end;
-ready_4.reenter = function(q_43, id_37, priority_5, front_4, prev_2, ...) -- lib/ready.lua:129
-ready_4.check(q_43, priority_5); -- lib/ready.lua:130
-redis_call_1('HSET', (q_43.base .. id_37), 'readyAt', clock_4.text, ...); -- lib/ready.lua:131
-ready_4.enter(q_43, id_37, priority_5, front_4, prev_2); -- lib/ready.lua:132
+ready_1.reenter = function(q_10, id_3, priority_4, front_3, prev_2, ...) -- lib/ready.lua:129
+ready_1.check(q_10, priority_4); -- lib/ready.lua:130
+redis_call_1('HSET', (q_10.base .. id_3), 'readyAt', clock_1.text, ...); -- lib/ready.lua:131
+ready_1.enter(q_10, id_3, priority_4, front_3, prev_2); -- lib/ready.lua:132
 do
 return ;
 end;
 end;
-ready_4.parsePriority = function(stored_8) -- lib/ready.lua:136
-if (stored_8 == '0') then -- lib/ready.lua:137
+ready_1.parsePriority = function(stored_1) -- lib/ready.lua:136
+if (stored_1 == '0') then -- lib/ready.lua:137
 do
 return 0; -- lib/ready.lua:138
 end;
 end;
-local priority_6 = ((stored_8 and tonumber(stored_8)) or 0); -- lib/ready.lua:140
+local priority_5 = ((stored_1 and tonumber(stored_1)) or 0); -- lib/ready.lua:140
 do
-return ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
+return ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
 end;
 end;
-ready_4.priorityOf = function(key_32) -- lib/ready.lua:146
-local priority_7 = redis_pcall_1('HGET', key_32, 'priority'); -- lib/ready.lua:147
-local stored_9 = (type_1(priority_7) == 'string'); -- lib/ready.lua:148
+ready_1.priorityOf = function(key_1) -- lib/ready.lua:146
+local priority_5 = redis_pcall_1('HGET', key_1, 'priority'); -- lib/ready.lua:147
+local stored_2 = (type_1(priority_5) == 'string'); -- lib/ready.lua:148
 do
-return ready_4.parsePriority((stored_9 and priority_7)), stored_9; -- lib/ready.lua:149
+return ready_1.parsePriority((stored_2 and priority_5)), stored_2; -- lib/ready.lua:149
 end;
 end;
-ready_4.take = function(q_44, claim_1, start_1) -- lib/ready.lua:156
-ready_4.flush(q_44); -- lib/ready.lua:157
-local wait_2 = (q_44.base .. WAIT_1); -- lib/ready.lua:158
+ready_1.take = function(q_11, claim_1, start_1) -- lib/ready.lua:156
+ready_1.flush(q_11); -- lib/ready.lua:157
+local wait_1 = (q_11.base .. WAIT_1); -- lib/ready.lua:158
 local asked_1 = claim_1.room;
-local ids_4 = queue_11.probe('RPOP', wait_2, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_4 and ids_4[1]) then -- lib/ready.lua:160
-local used_1 = start_1(q_44, ids_4, claim_1); -- lib/ready.lua:161
-for i_33 = (#ids_4), (used_1 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_2, ids_4[i_33]); -- lib/ready.lua:163
+local ids_1 = queue_1.probe('RPOP', wait_1, string.format('%d', asked_1)); -- lib/ready.lua:159
+if (ids_1 and ids_1[1]) then -- lib/ready.lua:160
+local used_1 = start_1(q_11, ids_1, claim_1); -- lib/ready.lua:161
+for i_1 = (#ids_1), (used_1 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_1, ids_1[i_1]); -- lib/ready.lua:163
 end;
-if ((used_1 < (#ids_4)) or ((#ids_4) == asked_1)) then -- lib/ready.lua:165
+if ((used_1 < (#ids_1)) or ((#ids_1) == asked_1)) then -- lib/ready.lua:165
 do
 return false; -- lib/ready.lua:166
 end;
 end;
 end;
-local ranked_1 = (q_44.base .. RANKED_1); -- lib/ready.lua:170
+local ranked_1 = (q_11.base .. RANKED_1); -- lib/ready.lua:170
 local room_1 = claim_1.room;
-ids_4 = notices_5.optional('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_4) then -- lib/ready.lua:173
+ids_1 = notices_1.optional('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
+if (not ids_1) then -- lib/ready.lua:173
 do
 return true; -- lib/ready.lua:174
 end;
 else
-if ((#ids_4) == 0) then -- lib/ready.lua:175
+if ((#ids_1) == 0) then -- lib/ready.lua:175
 if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_44.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_11.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
 return true; -- lib/ready.lua:179
 end;
 end;
 end;
-local used_2 = start_1(q_44, ids_4, claim_1); -- lib/ready.lua:181
-if (used_2 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_2 - 1))); -- lib/ready.lua:183
+local used_1 = start_1(q_11, ids_1, claim_1); -- lib/ready.lua:181
+if (used_1 > 0) then -- lib/ready.lua:182
+redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_1 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_2 == (#ids_4)) and (used_2 < room_1)); -- lib/ready.lua:185
+return ((used_1 == (#ids_1)) and (used_1 < room_1)); -- lib/ready.lua:185
 end;
 end;
-ready_4.listOf = function(q_45, id_38, holds_2) -- lib/ready.lua:191
+ready_1.listOf = function(q_12, id_4, holds_1) -- lib/ready.lua:191
 do
-return (((holds_2(q_45, (q_45.base .. WAIT_1), id_38) and WAIT_1) or (holds_2(q_45, (q_45.base .. PAUSED_1), id_38) and PAUSED_1)) or false); -- lib/ready.lua:192
+return (((holds_1(q_12, (q_12.base .. WAIT_1), id_4) and WAIT_1) or (holds_1(q_12, (q_12.base .. PAUSED_1), id_4) and PAUSED_1)) or false); -- lib/ready.lua:192
 end;
 end;
-ready_4.searchedAs = function(base_12, container_15) -- lib/ready.lua:197
-if ((not ready_4.isList(container_15)) or (redis_call_1('EXISTS', (base_12 .. WAIT_1)) == 1)) then -- lib/ready.lua:198
+ready_1.searchedAs = function(base_1, container_2) -- lib/ready.lua:197
+if ((not ready_1.isList(container_2)) or (redis_call_1('EXISTS', (base_1 .. WAIT_1)) == 1)) then -- lib/ready.lua:198
 do
-return container_15; -- lib/ready.lua:199
+return container_2; -- lib/ready.lua:199
 end;
 end;
 do
-return (((container_15 == WAIT_1) and PAUSED_1) or nil); -- lib/ready.lua:201
+return (((container_2 == WAIT_1) and PAUSED_1) or nil); -- lib/ready.lua:201
 end;
 end;
-ready_4.hasAny = function(q_46) -- lib/ready.lua:204
-ready_4.flush(q_46); -- lib/ready.lua:205
+ready_1.hasAny = function(q_13) -- lib/ready.lua:204
+ready_1.flush(q_13); -- lib/ready.lua:205
 do
-return (redis_call_1('EXISTS', (q_46.base .. WAIT_1), (q_46.base .. PAUSED_1), (q_46.base .. RANKED_1)) > 0); -- lib/ready.lua:206
+return (redis_call_1('EXISTS', (q_13.base .. WAIT_1), (q_13.base .. PAUSED_1), (q_13.base .. RANKED_1)) > 0); -- lib/ready.lua:206
 end;
 end;
-ready_4.isEmpty = function(q_47) -- lib/ready.lua:210
+ready_1.countByPriority = function(q_14, priority_5) -- lib/ready.lua:214
+if (priority_5 == 0) then -- lib/ready.lua:215
 do
-return ((not ready_4.hasAny(q_47)) and (not (q_47.groups and (lazy_1.delayed.countFiled(q_47) > 0)))); -- lib/ready.lua:211
+return (redis_call_1('LLEN', (q_14.base .. WAIT_1)) + redis_call_1('LLEN', (q_14.base .. PAUSED_1))); -- lib/ready.lua:216
 end;
 end;
-ready_4.countByPriority = function(q_48, priority_8) -- lib/ready.lua:214
-if (priority_8 == 0) then -- lib/ready.lua:215
+local lowest_1 = (priority_5 * 4294967296); -- lib/ready.lua:218
 do
-return (redis_call_1('LLEN', (q_48.base .. WAIT_1)) + redis_call_1('LLEN', (q_48.base .. PAUSED_1))); -- lib/ready.lua:216
+return redis_call_1('ZCOUNT', (q_14.base .. RANKED_1), lowest_1, ((lowest_1 + 4294967296) - 1)); -- lib/ready.lua:219
 end;
 end;
-local lowest_4 = (priority_8 * 4294967296); -- lib/ready.lua:218
-do
-return redis_call_1('ZCOUNT', (q_48.base .. RANKED_1), lowest_4, ((lowest_4 + 4294967296) - 1)); -- lib/ready.lua:219
-end;
-end;
-ready_4.frontFrom = function(q_49, lowest_5) -- lib/ready.lua:223
-local first_5 = redis_call_1('ZRANGEBYSCORE', (q_49.base .. RANKED_1), lowest_5, '+inf', 'WITHSCORES', 'LIMIT', '0', '1'); -- lib/ready.lua:224
-if (not first_5[1]) then -- lib/ready.lua:225
+ready_1.frontFrom = function(q_15, lowest_1) -- lib/ready.lua:223
+local first_1 = redis_call_1('ZRANGEBYSCORE', (q_15.base .. RANKED_1), lowest_1, '+inf', 'WITHSCORES', 'LIMIT', '0', '1'); -- lib/ready.lua:224
+if (not first_1[1]) then -- lib/ready.lua:225
 do
 return nil; -- lib/ready.lua:226
 end;
 end;
-local score_11 = (first_5[2] + 0); -- lib/ready.lua:228
-local place_4 = (score_11 % 4294967296); -- lib/ready.lua:230
+local score_1 = (first_1[2] + 0); -- lib/ready.lua:228
+local place_1 = (score_1 % 4294967296); -- lib/ready.lua:230
 do
-return first_5[1], (((place_4 == 0) and (score_11 + 1)) or ((score_11 - place_4) + 4294967296)); -- lib/ready.lua:231
-end;
-end;
-local function join_1(q_50, target_1)
-local wait_3 = (q_50.base .. WAIT_1); -- lib/ready.lua:238
-local paused_2 = (q_50.base .. PAUSED_1);
-local source_1 = (((target_1 == WAIT_1) and paused_2) or wait_3); -- lib/ready.lua:239
-if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_50.base .. target_1)) == 1)) then -- lib/ready.lua:240
-do
-return true; -- lib/ready.lua:241
-end;
-else
-if (target_1 == WAIT_1) then -- lib/ready.lua:242
-queue_11.each('RPUSH', wait_3, redis_call_1('LPOP', paused_2, 1000)); -- lib/ready.lua:243
-else
-queue_11.each('LPUSH', paused_2, redis_call_1('RPOP', wait_3, 1000)); -- lib/ready.lua:245
+return first_1[1], (((place_1 == 0) and (score_1 + 1)) or ((score_1 - place_1) + 4294967296)); -- lib/ready.lua:231
 end;
 end;
 do
-return (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:247
-end;
-end;
-local function checkLists_1(q_51)
-queue_11.probe('LLEN', (q_51.base .. WAIT_1)); -- lib/ready.lua:251
-queue_11.probe('LLEN', (q_51.base .. PAUSED_1)); -- lib/ready.lua:252
-do
-return ;
-end;
-end;
-ready_4.pause = function(q_52, inPlace_1) -- lib/ready.lua:256
-checkLists_1(q_52); -- lib/ready.lua:257
-redis_call_1('HSET', (q_52.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:258
-redis_call_1('DEL', (q_52.base .. 'marker')); -- lib/ready.lua:259
-if inPlace_1 then -- lib/ready.lua:260
-redis_call_1('HSET', (q_52.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:261
-do
-return true; -- lib/ready.lua:262
-end;
-end;
-redis_call_1('HDEL', (q_52.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:264
-do
-return join_1(q_52, PAUSED_1); -- lib/ready.lua:265
-end;
-end;
-ready_4.resume = function(q_53) -- lib/ready.lua:269
-checkLists_1(q_53); -- lib/ready.lua:270
-if (not join_1(q_53, WAIT_1)) then -- lib/ready.lua:271
-do
-return false; -- lib/ready.lua:272
-end;
-end;
-redis_call_1('HDEL', (q_53.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:274
-q_53.paused = false; -- lib/ready.lua:275
-do
-return true; -- lib/ready.lua:276
-end;
-end;
-do
-return ready_4; -- lib/ready.lua:279
+return ready_1; -- lib/ready.lua:279
 end;
 end)();
 end;
 if (name_1 == 'limiter') then
 table_1[name_1] = (function()
-local queue_12 = lazy_1.queue;
+local queue_1 = lazy_1.queue;
 local limiter_1 = {  }; -- lib/limiter.lua:3
-limiter_1.impose = function(q_54, ms_1) -- lib/limiter.lua:8
-redis_call_1('SET', (q_54.base .. 'limiter'), '9007199254740991', 'PX', ms_1); -- lib/limiter.lua:9
+limiter_1.room = function(q_1, max_1) -- lib/limiter.lua:17
+local key_1 = (q_1.base .. 'limiter'); -- lib/limiter.lua:18
+local count_1 = queue_1.probe('GET', key_1); -- lib/limiter.lua:19
 do
-return ;
+local value_1 = (q_1.rateMax or max_1); -- lib/limiter.lua:20
+max_1 = value_1;
 end;
-end;
-limiter_1.lift = function(q_55) -- lib/limiter.lua:12
-redis_call_1('DEL', (q_55.base .. 'limiter')); -- lib/limiter.lua:13
-do
-return ;
-end;
-end;
-limiter_1.room = function(q_56, max_1) -- lib/limiter.lua:17
-local key_33 = (q_56.base .. 'limiter'); -- lib/limiter.lua:18
-local count_10 = queue_12.probe('GET', key_33); -- lib/limiter.lua:19
-do
-local value_37 = (q_56.rateMax or max_1); -- lib/limiter.lua:20
-max_1 = value_37;
-end;
-if ((not count_10) or ((not max_1) and (count_10 ~= '9007199254740991'))) then -- lib/limiter.lua:21
+if ((not count_1) or ((not max_1) and (count_1 ~= '9007199254740991'))) then -- lib/limiter.lua:21
 do
 return max_1, (((max_1 and (max_1 <= 0)) and 1000) or nil); -- lib/limiter.lua:22
 end;
 else
-if (max_1 and (tonumber(count_10) < max_1)) then -- lib/limiter.lua:23
+if (max_1 and (tonumber(count_1) < max_1)) then -- lib/limiter.lua:23
 do
-return (max_1 - tonumber(count_10)); -- lib/limiter.lua:24
+return (max_1 - tonumber(count_1)); -- lib/limiter.lua:24
 end;
 end;
 end;
-local left_1 = redis_call_1('PTTL', key_33); -- lib/limiter.lua:26
+local left_1 = redis_call_1('PTTL', key_1); -- lib/limiter.lua:26
 if (left_1 == (-1)) then -- lib/limiter.lua:27
-redis_call_1('PEXPIRE', key_33, '1'); -- lib/limiter.lua:29
+redis_call_1('PEXPIRE', key_1, '1'); -- lib/limiter.lua:29
 end;
 do
 return 0, math.max(left_1, 1); -- lib/limiter.lua:31
-end;
-end;
-limiter_1.count = function(q_57, claims_1, windowMs_1) -- lib/limiter.lua:34
-local key_34 = (q_57.base .. 'limiter'); -- lib/limiter.lua:35
-if (redis_call_1('INCRBY', key_34, claims_1) == claims_1) then -- lib/limiter.lua:36
-local window_1 = (tonumber(((q_57.rateMax and redis_call_1('HGET', (q_57.base .. 'meta'), 'duration')) or windowMs_1)) or 0); -- lib/limiter.lua:37
-redis_call_1('PEXPIRE', key_34, (((window_1 >= 1) and math.floor(math.min(window_1, (2 ^ 42)))) or '1')); -- lib/limiter.lua:39
-end;
-do
-return ;
 end;
 end;
 do
@@ -2082,22 +1861,12 @@ end)();
 end;
 if (name_1 == 'misfits') then
 table_1[name_1] = (function()
-local call_11 = lazy_1.call;
-local notices_6 = lazy_1.notices;
+local call_1 = lazy_1.call;
+local notices_1 = lazy_1.notices;
 local misfits_1 = {  }; -- lib/misfits.lua:4
-misfits_1.record = function(id_39, reason_1) -- lib/misfits.lua:6
-local key_35 = call_11.ownKey('misfits'); -- lib/misfits.lua:7
-if notices_6.optional('HINCRBY', key_35, 'count', '1') then -- lib/misfits.lua:8
-redis_call_1('HSET', key_35, 'id', id_39, 'reason', reason_1); -- lib/misfits.lua:9
-redis_call_1('PEXPIRE', key_35, lazy_1.constants.MISFITS_MS); -- lib/misfits.lua:10
-end;
-do
-return ;
-end;
-end;
 misfits_1.read = function() -- lib/misfits.lua:15
 do
-return redis_call_1('HMGET', call_11.ownKey('misfits'), 'count', 'id', 'reason'); -- lib/misfits.lua:16
+return redis_call_1('HMGET', call_1.ownKey('misfits'), 'count', 'id', 'reason'); -- lib/misfits.lua:16
 end;
 end;
 do
@@ -2107,24 +1876,12 @@ end)();
 end;
 if (name_1 == 'contracts') then
 table_1[name_1] = (function()
-local clock_5 = lazy_1.clock;
-local notices_7 = lazy_1.notices;
+local clock_1 = lazy_1.clock;
+local notices_1 = lazy_1.notices;
 local contracts_1 = {  }; -- lib/contracts.lua:4
-contracts_1.list = function(key_36) -- lib/contracts.lua:9
+contracts_1.list = function(key_1) -- lib/contracts.lua:9
 do
-return redis_call_1('ZRANGEBYSCORE', key_36, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
-end;
-end;
-contracts_1.record = function(key_37, defaults_1) -- lib/contracts.lua:13
-if (not notices_7.optional('ZADD', key_37, clock_5.text, defaults_1)) then -- lib/contracts.lua:14
-do
-return {  }; -- lib/contracts.lua:15
-end;
-end;
-redis_call_1('ZREMRANGEBYRANK', key_37, '0', ((-16) - 1)); -- lib/contracts.lua:17
-redis_call_1('PEXPIRE', key_37, 900000); -- lib/contracts.lua:18
-do
-return contracts_1.list(key_37); -- lib/contracts.lua:19
+return redis_call_1('ZRANGEBYSCORE', key_1, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
 end;
 end;
 do
@@ -2135,46 +1892,28 @@ end;
 if (name_1 == 'clock') then
 table_1[name_1] = (function()
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
-local clock_6 = {  }; -- lib/clock.lua:3
-clock_6.micros = time_1[2]; -- lib/clock.lua:5
-clock_6.text = (time_1[1] .. string.sub(('00000' .. time_1[2]), (-6), (-4))); -- lib/clock.lua:7
+local clock_1 = {  }; -- lib/clock.lua:3
+clock_1.micros = time_1[2]; -- lib/clock.lua:5
+clock_1.text = (time_1[1] .. string.sub(('00000' .. time_1[2]), (-6), (-4))); -- lib/clock.lua:7
 do
-return clock_6; -- lib/clock.lua:9
+return clock_1; -- lib/clock.lua:9
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
-local call_12 = lazy_1.call;
-local notices_8 = lazy_1.notices;
+local call_1 = lazy_1.call;
+local notices_1 = lazy_1.notices;
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_58, id_40, deid_1)
+local function isParked_1(q_1, id_1, deid_1)
 do
-return (redis_pcall_1('HGET', (q_58.base .. ('dn:' .. deid_1)), 'jid') == id_40); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_1.base .. ('dn:' .. deid_1)), 'jid') == id_1); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_59, id_41, deid_2) -- lib/parking.lua:13
-local key_38 = call_12.ownKey('parked'); -- lib/parking.lua:14
-if (not notices_8.optional('HSET', key_38, id_41, deid_2)) then -- lib/parking.lua:15
+parking_1.nameOf = function(q_2, id_2) -- lib/parking.lua:29
+local deid_2 = redis_call_1('HGET', call_1.ownKey('parked'), id_2); -- lib/parking.lua:30
 do
-return ; -- lib/parking.lua:16
-end;
-end;
-redis_call_1('PEXPIRE', key_38, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_38, '2'); -- lib/parking.lua:20
-for i_34 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_59, sample_1[i_34], redis_call_1('HGET', key_38, sample_1[i_34]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_38, sample_1[i_34]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_60, id_42) -- lib/parking.lua:29
-local deid_3 = redis_call_1('HGET', call_12.ownKey('parked'), id_42); -- lib/parking.lua:30
-do
-return (((deid_3 and isParked_1(q_60, id_42, deid_3)) and (redis_call_1('HGET', (q_60.base .. ('dn:' .. deid_3)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_2 and isParked_1(q_2, id_2, deid_2)) and (redis_call_1('HGET', (q_2.base .. ('dn:' .. deid_2)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -2184,287 +1923,128 @@ end)();
 end;
 if (name_1 == 'cursors') then
 table_1[name_1] = (function()
-local state_6 = lazy_1.state;
-local cursors_2 = {  }; -- lib/cursors.lua:3
-local base_13 = KEYS[1]; -- lib/cursors.lua:5
-local function markOf_1(id_43)
-local stored_10 = redis_pcall_1('HMGET', (base_13 .. id_43), 'ats', 'readyAt', 'timestamp'); -- lib/cursors.lua:12
+local state_1 = lazy_1.state;
+local cursors_1 = {  }; -- lib/cursors.lua:3
+local base_1 = KEYS[1]; -- lib/cursors.lua:5
+local function markOf_1(id_1)
+local stored_1 = redis_pcall_1('HMGET', (base_1 .. id_1), 'ats', 'readyAt', 'timestamp'); -- lib/cursors.lua:12
 do
-return ((stored_10[1] or '') .. ('/' .. ((stored_10[2] or '') .. ('/' .. (stored_10[3] or ''))))); -- lib/cursors.lua:13
+return ((stored_1[1] or '') .. ('/' .. ((stored_1[2] or '') .. ('/' .. (stored_1[3] or ''))))); -- lib/cursors.lua:13
 end;
 end;
-cursors_2.placeOf = function(container_16, anchor_4, place_5) -- lib/cursors.lua:17
+cursors_1.placeOf = function(container_1, anchor_1, place_1) -- lib/cursors.lua:17
 do
-return ((state_6.isList(container_16) and (place_5 .. ('/' .. markOf_1(anchor_4)))) or place_5); -- lib/cursors.lua:18
+return ((state_1.isList(container_1) and (place_1 .. ('/' .. markOf_1(anchor_1)))) or place_1); -- lib/cursors.lua:18
 end;
 end;
-local function findAgain_1(key_39, anchor_5, seenAt_1)
-local index_2, mark_1 = string.match(seenAt_1, '^(%d+)/(.*)$'); -- lib/cursors.lua:23
-if (mark_1 ~= markOf_1(anchor_5)) then -- lib/cursors.lua:24
+local function findAgain_1(key_1, anchor_2, seenAt_1)
+local index_1, mark_1 = string.match(seenAt_1, '^(%d+)/(.*)$'); -- lib/cursors.lua:23
+if (mark_1 ~= markOf_1(anchor_2)) then -- lib/cursors.lua:24
 do
 return 0; -- lib/cursors.lua:25
 end;
 end;
-local place_6 = tonumber(index_2); -- lib/cursors.lua:27
-if (redis_call_1('LINDEX', key_39, ((-place_6) - 1)) == anchor_5) then -- lib/cursors.lua:28
+local place_2 = tonumber(index_1); -- lib/cursors.lua:27
+if (redis_call_1('LINDEX', key_1, ((-place_2) - 1)) == anchor_2) then -- lib/cursors.lua:28
 do
-return place_6; -- lib/cursors.lua:29
+return place_2; -- lib/cursors.lua:29
 end;
 end;
-local nearest_1 = math.max(0, (place_6 - 2000)); -- lib/cursors.lua:32
-local nearby_1 = redis_call_1('LRANGE', key_39, ((-place_6) - 1), ((-nearest_1) - 1)); -- lib/cursors.lua:33
-for i_35 = 1, (#nearby_1) do -- lib/cursors.lua:34
-if (nearby_1[i_35] == anchor_5) then -- lib/cursors.lua:35
+local nearest_1 = math.max(0, (place_2 - 2000)); -- lib/cursors.lua:32
+local nearby_1 = redis_call_1('LRANGE', key_1, ((-place_2) - 1), ((-nearest_1) - 1)); -- lib/cursors.lua:33
+for i_1 = 1, (#nearby_1) do -- lib/cursors.lua:34
+if (nearby_1[i_1] == anchor_2) then -- lib/cursors.lua:35
 do
-return ((nearest_1 + (#nearby_1)) - i_35); -- lib/cursors.lua:36
+return ((nearest_1 + (#nearby_1)) - i_1); -- lib/cursors.lua:36
 end;
 end;
 end;
-local found_4 = redis_call_1('LPOS', key_39, anchor_5, 'RANK', '-1'); -- lib/cursors.lua:39
+local found_1 = redis_call_1('LPOS', key_1, anchor_2, 'RANK', '-1'); -- lib/cursors.lua:39
 do
-return ((found_4 and ((redis_call_1('LLEN', key_39) - 1) - found_4)) or 0); -- lib/cursors.lua:40
+return ((found_1 and ((redis_call_1('LLEN', key_1) - 1) - found_1)) or 0); -- lib/cursors.lua:40
 end;
 end;
-local function listPage_1(key_40, count_11, anchor_6, place_7)
+local function listPage_1(key_2, count_1, anchor_3, place_2)
 do
-local value_38 = (((anchor_6 ~= '') and findAgain_1(key_40, anchor_6, place_7)) or 0); -- lib/cursors.lua:45
-place_7 = value_38;
+local value_1 = (((anchor_3 ~= '') and findAgain_1(key_2, anchor_3, place_2)) or 0); -- lib/cursors.lua:45
+place_2 = value_1;
 end;
-local tail_1 = redis_call_1('LRANGE', key_40, (((-place_7) - count_11) - 1), ((-place_7) - 1)); -- lib/cursors.lua:46
-local entries_8 = {  };
-for i_36 = 1, (#tail_1) do -- lib/cursors.lua:47
-entries_8[((2 * i_36) - 1)], entries_8[(2 * i_36)] = tail_1[(((#tail_1) + 1) - i_36)], ((place_7 + i_36) - 1); -- lib/cursors.lua:48
-end;
-do
-return entries_8; -- lib/cursors.lua:50
-end;
-end;
-local function setPage_1(key_41, count_12, anchor_7, score_12, descending_3)
-local rank_3 = (((anchor_7 == '') and 0) or redis_call_1(((descending_3 and 'ZREVRANK') or 'ZRANK'), key_41, anchor_7)); -- lib/cursors.lua:55
-if ((not rank_3) or ((anchor_7 ~= '') and ((redis_call_1('ZSCORE', key_41, anchor_7) + 0) ~= (score_12 + 0)))) then -- lib/cursors.lua:56
-do
-local value_39 = ((descending_3 and redis_call_1('ZCOUNT', key_41, ('(' .. score_12), '+inf')) or redis_call_1('ZCOUNT', key_41, '-inf', ('(' .. score_12))); -- lib/cursors.lua:57
-rank_3 = value_39;
-end;
+local tail_1 = redis_call_1('LRANGE', key_2, (((-place_2) - count_1) - 1), ((-place_2) - 1)); -- lib/cursors.lua:46
+local entries_1 = {  };
+for i_1 = 1, (#tail_1) do -- lib/cursors.lua:47
+entries_1[((2 * i_1) - 1)], entries_1[(2 * i_1)] = tail_1[(((#tail_1) + 1) - i_1)], ((place_2 + i_1) - 1); -- lib/cursors.lua:48
 end;
 do
-return redis_call_1(((descending_3 and 'ZREVRANGE') or 'ZRANGE'), key_41, rank_3, (rank_3 + count_12), 'WITHSCORES'); -- lib/cursors.lua:60
+return entries_1; -- lib/cursors.lua:50
 end;
 end;
-local function delayedPage_1(container_17, count_13, anchor_8, score_13)
-local delayed_3 = lazy_1.delayed;
-local key_42 = (base_13 .. 'delayed'); -- lib/cursors.lua:65
-if ((container_17 == 'filed') and (anchor_8 == '')) then -- lib/cursors.lua:66
+local function setPage_1(key_3, count_2, anchor_4, score_1, descending_1)
+local rank_1 = (((anchor_4 == '') and 0) or redis_call_1(((descending_1 and 'ZREVRANK') or 'ZRANK'), key_3, anchor_4)); -- lib/cursors.lua:55
+if ((not rank_1) or ((anchor_4 ~= '') and ((redis_call_1('ZSCORE', key_3, anchor_4) + 0) ~= (score_1 + 0)))) then -- lib/cursors.lua:56
 do
-return redis_call_1('ZRANGEBYSCORE', key_42, delayed_3.FILED_FROM, '+inf', 'WITHSCORES', 'LIMIT', '0', (count_13 + 1)); -- lib/cursors.lua:67
+local value_1 = ((descending_1 and redis_call_1('ZCOUNT', key_3, ('(' .. score_1), '+inf')) or redis_call_1('ZCOUNT', key_3, '-inf', ('(' .. score_1))); -- lib/cursors.lua:57
+rank_1 = value_1;
 end;
-end;
-local entries_9 = setPage_1(key_42, count_13, anchor_8, score_13, false); -- lib/cursors.lua:69
-while (((container_17 == 'delayed') and entries_9[1]) and delayed_3.isFiled(entries_9[(#entries_9)])) do -- lib/cursors.lua:70
-entries_9[(#entries_9)] = nil; -- lib/cursors.lua:71
-entries_9[(#entries_9)] = nil; -- lib/cursors.lua:72
 end;
 do
-return entries_9; -- lib/cursors.lua:74
+return redis_call_1(((descending_1 and 'ZREVRANGE') or 'ZRANGE'), key_3, rank_1, (rank_1 + count_2), 'WITHSCORES'); -- lib/cursors.lua:60
 end;
 end;
-cursors_2.entries = function(container_18, count_14, anchor_9, place_8, descending_4) -- lib/cursors.lua:79
-if ((container_18 == 'delayed') or (container_18 == 'filed')) then -- lib/cursors.lua:80
+local function delayedPage_1(container_2, count_3, anchor_5, score_2)
+local delayed_1 = lazy_1.delayed;
+local key_4 = (base_1 .. 'delayed'); -- lib/cursors.lua:65
+if ((container_2 == 'filed') and (anchor_5 == '')) then -- lib/cursors.lua:66
 do
-return delayedPage_1(container_18, count_14, anchor_9, place_8); -- lib/cursors.lua:81
+return redis_call_1('ZRANGEBYSCORE', key_4, delayed_1.FILED_FROM, '+inf', 'WITHSCORES', 'LIMIT', '0', (count_3 + 1)); -- lib/cursors.lua:67
+end;
+end;
+local entries_1 = setPage_1(key_4, count_3, anchor_5, score_2, false); -- lib/cursors.lua:69
+while (((container_2 == 'delayed') and entries_1[1]) and delayed_1.isFiled(entries_1[(#entries_1)])) do -- lib/cursors.lua:70
+entries_1[(#entries_1)] = nil; -- lib/cursors.lua:71
+entries_1[(#entries_1)] = nil; -- lib/cursors.lua:72
+end;
+do
+return entries_1; -- lib/cursors.lua:74
+end;
+end;
+cursors_1.entries = function(container_3, count_4, anchor_6, place_3, descending_2) -- lib/cursors.lua:79
+if ((container_3 == 'delayed') or (container_3 == 'filed')) then -- lib/cursors.lua:80
+do
+return delayedPage_1(container_3, count_4, anchor_6, place_3); -- lib/cursors.lua:81
 end;
 else
-if state_6.isList(container_18) then -- lib/cursors.lua:82
+if state_1.isList(container_3) then -- lib/cursors.lua:82
 do
-return listPage_1((base_13 .. container_18), count_14, anchor_9, place_8); -- lib/cursors.lua:83
+return listPage_1((base_1 .. container_3), count_4, anchor_6, place_3); -- lib/cursors.lua:83
 end;
-end;
-end;
-do
-return setPage_1((base_13 .. container_18), count_14, anchor_9, place_8, descending_4); -- lib/cursors.lua:85
 end;
 end;
 do
-return cursors_2; -- lib/cursors.lua:88
+return setPage_1((base_1 .. container_3), count_4, anchor_6, place_3, descending_2); -- lib/cursors.lua:85
+end;
+end;
+do
+return cursors_1; -- lib/cursors.lua:88
 end;
 end)();
 end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
-local clock_7 = lazy_1.clock;
-local notices_9 = lazy_1.notices;
-local queue_13 = lazy_1.queue;
-local ready_5 = lazy_1.ready;
+local clock_1 = lazy_1.clock;
+local notices_1 = lazy_1.notices;
+local queue_1 = lazy_1.queue;
+local ready_1 = lazy_1.ready;
 local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_61) -- lib/parents.lua:11
-if (not q_61.canWait) then -- lib/parents.lua:12
-queue_13.probe('ZCARD', (q_61.base .. 'waiting-children')); -- lib/parents.lua:13
-q_61.canWait = true; -- lib/parents.lua:14
-end;
-do
-return ;
-end;
-end;
-parents_1.enter = function(q_62, id_44, since_4, prev_3) -- lib/parents.lua:18
-if (q_62.groups and prev_3) then -- lib/parents.lua:19
-lazy_1.slots.release(q_62, id_44); -- lib/parents.lua:21
-end;
-queue_13.probe('ZADD', (q_62.base .. 'waiting-children'), since_4, id_44); -- lib/parents.lua:23
-if prev_3 then -- lib/parents.lua:24
-queue_13.emit(q_62, 'waiting-children', 'jobId', id_44, 'prev', prev_3); -- lib/parents.lua:25
-else
-queue_13.emit(q_62, 'waiting-children', 'jobId', id_44); -- lib/parents.lua:27
-end;
-do
-return ;
-end;
-end;
-parents_1.locate = function(key_43) -- lib/parents.lua:32
-local base_14, id_45 = string.match(key_43, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_43, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_14 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+parents_1.locate = function(key_1) -- lib/parents.lua:32
+local base_1, id_1 = string.match(key_1, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_1, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_14 or ''), (id_45 or key_43); -- lib/parents.lua:38
-end;
-end;
-parents_1.isWaiting = function(link_2) -- lib/parents.lua:41
-do
-return queue_13.probe('ZSCORE', (link_2.base .. 'waiting-children'), link_2.id); -- lib/parents.lua:42
-end;
-end;
-parents_1.isUnfinished = function(key_44) -- lib/parents.lua:46
-local stored_11 = queue_13.probe('HMGET', key_44, 'timestamp', 'finishedOn'); -- lib/parents.lua:47
-do
-return (stored_11[1] and (not stored_11[2])); -- lib/parents.lua:48
-end;
-end;
-parents_1.leave = function(q_63, id_46, from_5) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_63.base .. from_5), id_46); -- lib/parents.lua:53
-if q_63.moved then -- lib/parents.lua:54
-q_63.moved[id_46] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_1.release = function(link_3, from_6, first_6) -- lib/parents.lua:61
-local q_64 = queue_13.open(link_3.base); -- lib/parents.lua:62
-local stored_12 = queue_13.probe('HMGET', link_3.key, 'delay', 'priority', 'timestamp'); -- lib/parents.lua:63
-local keepsDelay_1 = (((not first_6) and (from_6 ~= 'delayed')) and (stored_12[1] ~= '0')); -- lib/parents.lua:64
-local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_12[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_9 = ((first_6 and 0) or ready_5.parsePriority(stored_12[2])); -- lib/parents.lua:66
-local front_5 = ((priority_9 == 0) and (not q_64.groups)); -- lib/parents.lua:68
-if (delay_4 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_64); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_64, link_3.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
-else
-if (not stored_12[3]) then -- lib/parents.lua:72
-ready_5.enter(q_64, link_3.id, 0, true, 'waiting-children'); -- lib/parents.lua:74
-else
-if (from_6 == 'delayed') then -- lib/parents.lua:75
-ready_5.reenter(q_64, link_3.id, priority_9, front_5, 'waiting-children', 'delay', '0'); -- lib/parents.lua:76
-else
-ready_5.reenter(q_64, link_3.id, priority_9, front_5, 'waiting-children'); -- lib/parents.lua:78
-end;
-end;
-end;
-parents_1.leave(q_64, link_3.id, from_6); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_1.deferFailure = function(link_4, reason_2) -- lib/parents.lua:84
-if (not parents_1.isUnfinished(link_4.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_1.isWaiting(link_4) then -- lib/parents.lua:87
-parents_1.release(link_4, 'waiting-children'); -- lib/parents.lua:88
-else
-if lazy_1.delayed.holds(queue_13.open(link_4.base), link_4.id) then -- lib/parents.lua:89
-parents_1.release(link_4, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-redis_call_1('HSET', link_4.key, 'defa', reason_2); -- lib/parents.lua:92
-redis_call_1('HDEL', link_4.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_1.reopen = function(link_5) -- lib/parents.lua:98
-if ((not parents_1.isUnfinished(link_5.key)) or parents_1.isWaiting(link_5)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_5.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_5.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_5.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_5.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_1.holdBack = function(q_65, id_47) -- lib/parents.lua:112
-local key_45 = (q_65.base .. id_47); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_45 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_3, raised_4 = pcall_1(parents_1.enter, q_65, id_47, clock_7.text, 'waiting'); -- lib/parents.lua:116
-if (not done_3) then -- lib/parents.lua:117
-notices_9.fault(raised_4); -- lib/parents.lua:118
-lazy_1.active.takeBack(q_65, id_47); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_45, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_46)
-local failed_1 = redis_call_1('ZRANGE', (key_46 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_13.each, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_37 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_37]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_37] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_1.mustWait = function(q_66, key_47) -- lib/parents.lua:141
-local children_1 = (queue_13.probe('SCARD', (key_47 .. ':dependencies')) + queue_13.probe('ZCARD', (key_47 .. ':unsuccessful'))); -- lib/parents.lua:142
-if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_66); -- lib/parents.lua:144
-checkFailedChildren_1(key_47); -- lib/parents.lua:145
-end;
-do
-return (children_1 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_1.waitAgain = function(q_67, id_48, prev_4) -- lib/parents.lua:151
-local key_48 = (q_67.base .. id_48); -- lib/parents.lua:152
-queue_13.each('SADD', (key_48 .. ':dependencies'), redis_call_1('ZRANGE', (key_48 .. ':unsuccessful'), '0', '-1')); -- lib/parents.lua:153
-redis_call_1('UNLINK', (key_48 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_67, id_48, clock_7.text, prev_4); -- lib/parents.lua:155
-do
-return ;
+return (base_1 or ''), (id_1 or key_1); -- lib/parents.lua:38
 end;
 end;
 do
@@ -2475,22 +2055,9 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_1 = {  }; -- lib/hashes.lua:2
-hashes_1.childRecords = function(key_49) -- lib/hashes.lua:5
+hashes_1.childRecords = function(key_1) -- lib/hashes.lua:5
 do
-return (key_49 .. ':processed'), (key_49 .. ':failed'), (key_49 .. ':dependencies'), (key_49 .. ':unsuccessful'); -- lib/hashes.lua:6
-end;
-end;
-hashes_1.parts = function(key_50) -- lib/hashes.lua:10
-do
-return (key_50 .. ':logs'), hashes_1.childRecords(key_50); -- lib/hashes.lua:11
-end;
-end;
-hashes_1.deleteParts = function(key_51) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_1.parts(key_51)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_1.parts(key_51)); -- lib/hashes.lua:17
-end;
-do
-return ;
+return (key_1 .. ':processed'), (key_1 .. ':failed'), (key_1 .. ':dependencies'), (key_1 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
 do
@@ -2500,415 +2067,197 @@ end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_2 = {  }; -- lib/json.lua:2
-json_2.object = function(text_4) -- lib/json.lua:5
-local ok_1, value_40 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_40) == 'table')) and value_40) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_2.number = function(value_41) -- lib/json.lua:10
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-return (((type_1(value_41) == 'number') and value_41) or 0); -- lib/json.lua:11
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
-return json_2; -- lib/json.lua:14
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_2 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_2.format = function(n_8) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_8) and (n_8 < LONG_1)) and '%d') or '%.0f'), n_8); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_2; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'backlog') then
 table_1[name_1] = (function()
-local queue_14 = lazy_1.queue;
-local backlog_3 = {  }; -- lib/backlog.lua:5
-local work_2 = 0;
-local nearby_2 = nil;
-local function timestamp_1(q_68, id_49)
-local stored_13 = redis_pcall_1('HGET', (q_68.base .. id_49), 'timestamp'); -- lib/backlog.lua:23
+local queue_1 = lazy_1.queue;
+local backlog_1 = {  }; -- lib/backlog.lua:5
+local work_1 = 0;
+local nearby_1 = nil;
+local function timestamp_1(q_1, id_1)
+local stored_1 = redis_pcall_1('HGET', (q_1.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_13) == 'string') and tonumber(stored_13)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_69, key_52, index_3, id_50)
-local other_1 = redis_call_1('LINDEX', key_52, index_3); -- lib/backlog.lua:29
-if (tonumber(id_50) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_2, key_1, index_1, id_2)
+local other_1 = redis_call_1('LINDEX', key_1, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_50)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_1(q_69, other_1) > timestamp_1(q_69, id_50)); -- lib/backlog.lua:33
+return (timestamp_1(q_2, other_1) > timestamp_1(q_2, id_2)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
-if (nearby_2 and (nearby_2.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_2.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_2.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_2.key, (((fromFront_1 < fromBack_1) and (-nearby_2.removed)) or nearby_2.removed), '0:deleted'); -- lib/backlog.lua:41
-work_2 = (work_2 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
-nearby_2 = nil;
+nearby_1 = nil;
 do
 return ;
 end;
 end;
-local function readNearby_1(key_53, length_4, from_7, to_5)
-local first_7 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_5 = redis_call_1('LRANGE', key_53, first_7, to_5); -- lib/backlog.lua:50
+local function readNearby_1(key_2, length_1, from_1, to_1)
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_2, first_1, to_1); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_38 = 1, (#ids_5) do -- lib/backlog.lua:51
-places_1[ids_5[i_38]] = (((first_7 + i_38) - 1) - length_4); -- lib/backlog.lua:52
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_1); -- lib/backlog.lua:52
 end;
-nearby_2 = { ['key'] = key_53, ['first'] = (first_7 - length_4), ['length'] = length_4, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_2 = (work_2 + (15 * (#ids_5))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_2, ['first'] = (first_1 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_51)
-local place_9 = (nearby_2 and nearby_2.places[id_51]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_2.key, place_9) == id_51)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_3)
+local place_1 = (nearby_1 and nearby_1.places[id_3]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_3)) then -- lib/backlog.lua:60
 do
-return place_9; -- lib/backlog.lua:61
+return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_2.key, (place_9 + nearby_2.length)) == id_51) and (place_9 + nearby_2.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_3) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_70, key_54, length_5, id_52)
+local function bisect_1(q_3, key_3, length_2, id_4)
 local newer_1 = 0;
-local older_1 = (length_5 - 1); -- lib/backlog.lua:69
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_2 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_70, key_54, middle_2, id_52) then -- lib/backlog.lua:72
-newer_1 = middle_2;
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
+if isNewer_1(q_3, key_3, middle_1, id_4) then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_1 = middle_2;
+older_1 = middle_1;
 end;
 end;
-readNearby_1(key_54, length_5, newer_1, (older_1 + ((tonumber(id_52) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_3, length_2, newer_1, (older_1 + ((tonumber(id_4) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_2(q_71, key_55, length_6, id_53)
-local fromBack_2 = (not isNewer_1(q_71, key_55, math.floor((length_6 / 2)), id_53)); -- lib/backlog.lua:82
-local index_4 = redis_call_1('LPOS', key_55, id_53, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_4, key_4, length_3, id_5)
+local fromBack_1 = (not isNewer_1(q_4, key_4, math.floor((length_3 / 2)), id_5)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_4, id_5, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_42 = (work_2 + ((((not index_4) and length_6) or (fromBack_2 and index_4)) or (length_6 - index_4))); -- lib/backlog.lua:84
-work_2 = value_42;
+local value_1 = (work_1 + ((((not index_2) and length_3) or (fromBack_1 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_1;
 end;
-if index_4 then -- lib/backlog.lua:85
-readNearby_1(key_55, length_6, (index_4 - 300), (index_4 + 300)); -- lib/backlog.lua:86
-end;
-do
-return ;
-end;
-end;
-backlog_3.expect = function(key_56, place_10, span_1) -- lib/backlog.lua:92
-local length_7 = queue_14.probe('LLEN', key_56); -- lib/backlog.lua:93
-if (length_7 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_56, length_7, (((length_7 - 1) - place_10) - span_1), math.max(0, (((length_7 - 1) - place_10) + (2 * 300)))); -- lib/backlog.lua:95
+if index_2 then -- lib/backlog.lua:85
+readNearby_1(key_4, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_3.isOverBudget = function(passed_2) -- lib/backlog.lua:99
+backlog_1.isOverBudget = function(passed_1) -- lib/backlog.lua:99
 do
-return (passed_2 >= 100000); -- lib/backlog.lua:100
+return (passed_1 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_3.canAfford = function(id_54) -- lib/backlog.lua:104
-do
-return ((work_2 < 100000) or placeNearby_1(id_54)); -- lib/backlog.lua:105
-end;
-end;
-backlog_3.holds = function(q_72, key_57, id_55) -- lib/backlog.lua:109
-if ((nearby_2 and (nearby_2.key == key_57)) and placeNearby_1(id_55)) then -- lib/backlog.lua:110
+backlog_1.holds = function(q_5, key_5, id_6) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_5)) and placeNearby_1(id_6)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
-local length_8 = queue_14.probe('LLEN', key_57); -- lib/backlog.lua:113
-if (length_8 <= 1000) then -- lib/backlog.lua:114
-work_2 = (work_2 + length_8); -- lib/backlog.lua:115
+local length_4 = queue_1.probe('LLEN', key_5); -- lib/backlog.lua:113
+if (length_4 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_4); -- lib/backlog.lua:115
 do
-return ((length_8 > 0) and redis_call_1('LPOS', key_57, id_55)); -- lib/backlog.lua:116
+return ((length_4 > 0) and redis_call_1('LPOS', key_5, id_6)); -- lib/backlog.lua:116
 end;
 end;
 purge_1(); -- lib/backlog.lua:118
-length_8 = redis_call_1('LLEN', key_57); -- lib/backlog.lua:119
-if (length_8 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_72, key_57, length_8, id_55); -- lib/backlog.lua:121
+length_4 = redis_call_1('LLEN', key_5); -- lib/backlog.lua:119
+if (length_4 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_5, key_5, length_4, id_6); -- lib/backlog.lua:121
 end;
-if ((length_8 > 0) and (not placeNearby_1(id_55))) then -- lib/backlog.lua:123
-search_2(q_72, key_57, length_8, id_55); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_55); -- lib/backlog.lua:126
-end;
-end;
-backlog_3.mayHold = function(__21, key_58, id_56) -- lib/backlog.lua:130
-local length_9 = queue_14.probe('LLEN', key_58); -- lib/backlog.lua:131
-do
-return ((length_9 > 1000) or ((length_9 > 0) and redis_call_1('LPOS', key_58, id_56))); -- lib/backlog.lua:132
-end;
-end;
-backlog_3.remove = function(q_73, key_59, id_57) -- lib/backlog.lua:136
-local place_11 = ((nearby_2 and (nearby_2.key == key_59)) and placeNearby_1(id_57)); -- lib/backlog.lua:137
-if place_11 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_59, place_11, '0:deleted'); -- lib/backlog.lua:139
-nearby_2.removed = (nearby_2.removed + 1); -- lib/backlog.lua:140
-queue_14.later(q_73, purge_1); -- lib/backlog.lua:141
-else
-redis_call_1('LREM', key_59, '-1', id_57); -- lib/backlog.lua:143
+if ((length_4 > 0) and (not placeNearby_1(id_6))) then -- lib/backlog.lua:123
+search_1(q_5, key_5, length_4, id_6); -- lib/backlog.lua:124
 end;
 do
-return ;
+return placeNearby_1(id_6); -- lib/backlog.lua:126
 end;
 end;
-backlog_3.removeAt = function(key_60, indexes_1) -- lib/backlog.lua:148
-for i_39 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_60, indexes_1[i_39], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_60, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
-end;
+backlog_1.mayHold = function(__1, key_6, id_7) -- lib/backlog.lua:130
+local length_4 = queue_1.probe('LLEN', key_6); -- lib/backlog.lua:131
 do
-return ;
+return ((length_4 > 1000) or ((length_4 > 0) and redis_call_1('LPOS', key_6, id_7))); -- lib/backlog.lua:132
 end;
 end;
 do
-return backlog_3; -- lib/backlog.lua:157
+return backlog_1; -- lib/backlog.lua:157
 end;
 end)();
 end;
 if (name_1 == 'children') then
 table_1[name_1] = (function()
-local clock_8 = lazy_1.clock;
-local json_3 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local queue_15 = lazy_1.queue;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_3, key_61)
-local stored_14 = json_3.object(redis_call_1('HGET', childKey_3, 'parent')); -- lib/children.lua:13
-local link_6 = { ['key'] = key_61, ['policy'] = stored_14, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_14.id) == 'string') and (type_1(stored_14.queueKey) == 'string')) then -- lib/children.lua:15
-link_6.base, link_6.id = (stored_14.queueKey .. ':'), stored_14.id; -- lib/children.lua:16
-else
-link_6.base, link_6.id = parents_2.locate(key_61); -- lib/children.lua:18
-end;
+local clock_1 = lazy_1.clock;
+local json_1 = lazy_1.json;
+local parents_1 = lazy_1.parents;
+local queue_1 = lazy_1.queue;
+local children_1 = {  }; -- lib/children.lua:9
+local function isPending_1(childKey_1, parentKey_1)
 do
-return link_6; -- lib/children.lua:20
+return (queue_1.probe('SISMEMBER', (parentKey_1 .. ':dependencies'), childKey_1) == 1); -- lib/children.lua:33
 end;
 end;
-local function placeOf_1(q_74, childKey_4, key_62)
-local id_58 = string.sub(key_62, ((#q_74.base) + 1)); -- lib/children.lua:25
-if (((q_74.base .. id_58) == key_62) and (not string.find(id_58, ':', 1, true))) then -- lib/children.lua:26
+children_1.isKnown = function(childKey_2, parentKey_2) -- lib/children.lua:58
 do
-return { ['key'] = key_62, ['base'] = q_74.base, ['id'] = id_58,  }; -- lib/children.lua:27
+return (((isPending_1(childKey_2, parentKey_2) or (queue_1.probe('HEXISTS', (parentKey_2 .. ':processed'), childKey_2) == 1)) or (queue_1.probe('HEXISTS', (parentKey_2 .. ':failed'), childKey_2) == 1)) or queue_1.probe('ZSCORE', (parentKey_2 .. ':unsuccessful'), childKey_2)); -- lib/children.lua:59
 end;
 end;
 do
-return linkOf_1(childKey_4, key_62); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_5, parentKey_2)
-do
-return (queue_15.probe('SISMEMBER', (parentKey_2 .. ':dependencies'), childKey_5) == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_75, childKey_6, parentKey_3, first_8)
-local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_7 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_75, childKey_6, parentKey_3)); -- lib/children.lua:39
-if (link_7 and parents_2.isWaiting(link_7)) then -- lib/children.lua:40
-parents_2.release(link_7, 'waiting-children', first_8); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_6); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_7, parentKey_4)
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_8.text, childKey_7); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), childKey_7); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_2.isAwaited = function(childKey_8, parentKey_5) -- lib/children.lua:53
-do
-return (isPending_1(childKey_8, parentKey_5) and parents_2.isUnfinished(parentKey_5)); -- lib/children.lua:54
-end;
-end;
-children_2.isKnown = function(childKey_9, parentKey_6) -- lib/children.lua:58
-do
-return (((isPending_1(childKey_9, parentKey_6) or (queue_15.probe('HEXISTS', (parentKey_6 .. ':processed'), childKey_9) == 1)) or (queue_15.probe('HEXISTS', (parentKey_6 .. ':failed'), childKey_9) == 1)) or queue_15.probe('ZSCORE', (parentKey_6 .. ':unsuccessful'), childKey_9)); -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_76, childKey_10, parentKey_7, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_10, parentKey_7) then -- lib/children.lua:65
-queue_15.probe('HSET', (parentKey_7 .. ':processed'), childKey_10, returnValue_1); -- lib/children.lua:66
-removePending_1(q_76, childKey_10, parentKey_7); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_2.failed = function(q_77, childKey_11, parentKey_8, reason_3) -- lib/children.lua:72
-local link_8 = linkOf_1(childKey_11, parentKey_8); -- lib/children.lua:73
-local policy_1 = link_8.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_11, parentKey_8)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-queue_15.probe('ZCARD', (parentKey_8 .. ':unsuccessful')); -- lib/children.lua:81
-parents_2.deferFailure(link_8, ('child ' .. (childKey_11 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_11, parentKey_8); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-queue_15.probe('HSET', (parentKey_8 .. ':failed'), childKey_11, reason_3); -- lib/children.lua:87
-end;
-if (continue_1 and parents_2.isWaiting(link_8)) then -- lib/children.lua:89
-parents_2.release(link_8, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_77, childKey_11, parentKey_8); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_9, reason_4)
-local q_78 = queue_15.open(link_9.base); -- lib/children.lua:100
-local keep_1 = json_3.object(redis_call_1('HGET', link_9.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_78, link_9.id, 'waiting-children', ending_1, reason_4); -- lib/children.lua:103
-parents_2.leave(q_78, link_9.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_2.deleted = function(q_79, childKey_12, parentKey_9) -- lib/children.lua:109
-if (not isPending_1(childKey_12, parentKey_9)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-queue_15.probe('ZCARD', (parentKey_9 .. ':unsuccessful')); -- lib/children.lua:113
-local link_10 = linkOf_1(childKey_12, parentKey_9); -- lib/children.lua:114
-local reason_5 = ('child ' .. (childKey_12 .. ' was deleted'));
-if ((link_10.policy.fpof ~= true) and (not children_2.failed(q_79, childKey_12, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_2.isUnfinished(parentKey_9) and parents_2.isWaiting(link_10)) then -- lib/children.lua:117
-failParent_1(link_10, reason_5); -- lib/children.lua:118
-else
-parents_2.deferFailure(link_10, reason_5); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_9) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_12, parentKey_9); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_9 .. ':dependencies'), childKey_12); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_2.detach = function(q_80, childKey_13, parentKey_10) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_13, parentKey_10); -- lib/children.lua:131
-local failed_2 = queue_15.probe('ZSCORE', (parentKey_10 .. ':unsuccessful'), childKey_13); -- lib/children.lua:132
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_80, childKey_13, parentKey_10, true); -- lib/children.lua:134
-end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_10 .. ':unsuccessful'), childKey_13); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_81, childKey_14, parentKey_11) -- lib/children.lua:143
-queue_15.probe('SCARD', (parentKey_11 .. ':dependencies')); -- lib/children.lua:144
-queue_15.probe('HLEN', (parentKey_11 .. ':processed')); -- lib/children.lua:145
-queue_15.probe('HLEN', (parentKey_11 .. ':failed')); -- lib/children.lua:146
-queue_15.probe('ZCARD', (parentKey_11 .. ':unsuccessful')); -- lib/children.lua:147
-queue_15.probe('HLEN', parentKey_11); -- lib/children.lua:148
-parents_2.isWaiting(placeOf_1(q_81, childKey_14, parentKey_11)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_2.reopen = function(q_82, childKey_15, parentKey_12) -- lib/children.lua:153
-children_2.check(q_82, childKey_15, parentKey_12); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_12 .. ':processed'), childKey_15) + redis_call_1('HDEL', (parentKey_12 .. ':failed'), childKey_15)) + redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_15)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_15); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_82, childKey_15, parentKey_12)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_83, childKey_16, parentKey_13) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_16); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_16); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_13 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_83, childKey_16, parentKey_13)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_2; -- lib/children.lua:174
+return children_1; -- lib/children.lua:174
 end;
 end)();
 end;
 if (name_1 == 'upkeep') then
 table_1[name_1] = (function()
-local groups_3 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local upkeep_2 = {  }; -- lib/upkeep.lua:5
-upkeep_2.verdictOn = function(q_84, id_59) -- lib/upkeep.lua:8
-local jobKey_1 = (q_84.base .. id_59); -- lib/upkeep.lua:9
-local rules_3 = groups_3.open(q_84).rules;
+local groups_1 = lazy_1.groups;
+local lines_1 = lazy_1.lines;
+local upkeep_1 = {  }; -- lib/upkeep.lua:5
+upkeep_1.verdictOn = function(q_1, id_1) -- lib/upkeep.lua:8
+local jobKey_1 = (q_1.base .. id_1); -- lib/upkeep.lua:9
+local rules_1 = groups_1.open(q_1).rules;
 if (redis_pcall_1('HEXISTS', jobKey_1, 'ticket') ~= 1) then -- lib/upkeep.lua:10
 do
 return 'release'; -- lib/upkeep.lua:11
@@ -2920,13 +2269,13 @@ return 'keep'; -- lib/upkeep.lua:13
 end;
 end;
 end;
-local container_19 = lazy_1.state.setOf(q_84, id_59); -- lib/upkeep.lua:15
-if (((container_19 == 'failed') and rules_3.ordered) and (not rules_3.continue)) then -- lib/upkeep.lua:16
+local container_1 = lazy_1.state.setOf(q_1, id_1); -- lib/upkeep.lua:15
+if (((container_1 == 'failed') and rules_1.ordered) and (not rules_1.continue)) then -- lib/upkeep.lua:16
 do
 return 'halt'; -- lib/upkeep.lua:17
 end;
 else
-if (((not container_19) or (container_19 == lazy_1.ready.RANKED)) or ((container_19 == 'delayed') and rules_3.ordered)) then -- lib/upkeep.lua:18
+if (((not container_1) or (container_1 == lazy_1.ready.RANKED)) or ((container_1 == 'delayed') and rules_1.ordered)) then -- lib/upkeep.lua:18
 do
 return 'keep'; -- lib/upkeep.lua:19
 end;
@@ -2936,20 +2285,20 @@ do
 return 'release'; -- lib/upkeep.lua:21
 end;
 end;
-upkeep_2.missingEntry = function(q_85, id_60) -- lib/upkeep.lua:25
-local stored_15 = redis_pcall_1('HMGET', (q_85.base .. id_60), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
-local all_4 = groups_3.open(q_85); -- lib/upkeep.lua:27
-local key_63 = stored_15[1];
-local ticket_2 = stored_15[2];
-local score_14 = ((key_63 and tonumber((ticket_2 or ''))) and redis_call_1('ZSCORE', (q_85.base .. 'delayed'), id_60)); -- lib/upkeep.lua:28
-if (not lines_2.isScoreOf(score_14, ticket_2)) then -- lib/upkeep.lua:29
+upkeep_1.missingEntry = function(q_2, id_2) -- lib/upkeep.lua:25
+local stored_1 = redis_pcall_1('HMGET', (q_2.base .. id_2), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
+local all_1 = groups_1.open(q_2); -- lib/upkeep.lua:27
+local key_1 = stored_1[1];
+local ticket_1 = stored_1[2];
+local score_1 = ((key_1 and tonumber((ticket_1 or ''))) and redis_call_1('ZSCORE', (q_2.base .. 'delayed'), id_2)); -- lib/upkeep.lua:28
+if (not lines_1.isScoreOf(score_1, ticket_1)) then -- lib/upkeep.lua:29
 do
 return nil; -- lib/upkeep.lua:30
 end;
 else
-if ((redis_pcall_1('ZSCORE', groups_3.lineOf(q_85, key_63), (ticket_2 .. id_60)) == false) or (redis_call_1('HEXISTS', all_4.keys.states, key_63) == 0)) then -- lib/upkeep.lua:31
+if ((redis_pcall_1('ZSCORE', groups_1.lineOf(q_2, key_1), (ticket_1 .. id_2)) == false) or (redis_call_1('HEXISTS', all_1.keys.states, key_1) == 0)) then -- lib/upkeep.lua:31
 do
-return key_63, lines_2.rankOf(all_4.rules, stored_15[3], stored_15[4], stored_15[5]), (ticket_2 .. id_60); -- lib/upkeep.lua:33
+return key_1, lines_1.rankOf(all_1.rules, stored_1[3], stored_1[4], stored_1[5]), (ticket_1 .. id_2); -- lib/upkeep.lua:33
 end;
 end;
 end;
@@ -2958,353 +2307,278 @@ return ;
 end;
 end;
 do
-return upkeep_2; -- lib/upkeep.lua:37
+return upkeep_1; -- lib/upkeep.lua:37
 end;
 end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local constants_6 = lazy_1.constants;
-local json_4 = lazy_1.json;
-local millis_2 = lazy_1.millis;
-local numbers_3 = lazy_1.numbers;
-local queue_16 = lazy_1.queue;
-local ready_6 = lazy_1.ready;
-local groups_4 = {  }; -- lib/groups.lua:11
-groups_4.UNPACKER = string.rep('\000', (constants_6.LONGEST_GROUP_KEY + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_64, fields_2, deleted_1) -- lib/groups.lua:21
-if fields_2[1] then -- lib/groups.lua:22
-table.insert(fields_2, 1, ''); -- lib/groups.lua:23
-table.insert(fields_2, 1, groups_4.UNPACKER); -- lib/groups.lua:24
-queue_16.each('HSET', key_64, fields_2); -- lib/groups.lua:25
-deleted_1[((#deleted_1) + 1)] = groups_4.UNPACKER; -- lib/groups.lua:26
+local constants_1 = lazy_1.constants;
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local queue_1 = lazy_1.queue;
+local ready_1 = lazy_1.ready;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (constants_1.LONGEST_GROUP_KEY + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_1, fields_1, deleted_1) -- lib/groups.lua:21
+if fields_1[1] then -- lib/groups.lua:22
+table.insert(fields_1, 1, ''); -- lib/groups.lua:23
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
+queue_1.each('HSET', key_1, fields_1); -- lib/groups.lua:25
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
-queue_16.each('HDEL', key_64, deleted_1); -- lib/groups.lua:28
+queue_1.each('HDEL', key_1, deleted_1); -- lib/groups.lua:28
 do
 return ;
 end;
 end;
-groups_4.keysOf = function(q_86) -- lib/groups.lua:32
-local prefix_1, name_7 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. (constants_6.OWN_MARK .. (name_7 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_1) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_1.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. (constants_1.OWN_MARK .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_4.open = function(q_87) -- lib/groups.lua:41
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_4 = groups_4.keysOf(q_87); -- lib/groups.lua:43
-queue_16.probe('HLEN', keys_4.states); -- lib/groups.lua:44
-queue_16.probe('HLEN', keys_4.slots); -- lib/groups.lua:45
-queue_16.probe('ZCARD', keys_4.ring); -- lib/groups.lua:46
-queue_16.probe('ZCARD', keys_4.timers); -- lib/groups.lua:47
-q_87.grouping = { ['keys'] = keys_4, ['rules'] = ((q_87.groups and json_4.object(q_87.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+groups_1.open = function(q_2) -- lib/groups.lua:41
+if (not q_2.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_2); -- lib/groups.lua:43
+queue_1.probe('HLEN', keys_1.states); -- lib/groups.lua:44
+queue_1.probe('HLEN', keys_1.slots); -- lib/groups.lua:45
+queue_1.probe('ZCARD', keys_1.ring); -- lib/groups.lua:46
+queue_1.probe('ZCARD', keys_1.timers); -- lib/groups.lua:47
+q_2.grouping = { ['keys'] = keys_1, ['rules'] = ((q_2.groups and json_1.object(q_2.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return q_87.grouping; -- lib/groups.lua:58
+return q_2.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_4.declare = function(q_88, rules_4, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_4.keysOf(q_88).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_88.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_88.base .. 'meta'), 'groupedSince', lazy_1.clock.text); -- lib/groups.lua:65
-end;
-if (q_88.groups ~= rules_4) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_88.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
-q_88.groups = rules_4; -- lib/groups.lua:69
-end;
+groups_1.isServed = function(q_3) -- lib/groups.lua:73
 do
-return ;
+return (redis_call_1('EXISTS', (groups_1.keysOf(q_3).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_4.isServed = function(q_89) -- lib/groups.lua:73
+groups_1.lineOf = function(q_4, key_2) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_4.keysOf(q_89).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_4.grouping or groups_1.open(q_4)).keys.stem .. (':' .. (key_2 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_4.lineOf = function(q_90, key_65) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_90.grouping or groups_4.open(q_90)).keys.stem .. (':' .. (key_65 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_4.parseState = function(text_5) -- lib/groups.lua:82
-local state_7 = ((text_5 and json_4.object(text_5)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_7.waiting = (state_7.waiting or 0); -- lib/groups.lua:84
-state_7.active = (state_7.active or 0); -- lib/groups.lua:85
-do
-return state_7; -- lib/groups.lua:86
-end;
-end;
-groups_4.room = function(rules_5, state_8) -- lib/groups.lua:90
-if (state_8.paused or (state_8.restEnd and (state_8.restEnd > millis_2.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_2 = state_8.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_5.ordered and 1) or state_8.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
-if cap_3 then -- lib/groups.lua:96
-room_2 = math.min(room_2, (cap_3 - state_8.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_8.rateMax or rules_5.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_8.windowEnd and (state_8.windowEnd > millis_2.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_43 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_8.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_43;
-end;
-end;
-do
-return room_2; -- lib/groups.lua:104
-end;
-end;
-groups_4.countStart = function(rules_6, state_9) -- lib/groups.lua:108
-local windowMs_2 = (state_9.rateMs or rules_6.rateMs); -- lib/groups.lua:109
-if (windowMs_2 and (not (state_9.windowEnd and (state_9.windowEnd > millis_2.now)))) then -- lib/groups.lua:110
-state_9.windowEnd = (millis_2.ceiling + windowMs_2); -- lib/groups.lua:111
-state_9.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_2 then -- lib/groups.lua:113
-state_9.starts = (state_9.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_5)
-if (not all_5.lastPlace) then -- lib/groups.lua:121
-local last_6 = redis_call_1('ZRANGE', all_5.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_5.lastPlace = math.max(((millis_2.now * 1000) + millis_2.fraction), ((last_6 and (last_6 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_5.lastPlace = (all_5.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_5.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_4.sendToBack = function(q_91, group_3) -- lib/groups.lua:130
-group_3.place = nextPlace_1(q_91.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_4.newcomers = function(q_92) -- lib/groups.lua:135
-local all_6 = q_92.grouping; -- lib/groups.lua:136
-local found_5 = {  };
-for __22, group_4 in ipairs(all_6.loaded) do -- lib/groups.lua:137
-if ((not group_4.state.inRing) and (groups_4.room(all_6.rules, group_4.state) > 0)) then -- lib/groups.lua:138
-found_5[((#found_5) + 1)] = group_4; -- lib/groups.lua:139
-end;
-end;
-do
-return found_5; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_7)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __23, group_5 in ipairs(all_7.loaded) do -- lib/groups.lua:148
-local state_10 = group_5.state; -- lib/groups.lua:149
-if (groups_4.room(all_7.rules, state_10) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_5.place or (not state_10.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_3.format((group_5.place or nextPlace_1(all_7))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_5.key; -- lib/groups.lua:154
-state_10.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_10.inRing or state_10.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_5.key; -- lib/groups.lua:158
-state_10.inRing = nil; -- lib/groups.lua:159
-state_10.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
-queue_16.each('ZADD', all_7.keys.ring, joining_1); -- lib/groups.lua:163
-queue_16.each('ZREM', all_7.keys.ring, leaving_1); -- lib/groups.lua:164
+queue_1.each('ZADD', all_2.keys.ring, joining_1); -- lib/groups.lua:163
+queue_1.each('ZREM', all_2.keys.ring, leaving_1); -- lib/groups.lua:164
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_4.nextLook = function(rules_7, state_11) -- lib/groups.lua:169
-local rateMax_2 = (state_11.rateMax or rules_7.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_11.waiting == 0) and (state_11.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_11.waiting > 0) and rateMax_2) and state_11.windowEnd) and (state_11.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_11.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_11.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_93, group_6)
-local all_8 = q_93.grouping; -- lib/groups.lua:178
-local state_12 = group_6.state;
-if (state_12.windowEnd and (state_12.windowEnd <= millis_2.now)) then -- lib/groups.lua:179
-state_12.windowEnd = nil; -- lib/groups.lua:180
-state_12.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_5, group_1)
+local all_3 = q_5.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_12.restEnd and (state_12.restEnd <= millis_2.now)) then -- lib/groups.lua:183
-state_12.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_4.nextLook(all_8.rules, state_12); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_12.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_8.keys.timers, numbers_3.format(due_4), group_6.key); -- lib/groups.lua:188
-ready_6.signalAt(q_93, due_4); -- lib/groups.lua:189
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
+ready_1.signalAt(q_5, due_1); -- lib/groups.lua:189
 else
-if ((not due_4) and state_12.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_8.keys.timers, group_6.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_12.timer = due_4; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_4.isBlank = function(state_13) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_13.waiting == 0) and (state_13.active == 0)) and (not ((((state_13.timer or state_13.paused) or state_13.concurrency) or state_13.rateMax) or state_13.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_14)
-for field_1 in pairs(state_14) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_14); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_14.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_14.waiting, state_14.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_4.flush = function(q_94) -- lib/groups.lua:214
-local all_9 = q_94.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_6) -- lib/groups.lua:214
+local all_3 = q_6.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_9.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_9) then -- lib/groups.lua:218
-ready_6.signal(q_94); -- lib/groups.lua:219
+if updateRing_1(all_3) then -- lib/groups.lua:218
+ready_1.signal(q_6); -- lib/groups.lua:219
 end;
 end;
-for __24, group_7 in ipairs(all_9.loaded) do -- lib/groups.lua:221
-local state_15 = group_7.state; -- lib/groups.lua:222
-if ((state_15.timer or state_15.windowEnd) or state_15.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_94, group_7); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_6, group_2); -- lib/groups.lua:224
 end;
-if (not groups_4.isBlank(state_15)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_7.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_15); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_7.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_7.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_4.write(all_9.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_9.byKey, all_9.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_4.load = function(q_95, keys_5) -- lib/groups.lua:238
-local all_10 = groups_4.open(q_95); -- lib/groups.lua:239
+groups_1.load = function(q_7, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_7); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_40 = 1, (#keys_5) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_40]]) and keys_5[i_40]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_16 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_41, key_66 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_66]) then -- lib/groups.lua:245
-local group_8 = { ['key'] = key_66, ['state'] = groups_4.parseState(stored_16[i_41]), ['isStored'] = stored_16[i_41], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_66] = group_8; -- lib/groups.lua:251
-all_10.loaded[((#all_10.loaded) + 1)] = group_8; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_3]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_3, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_3] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
-queue_16.later(q_95, groups_4.flush); -- lib/groups.lua:255
+queue_1.later(q_7, groups_1.flush); -- lib/groups.lua:255
 do
-return all_10.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_4.get = function(q_96, key_67) -- lib/groups.lua:259
+groups_1.get = function(q_8, key_3) -- lib/groups.lua:259
 do
-return (groups_4.open(q_96).byKey[key_67] or groups_4.load(q_96, { key_67 })[key_67]); -- lib/groups.lua:260
-end;
-end;
-groups_4.wake = function(q_97) -- lib/groups.lua:264
-local timers_1 = groups_4.open(q_97).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', lazy_1.clock.text, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_4.load(q_97, due_5); -- lib/groups.lua:267
-for __25, key_68 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_1[key_68].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_4.nextDue = function(q_98) -- lib/groups.lua:275
-local timers_2 = groups_4.open(q_98).keys.timers; -- lib/groups.lua:276
-groups_4.flush(q_98); -- lib/groups.lua:277
-local score_15 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_15 and (score_15 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_4.deleteSome = function(q_99) -- lib/groups.lua:283
-local keys_6 = groups_4.open(q_99).keys; -- lib/groups.lua:284
-local sample_2 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __26, key_69 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_99, key_69)); -- lib/groups.lua:287
-end;
-queue_16.each('HDEL', keys_6.states, sample_2); -- lib/groups.lua:289
-do
-return ((#sample_2) == 0); -- lib/groups.lua:290
+return (groups_1.open(q_8).byKey[key_3] or groups_1.load(q_8, { key_3 })[key_3]); -- lib/groups.lua:260
 end;
 end;
 do
-return groups_4; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
 if (name_1 == 'lines') then
 table_1[name_1] = (function()
-local constants_7 = lazy_1.constants;
-local groups_5 = lazy_1.groups;
-local notices_10 = lazy_1.notices;
-local numbers_4 = lazy_1.numbers;
-local queue_17 = lazy_1.queue;
-local ready_7 = lazy_1.ready;
+local constants_1 = lazy_1.constants;
+local groups_1 = lazy_1.groups;
+local notices_1 = lazy_1.notices;
+local numbers_1 = lazy_1.numbers;
+local queue_1 = lazy_1.queue;
+local ready_1 = lazy_1.ready;
 local slots_1 = lazy_1.slots;
-local lines_3 = {  }; -- lib/lines.lua:13
-local FIRST_TICKET_1 = (constants_7.FILED_SCORE / 1e6); -- lib/lines.lua:16
-lines_3.parse = function(entry_2) -- lib/lines.lua:21
+local lines_1 = {  }; -- lib/lines.lua:13
+local FIRST_TICKET_1 = (constants_1.FILED_SCORE / 1e6); -- lib/lines.lua:16
+lines_1.parse = function(entry_1) -- lib/lines.lua:21
 do
-return string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
+return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
 end;
 end;
-lines_3.isScoreOf = function(score_16, ticket_3) -- lib/lines.lua:26
+lines_1.isScoreOf = function(score_1, ticket_1) -- lib/lines.lua:26
 do
-return (score_16 and (math.abs(((score_16 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
+return (score_1 and (math.abs(((score_1 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
 end;
 end;
-lines_3.rankOf = function(rules_8, priority_10, opts_1, timestamp_2) -- lib/lines.lua:31
-if rules_8.ordered then -- lib/lines.lua:32
+lines_1.rankOf = function(rules_1, priority_1, opts_1, timestamp_1) -- lib/lines.lua:31
+if rules_1.ordered then -- lib/lines.lua:32
 do
 return '0'; -- lib/lines.lua:33
 end;
 else
-if (ready_7.parsePriority(priority_10) ~= 0) then -- lib/lines.lua:34
+if (ready_1.parsePriority(priority_1) ~= 0) then -- lib/lines.lua:34
 do
-return numbers_4.format(ready_7.parsePriority(priority_10)); -- lib/lines.lua:35
+return numbers_1.format(ready_1.parsePriority(priority_1)); -- lib/lines.lua:35
 end;
 else
 if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-return ('-' .. (string.match((timestamp_2 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
 end;
 end;
 end;
@@ -3313,196 +2587,196 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_3.add = function(q_100, group_9, entries_10) -- lib/lines.lua:43
-local added_1 = notices_10.optional('ZADD', groups_5.lineOf(q_100, group_9.key), unpack(entries_10)); -- lib/lines.lua:44
-group_9.state.waiting = (group_9.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
+lines_1.add = function(q_1, group_1, entries_1) -- lib/lines.lua:43
+local added_1 = notices_1.optional('ZADD', groups_1.lineOf(q_1, group_1.key), unpack(entries_1)); -- lib/lines.lua:44
+group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
-local function noteKeyless_1(q_101, id_61)
-local key_70 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-if notices_10.optional('HINCRBY', key_70, 'count', '1') then -- lib/lines.lua:50
-redis_call_1('HSET', key_70, 'id', id_61); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_70, constants_7.MISFITS_MS); -- lib/lines.lua:52
+local function noteKeyless_1(q_2, id_1)
+local key_1 = (q_2.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+if notices_1.optional('HINCRBY', key_1, 'count', '1') then -- lib/lines.lua:50
+redis_call_1('HSET', key_1, 'id', id_1); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_1, constants_1.MISFITS_MS); -- lib/lines.lua:52
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_102, id_62, newTicket_1)
-local jobKey_2 = (q_102.base .. id_62); -- lib/lines.lua:58
-local rules_9 = q_102.grouping.rules;
-local stored_17 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_17[1]; -- lib/lines.lua:60
-local key_71 = stored_17[5];
-local ticket_4 = stored_17[6];
-local heldSlot_1 = slots_1.release(q_102, id_62); -- lib/lines.lua:61
+local function classify_1(q_3, id_2, newTicket_1)
+local jobKey_1 = (q_3.base .. id_2); -- lib/lines.lua:58
+local rules_2 = q_3.grouping.rules;
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_1[1]; -- lib/lines.lua:60
+local key_1 = stored_1[5];
+local ticket_2 = stored_1[6];
+local heldSlot_1 = slots_1.release(q_3, id_2); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_4 = lines_3.rankOf(rules_9, stored_17[3], stored_17[2], stored_17[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_71 and ticket_4) and ((#ticket_4) == 16)) and string.find(ticket_4, '^%d+$')); -- lib/lines.lua:68
-if (hasTicket_1 and (heldSlot_1 or notices_10.optional('ZSCORE', groups_5.lineOf(q_102, key_71), (ticket_4 .. id_62)))) then -- lib/lines.lua:69
+local rank_1 = lines_1.rankOf(rules_2, stored_1[3], stored_1[2], stored_1[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_1 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+if (hasTicket_1 and (heldSlot_1 or notices_1.optional('ZSCORE', groups_1.lineOf(q_3, key_1), (ticket_2 .. id_2)))) then -- lib/lines.lua:69
 do
-return key_71, ticket_4, rank_4, (#data_1); -- lib/lines.lua:70
+return key_1, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 do
-local value_44 = (key_71 or lazy_1.groupkeys.of(rules_9, data_1, stored_17[2])); -- lib/lines.lua:72
-key_71 = value_44;
+local value_1 = (key_1 or lazy_1.groupkeys.of(rules_2, data_1, stored_1[2])); -- lib/lines.lua:72
+key_1 = value_1;
 end;
-if (not key_71) then -- lib/lines.lua:73
-noteKeyless_1(q_102, id_62); -- lib/lines.lua:74
+if (not key_1) then -- lib/lines.lua:73
+noteKeyless_1(q_3, id_2); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_2, 'group', (key_71 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_1 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_71 or ''), newTicket_1, rank_4, (#data_1); -- lib/lines.lua:77
+return (key_1 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_103, ids_6, step_3)
-slots_1.load(q_103, ids_6); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_103.grouping.keys.stem .. ':ticket'), (#ids_6))) - (#ids_6)); -- lib/lines.lua:83
-local keys_7 = queue_17.list(); -- lib/lines.lua:84
+local function fileSome_1(q_4, ids_1, step_1)
+slots_1.load(q_4, ids_1); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_4.grouping.keys.stem .. ':ticket'), (#ids_1))) - (#ids_1)); -- lib/lines.lua:83
+local keys_1 = queue_1.list(); -- lib/lines.lua:84
 local entriesOf_1 = {  };
-local scores_1 = queue_17.list();
-local used_3 = 0;
-while ((used_3 < (#ids_6)) and (step_3.bytes < 524288)) do -- lib/lines.lua:85
-used_3 = (used_3 + 1); -- lib/lines.lua:86
-local id_63 = ids_6[used_3]; -- lib/lines.lua:87
-local key_72, ticket_5, rank_5, size_4 = classify_1(q_103, id_63, numbers_4.format((lastTicket_1 + used_3))); -- lib/lines.lua:88
-local entries_11 = entriesOf_1[key_72]; -- lib/lines.lua:89
-if entries_11 then -- lib/lines.lua:90
-entries_11[((#entries_11) + 1)] = rank_5; -- lib/lines.lua:91
-entries_11[((#entries_11) + 1)] = (ticket_5 .. id_63); -- lib/lines.lua:92
+local scores_1 = queue_1.list();
+local used_1 = 0;
+while ((used_1 < (#ids_1)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
+used_1 = (used_1 + 1); -- lib/lines.lua:86
+local id_3 = ids_1[used_1]; -- lib/lines.lua:87
+local key_1, ticket_2, rank_1, size_1 = classify_1(q_4, id_3, numbers_1.format((lastTicket_1 + used_1))); -- lib/lines.lua:88
+local entries_2 = entriesOf_1[key_1]; -- lib/lines.lua:89
+if entries_2 then -- lib/lines.lua:90
+entries_2[((#entries_2) + 1)] = rank_1; -- lib/lines.lua:91
+entries_2[((#entries_2) + 1)] = (ticket_2 .. id_3); -- lib/lines.lua:92
 else
-entriesOf_1[key_72] = { rank_5, (ticket_5 .. id_63) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_72; -- lib/lines.lua:95
+entriesOf_1[key_1] = { rank_1, (ticket_2 .. id_3) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_1; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_3) - 1)], scores_1[(2 * used_3)] = (ticket_5 .. 'e6'), id_63; -- lib/lines.lua:97
-step_3.bytes = (step_3.bytes + size_4); -- lib/lines.lua:98
+scores_1[((2 * used_1) - 1)], scores_1[(2 * used_1)] = (ticket_2 .. 'e6'), id_3; -- lib/lines.lua:97
+step_1.bytes = (step_1.bytes + size_1); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_103.base .. 'delayed'), '0', groups_5.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_103.base .. 'delayed'), groups_5.UNPACKER); -- lib/lines.lua:101
-local byKey_2 = groups_5.load(q_103, keys_7); -- lib/lines.lua:102
-for __27, key_73 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_3.add(q_103, byKey_2[key_73], entriesOf_1[key_73]); -- lib/lines.lua:104
+redis_call_1('ZADD', (q_4.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_4.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
+local byKey_1 = groups_1.load(q_4, keys_1); -- lib/lines.lua:102
+for __1, key_1 in ipairs(keys_1) do -- lib/lines.lua:103
+lines_1.add(q_4, byKey_1[key_1], entriesOf_1[key_1]); -- lib/lines.lua:104
 end;
-step_3.room = (step_3.room - used_3); -- lib/lines.lua:106
+step_1.room = (step_1.room - used_1); -- lib/lines.lua:106
 do
-return used_3; -- lib/lines.lua:107
+return used_1; -- lib/lines.lua:107
 end;
 end;
-lines_3.file = function(q_104) -- lib/lines.lua:111
-local delayed_4 = lazy_1.delayed;
-delayed_4.promoteDue(q_104); -- lib/lines.lua:113
-if (q_104.paused or (not ready_7.hasAny(q_104))) then -- lib/lines.lua:114
+lines_1.file = function(q_5) -- lib/lines.lua:111
+local delayed_1 = lazy_1.delayed;
+delayed_1.promoteDue(q_5); -- lib/lines.lua:113
+if (q_5.paused or (not ready_1.hasAny(q_5))) then -- lib/lines.lua:114
 do
 return false; -- lib/lines.lua:115
 end;
 end;
-delayed_4.check(q_104); -- lib/lines.lua:117
-queue_17.probe('INCRBY', (groups_5.open(q_104).keys.stem .. ':ticket'), '0'); -- lib/lines.lua:119
+delayed_1.check(q_5); -- lib/lines.lua:117
+queue_1.probe('INCRBY', (groups_1.open(q_5).keys.stem .. ':ticket'), '0'); -- lib/lines.lua:119
 do
-return (not ready_7.take(q_104, { ['room'] = 100, ['bytes'] = 0,  }, fileSome_1)); -- lib/lines.lua:120
+return (not ready_1.take(q_5, { ['room'] = 100, ['bytes'] = 0,  }, fileSome_1)); -- lib/lines.lua:120
 end;
 end;
-lines_3.leave = function(q_105, id_64) -- lib/lines.lua:124
-local stored_18 = redis_pcall_1('HMGET', (q_105.base .. id_64), 'group', 'ticket'); -- lib/lines.lua:125
-if ((stored_18[1] and stored_18[2]) and (notices_10.optional('ZREM', groups_5.lineOf(q_105, stored_18[1]), (stored_18[2] .. id_64)) == 1)) then -- lib/lines.lua:126
-local state_16 = groups_5.get(q_105, stored_18[1]).state; -- lib/lines.lua:127
-state_16.waiting = math.max((state_16.waiting - 1), 0); -- lib/lines.lua:128
-end;
-do
-return ;
-end;
-end;
-lines_3.forget = function(q_106, id_65) -- lib/lines.lua:133
-if (not slots_1.release(q_106, id_65)) then -- lib/lines.lua:134
-lines_3.leave(q_106, id_65); -- lib/lines.lua:135
+lines_1.leave = function(q_6, id_3) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_6.base .. id_3), 'group', 'ticket'); -- lib/lines.lua:125
+if ((stored_1[1] and stored_1[2]) and (notices_1.optional('ZREM', groups_1.lineOf(q_6, stored_1[1]), (stored_1[2] .. id_3)) == 1)) then -- lib/lines.lua:126
+local state_1 = groups_1.get(q_6, stored_1[1]).state; -- lib/lines.lua:127
+state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 do
 return ;
 end;
 end;
-lines_3.read = function(q_107, key_74, first_9, count_15) -- lib/lines.lua:140
-local entries_12 = queue_17.probe('ZRANGE', groups_5.lineOf(q_107, key_74), first_9, ((first_9 + count_15) - 1)); -- lib/lines.lua:141
-local ids_7 = {  }; -- lib/lines.lua:142
+lines_1.forget = function(q_7, id_4) -- lib/lines.lua:133
+if (not slots_1.release(q_7, id_4)) then -- lib/lines.lua:134
+lines_1.leave(q_7, id_4); -- lib/lines.lua:135
+end;
+do
+return ;
+end;
+end;
+lines_1.read = function(q_8, key_1, first_1, count_1) -- lib/lines.lua:140
+local entries_2 = queue_1.probe('ZRANGE', groups_1.lineOf(q_8, key_1), first_1, ((first_1 + count_1) - 1)); -- lib/lines.lua:141
+local ids_2 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
 local stale_1 = {  };
-for i_42 = 1, (#entries_12) do -- lib/lines.lua:143
-ids_7[i_42] = lines_3.parse(entries_12[i_42]); -- lib/lines.lua:144
+for i_1 = 1, (#entries_2) do -- lib/lines.lua:143
+ids_2[i_1] = lines_1.parse(entries_2[i_1]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_7[1] and queue_17.probe('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_7))); -- lib/lines.lua:146
-for i_43 = 1, (#entries_12) do -- lib/lines.lua:147
-local id_66, ticket_6 = lines_3.parse(entries_12[i_43]); -- lib/lines.lua:148
-if lines_3.isScoreOf(scores_2[i_43], ticket_6) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_66; -- lib/lines.lua:150
+local scores_1 = (ids_2[1] and queue_1.probe('ZMSCORE', (q_8.base .. 'delayed'), unpack(ids_2))); -- lib/lines.lua:146
+for i_2 = 1, (#entries_2) do -- lib/lines.lua:147
+local id_5, ticket_2 = lines_1.parse(entries_2[i_2]); -- lib/lines.lua:148
+if lines_1.isScoreOf(scores_1[i_2], ticket_2) then -- lib/lines.lua:149
+filed_1[((#filed_1) + 1)] = id_5; -- lib/lines.lua:150
 else
-stale_1[((#stale_1) + 1)] = entries_12[i_43]; -- lib/lines.lua:152
+stale_1[((#stale_1) + 1)] = entries_2[i_2]; -- lib/lines.lua:152
 end;
 end;
 do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_3.prune = function(q_108, key_75, first_10, count_16) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_3.read(q_108, key_75, first_10, count_16); -- lib/lines.lua:160
-local state_17 = groups_5.get(q_108, key_75).state; -- lib/lines.lua:161
-state_17.waiting = math.max((state_17.waiting - queue_17.each('ZREM', groups_5.lineOf(q_108, key_75), stale_2)), 0); -- lib/lines.lua:162
+lines_1.prune = function(q_9, key_2, first_2, count_2) -- lib/lines.lua:159
+local filed_1, stale_1 = lines_1.read(q_9, key_2, first_2, count_2); -- lib/lines.lua:160
+local state_1 = groups_1.get(q_9, key_2).state; -- lib/lines.lua:161
+state_1.waiting = math.max((state_1.waiting - queue_1.each('ZREM', groups_1.lineOf(q_9, key_2), stale_1)), 0); -- lib/lines.lua:162
 do
-return filed_2, (#stale_2); -- lib/lines.lua:163
+return filed_1, (#stale_1); -- lib/lines.lua:163
 end;
 end;
 do
-return lines_3; -- lib/lines.lua:166
+return lines_1; -- lib/lines.lua:166
 end;
 end)();
 end;
 if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
-local constants_8 = lazy_1.constants;
+local constants_1 = lazy_1.constants;
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_6)
-local done_4, value_45 = pcall_1(cjson.decode, text_6); -- lib/groupkeys.lua:9
-if (not done_4) then -- lib/groupkeys.lua:10
+local function decode_1(text_1)
+local done_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/groupkeys.lua:9
+if (not done_1) then -- lib/groupkeys.lua:10
 do
-local value_46, value_47 = pcall_1(cjson.decode, (string.gsub(text_6, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_45 = value_46, value_47;
-end;
-end;
-do
-return (done_4 and value_45); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_48, path_1)
-local found_6 = value_48;
-for i_44 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_49 = ((type_1(found_6) == 'table') and found_6[path_1[i_44]]); -- lib/groupkeys.lua:20
-found_6 = value_49;
+local value_2, value_3 = pcall_1(cjson.decode, (string.gsub(text_1, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_1, value_1 = value_2, value_3;
 end;
 end;
 do
-return found_6; -- lib/groupkeys.lua:22
+return (done_1 and value_1); -- lib/groupkeys.lua:14
 end;
 end;
-local function asKey_1(value_50)
-if ((type_1(value_50) == 'string') and ((#value_50) > constants_8.LONGEST_GROUP_KEY)) then -- lib/groupkeys.lua:27
+local function follow_1(value_1, path_1)
+local found_1 = value_1;
+for i_1 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-return ('sha1:' .. redis.sha1hex(value_50)); -- lib/groupkeys.lua:28
+local value_2 = ((type_1(found_1) == 'table') and found_1[path_1[i_1]]); -- lib/groupkeys.lua:20
+found_1 = value_2;
+end;
+end;
+do
+return found_1; -- lib/groupkeys.lua:22
+end;
+end;
+local function asKey_1(value_2)
+if ((type_1(value_2) == 'string') and ((#value_2) > constants_1.LONGEST_GROUP_KEY)) then -- lib/groupkeys.lua:27
+do
+return ('sha1:' .. redis.sha1hex(value_2)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_50) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_2) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_50 ~= '') and value_50) or nil); -- lib/groupkeys.lua:30
+return (((value_2 ~= '') and value_2) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_50) == 'number') and ((value_50 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_2) == 'number') and ((value_2 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_50); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_2); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -3511,34 +2785,34 @@ do
 return ;
 end;
 end;
-local function isRoundedFrom_1(given_2, exact_1)
+local function isRoundedFrom_1(given_1, exact_1)
 local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
 do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
+return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
 end;
 end;
-groupkeys_1.of = function(rules_10, data_2, opts_2) -- lib/groupkeys.lua:42
-local given_3 = ((opts_2 and string.find(opts_2, '"group"', 1, true)) and follow_1(decode_1(opts_2), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
+groupkeys_1.of = function(rules_1, data_1, opts_1) -- lib/groupkeys.lua:42
+local given_2 = ((opts_1 and string.find(opts_1, '"group"', 1, true)) and follow_1(decode_1(opts_1), { 'group', 'id' })); -- lib/groupkeys.lua:43
+local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
+if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
 do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
+return asKey_1(given_2); -- lib/groupkeys.lua:46
 end;
 end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_2), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
+local inData_1 = (rules_1.by and follow_1(decode_1(data_1), rules_1.by)); -- lib/groupkeys.lua:48
+if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
 do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
+return asKey_1(given_2); -- lib/groupkeys.lua:50
 end;
 end;
 do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_3) -- lib/groupkeys.lua:57
-local stored_19 = redis_pcall_1('HMGET', jobKey_3, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+groupkeys_1.read = function(rules_2, jobKey_1) -- lib/groupkeys.lua:57
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_19[1] or (stored_19[2] and groupkeys_1.of(rules_11, stored_19[2], stored_19[3]))) or ''), (#(stored_19[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_2, stored_1[2], stored_1[3]))) or ''), (#(stored_1[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -3549,13 +2823,13 @@ end;
 if (name_1 == 'stamps') then
 table_1[name_1] = (function()
 local stamps_1 = {  }; -- lib/stamps.lua:2
-stamps_1.of = function(key_76, withData_1) -- lib/stamps.lua:5
-local values_5 = redis_call_1('HMGET', key_76, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
-for i_45 = 1, 4 do -- lib/stamps.lua:7
-values_5[i_45] = (values_5[i_45] or ''); -- lib/stamps.lua:8
+stamps_1.of = function(key_1, withData_1) -- lib/stamps.lua:5
+local values_1 = redis_call_1('HMGET', key_1, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
+for i_1 = 1, 4 do -- lib/stamps.lua:7
+values_1[i_1] = (values_1[i_1] or ''); -- lib/stamps.lua:8
 end;
 do
-return redis.sha1hex(table.concat(values_5, ' ')); -- lib/stamps.lua:10
+return redis.sha1hex(table.concat(values_1, ' ')); -- lib/stamps.lua:10
 end;
 end;
 do
@@ -3565,41 +2839,20 @@ end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_3 = lazy_1.millis;
-local notices_11 = lazy_1.notices;
-local numbers_5 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local notices_1 = lazy_1.notices;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_109, key_77, follower_1, time_2) -- lib/followers.lua:12
-local meta_3 = (q_109.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_77, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_77, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_77, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_77, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_77, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_109.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_3, 'awaitedFrom', numbers_5.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_110, cap_4) -- lib/followers.lua:30
-if ((tonumber(q_110.awaitedFrom) or 0) <= (millis_3.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_110.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_1, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_1.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_1.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
-local excess_1 = ((notices_11.optional('XLEN', q_110.events) or 0) - cap_4); -- lib/followers.lua:35
+local excess_1 = ((notices_1.optional('XLEN', q_1.events) or 0) - cap_1); -- lib/followers.lua:35
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_11.optional('XTRIM', q_110.events, 'MINID', '~', q_110.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_1.optional('XTRIM', q_1.events, 'MINID', '~', q_1.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -3610,230 +2863,46 @@ return followers_1; -- lib/followers.lua:43
 end;
 end)();
 end;
-if (name_1 == 'active') then
-table_1[name_1] = (function()
-local clock_9 = lazy_1.clock;
-local notices_12 = lazy_1.notices;
-local queue_18 = lazy_1.queue;
-local ready_8 = lazy_1.ready;
-local series_4 = lazy_1.series;
-local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_111) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_111.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_112, id_67, key_78, claim_2, starts_1)
-local count_17 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_78 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
-if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_78, 'processedOn', clock_9.text, 'ats', count_17); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_78, 'processedOn', clock_9.text, 'ats', count_17, 'pb', claim_2.name); -- lib/active.lua:23
-end;
-if q_112.groups then -- lib/active.lua:25
-queue_18.emit(q_112, 'active', 'jobId', id_67, 'prev', 'waiting', 'grouped', '1'); -- lib/active.lua:27
-else
-queue_18.emit(q_112, 'active', 'jobId', id_67, 'prev', 'waiting'); -- lib/active.lua:29
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_41, id_68, key_79)
-local stored_20 = redis_pcall_1('HMGET', key_79, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_41[((#reply_41) + 1)] = id_68; -- lib/active.lua:37
-reply_41[((#reply_41) + 1)] = (stored_20[3] or ''); -- lib/active.lua:38
-local size_5 = ((not stored_20.err) and redis_call_1('HSTRLEN', key_79, 'data')); -- lib/active.lua:39
-local exists_1 = (size_5 and ((size_5 > 0) or (redis_call_1('HEXISTS', key_79, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_5), stored_20[1], stored_20[2]; -- lib/active.lua:41
-end;
-end;
-local function start_2(q_113, ids_8, claim_3)
-local reply_42 = claim_3.reply; -- lib/active.lua:47
-local claimed_2 = claim_3.ids;
-local bytes_7 = claim_3.bytes;
-local started_1 = queue_18.list(((#ids_8) <= 4)); -- lib/active.lua:48
-local used_4 = 0;
-while ((used_4 < (#ids_8)) and (bytes_7 < 2097152)) do -- lib/active.lua:49
-used_4 = (used_4 + 1); -- lib/active.lua:50
-local id_69 = ids_8[used_4]; -- lib/active.lua:51
-local key_80 = (q_113.base .. id_69); -- lib/active.lua:52
-local replyLength_1 = (#reply_42); -- lib/active.lua:53
-local size_6 = nil;
-local starts_2 = nil;
-local isReopened_2 = nil;
-if claim_3.idsOnly then -- lib/active.lua:55
-do
-local value_51, value_52, value_53 = mention_1(reply_42, id_69, key_80); -- lib/active.lua:56
-size_6, starts_2, isReopened_2 = value_51, value_52, value_53;
-end;
-else
-do
-local value_54, value_55, value_56 = series_4.describe(reply_42, id_69, key_80); -- lib/active.lua:58
-size_6, starts_2, isReopened_2 = value_54, value_55, value_56;
-end;
-end;
-if (not size_6) then -- lib/active.lua:60
-claimed_2[((#claimed_2) + 1)] = id_69; -- lib/active.lua:62
-else
-if (isReopened_2 and lazy_1.parents.holdBack(q_113, id_69)) then -- lib/active.lua:63
-series_4.retract(reply_42, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_113, id_69, key_80, claim_3, starts_2); -- lib/active.lua:66
-claimed_2[((#claimed_2) + 1)] = id_69; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_69; -- lib/active.lua:68
-bytes_7 = (bytes_7 + size_6); -- lib/active.lua:69
-end;
-end;
-end;
-queue_18.each('LPUSH', (q_113.base .. 'active'), started_1); -- lib/active.lua:72
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
-claim_3.bytes = bytes_7; -- lib/active.lua:74
-do
-return used_4, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_114, claim_4) -- lib/active.lua:80
-if (not q_114.isActiveSound) then -- lib/active.lua:81
-queue_18.probe('LLEN', (q_114.base .. 'active')); -- lib/active.lua:82
-end;
-if q_114.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_114, claim_4, start_2); -- lib/active.lua:85
-end;
-end;
-do
-return ready_8.take(q_114, claim_4, start_2); -- lib/active.lua:87
-end;
-end;
-local function trim_1(key_81, ids_9)
-local tail_2 = queue_18.probe('LRANGE', key_81, string.format('%d', (-(#ids_9))), '-1'); -- lib/active.lua:93
-local size_7 = (#tail_2); -- lib/active.lua:94
-local found_7 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_7 do -- lib/active.lua:95
-if (tail_2[((size_7 + 1) - depth_1)] == ids_9[(found_7 + 1)]) then -- lib/active.lua:96
-found_7 = (found_7 + 1); -- lib/active.lua:97
-if ((2 * found_7) > depth_1) then -- lib/active.lua:98
-do
-local value_57, value_58 = found_7, depth_1;
-trimmed_1, cut_1 = value_57, value_58;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_81, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:106
-local newest_2 = trimmed_1;
-for i_46 = ((size_7 - cut_1) + 1), size_7 do -- lib/active.lua:109
-if (tail_2[i_46] == ids_9[newest_2]) then -- lib/active.lua:110
-newest_2 = (newest_2 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_81, tail_2[i_46]); -- lib/active.lua:113
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:117
-end;
-end;
-local function locksOf_1(q_115, ids_10)
-local locks_1 = {  }; -- lib/active.lua:121
-for i_47 = 1, (#ids_10) do -- lib/active.lua:122
-locks_1[i_47] = (q_115.base .. (ids_10[i_47] .. ':lock')); -- lib/active.lua:123
-end;
-do
-return locks_1; -- lib/active.lua:125
-end;
-end;
-active_1.leave = function(q_116, ids_11, locks_2) -- lib/active.lua:130
-local key_82 = (q_116.base .. 'active'); -- lib/active.lua:131
-local count_18 = (#ids_11);
-local absent_1 = nil;
-if (count_18 == 0) then -- lib/active.lua:132
-do
-return nil; -- lib/active.lua:133
-end;
-end;
-local trimmed_2 = (((count_18 > 3) and trim_1(key_82, ids_11)) or 0); -- lib/active.lua:135
-for i_48 = (trimmed_2 + 1), count_18 do -- lib/active.lua:136
-if (queue_18.probe('LREM', key_82, '-1', ids_11[i_48]) == 0) then -- lib/active.lua:137
-do
-local value_59 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_59;
-end;
-absent_1[ids_11[i_48]] = true; -- lib/active.lua:139
-end;
-end;
-q_116.isActiveSound = true; -- lib/active.lua:142
-queue_18.each('DEL', nil, (locks_2 or locksOf_1(q_116, ids_11))); -- lib/active.lua:143
-notices_12.optional('SREM', (q_116.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:144
-do
-return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_117, id_70) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_117.base .. 'active'), id_70); -- lib/active.lua:150
-do
-return ;
-end;
-end;
-do
-return active_1; -- lib/active.lua:153
-end;
-end)();
-end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local clock_10 = lazy_1.clock;
-local millis_4 = {  }; -- lib/millis.lua:3
-millis_4.now = tonumber(clock_10.text); -- lib/millis.lua:5
-millis_4.fraction = (tonumber(clock_10.micros) % 1000); -- lib/millis.lua:7
-millis_4.ceiling = (((millis_4.fraction > 0) and (millis_4.now + 1)) or millis_4.now); -- lib/millis.lua:9
+local clock_1 = lazy_1.clock;
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_1.text); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_1.micros) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_4; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
-local notices_13 = lazy_1.notices;
-local queue_19 = lazy_1.queue;
+local notices_1 = lazy_1.notices;
+local queue_1 = lazy_1.queue;
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_118, key_83, first_11, ids_12, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_1, key_1, first_1, ids_1, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
-local fault_5 = nil;
-for i_49 = 1, (#ids_12) do -- lib/sets.lua:10
-local done_5, raised_5 = pcall_1(move_1, q_118, ids_12[i_49]); -- lib/sets.lua:11
-if done_5 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_12[i_49]; -- lib/sets.lua:13
+local fault_1 = nil;
+for i_1 = 1, (#ids_1) do -- lib/sets.lua:10
+local done_1, raised_1 = pcall_1(move_1, q_1, ids_1[i_1]); -- lib/sets.lua:11
+if done_1 then -- lib/sets.lua:12
+moved_1[((#moved_1) + 1)] = ids_1[i_1]; -- lib/sets.lua:13
 else
 do
-local value_60 = (fault_5 or ('job ' .. (ids_12[i_49] .. (': ' .. notices_13.describe(raised_5))))); -- lib/sets.lua:15
-fault_5 = value_60;
+local value_1 = (fault_1 or ('job ' .. (ids_1[i_1] .. (': ' .. notices_1.describe(raised_1))))); -- lib/sets.lua:15
+fault_1 = value_1;
 end;
 end;
 end;
-if fault_5 then -- lib/sets.lua:18
-queue_19.each('ZREM', key_83, moved_1); -- lib/sets.lua:19
+if fault_1 then -- lib/sets.lua:18
+queue_1.each('ZREM', key_1, moved_1); -- lib/sets.lua:19
 else
-if ((#ids_12) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_83, first_11, ((first_11 + (#ids_12)) - 1)); -- lib/sets.lua:21
+if ((#ids_1) > 0) then -- lib/sets.lua:20
+redis_call_1('ZREMRANGEBYRANK', key_1, first_1, ((first_1 + (#ids_1)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
-return (#moved_1), fault_5; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_84, first_12, count_19, highest_1) -- lib/sets.lua:27
-local last_7 = (math.min((first_12 + count_19), queue_19.probe('ZCOUNT', key_84, '-inf', highest_1)) - 1); -- lib/sets.lua:28
-do
-return (((last_7 >= first_12) and redis_call_1('ZRANGE', key_84, first_12, last_7)) or {  }); -- lib/sets.lua:29
+return (#moved_1), fault_1; -- lib/sets.lua:23
 end;
 end;
 do
@@ -3843,932 +2912,88 @@ end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_6 = lazy_1.groups;
-local notices_14 = lazy_1.notices;
-local queue_20 = lazy_1.queue;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_119)
-local all_11 = q_119.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local notices_1 = lazy_1.notices;
+local queue_1 = lazy_1.queue;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_1)
+local all_1 = q_1.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __28, id_71 in ipairs(all_11.changedSlots) do -- lib/slots.lua:12
-if all_11.slotOf[id_71] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_71; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_11.slotOf[id_71]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_71; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_6.write(all_11.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_120, id_72, key_85)
-local all_12 = q_120.grouping; -- lib/slots.lua:24
-all_12.slotOf[id_72] = key_85; -- lib/slots.lua:25
-all_12.changedSlots[((#all_12.changedSlots) + 1)] = id_72; -- lib/slots.lua:26
-queue_20.later(q_120, flush_1); -- lib/slots.lua:27
+local function assign_1(q_2, id_1, key_1)
+local all_1 = q_2.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_1; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
+queue_1.later(q_2, flush_1); -- lib/slots.lua:27
 do
 return ;
 end;
 end;
-slots_2.load = function(q_121, ids_13) -- lib/slots.lua:31
-local all_13 = groups_6.open(q_121); -- lib/slots.lua:32
-local keys_8 = {  };
-local stored_21 = (ids_13[1] and redis_call_1('HMGET', all_13.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
-for i_50, id_73 in ipairs(ids_13) do -- lib/slots.lua:34
-if (all_13.slotOf[id_73] == nil) then -- lib/slots.lua:35
-all_13.slotOf[id_73] = stored_21[i_50]; -- lib/slots.lua:36
+slots_1.load = function(q_3, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_3); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_8[((#keys_8) + 1)] = (all_13.slotOf[id_73] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_6.load(q_121, keys_8); -- lib/slots.lua:40
+groups_1.load(q_3, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_122, id_74) -- lib/slots.lua:44
-local slotOf_1 = (q_122.grouping or groups_6.open(q_122)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_74] == nil) then -- lib/slots.lua:46
-slots_2.load(q_122, { id_74 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_4, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_4.grouping or groups_1.open(q_4)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_4, { id_2 }); -- lib/slots.lua:47
 end;
-local key_86 = slotOf_1[id_74]; -- lib/slots.lua:49
+local key_2 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_86 and (q_122.grouping.byKey[key_86] or groups_6.get(q_122, key_86))); -- lib/slots.lua:50
+return (key_2 and (q_4.grouping.byKey[key_2] or groups_1.get(q_4, key_2))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_123, group_10, id_75) -- lib/slots.lua:53
-group_10.state.active = (group_10.state.active + 1); -- lib/slots.lua:54
-groups_6.countStart(q_123.grouping.rules, group_10.state); -- lib/slots.lua:55
-assign_1(q_123, id_75, group_10.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_124, group_11, id_76) -- lib/slots.lua:60
-if (group_11.state.halted ~= id_76) then -- lib/slots.lua:61
-group_11.state.halted = id_76; -- lib/slots.lua:62
-notices_14.optional(((id_76 and 'SADD') or 'SREM'), (q_124.grouping.keys.stem .. ':halted'), group_11.key); -- lib/slots.lua:63
+slots_1.setHalted = function(q_5, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
+notices_1.optional(((id_3 and 'SADD') or 'SREM'), (q_5.grouping.keys.stem .. ':halted'), group_1.key); -- lib/slots.lua:63
 end;
 do
 return ;
 end;
 end;
-slots_2.release = function(q_125, id_77) -- lib/slots.lua:68
-local group_12 = slots_2.groupOf(q_125, id_77); -- lib/slots.lua:69
-if (not group_12) then -- lib/slots.lua:70
+slots_1.release = function(q_6, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_6, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_12.state.active = math.max((group_12.state.active - 1), 0); -- lib/slots.lua:73
-if (group_12.state.halted == id_77) then -- lib/slots.lua:74
-slots_2.setHalted(q_125, group_12, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_6, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_125, id_77, false); -- lib/slots.lua:77
+assign_1(q_6, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_126, id_78) -- lib/slots.lua:82
-local rules_12 = groups_6.open(q_126).rules; -- lib/slots.lua:83
 do
-return ((rules_12.ordered and (not rules_12.continue)) and slots_2.groupOf(q_126, id_78)); -- lib/slots.lua:84
-end;
-end;
-slots_2.endingFor = function(q_127, id_79, asked_2) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_127, id_79) and (asked_2.to == 'failed')) and asked_2.remove) and slots_2.halts(q_127, id_79)) then -- lib/slots.lua:89
-do
-return lazy_1.finished.keeping(asked_2); -- lib/slots.lua:90
-end;
-end;
-do
-return asked_2; -- lib/slots.lua:92
-end;
-end;
-slots_2.finish = function(q_128, id_80, to_6) -- lib/slots.lua:96
-local halted_2 = ((to_6 == 'failed') and slots_2.halts(q_128, id_80)); -- lib/slots.lua:97
-if halted_2 then -- lib/slots.lua:98
-slots_2.setHalted(q_128, halted_2, id_80); -- lib/slots.lua:99
-else
-slots_2.release(q_128, id_80); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_129, id_81, ending_2) -- lib/slots.lua:106
-local group_13 = slots_2.groupOf(q_129, id_81); -- lib/slots.lua:107
-if (group_13 and ending_2.rest) then -- lib/slots.lua:108
-group_13.state.restEnd = math.max((group_13.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
-end;
-if ((not q_129.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_129, id_81); -- lib/slots.lua:112
-end;
-do
-return ;
-end;
-end;
-do
-return slots_2; -- lib/slots.lua:116
-end;
-end)();
-end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local clock_11 = lazy_1.clock;
-local notices_15 = lazy_1.notices;
-local queue_21 = lazy_1.queue;
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_130) -- lib/finished.lua:8
-local run_1 = q_130.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_130.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
-queue_21.each('UNLINK', nil, run_1.values); -- lib/finished.lua:16
-else
-queue_21.each('ZADD', (q_130.base .. ending_3.to), run_1.values); -- lib/finished.lua:18
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_130, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_6, raised_6 = pcall_1(lazy_1.metrics.count, q_130, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_6) then -- lib/finished.lua:25
-notices_15.fault(raised_6); -- lib/finished.lua:26
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
-notices_15.spare(1); -- lib/finished.lua:33
-do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_131, key_87, parentKey_14, ending_5, reason_6)
-if ((not lazy_1.children.failed(q_131, key_87, parentKey_14, reason_6)) or (not ending_5.remove)) then -- lib/finished.lua:43
-do
-return ending_5; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_87, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_131, key_87, parentKey_14); -- lib/finished.lua:46
-do
-return ending_5; -- lib/finished.lua:47
-end;
-end;
-end;
-queue_21.probe('ZCARD', (q_131.base .. 'failed')); -- lib/finished.lua:49
-do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_132, id_82, key_88, prev_5, asked_3, value_61) -- lib/finished.lua:63
-local ending_6 = asked_3;
-local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_132.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_132, id_82, asked_3); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_132.finishing and (q_132.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-queue_21.probe('ZCARD', (q_132.base .. ending_6.to)); -- lib/finished.lua:69
-end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_88, 'deid')); -- lib/finished.lua:71
-if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_132, id_82, deid_4); -- lib/finished.lua:73
-end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_88, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_132, key_88, parentKey_15, value_61); -- lib/finished.lua:77
-else
-if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_132, key_88, parentKey_15, ending_6, value_61); -- lib/finished.lua:79
-end;
-end;
-if q_132.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_132, id_82, ending_6.to); -- lib/finished.lua:82
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_88, field_2, value_61, 'finishedOn', clock_11.text, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_88, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_132.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_132); -- lib/finished.lua:94
-run_2 = { ['ending'] = ending_6, ['values'] = queue_21.list(), ['count'] = 0,  }; -- lib/finished.lua:95
-q_132.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_6 = run_2.values; -- lib/finished.lua:99
-local n_9 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_6[(n_9 + 1)], values_6[(n_9 + 2)] = clock_11.text, id_82; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_6[(n_9 + 1)], values_6[(n_9 + 2)] = key_88, (key_88 .. ':logs'); -- lib/finished.lua:104
-values_6[(n_9 + 3)], values_6[(n_9 + 4)] = (key_88 .. ':processed'), (key_88 .. ':failed'); -- lib/finished.lua:105
-else
-values_6[(n_9 + 1)] = key_88; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_88); -- lib/finished.lua:108
-end;
-end;
-queue_21.emit(q_132, ending_6.to, 'jobId', id_82, field_2, value_61, 'prev', prev_5); -- lib/finished.lua:110
-if ending_6.exhausted then -- lib/finished.lua:111
-queue_21.emit(q_132, 'retries-exhausted', 'jobId', id_82, 'attemptsMade', ending_6.atm); -- lib/finished.lua:112
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_133, id_83, prev_6, ending_7, reason_7) -- lib/finished.lua:117
-local key_89 = (q_133.base .. id_83); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_89, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_133, id_83, key_89, prev_6, ending_7, reason_7); -- lib/finished.lua:120
-finished_1.flush(q_133); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_7 = lazy_1.groups;
-local lines_4 = lazy_1.lines;
-local notices_16 = lazy_1.notices;
-local queue_22 = lazy_1.queue;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_18)
-if (not (state_18.weight or state_18.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_5 = ((state_18.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_18.turnUsed = (((used_5 < (state_18.weight or 1)) and used_5) or nil); -- lib/turns.lua:20
-do
-return (not state_18.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_134, front_6, room_3, isWholeRing_1)
-local dealt_1 = queue_22.list(); -- lib/turns.lua:27
-local at_1 = 1;
-local rules_13 = q_134.grouping.rules;
-while (((#dealt_1) < room_3) and front_6[at_1]) do -- lib/turns.lua:28
-local group_14 = front_6[at_1]; -- lib/turns.lua:29
-if (group_14.share >= groups_7.room(rules_13, group_14.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_14; -- lib/turns.lua:33
-group_14.share = (group_14.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_14.state) then -- lib/turns.lua:35
-groups_7.sendToBack(q_134, group_14); -- lib/turns.lua:36
-front_6[((#front_6) + 1)] = ((isWholeRing_1 and group_14) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_135, group_15)
-local state_19 = group_15.state; -- lib/turns.lua:47
-local count_20 = group_15.share;
-local popped_1 = notices_16.optional('ZPOPMIN', groups_7.lineOf(q_135, group_15.key), string.format('%d', count_20)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_19.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_19.waiting = ((((#popped_1) == (2 * count_20)) and (state_19.waiting - count_20)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_136, dealt_2)
-local jobs_1 = queue_22.list(); -- lib/turns.lua:59
-local ids_14 = queue_22.list();
-for __29, group_16 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_16.popped = (group_16.popped or pop_1(q_136, group_16)); -- lib/turns.lua:61
-group_16.used = (group_16.used + 2); -- lib/turns.lua:62
-local entry_3 = group_16.popped[(group_16.used - 1)]; -- lib/turns.lua:63
-local rank_6 = group_16.popped[group_16.used];
-if entry_3 then -- lib/turns.lua:64
-local id_84, ticket_7 = lines_4.parse(entry_3); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_84, ['ticket'] = ticket_7, ['group'] = group_16, ['rank'] = rank_6,  }; -- lib/turns.lua:66
-ids_14[((#ids_14) + 1)] = id_84; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_14; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_137, jobs_2, ids_15)
-local scores_3 = (ids_15[1] and redis_call_1('ZMSCORE', (q_137.base .. 'delayed'), unpack(ids_15))); -- lib/turns.lua:75
-local filed_3 = queue_22.list(); -- lib/turns.lua:76
-local filedIds_1 = queue_22.list();
-local staleGroup_1 = nil;
-for i_51, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_4.isScoreOf(scores_3[i_51], job_1.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_1; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_1.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_138, jobs_3, ids_16, claim_5, start_3)
-local used_6, started_2 = start_3(q_138, ids_16, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_52, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_52 > used_6) then -- lib/turns.lua:93
-lines_4.add(q_138, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_16[i_52] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_138, job_2.group, job_2.id); -- lib/turns.lua:98
-end;
-end;
-end;
-queue_22.each('ZREM', (q_138.base .. 'delayed'), ids_16); -- lib/turns.lua:101
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_14, some_1)
-for __30, group_17 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_7.room(rules_14, group_17.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_139, claim_6, start_4) -- lib/turns.lua:114
-local all_14 = groups_7.open(q_139); -- lib/turns.lua:115
-local room_4 = claim_6.room;
-lazy_1.delayed.check(q_139); -- lib/turns.lua:116
-groups_7.wake(q_139); -- lib/turns.lua:117
-local keys_9 = redis_call_1('ZRANGE', all_14.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_7.load(q_139, keys_9); -- lib/turns.lua:119
-local front_7 = {  };
-for i_53, key_90 in ipairs(keys_9) do -- lib/turns.lua:120
-front_7[i_53] = byKey_3[key_90]; -- lib/turns.lua:121
-front_7[i_53].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_9) < room_4); -- lib/turns.lua:124
-for __31, group_18 in ipairs(groups_7.newcomers(q_139)) do -- lib/turns.lua:125
-groups_7.sendToBack(q_139, group_18); -- lib/turns.lua:126
-front_7[((#front_7) + 1)] = ((isWholeRing_2 and group_18) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_17, staleGroup_2 = stillFiled_1(q_139, popAll_1(q_139, deal_1(q_139, front_7, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_139, jobs_4, ids_17, claim_6, start_4); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_4.prune(q_139, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_14.rules, front_7))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local hashes_2 = lazy_1.hashes;
-local notices_17 = lazy_1.notices;
-local queue_23 = lazy_1.queue;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_140, id_85)
-if (q_140.groups and lazy_1.slots.halts(q_140, id_85)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_91 = (q_140.base .. id_85); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_91, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_91, parentKey_16) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_140, key_91, parentKey_16); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_141, ids_18)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_54 = 1, (#ids_18) do -- lib/retention.lua:32
-local done_7, spared_1 = pcall_1(spare_1, q_141, ids_18[i_54]); -- lib/retention.lua:33
-if (not done_7) then -- lib/retention.lua:34
-notices_17.fault(spared_1); -- lib/retention.lua:35
-else
-if spared_1 then -- lib/retention.lua:36
-notices_17.spare(1); -- lib/retention.lua:37
-else
-going_1[((#going_1) + 1)] = ids_18[i_54]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_92, keep_2, added_2, skip_1)
-local count_21 = ((keep_2.count and (redis_call_1('ZCARD', key_92) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_92, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
-do
-local value_62 = math.max(count_21, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_21 = value_62;
-end;
-end;
-do
-return count_21; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_142, state_20, keep_3, added_3) -- lib/retention.lua:57
-local key_93 = (q_142.base .. state_20); -- lib/retention.lua:58
-local sparedKey_1 = ((state_20 == 'failed') and lazy_1.call.ownKey('spared'));
-local skip_2 = ((sparedKey_1 and tonumber((notices_17.optional('GET', sparedKey_1) or '0'))) or 0); -- lib/retention.lua:59
-local last_8 = (math.min(excess_2(key_93, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_8 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_19 = redis_call_1('ZRANGE', key_93, skip_2, last_8); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_142, ids_19)) or ids_19); -- lib/retention.lua:65
-local keys_10 = {  };
-for i_55 = 1, (#going_2) do -- lib/retention.lua:66
-keys_10[i_55] = (q_142.base .. going_2[i_55]); -- lib/retention.lua:67
-hashes_2.deleteParts(keys_10[i_55]); -- lib/retention.lua:68
-end;
-queue_23.each('UNLINK', nil, keys_10); -- lib/retention.lua:70
-queue_23.each('ZREM', key_93, going_2); -- lib/retention.lua:71
-if (((#going_2) < (#ids_19)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_19) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_19)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_19) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_19) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local clock_12 = lazy_1.clock;
-local millis_5 = lazy_1.millis;
-local queue_24 = lazy_1.queue;
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_143, state_21, added_4, points_1) -- lib/metrics.lua:7
-local key_94 = (q_143.base .. ('metrics:' .. state_21)); -- lib/metrics.lua:8
-local before_3 = (queue_24.probe('HINCRBY', key_94, 'count', added_4) - added_4); -- lib/metrics.lua:9
-local last_9 = redis_call_1('HMGET', key_94, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_9[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_94, 'prevTS', clock_12.text, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_9[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_2 = { (before_3 - (last_9[2] or 0)) }; -- lib/metrics.lua:17
-for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_2[i_56] = '0'; -- lib/metrics.lua:19
-end;
-queue_24.probe('LLEN', (key_94 .. ':data')); -- lib/metrics.lua:21
-queue_24.each('LPUSH', (key_94 .. ':data'), counts_2); -- lib/metrics.lua:22
-redis_call_1('LTRIM', (key_94 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_94, 'prevTS', clock_12.text, 'prevCount', before_3); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local queue_25 = lazy_1.queue;
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_95, id_86, job_3)
-if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_95, id_86, 'PX', job_3.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_95, id_86); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_144, kept_2, job_4, dropped_1)
-queue_25.emit(q_144, 'deduplicated', 'jobId', kept_2, 'deduplicationId', job_4.deid, 'deduplicatedJobId', dropped_1); -- lib/deduplication.lua:14
-do
-return ;
-end;
-end;
-local function supersede_1(q_145, key_96, owner_1, id_87, job_5)
-local ownerKey_1 = (q_145.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_145, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_145.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_145.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_145, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_145, id_87, job_5, owner_1); -- lib/deduplication.lua:24
-if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_96, id_87, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_96, id_87, job_5); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_2 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_146, key_97, owner_2, id_88, job_6)
-local parked_1 = (q_146.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
-local displaced_1 = queue_25.probe('HGET', parked_1, 'jid'); -- lib/deduplication.lua:37
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_88); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_97); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_146, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
-if job_6.id then -- lib/deduplication.lua:43
-queue_25.emit(q_146, 'deduplicated', 'jobId', owner_2, 'deduplicationId', job_6.deid, 'deduplicatedJobId', id_88, 'displacedJobId', (((displaced_1 ~= id_88) and displaced_1) or '')); -- lib/deduplication.lua:45
-else
-announce_1(q_146, owner_2, job_6, id_88); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_147, id_89)
-do
-return (redis_call_1('EXISTS', (q_147.base .. (id_89 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_148, id_90, job_7) -- lib/deduplication.lua:60
-local key_98 = (q_148.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_98); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_98; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
-queue_25.probe('HLEN', (q_148.base .. id_90)); -- lib/deduplication.lua:68
-end;
-if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_148, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_148, key_98, owner_3, id_90, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_148.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_98) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_148.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_98, id_90, job_7); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_7.keepLastIfActive and isRunning_1(q_148, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_148, key_98, owner_3, id_90, job_7); -- lib/deduplication.lua:82
-end;
-else
-if job_7.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_148, owner_3, job_7, id_90); -- lib/deduplication.lua:87
-local outcome_2 = 'deduplicated';
-if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_98, job_7.ttl); -- lib/deduplication.lua:90
-outcome_2 = 'extended';
-end;
-if (job_7.reschedule and lazy_1.delayed.holds(q_148, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_148, owner_3, (job_7.delay or '0')); -- lib/deduplication.lua:94
-outcome_2 = 'rescheduled';
-end;
-do
-return false, outcome_2, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_149, deid_5, parked_2)
-local jobs_5 = lazy_1.jobs;
-local json_5 = lazy_1.json;
-local numbers_6 = lazy_1.numbers;
-local id_91, name_8, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_5.nextId(q_149, 1)); -- lib/deduplication.lua:105
-if ((not id_91) or (lazy_1.notices.optional('HLEN', (q_149.base .. id_91)) ~= 0)) then -- lib/deduplication.lua:106
-id_91 = counter_1;
-end;
-local given_4 = json_5.object(opts_3); -- lib/deduplication.lua:109
-local delay_5 = json_5.number(given_4.delay); -- lib/deduplication.lua:110
-local priority_11 = json_5.number(given_4.priority);
-jobs_5.create(q_149, id_91, { ['name'] = (name_8 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_5, ['lifo'] = (given_4.lifo == true), ['delay'] = ((delay_5 >= 1) and numbers_6.format(delay_5)), ['priority'] = ((priority_11 ~= 0) and numbers_6.format(priority_11)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_149.base .. ('de:' .. deid_5)), id_91); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_149.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_150, id_92, deid_6) -- lib/deduplication.lua:120
-local key_99 = (q_150.base .. ('de:' .. deid_6)); -- lib/deduplication.lua:121
-local parked_3 = (q_150.base .. ('dn:' .. deid_6));
-if (lazy_1.notices.optional('HEXISTS', parked_3, 'data') == 1) then -- lib/deduplication.lua:122
-addParked_1(q_150, deid_6, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-if ((lazy_1.notices.optional('GET', key_99) == id_92) and (redis_call_1('PTTL', key_99) == (-1))) then -- lib/deduplication.lua:124
-redis_call_1('DEL', key_99); -- lib/deduplication.lua:125
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_151, id_93, deid_7) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_151.base .. ('de:' .. deid_7))) == id_93) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_151.base .. ('de:' .. deid_7)), (q_151.base .. ('dn:' .. deid_7))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'removal') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local queue_26 = lazy_1.queue;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_100) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_100, hashes_3.parts(key_100)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_152, id_94) -- lib/removal.lua:11
-if q_152.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_152, id_94); -- lib/removal.lua:13
-end;
-do
-return ;
-end;
-end;
-removal_1.unlink = function(q_153, id_95, how_1) -- lib/removal.lua:23
-if ((q_153.groups and lazy_1.slots.halts(q_153, id_95)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-local key_101 = (q_153.base .. id_95); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_101, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_8 = links_1[1]; -- lib/removal.lua:30
-local parentKey_17 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_17 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_153, key_101, parentKey_17); -- lib/removal.lua:32
-else
-if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_101, parentKey_17)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_153, key_101, parentKey_17); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_8 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_153, id_95, deid_8); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_153, id_95); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_154, id_96, container_20) -- lib/removal.lua:45
-queue_26.emit(q_154, 'removed', 'jobId', id_96, 'prev', (((container_20 == 'filed') and lazy_1.ready.WAIT) or container_20)); -- lib/removal.lua:46
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_155, id_97, container_21, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_155, id_97, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_155, id_97, container_21); -- lib/removal.lua:54
-removal_1.delete((q_155.base .. id_97)); -- lib/removal.lua:55
-removal_1.announce(q_155, id_97, container_21); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_156, id_98) -- lib/removal.lua:61
-local millis_6 = string.match(id_98, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_22 = (millis_6 and redis_call_1('HMGET', (q_156.base .. id_98), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_17 = (((stored_22 and stored_22[1]) and (not stored_22[2])) and queue_26.probe('ZSCORE', (q_156.base .. 'repeat'), stored_22[1])); -- lib/removal.lua:64
-if ((not score_17) or ((score_17 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_6 = lazy_1.json;
-local plan_1 = (stored_22[3] and json_6.object(stored_22[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_6.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_1 == 'jobs') then
-table_1[name_1] = (function()
-local clock_13 = lazy_1.clock;
-local queue_27 = lazy_1.queue;
-local ready_9 = lazy_1.ready;
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_157)
-if (q_157.lastId < q_157.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_157.base .. 'id'), (q_157.lastReserved - q_157.lastId)); -- lib/jobs.lua:9
-end;
-do
-return ;
-end;
-end;
-jobs_6.nextId = function(q_158, expected_1, size_8) -- lib/jobs.lua:15
-if (q_158.lastId == q_158.lastReserved) then -- lib/jobs.lua:16
-q_158.lastReserved = queue_27.probe('INCRBY', (q_158.base .. 'id'), (((expected_1 == 1) and '1') or string.format('%d', expected_1))); -- lib/jobs.lua:17
-q_158.lastId = (q_158.lastReserved - expected_1); -- lib/jobs.lua:18
-if (expected_1 > 1) then -- lib/jobs.lua:19
-queue_27.later(q_158, returnSpareIds_1); -- lib/jobs.lua:20
-end;
-end;
-local last_10 = q_158.lastId; -- lib/jobs.lua:23
-q_158.lastId = (last_10 + (size_8 or 1)); -- lib/jobs.lua:24
-do
-return (last_10 + 1); -- lib/jobs.lua:25
-end;
-end;
-jobs_6.isAutomaticId = function(id_99) -- lib/jobs.lua:28
-do
-return (string.find(id_99, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-end;
-end;
-jobs_6.idAfterMove = function(q_159, id_100) -- lib/jobs.lua:33
-do
-return ((jobs_6.isAutomaticId(id_100) and string.format('%d', jobs_6.nextId(q_159, 1))) or id_100); -- lib/jobs.lua:34
-end;
-end;
-local function restoreHistory_1(key_102, history_1)
-queue_27.each('HSET', key_102, (history_1.fields or {  })); -- lib/jobs.lua:39
-queue_27.each('RPUSH', (key_102 .. ':logs'), (history_1.log or {  })); -- lib/jobs.lua:40
-do
-return ;
-end;
-end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
-do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
-end;
-else
-if job_8.parentKey then -- lib/jobs.lua:47
-do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
-end;
-else
-if job_8.scheduler then -- lib/jobs.lua:49
-do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_6.check = function(q_160, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_160); -- lib/jobs.lua:57
-else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_160); -- lib/jobs.lua:59
-else
-ready_9.check(q_160, ((job_9.priority and tonumber(job_9.priority)) or 0)); -- lib/jobs.lua:61
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_6.create = function(q_161, id_101, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_161, job_10); -- lib/jobs.lua:74
-local name_9 = job_10.name; -- lib/jobs.lua:75
-local opts_4 = job_10.opts;
-local delay_6 = job_10.delay;
-local priority_12 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_3 = job_10.timestamp; -- lib/jobs.lua:76
-local due_6 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_3) and (delay_6 or job_10.age)) then -- lib/jobs.lua:77
-do
-local value_63, value_64 = lazy_1.delayed.times(job_10.age, delay_6); -- lib/jobs.lua:78
-timestamp_3, due_6 = value_63, value_64;
-end;
-end;
-do
-local value_65 = (timestamp_3 or clock_13.text); -- lib/jobs.lua:80
-timestamp_3 = value_65;
-end;
-local base_15 = q_161.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_7 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/jobs.lua:82
-local front_8 = (job_10.lifo and (not priority_12));
-for i_57 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
-do
-local value_66, value_67, value_68 = string.format('%d', (run_3.counter + i_57)), ARGV[(run_3.dataAt + i_57)], i_57; -- lib/jobs.lua:85
-id_101, data_4, run_3.stored = value_66, value_67, value_68;
-end;
-end;
-redis_call_1('HSET', (base_15 .. id_101), 'name', name_9, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_6 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
-if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_15 .. id_101), cjson.decode(history_2)); -- lib/jobs.lua:90
-end;
-queue_27.emit(q_161, 'added', 'jobId', id_101, 'name', name_9); -- lib/jobs.lua:92
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_161, id_101, timestamp_3); -- lib/jobs.lua:94
-else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_161, id_101, (due_6 + 0)); -- lib/jobs.lua:96
-else
-ready_9.enter(q_161, id_101, rank_7, front_8); -- lib/jobs.lua:98
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return jobs_6; -- lib/jobs.lua:103
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
@@ -4776,8 +3001,8 @@ do
 return table_1[name_1];
 end;
 end;
-local name_10 = lazy_1.call.args(1); -- scripts/read.lua:2
-local reader_1 = ((((((((lazy_1.lookups[name_10] or lazy_1.outcomes[name_10]) or lazy_1.pages[name_10]) or lazy_1.family[name_10]) or lazy_1.ages[name_10]) or lazy_1.audit[name_10]) or lazy_1.groupreads[name_10]) or lazy_1.groupaudit[name_10]) or lazy_1.search[name_10]); -- scripts/read.lua:4
+local name_2 = lazy_1.call.args(1); -- scripts/read.lua:2
+local reader_1 = ((((((((lazy_1.lookups[name_2] or lazy_1.outcomes[name_2]) or lazy_1.pages[name_2]) or lazy_1.family[name_2]) or lazy_1.ages[name_2]) or lazy_1.audit[name_2]) or lazy_1.groupreads[name_2]) or lazy_1.groupaudit[name_2]) or lazy_1.search[name_2]); -- scripts/read.lua:4
 do
 return reader_1(); -- scripts/read.lua:7
 end;

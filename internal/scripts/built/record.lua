@@ -4,22 +4,6 @@ local redis_pcall_1 = redis.pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
-local function notices_optional_1(command_1, key_1, ...)
-local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
-if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
-do
-local value_1 = (firstFault_1 or (key_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
-firstFault_1 = value_1;
-end;
-do
-return nil; -- lib/notices.lua:28
-end;
-end;
-do
-return reply_1; -- lib/notices.lua:30
-end;
-end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
 local cursor_1 = 2;
@@ -38,98 +22,16 @@ return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
-if (name_1 == 'followers') then
-table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_1 = lazy_1.numbers;
-local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_1, key_2, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_1.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_2, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_2, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_2, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_2, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_2, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_1.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_1.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_2, cap_1) -- lib/followers.lua:30
-if ((tonumber(q_2.awaitedFrom) or 0) <= (millis_2.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_2.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
-do
-return false; -- lib/followers.lua:33
-end;
-end;
-local excess_1 = nil;
-do
-local value_2 = nil;
-repeat
-local key_3 = q_2.events; -- lib/followers.lua:35
-local reply_2 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
-do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
-end;
-value_2 = nil;
-break;
-end;
-value_2 = reply_2;
-break;
-until true;
-local value_4 = value_2;
-if not value_4 then
-value_4 = 0;
-end;
-excess_1 = (value_4 - cap_1); -- lib/followers.lua:35
-end;
-if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_2.events, 'MINID', '~', q_2.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
-end;
-do
-return true; -- lib/followers.lua:40
-end;
-end;
-do
-return followers_1; -- lib/followers.lua:43
-end;
-end)();
-end;
-if (name_1 == 'numbers') then
-table_1[name_1] = (function()
-local numbers_2 = {  }; -- lib/numbers.lua:2
-local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_2.format = function(n_1) -- lib/numbers.lua:7
-do
-return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
-end;
-end;
-do
-return numbers_2; -- lib/numbers.lua:11
-end;
-end)();
-end;
 do
 return table_1[name_1];
 end;
 end;
-local key_4, defaults_1 = nil;
+local key_1, defaults_1 = nil;
 do
 cursor_1 = (cursor_1 + 2); -- lib/call.lua:16
 do
-local value_5, value_6 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
-key_4, defaults_1 = value_5, value_6;
+local value_1, value_2 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
+key_1, defaults_1 = value_1, value_2;
 end;
 end;
 repeat
@@ -150,53 +52,53 @@ return answer_1; -- scripts/record.lua:7
 end;
 break;
 end;
-local q_3, fault_1 = nil;
+local q_1, fault_1 = nil;
 repeat
 local base_1 = KEYS[1]; -- lib/call.lua:60
-local q_4 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_4) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_2 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_2) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_7, value_8 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_3, fault_1 = value_7, value_8;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_1, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_9 = meta_2[1]; -- lib/queue.lua:30
-local value_10 = meta_2[2]; -- lib/queue.lua:31
-local value_11 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_1 = meta_2[3]; -- lib/queue.lua:32
-local n_2 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_12 = ((n_2 and (n_2 == n_2)) and math.ceil(n_2)); -- lib/queue.lua:19
-value_11 = value_12;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_13 = nil;
+local value_4 = nil;
 do
-local text_2 = meta_2[4]; -- lib/queue.lua:33
-local n_3 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_14 = ((n_3 and (n_3 == n_3)) and math.ceil(n_3)); -- lib/queue.lua:19
-value_13 = value_14;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_15 = meta_2[5]; -- lib/queue.lua:34
-local value_16 = meta_2[6]; -- lib/queue.lua:35
-q_4 = { ['base'] = base_1, ['paused'] = value_9, ['eventCap'] = value_10, ['concurrency'] = value_11, ['rateMax'] = value_13, ['awaitedFrom'] = value_15, ['groups'] = value_16, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_2 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_1] = q_4; -- lib/queue.lua:78
+opened_1[base_1] = q_2; -- lib/queue.lua:78
 end;
 do
-local value_17, value_18 = q_4;
-q_3, fault_1 = value_17, value_18;
+local value_1, value_2 = q_2;
+q_1, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_3) then -- lib/call.lua:61
+if (not q_1) then -- lib/call.lua:61
 do
 return { 'error', fault_1 }; -- scripts/record.lua:7
 end;
@@ -205,36 +107,36 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_3, answer_2 = nil;
+local reply_1, answer_1 = nil;
 repeat
 do
-local value_19 = nil;
+local value_1 = nil;
 repeat
-local reply_4 = redis_pcall_1('ZADD', key_4, clock_text_1, defaults_1); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local reply_2 = redis_pcall_1('ZADD', key_1, clock_text_1, defaults_1); -- lib/notices.lua:25
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
 do
-local value_20 = (firstFault_1 or (key_4 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_20;
+local value_2 = (firstFault_1 or (key_1 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_19 = nil;
+value_1 = nil;
 break;
 end;
-value_19 = reply_4;
+value_1 = reply_2;
 break;
 until true;
-if (not value_19) then -- lib/contracts.lua:14
+if (not value_1) then -- lib/contracts.lua:14
 do
-local value_21, value_22 = {  }; -- lib/contracts.lua:15
-reply_3, answer_2 = value_21, value_22;
+local value_2, value_3 = {  }; -- lib/contracts.lua:15
+reply_1, answer_1 = value_2, value_3;
 end;
 break;
 end;
 end;
-redis_call_1('ZREMRANGEBYRANK', key_4, '0', ((-16) - 1)); -- lib/contracts.lua:17
-redis_call_1('PEXPIRE', key_4, 900000); -- lib/contracts.lua:18
+redis_call_1('ZREMRANGEBYRANK', key_1, '0', ((-16) - 1)); -- lib/contracts.lua:17
+redis_call_1('PEXPIRE', key_1, 900000); -- lib/contracts.lua:18
 do
-local value_23, value_24 = redis_call_1('ZRANGEBYSCORE', key_4, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
-reply_3, answer_2 = value_23, value_24;
+local value_1, value_2 = redis_call_1('ZRANGEBYSCORE', key_1, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
+reply_1, answer_1 = value_1, value_2;
 end;
 break;
 until true;
@@ -247,17 +149,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_3))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_3; -- scripts/record.lua:7
+return reply_1; -- scripts/record.lua:7
 end;
 break;
 end;
-local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_2 = 1, (#reply_3) do -- lib/notices.lua:39
-whole_1[(i_2 + 3)] = reply_3[i_2]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/record.lua:7

@@ -4,9 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -25,12 +23,12 @@ end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
 local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_2; -- lib/queue.lua:98
+return reply_1; -- lib/queue.lua:98
 end;
 end;
 local function trimEvents_1(q_1)
@@ -39,18 +37,18 @@ do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
 local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -66,21 +64,6 @@ redis_call_1('HSET', (q_1.base .. 'meta'), 'opts.maxLenEvents', '10000'); -- lib
 end;
 do
 return ;
-end;
-end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
 end;
 end;
 local work_1 = 0;
@@ -105,20 +88,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_3 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -129,23 +112,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_3 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -157,41 +140,41 @@ do
 end;
 end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_3, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -222,369 +205,94 @@ table_1[name_1] = (function()
 local json_1 = lazy_1.json;
 local parents_1 = lazy_1.parents;
 local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_9)
+local function linkOf_1(childKey_1, key_3)
 local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_9, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local link_1 = { ['key'] = key_3, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
 link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_1.base, link_1.id = parents_1.locate(key_9); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_3); -- lib/children.lua:18
 end;
 do
 return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_4, childKey_2, key_10)
-local id_1 = string.sub(key_10, ((#q_4.base) + 1)); -- lib/children.lua:25
-if (((q_4.base .. id_1) == key_10) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_4, childKey_2, key_4)
+local id_1 = string.sub(key_4, ((#q_4.base) + 1)); -- lib/children.lua:25
+if (((q_4.base .. id_1) == key_4) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_10, ['base'] = q_4.base, ['id'] = id_1,  }; -- lib/children.lua:27
+return { ['key'] = key_4, ['base'] = q_4.base, ['id'] = id_1,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_10); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_4); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_1)
-local value_12 = nil;
+local value_1 = nil;
 do
-local key_11 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
-local reply_6 = redis_pcall_1('SISMEMBER', key_11, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_5, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_12 = reply_6;
-end;
-do
-return (value_12 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_5, childKey_4, parentKey_2, first_1)
-local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_5, childKey_4, parentKey_2)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_1); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_3)
-redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_3 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_1.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
-end;
-end;
-children_1.isKnown = function(childKey_7, parentKey_5) -- lib/children.lua:58
-local value_13 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
-if not value_13 then
-local value_14 = nil;
-do
-local key_12 = (parentKey_5 .. ':processed');
-local reply_7 = redis_pcall_1('HEXISTS', key_12, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_12 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
-end;
-value_14 = reply_7;
-end;
-value_13 = (value_14 == 1); -- lib/children.lua:59
-end;
-local value_15 = value_13;
-if not value_15 then
-local value_16 = nil;
-do
-local key_13 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
-local reply_8 = redis_pcall_1('HEXISTS', key_13, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_13 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-value_16 = reply_8;
-end;
-value_15 = (value_16 == 1); -- lib/children.lua:60
-end;
-local value_17 = value_15;
-if not value_17 then
-do
-local key_14 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_9 = redis_pcall_1('ZSCORE', key_14, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_14 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
-end;
-value_17 = reply_9;
-end;
+value_1 = reply_1;
 end;
 do
-return value_17; -- lib/children.lua:59
+return (value_1 == 1); -- lib/children.lua:33
 end;
 end;
-children_1.completed = function(q_6, childKey_8, parentKey_6, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_6) then -- lib/children.lua:65
+children_1.isAwaited = function(childKey_4, parentKey_2) -- lib/children.lua:53
 do
-local key_15 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
-local reply_10 = redis_pcall_1('HSET', key_15, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+return (isPending_1(childKey_4, parentKey_2) and parents_1.isUnfinished(parentKey_2)); -- lib/children.lua:54
 end;
+end;
+children_1.check = function(q_5, childKey_5, parentKey_3) -- lib/children.lua:143
 do
-end;
-end;
-removePending_1(q_6, childKey_8, parentKey_6); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_1.failed = function(q_7, childKey_9, parentKey_7, reason_1) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_16 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_11 = redis_pcall_1('ZCARD', key_16); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_17 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
-local reply_12 = redis_pcall_1('HSET', key_17, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_7, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_7, childKey_9, parentKey_7); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_4, reason_2)
-local q_8 = nil;
-do
-local base_1 = link_4.base; -- lib/children.lua:100
-local q_9, fault_1 = nil;
-repeat
-local q_10 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_10) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_1.err then -- lib/queue.lua:74
-do
-local value_18, value_19 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_9, fault_1 = value_18, value_19;
-end;
-break;
-end;
-do
-local value_20 = meta_1[1]; -- lib/queue.lua:30
-local value_21 = meta_1[2]; -- lib/queue.lua:31
-local value_22 = nil;
-do
-local text_1 = meta_1[3]; -- lib/queue.lua:32
-local n_4 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
-do
-local value_23 = ((n_4 and (n_4 == n_4)) and math.ceil(n_4)); -- lib/queue.lua:19
-value_22 = value_23;
-end;
-end;
-local value_24 = nil;
-do
-local text_2 = meta_1[4]; -- lib/queue.lua:33
-local n_5 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
-do
-local value_25 = ((n_5 and (n_5 == n_5)) and math.ceil(n_5)); -- lib/queue.lua:19
-value_24 = value_25;
-end;
-end;
-local value_26 = meta_1[5]; -- lib/queue.lua:34
-local value_27 = meta_1[6]; -- lib/queue.lua:35
-q_10 = { ['base'] = base_1, ['paused'] = value_20, ['eventCap'] = value_21, ['concurrency'] = value_22, ['rateMax'] = value_24, ['awaitedFrom'] = value_26, ['groups'] = value_27, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_1] = q_10; -- lib/queue.lua:78
-end;
-do
-local value_28, value_29 = q_10;
-q_9, fault_1 = value_28, value_29;
-end;
-break;
-until true;
-if (not q_9) then -- lib/queue.lua:85
-error(fault_1, 0); -- lib/queue.lua:86
-end;
-q_8 = q_9;
-end;
-local keep_1 = json_1.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_8, link_4.id, 'waiting-children', ending_1, reason_2); -- lib/children.lua:103
-parents_1.leave(q_8, link_4.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_1.deleted = function(q_11, childKey_10, parentKey_8) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_8)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_18 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_13 = redis_pcall_1('ZCARD', key_18); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_5 = linkOf_1(childKey_10, parentKey_8); -- lib/children.lua:114
-local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_11, childKey_10, parentKey_8, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_1.isUnfinished(parentKey_8) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_3); -- lib/children.lua:118
-else
-parents_1.deferFailure(link_5, reason_3); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_8) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_8); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_8 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_1.detach = function(q_12, childKey_11, parentKey_9) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_9); -- lib/children.lua:131
-local failed_1 = nil;
-do
-local key_19 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_14 = redis_pcall_1('ZSCORE', key_19, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-failed_1 = reply_14;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_12, childKey_11, parentKey_9, true); -- lib/children.lua:134
-end;
-if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_9 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_1); -- lib/children.lua:139
-end;
-end;
-children_1.check = function(q_13, childKey_12, parentKey_10) -- lib/children.lua:143
-do
-local key_20 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
-local reply_15 = redis_pcall_1('SCARD', key_20); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:144
+local reply_1 = redis_pcall_1('SCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_21 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
-local reply_16 = redis_pcall_1('HLEN', key_21); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_3 .. ':processed'); -- lib/children.lua:145
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_22 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
-local reply_17 = redis_pcall_1('HLEN', key_22); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_22 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_3 .. ':failed'); -- lib/children.lua:146
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_23 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_18 = redis_pcall_1('ZCARD', key_23); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_3 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local reply_19 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((parentKey_10 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HLEN', parentKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((parentKey_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_1.isWaiting(placeOf_1(q_13, childKey_12, parentKey_10)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_1.reopen = function(q_14, childKey_13, parentKey_11) -- lib/children.lua:153
-children_1.check(q_14, childKey_13, parentKey_11); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_11 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_11 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_11 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_14, childKey_13, parentKey_11)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_1.attach = function(q_15, childKey_14, parentKey_12) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_12 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_15, childKey_14, parentKey_12)); -- lib/children.lua:170
-end;
+parents_1.isWaiting(placeOf_1(q_5, childKey_5, parentKey_3)); -- lib/children.lua:149
 do
 return ;
 end;
@@ -596,286 +304,236 @@ end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_2 = lazy_1.json;
+local json_1 = lazy_1.json;
 local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local groups_1 = {  }; -- lib/groups.lua:11
 groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_1.write = function(key_24, fields_1, deleted_1) -- lib/groups.lua:21
+groups_1.write = function(key_3, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_4 = 0;
-local n_6 = (#fields_1); -- lib/queue.lua:164
-for i_5 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_6) and (i_5 + 999)) or n_6); -- lib/queue.lua:166
-if key_24 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('HSET', key_24, unpack(fields_1, i_5, last_4))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('HSET', unpack(fields_1, i_5, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_30 = sum_4;
+local value_1 = sum_1;
 end;
 end;
 deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_5 = 0;
-local n_7 = (#deleted_1); -- lib/queue.lua:164
-for i_6 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_6 + 999) < n_7) and (i_6 + 999)) or n_7); -- lib/queue.lua:166
-if key_24 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('HDEL', key_24, unpack(deleted_1, i_6, last_5))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('HDEL', unpack(deleted_1, i_6, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_31 = sum_5;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_1.keysOf = function(q_16) -- lib/groups.lua:32
-local prefix_1, name_2 = string.match(q_16.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+groups_1.keysOf = function(q_4) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_1.open = function(q_17) -- lib/groups.lua:41
-if (not q_17.grouping) then -- lib/groups.lua:42
-local keys_1 = groups_1.keysOf(q_17); -- lib/groups.lua:43
+groups_1.open = function(q_5) -- lib/groups.lua:41
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_5); -- lib/groups.lua:43
 do
-local key_25 = keys_1.states; -- lib/groups.lua:44
-local reply_20 = redis_pcall_1('HLEN', key_25); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_26 = keys_1.slots; -- lib/groups.lua:45
-local reply_21 = redis_pcall_1('HLEN', key_26); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_27 = keys_1.ring; -- lib/groups.lua:46
-local reply_22 = redis_pcall_1('ZCARD', key_27); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_28 = keys_1.timers; -- lib/groups.lua:47
-local reply_23 = redis_pcall_1('ZCARD', key_28); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_17.grouping = { ['keys'] = keys_1, ['rules'] = ((q_17.groups and json_2.object(q_17.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_17.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_1.declare = function(q_18, rules_1, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_1.keysOf(q_18).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_18.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_18.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_18.groups ~= rules_1) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_18.base .. 'meta'), 'groupRules', rules_1); -- lib/groups.lua:68
-q_18.groups = rules_1; -- lib/groups.lua:69
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = ((q_5.groups and json_1.object(q_5.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_5.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_1.isServed = function(q_19) -- lib/groups.lua:73
+groups_1.lineOf = function(q_6, key_4) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_1.keysOf(q_19).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_6.grouping or groups_1.open(q_6)).keys.stem .. (':' .. (key_4 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_1.lineOf = function(q_20, key_29) -- lib/groups.lua:78
-do
-return ((q_20.grouping or groups_1.open(q_20)).keys.stem .. (':' .. (key_29 .. ':line'))); -- lib/groups.lua:79
-end;
-end;
-groups_1.parseState = function(text_3) -- lib/groups.lua:82
-local state_1 = ((text_3 and json_2.object(text_3)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
 state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
 state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
 return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_1.room = function(rules_2, state_2) -- lib/groups.lua:90
-if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_1.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_1 = state_2.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_2.ordered and 1) or state_2.concurrency) or rules_2.concurrency); -- lib/groups.lua:95
-if cap_3 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_3 - state_2.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_1.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_32 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_32;
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
 return room_1; -- lib/groups.lua:104
 end;
 end;
-groups_1.countStart = function(rules_3, state_3) -- lib/groups.lua:108
-local windowMs_1 = (state_3.rateMs or rules_3.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_3.windowEnd and (state_3.windowEnd > millis_1.now)))) then -- lib/groups.lua:110
-state_3.windowEnd = (millis_1.ceiling + windowMs_1); -- lib/groups.lua:111
-state_3.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_3.starts = (state_3.starts + 1); -- lib/groups.lua:114
-end;
-end;
-do
-return ;
-end;
-end;
 local function nextPlace_1(all_1)
 if (not all_1.lastPlace) then -- lib/groups.lua:121
-local last_6 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_6 and (last_6 + 0)) or 0)); -- lib/groups.lua:123
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
 all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
 return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_1.sendToBack = function(q_21, group_1) -- lib/groups.lua:130
-group_1.place = nextPlace_1(q_21.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_1.newcomers = function(q_22) -- lib/groups.lua:135
-local all_2 = q_22.grouping; -- lib/groups.lua:136
-local found_1 = {  };
-for __1, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:137
-if ((not group_2.state.inRing) and (groups_1.room(all_2.rules, group_2.state) > 0)) then -- lib/groups.lua:138
-found_1[((#found_1) + 1)] = group_2; -- lib/groups.lua:139
-end;
-end;
-do
-return found_1; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_3)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __2, group_3 in ipairs(all_3.loaded) do -- lib/groups.lua:148
-local state_4 = group_3.state; -- lib/groups.lua:149
-if (groups_1.room(all_3.rules, state_4) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_3.place or (not state_4.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_1.format((group_3.place or nextPlace_1(all_3))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_3.key; -- lib/groups.lua:154
-state_4.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_4.inRing or state_4.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_3.key; -- lib/groups.lua:158
-state_4.inRing = nil; -- lib/groups.lua:159
-state_4.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_30 = all_3.keys.ring; -- lib/groups.lua:163
-local sum_6 = 0;
-local n_8 = (#joining_1); -- lib/queue.lua:164
-for i_7 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_7 + 999) < n_8) and (i_7 + 999)) or n_8); -- lib/queue.lua:166
-if key_30 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('ZADD', key_30, unpack(joining_1, i_7, last_7))); -- lib/queue.lua:168
+local key_5 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_5, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('ZADD', unpack(joining_1, i_7, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_33 = sum_6;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_31 = all_3.keys.ring; -- lib/groups.lua:164
-local sum_7 = 0;
-local n_9 = (#leaving_1); -- lib/queue.lua:164
-for i_8 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_8 + 999) < n_9) and (i_8 + 999)) or n_9); -- lib/queue.lua:166
-if key_31 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZREM', key_31, unpack(leaving_1, i_8, last_8))); -- lib/queue.lua:168
+local key_5 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('ZREM', unpack(leaving_1, i_8, last_8))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_34 = sum_7;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_1.nextLook = function(rules_4, state_5) -- lib/groups.lua:169
-local rateMax_2 = (state_5.rateMax or rules_4.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_5.waiting == 0) and (state_5.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_5.waiting > 0) and rateMax_2) and state_5.windowEnd) and (state_5.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_1 = math.max((state_5.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_5.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
 return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_23, group_4)
-local all_4 = q_23.grouping; -- lib/groups.lua:178
-local state_6 = group_4.state;
-if (state_6.windowEnd and (state_6.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
-state_6.windowEnd = nil; -- lib/groups.lua:180
-state_6.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_7, group_1)
+local all_3 = q_7.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_6.restEnd and (state_6.restEnd <= millis_1.now)) then -- lib/groups.lua:183
-state_6.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_2 = groups_1.nextLook(all_4.rules, state_6); -- lib/groups.lua:186
-if (due_2 and (due_2 ~= state_6.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_4.keys.timers, numbers_1.format(due_2), group_4.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_32 = (q_23.base .. 'marker'); -- lib/ready.lua:94
-local reply_24 = redis_pcall_1('ZADD', key_32, due_2, '1'); -- lib/notices.lua:25
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/notices.lua:26
+local key_5 = (q_7.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_5, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_35 = (firstFault_1 or (key_32 .. (': ' .. reply_24.err))); -- lib/notices.lua:27
-firstFault_1 = value_35;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -889,49 +547,49 @@ do
 end;
 end;
 else
-if ((not due_2) and state_6.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_4.keys.timers, group_4.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_6.timer = due_2; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_1.isBlank = function(state_7) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_7.waiting == 0) and (state_7.active == 0)) and (not ((((state_7.timer or state_7.paused) or state_7.concurrency) or state_7.rateMax) or state_7.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_8)
-for field_1 in pairs(state_8) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_8); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_8.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_8.waiting, state_8.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_1.flush = function(q_24) -- lib/groups.lua:214
-local all_5 = q_24.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_8) -- lib/groups.lua:214
+local all_3 = q_8.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_5.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_5) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_24[flushAndSignal_1]) then -- lib/queue.lua:120
-q_24[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -941,102 +599,57 @@ end;
 end;
 end;
 end;
-for __3, group_5 in ipairs(all_5.loaded) do -- lib/groups.lua:221
-local state_9 = group_5.state; -- lib/groups.lua:222
-if ((state_9.timer or state_9.windowEnd) or state_9.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_24, group_5); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_8, group_2); -- lib/groups.lua:224
 end;
-if (not groups_1.isBlank(state_9)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_5.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_9); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_5.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_5.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_1.write(all_5.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_5.byKey, all_5.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_1.load = function(q_25, keys_2) -- lib/groups.lua:238
-local all_6 = groups_1.open(q_25); -- lib/groups.lua:239
+groups_1.load = function(q_9, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_9); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_9 = 1, (#keys_2) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_6.byKey[keys_2[i_9]]) and keys_2[i_9]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_6.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_10, key_33 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_6.byKey[key_33]) then -- lib/groups.lua:245
-local group_6 = { ['key'] = key_33, ['state'] = groups_1.parseState(stored_2[i_10]), ['isStored'] = stored_2[i_10], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_6.byKey[key_33] = group_6; -- lib/groups.lua:251
-all_6.loaded[((#all_6.loaded) + 1)] = group_6; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_5 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_5]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_5, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_5] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
 local step_1 = groups_1.flush; -- lib/groups.lua:255
-if (not q_25[step_1]) then -- lib/queue.lua:120
-q_25[step_1] = true; -- lib/queue.lua:121
+if (not q_9[step_1]) then -- lib/queue.lua:120
+q_9[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_25; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-return all_6.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_1.get = function(q_26, key_34) -- lib/groups.lua:259
+groups_1.get = function(q_10, key_5) -- lib/groups.lua:259
 do
-return (groups_1.open(q_26).byKey[key_34] or groups_1.load(q_26, { key_34 })[key_34]); -- lib/groups.lua:260
-end;
-end;
-groups_1.wake = function(q_27) -- lib/groups.lua:264
-local timers_1 = groups_1.open(q_27).keys.timers; -- lib/groups.lua:265
-local due_3 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_1.load(q_27, due_3); -- lib/groups.lua:267
-for __4, key_35 in ipairs(due_3) do -- lib/groups.lua:268
-byKey_1[key_35].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_1.nextDue = function(q_28) -- lib/groups.lua:275
-local timers_2 = groups_1.open(q_28).keys.timers; -- lib/groups.lua:276
-groups_1.flush(q_28); -- lib/groups.lua:277
-local score_1 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_1 and (score_1 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_1.deleteSome = function(q_29) -- lib/groups.lua:283
-local keys_3 = groups_1.open(q_29).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_3.states, '500') or {  }); -- lib/groups.lua:285
-for __5, key_36 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_1.lineOf(q_29, key_36)); -- lib/groups.lua:287
-end;
-do
-local key_37 = keys_3.states; -- lib/groups.lua:289
-local sum_8 = 0;
-local n_10 = (#sample_1); -- lib/queue.lua:164
-for i_11 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_11 + 999) < n_10) and (i_11 + 999)) or n_10); -- lib/queue.lua:166
-if key_37 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('HDEL', key_37, unpack(sample_1, i_11, last_9))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('HDEL', unpack(sample_1, i_11, last_9))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_36 = sum_8;
-end;
-end;
-do
-return ((#sample_1) == 0); -- lib/groups.lua:290
+return (groups_1.open(q_10).byKey[key_5] or groups_1.load(q_10, { key_5 })[key_5]); -- lib/groups.lua:260
 end;
 end;
 do
@@ -1046,34 +659,34 @@ end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
+local groups_1 = lazy_1.groups;
 local slots_1 = {  }; -- lib/slots.lua:8
-local function flush_1(q_30)
-local all_7 = q_30.grouping; -- lib/slots.lua:11
+local function flush_1(q_4)
+local all_1 = q_4.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __6, id_2 in ipairs(all_7.changedSlots) do -- lib/slots.lua:12
-if all_7.slotOf[id_2] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_2; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_7.slotOf[id_2]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_2; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_2.write(all_7.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_31, id_3, key_38)
-local all_8 = q_31.grouping; -- lib/slots.lua:24
-all_8.slotOf[id_3] = key_38; -- lib/slots.lua:25
-all_8.changedSlots[((#all_8.changedSlots) + 1)] = id_3; -- lib/slots.lua:26
+local function assign_1(q_5, id_1, key_3)
+local all_1 = q_5.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_3; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_31[flush_1]) then -- lib/queue.lua:120
-q_31[flush_1] = true; -- lib/queue.lua:121
+if (not q_5[flush_1]) then -- lib/queue.lua:120
+q_5[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1082,51 +695,43 @@ do
 return ;
 end;
 end;
-slots_1.load = function(q_32, ids_1) -- lib/slots.lua:31
-local all_9 = groups_2.open(q_32); -- lib/slots.lua:32
-local keys_4 = {  };
-local stored_3 = (ids_1[1] and redis_call_1('HMGET', all_9.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
-for i_12, id_4 in ipairs(ids_1) do -- lib/slots.lua:34
-if (all_9.slotOf[id_4] == nil) then -- lib/slots.lua:35
-all_9.slotOf[id_4] = stored_3[i_12]; -- lib/slots.lua:36
+slots_1.load = function(q_6, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_6); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_4[((#keys_4) + 1)] = (all_9.slotOf[id_4] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_2.load(q_32, keys_4); -- lib/slots.lua:40
+groups_1.load(q_6, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_1.groupOf = function(q_33, id_5) -- lib/slots.lua:44
-local slotOf_1 = (q_33.grouping or groups_2.open(q_33)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_5] == nil) then -- lib/slots.lua:46
-slots_1.load(q_33, { id_5 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_7, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_7.grouping or groups_1.open(q_7)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_7, { id_2 }); -- lib/slots.lua:47
 end;
-local key_39 = slotOf_1[id_5]; -- lib/slots.lua:49
+local key_4 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_39 and (q_33.grouping.byKey[key_39] or groups_2.get(q_33, key_39))); -- lib/slots.lua:50
+return (key_4 and (q_7.grouping.byKey[key_4] or groups_1.get(q_7, key_4))); -- lib/slots.lua:50
 end;
 end;
-slots_1.take = function(q_34, group_7, id_6) -- lib/slots.lua:53
-group_7.state.active = (group_7.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_34.grouping.rules, group_7.state); -- lib/slots.lua:55
-assign_1(q_34, id_6, group_7.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_1.setHalted = function(q_35, group_8, id_7) -- lib/slots.lua:60
-if (group_8.state.halted ~= id_7) then -- lib/slots.lua:61
-group_8.state.halted = id_7; -- lib/slots.lua:62
+slots_1.setHalted = function(q_8, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_7 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_40 = (q_35.grouping.keys.stem .. ':halted');
-local value_37 = group_8.key;
-local reply_25 = redis_pcall_1(command_4, key_40, value_37); -- lib/notices.lua:25
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
+local command_3 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_4 = (q_8.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_3, key_4, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_38 = (firstFault_1 or (key_40 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_38;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1141,59 +746,20 @@ do
 return ;
 end;
 end;
-slots_1.release = function(q_36, id_8) -- lib/slots.lua:68
-local group_9 = slots_1.groupOf(q_36, id_8); -- lib/slots.lua:69
-if (not group_9) then -- lib/slots.lua:70
+slots_1.release = function(q_9, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_9, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_9.state.active = math.max((group_9.state.active - 1), 0); -- lib/slots.lua:73
-if (group_9.state.halted == id_8) then -- lib/slots.lua:74
-slots_1.setHalted(q_36, group_9, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_9, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_36, id_8, false); -- lib/slots.lua:77
+assign_1(q_9, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
-end;
-end;
-slots_1.halts = function(q_37, id_9) -- lib/slots.lua:82
-local rules_5 = groups_2.open(q_37).rules; -- lib/slots.lua:83
-do
-return ((rules_5.ordered and (not rules_5.continue)) and slots_1.groupOf(q_37, id_9)); -- lib/slots.lua:84
-end;
-end;
-slots_1.endingFor = function(q_38, id_10, asked_1) -- lib/slots.lua:88
-if (((slots_1.groupOf(q_38, id_10) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_38, id_10)) then -- lib/slots.lua:89
-do
-return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
-end;
-end;
-do
-return asked_1; -- lib/slots.lua:92
-end;
-end;
-slots_1.finish = function(q_39, id_11, to_1) -- lib/slots.lua:96
-local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_39, id_11)); -- lib/slots.lua:97
-if halted_1 then -- lib/slots.lua:98
-slots_1.setHalted(q_39, halted_1, id_11); -- lib/slots.lua:99
-else
-slots_1.release(q_39, id_11); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_1.requeue = function(q_40, id_12, ending_2) -- lib/slots.lua:106
-local group_10 = slots_1.groupOf(q_40, id_12); -- lib/slots.lua:107
-if (group_10 and ending_2.rest) then -- lib/slots.lua:108
-group_10.state.restEnd = math.max((group_10.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
-end;
-if ((not q_40.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
-slots_1.release(q_40, id_12); -- lib/slots.lua:112
-end;
-do
-return ;
 end;
 end;
 do
@@ -1204,44 +770,44 @@ end;
 if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_4)
-local done_1, value_39 = pcall_1(cjson.decode, text_4); -- lib/groupkeys.lua:9
+local function decode_1(text_1)
+local done_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/groupkeys.lua:9
 if (not done_1) then -- lib/groupkeys.lua:10
 do
-local value_40, value_41 = pcall_1(cjson.decode, (string.gsub(text_4, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_1, value_39 = value_40, value_41;
+local value_2, value_3 = pcall_1(cjson.decode, (string.gsub(text_1, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_1, value_1 = value_2, value_3;
 end;
 end;
 do
-return (done_1 and value_39); -- lib/groupkeys.lua:14
+return (done_1 and value_1); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_42, path_1)
-local found_2 = value_42;
-for i_13 = 1, (#path_1) do -- lib/groupkeys.lua:19
+local function follow_1(value_1, path_1)
+local found_1 = value_1;
+for i_1 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_43 = ((type_1(found_2) == 'table') and found_2[path_1[i_13]]); -- lib/groupkeys.lua:20
-found_2 = value_43;
+local value_2 = ((type_1(found_1) == 'table') and found_1[path_1[i_1]]); -- lib/groupkeys.lua:20
+found_1 = value_2;
 end;
 end;
 do
-return found_2; -- lib/groupkeys.lua:22
+return found_1; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_44)
-if ((type_1(value_44) == 'string') and ((#value_44) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_2)
+if ((type_1(value_2) == 'string') and ((#value_2) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_44)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_2)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_44) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_2) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_44 ~= '') and value_44) or nil); -- lib/groupkeys.lua:30
+return (((value_2 ~= '') and value_2) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_44) == 'number') and ((value_44 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_2) == 'number') and ((value_2 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_44); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_2); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -1256,7 +822,7 @@ do
 return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
 end;
 end;
-groupkeys_1.of = function(rules_6, data_1, opts_1) -- lib/groupkeys.lua:42
+groupkeys_1.of = function(rules_1, data_1, opts_1) -- lib/groupkeys.lua:42
 local given_2 = ((opts_1 and string.find(opts_1, '"group"', 1, true)) and follow_1(decode_1(opts_1), { 'group', 'id' })); -- lib/groupkeys.lua:43
 local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
 if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
@@ -1264,7 +830,7 @@ do
 return asKey_1(given_2); -- lib/groupkeys.lua:46
 end;
 end;
-local inData_1 = (rules_6.by and follow_1(decode_1(data_1), rules_6.by)); -- lib/groupkeys.lua:48
+local inData_1 = (rules_1.by and follow_1(decode_1(data_1), rules_1.by)); -- lib/groupkeys.lua:48
 if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
 do
 return asKey_1(given_2); -- lib/groupkeys.lua:50
@@ -1274,10 +840,10 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_7, jobKey_1) -- lib/groupkeys.lua:57
-local stored_4 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+groupkeys_1.read = function(rules_2, jobKey_1) -- lib/groupkeys.lua:57
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_4[1] or (stored_4[2] and groupkeys_1.of(rules_7, stored_4[2], stored_4[3]))) or ''), (#(stored_4[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_2, stored_1[2], stored_1[3]))) or ''), (#(stored_1[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -1287,58 +853,58 @@ end)();
 end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_41) -- lib/parents.lua:11
-if (not q_41.canWait) then -- lib/parents.lua:12
+local parents_1 = {  }; -- lib/parents.lua:8
+parents_1.check = function(q_4) -- lib/parents.lua:11
+if (not q_4.canWait) then -- lib/parents.lua:12
 do
-local key_41 = (q_41.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_26 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_41.canWait = true; -- lib/parents.lua:14
+q_4.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_2.enter = function(q_42, id_13, since_1, prev_1) -- lib/parents.lua:18
-if (q_42.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_42, id_13); -- lib/parents.lua:21
+parents_1.enter = function(q_5, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_5.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_5, id_1); -- lib/parents.lua:21
 end;
 do
-local key_42 = (q_42.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_27 = redis_pcall_1('ZADD', key_42, since_1, id_13); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_3, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_42.events) then -- lib/queue.lua:154
-q_42.events = (q_42.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_42[trimEvents_1]) then -- lib/queue.lua:120
-q_42[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_42; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_43 = q_42.events; -- lib/queue.lua:158
-local reply_28 = redis_pcall_1('XADD', key_43, '*', 'event', 'waiting-children', 'jobId', id_13, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_45 = (firstFault_1 or (key_43 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
-firstFault_1 = value_45;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1351,25 +917,25 @@ until true;
 end;
 else
 do
-if (not q_42.events) then -- lib/queue.lua:154
-q_42.events = (q_42.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_42[trimEvents_1]) then -- lib/queue.lua:120
-q_42[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_42; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_44 = q_42.events; -- lib/queue.lua:158
-local reply_29 = redis_pcall_1('XADD', key_44, '*', 'event', 'waiting-children', 'jobId', id_13); -- lib/notices.lua:25
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_46 = (firstFault_1 or (key_44 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
-firstFault_1 = value_46;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1385,1004 +951,99 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_45) -- lib/parents.lua:32
-local base_2, id_14 = string.match(key_45, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_45, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+parents_1.locate = function(key_3) -- lib/parents.lua:32
+local base_1, id_2 = string.match(key_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_14 or key_45); -- lib/parents.lua:38
+return (base_1 or ''), (id_2 or key_3); -- lib/parents.lua:38
 end;
 end;
-parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
+parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_46 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_47 = link_6.id;
-local reply_30 = redis_pcall_1('ZSCORE', key_46, value_47); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
+local key_4 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_4, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_30; -- lib/parents.lua:42
+return reply_1; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_2.isUnfinished = function(key_47) -- lib/parents.lua:46
-local stored_5 = nil;
+parents_1.isUnfinished = function(key_4) -- lib/parents.lua:46
+local stored_1 = nil;
 do
-local reply_31 = redis_pcall_1('HMGET', key_47, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_5 = reply_31;
+stored_1 = reply_1;
 end;
 do
-return (stored_5[1] and (not stored_5[2])); -- lib/parents.lua:48
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_43, id_15, from_1) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_43.base .. from_1), id_15); -- lib/parents.lua:53
-if q_43.moved then -- lib/parents.lua:54
-q_43.moved[id_15] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_2.release = function(link_7, from_2, first_2) -- lib/parents.lua:61
-local q_44 = nil;
-do
-local base_3 = link_7.base; -- lib/parents.lua:62
-local q_45, fault_2 = nil;
-repeat
-local q_46 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_46) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
-do
-local value_48, value_49 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_45, fault_2 = value_48, value_49;
-end;
-break;
-end;
-do
-local value_50 = meta_2[1]; -- lib/queue.lua:30
-local value_51 = meta_2[2]; -- lib/queue.lua:31
-local value_52 = nil;
-do
-local text_5 = meta_2[3]; -- lib/queue.lua:32
-local n_11 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
-do
-local value_53 = ((n_11 and (n_11 == n_11)) and math.ceil(n_11)); -- lib/queue.lua:19
-value_52 = value_53;
-end;
-end;
-local value_54 = nil;
-do
-local text_6 = meta_2[4]; -- lib/queue.lua:33
-local n_12 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
-do
-local value_55 = ((n_12 and (n_12 == n_12)) and math.ceil(n_12)); -- lib/queue.lua:19
-value_54 = value_55;
-end;
-end;
-local value_56 = meta_2[5]; -- lib/queue.lua:34
-local value_57 = meta_2[6]; -- lib/queue.lua:35
-q_46 = { ['base'] = base_3, ['paused'] = value_50, ['eventCap'] = value_51, ['concurrency'] = value_52, ['rateMax'] = value_54, ['awaitedFrom'] = value_56, ['groups'] = value_57, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_3] = q_46; -- lib/queue.lua:78
-end;
-do
-local value_58, value_59 = q_46;
-q_45, fault_2 = value_58, value_59;
-end;
-break;
-until true;
-if (not q_45) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
-end;
-q_44 = q_45;
-end;
-local stored_6 = nil;
-do
-local key_48 = link_7.key; -- lib/parents.lua:63
-local reply_32 = redis_pcall_1('HMGET', key_48, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
-end;
-stored_6 = reply_32;
-end;
-local keepsDelay_1 = (((not first_2) and (from_2 ~= 'delayed')) and (stored_6[1] ~= '0')); -- lib/parents.lua:64
-local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_6[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_1 = nil;
-do
-local value_60 = (first_2 and 0); -- lib/parents.lua:66
-if not value_60 then
-repeat
-local stored_7 = stored_6[2];
-if (stored_7 == '0') then -- lib/ready.lua:137
-value_60 = 0;
-break;
-end;
-local priority_2 = ((stored_7 and tonumber(stored_7)) or 0); -- lib/ready.lua:140
-do
-local value_61 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
-value_60 = value_61;
-end;
-break;
-until true;
-end;
-priority_1 = value_60;
-end;
-local front_1 = ((priority_1 == 0) and (not q_44.groups)); -- lib/parents.lua:68
-if (delay_1 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_44); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_44, link_7.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
-else
-if (not stored_6[3]) then -- lib/parents.lua:72
-do
-local id_16 = link_7.id; -- lib/parents.lua:74
-do
-do
-if ((0 == 0) and (not q_44.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_1 = (q_44.base .. 'wait'); -- lib/ready.lua:33
-if (not q_44.paused) then -- lib/ready.lua:34
-list_1 = wait_1;
-break;
-end;
-local paused_1 = (q_44.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_44.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_1;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_33 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.readyList = list_1; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_44.canRank)) then -- lib/ready.lua:52
-do
-local key_49 = (q_44.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_34 = redis_pcall_1('ZCARD', key_49); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_50 = (q_44.base .. 'pc'); -- lib/ready.lua:54
-local reply_35 = redis_pcall_1('STRLEN', key_50); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_44.readyList, id_16); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
-do
-local value_62 = q_44.unlisted; -- lib/ready.lua:103
-if not value_62 then
-repeat
-do
-end;
-value_62 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_2 = value_62;
-end;
-ids_2[((#ids_2) + 1)] = id_16; -- lib/ready.lua:104
-q_44.unlisted = ids_2; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_44.base .. 'prioritized'), (0 * 4294967296), id_16); -- lib/ready.lua:107
-end;
-end;
-do
-do
-if (not q_44[flushAndSignal_1]) then -- lib/queue.lua:120
-q_44[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_44.events) then -- lib/queue.lua:154
-q_44.events = (q_44.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_44[trimEvents_1]) then -- lib/queue.lua:120
-q_44[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_51 = q_44.events; -- lib/queue.lua:158
-local reply_36 = redis_pcall_1('XADD', key_51, '*', 'event', 'waiting', 'jobId', id_16, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/notices.lua:26
-do
-local value_63 = (firstFault_1 or (key_51 .. (': ' .. reply_36.err))); -- lib/notices.lua:27
-firstFault_1 = value_63;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (from_2 == 'delayed') then -- lib/parents.lua:75
-do
-local id_17 = link_7.id; -- lib/parents.lua:76
-do
-if ((priority_1 == 0) and (not q_44.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_2 = (q_44.base .. 'wait'); -- lib/ready.lua:33
-if (not q_44.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
-break;
-end;
-local paused_2 = (q_44.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_44.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_37 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_44.canRank)) then -- lib/ready.lua:52
-do
-local key_52 = (q_44.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_38 = redis_pcall_1('ZCARD', key_52); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_53 = (q_44.base .. 'pc'); -- lib/ready.lua:54
-local reply_39 = redis_pcall_1('STRLEN', key_53); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_44.base .. id_17), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_44.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_3 = (q_44.base .. 'wait'); -- lib/ready.lua:33
-if (not q_44.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
-break;
-end;
-local paused_3 = (q_44.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_44.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_40 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_44.canRank)) then -- lib/ready.lua:52
-do
-local key_54 = (q_44.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_41 = redis_pcall_1('ZCARD', key_54); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_55 = (q_44.base .. 'pc'); -- lib/ready.lua:54
-local reply_42 = redis_pcall_1('STRLEN', key_55); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_44.readyList, id_17); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
-do
-local value_64 = q_44.unlisted; -- lib/ready.lua:103
-if not value_64 then
-repeat
-do
-end;
-value_64 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_3 = value_64;
-end;
-ids_3[((#ids_3) + 1)] = id_17; -- lib/ready.lua:104
-q_44.unlisted = ids_3; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_44.base .. 'prioritized'), (priority_1 * 4294967296), id_17); -- lib/ready.lua:107
-else
-local entries_2 = (q_44.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_17; -- lib/ready.lua:111
-q_44.unranked = entries_2; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_44[flushAndSignal_1]) then -- lib/queue.lua:120
-q_44[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_44.events) then -- lib/queue.lua:154
-q_44.events = (q_44.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_44[trimEvents_1]) then -- lib/queue.lua:120
-q_44[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_56 = q_44.events; -- lib/queue.lua:158
-local reply_43 = redis_pcall_1('XADD', key_56, '*', 'event', 'waiting', 'jobId', id_17, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/notices.lua:26
-do
-local value_65 = (firstFault_1 or (key_56 .. (': ' .. reply_43.err))); -- lib/notices.lua:27
-firstFault_1 = value_65;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_18 = link_7.id; -- lib/parents.lua:78
-do
-if ((priority_1 == 0) and (not q_44.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
-repeat
-local wait_4 = (q_44.base .. 'wait'); -- lib/ready.lua:33
-if (not q_44.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
-break;
-end;
-local paused_4 = (q_44.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
-break;
-else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_44.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
-break;
-end;
-end;
-list_4 = paused_4;
-break;
-until true;
-do
-local reply_44 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.readyList = list_4; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_44.canRank)) then -- lib/ready.lua:52
-do
-local key_57 = (q_44.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_45 = redis_pcall_1('ZCARD', key_57); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_58 = (q_44.base .. 'pc'); -- lib/ready.lua:54
-local reply_46 = redis_pcall_1('STRLEN', key_58); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_44.base .. id_18), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_44.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
-repeat
-local wait_5 = (q_44.base .. 'wait'); -- lib/ready.lua:33
-if (not q_44.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
-break;
-end;
-local paused_5 = (q_44.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
-break;
-else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_44.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
-break;
-end;
-end;
-list_5 = paused_5;
-break;
-until true;
-do
-local reply_47 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.readyList = list_5; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_44.canRank)) then -- lib/ready.lua:52
-do
-local key_59 = (q_44.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_48 = redis_pcall_1('ZCARD', key_59); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_60 = (q_44.base .. 'pc'); -- lib/ready.lua:54
-local reply_49 = redis_pcall_1('STRLEN', key_60); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_44.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_44.readyList, id_18); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_4 = nil;
-do
-local value_66 = q_44.unlisted; -- lib/ready.lua:103
-if not value_66 then
-repeat
-do
-end;
-value_66 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_4 = value_66;
-end;
-ids_4[((#ids_4) + 1)] = id_18; -- lib/ready.lua:104
-q_44.unlisted = ids_4; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_44.base .. 'prioritized'), (priority_1 * 4294967296), id_18); -- lib/ready.lua:107
-else
-local entries_3 = (q_44.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_18; -- lib/ready.lua:111
-q_44.unranked = entries_3; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_44[flushAndSignal_1]) then -- lib/queue.lua:120
-q_44[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_44.events) then -- lib/queue.lua:154
-q_44.events = (q_44.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_44[trimEvents_1]) then -- lib/queue.lua:120
-q_44[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_61 = q_44.events; -- lib/queue.lua:158
-local reply_50 = redis_pcall_1('XADD', key_61, '*', 'event', 'waiting', 'jobId', id_18, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
-do
-local value_67 = (firstFault_1 or (key_61 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
-firstFault_1 = value_67;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-parents_2.leave(q_44, link_7.id, from_2); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_2.deferFailure = function(link_8, reason_4) -- lib/parents.lua:84
-if (not parents_2.isUnfinished(link_8.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
-parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_68 = nil;
-do
-local value_69 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_70 = nil;
-do
-local base_4 = link_8.base;
-local q_47, fault_3 = nil;
-repeat
-local q_48 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_48) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
-do
-local value_71, value_72 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_47, fault_3 = value_71, value_72;
-end;
-break;
-end;
-do
-local value_73 = meta_3[1]; -- lib/queue.lua:30
-local value_74 = meta_3[2]; -- lib/queue.lua:31
-local value_75 = nil;
-do
-local text_7 = meta_3[3]; -- lib/queue.lua:32
-local n_13 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
-do
-local value_76 = ((n_13 and (n_13 == n_13)) and math.ceil(n_13)); -- lib/queue.lua:19
-value_75 = value_76;
-end;
-end;
-local value_77 = nil;
-do
-local text_8 = meta_3[4]; -- lib/queue.lua:33
-local n_14 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
-do
-local value_78 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_77 = value_78;
-end;
-end;
-local value_79 = meta_3[5]; -- lib/queue.lua:34
-local value_80 = meta_3[6]; -- lib/queue.lua:35
-q_48 = { ['base'] = base_4, ['paused'] = value_73, ['eventCap'] = value_74, ['concurrency'] = value_75, ['rateMax'] = value_77, ['awaitedFrom'] = value_79, ['groups'] = value_80, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_48; -- lib/queue.lua:78
-end;
-do
-local value_81, value_82 = q_48;
-q_47, fault_3 = value_81, value_82;
-end;
-break;
-until true;
-if (not q_47) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
-end;
-value_70 = q_47;
-end;
-value_68 = value_69(value_70, link_8.id); -- lib/parents.lua:89
-end;
-if value_68 then
-parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_8.key, 'defa', reason_4); -- lib/parents.lua:92
-redis_call_1('HDEL', link_8.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_2.reopen = function(link_9) -- lib/parents.lua:98
-if ((not parents_2.isUnfinished(link_9.key)) or parents_2.isWaiting(link_9)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_9.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_9.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_9.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_9.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_2.holdBack = function(q_49, id_19) -- lib/parents.lua:112
-local key_62 = (q_49.base .. id_19); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_62 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_1 = pcall_1(parents_2.enter, q_49, id_19, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_2) then -- lib/parents.lua:117
-do
-do
-local value_83 = firstFault_1;
-if not value_83 then
-do
-local text_9 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
-value_83 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_83;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_49, id_19); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_62, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_63)
-local failed_2 = redis_call_1('ZRANGE', (key_63 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_14 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_14]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_14] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.mustWait = function(q_50, key_64) -- lib/parents.lua:141
-local children_2 = nil;
-do
-local value_84 = nil;
-do
-local key_65 = (key_64 .. ':dependencies'); -- lib/parents.lua:142
-local reply_51 = redis_pcall_1('SCARD', key_65); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-value_84 = reply_51;
-end;
-local value_85 = nil;
-do
-local key_66 = (key_64 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_52 = redis_pcall_1('ZCARD', key_66); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-value_85 = reply_52;
-end;
-children_2 = (value_84 + value_85); -- lib/parents.lua:142
-end;
-if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_50); -- lib/parents.lua:144
-checkFailedChildren_1(key_64); -- lib/parents.lua:145
-end;
-do
-return (children_2 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_2.waitAgain = function(q_51, id_20, prev_2) -- lib/parents.lua:151
-local key_67 = (q_51.base .. id_20); -- lib/parents.lua:152
-do
-local key_68 = (key_67 .. ':dependencies'); -- lib/parents.lua:153
-local values_3 = redis_call_1('ZRANGE', (key_67 .. ':unsuccessful'), '0', '-1');
-local sum_9 = 0;
-local n_15 = (#values_3); -- lib/queue.lua:164
-for i_15 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_15 + 999) < n_15) and (i_15 + 999)) or n_15); -- lib/queue.lua:166
-if key_68 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('SADD', key_68, unpack(values_3, i_15, last_10))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('SADD', unpack(values_3, i_15, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_86 = sum_9;
-end;
-end;
-redis_call_1('UNLINK', (key_67 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_51, id_20, clock_text_1, prev_2); -- lib/parents.lua:155
-do
-return ;
-end;
-end;
 do
-return parents_2; -- lib/parents.lua:158
+return parents_1; -- lib/parents.lua:158
 end;
 end)();
 end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_2 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local delayed_1 = {  }; -- lib/delayed.lua:9
-local format_2 = numbers_2.format; -- lib/delayed.lua:12
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_1.isFiled = function(score_2) -- lib/delayed.lua:18
+delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
 do
-return ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
+return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_52) -- lib/delayed.lua:23
-do
-local key_69 = (q_52.base .. 'delayed'); -- lib/delayed.lua:24
-local value_87 = delayed_1.FILED_FROM;
-local reply_53 = redis_pcall_1('ZCOUNT', key_69, value_87, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_53; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_53, count_2) -- lib/delayed.lua:28
-do
-local key_70 = (q_53.base .. 'delayed'); -- lib/delayed.lua:29
-local value_88 = delayed_1.FILED_FROM;
-local reply_54 = redis_pcall_1('ZRANGEBYSCORE', key_70, value_88, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_54; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_54) -- lib/delayed.lua:33
-do
-local key_71 = (q_54.base .. 'delayed'); -- lib/delayed.lua:34
-local value_89 = delayed_1.BELOW_FILED;
-local reply_55 = redis_pcall_1('ZCOUNT', key_71, '-inf', value_89); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_55; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_55, id_21) -- lib/delayed.lua:38
-local score_3 = nil;
-do
-local key_72 = (q_55.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_56 = redis_pcall_1('ZSCORE', key_72, id_21); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-score_3 = reply_56;
-end;
-do
-return (score_3 and (not delayed_1.isFiled(score_3))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_56)
-local first_3 = nil;
+local function firstScore_1(q_4)
+local first_1 = nil;
 repeat
-local key_73 = (q_56.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_57 = redis_pcall_1('ZRANGE', key_73, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
+local key_3 = (q_4.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_3, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_90 = (firstFault_1 or (key_73 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
-firstFault_1 = value_90;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_3 = nil;
+first_1 = nil;
 break;
 end;
-first_3 = reply_57;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_3 and first_3[2]) and (not delayed_1.isFiled(first_3[2]))) and (first_3[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_4) -- lib/delayed.lua:49
+delayed_1.dueOf = function(score_2) -- lib/delayed.lua:49
 do
-return math.floor((score_4 / 4096)); -- lib/delayed.lua:50
+return math.floor((score_2 / 4096)); -- lib/delayed.lua:50
 end;
 end;
-delayed_1.nextDue = function(q_57) -- lib/delayed.lua:54
-local score_5 = firstScore_1(q_57); -- lib/delayed.lua:55
+local function settle_1(q_5)
+local score_3 = firstScore_1(q_5); -- lib/delayed.lua:60
+if score_3 then -- lib/delayed.lua:61
 do
-return (score_5 and delayed_1.dueOf(score_5)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_58)
-local score_6 = firstScore_1(q_58); -- lib/delayed.lua:60
-if score_6 then -- lib/delayed.lua:61
-do
-local due_4 = (score_6 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_3 / 4096); -- lib/delayed.lua:62
 repeat
-local key_74 = (q_58.base .. 'marker'); -- lib/ready.lua:94
-local reply_58 = redis_pcall_1('ZADD', key_74, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/notices.lua:26
+local key_3 = (q_5.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_3, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_91 = (firstFault_1 or (key_74 .. (': ' .. reply_58.err))); -- lib/notices.lua:27
-firstFault_1 = value_91;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2400,107 +1061,79 @@ do
 return ;
 end;
 end;
-delayed_1.signal = function(q_59) -- lib/delayed.lua:67
+local function freeScore_1(key_3, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_3, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-if (not q_59[settle_1]) then -- lib/queue.lua:120
-q_59[settle_1] = true; -- lib/queue.lua:121
+return lowest_1, from_1; -- lib/delayed.lua:86
+end;
+end;
+do
+return (redis_call_1('ZREVRANGEBYSCORE', key_3, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+end;
+end;
+delayed_1.check = function(q_6) -- lib/delayed.lua:92
+if (not q_6.canDelay) then -- lib/delayed.lua:93
+do
+local key_4 = (q_6.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canDelay = true; -- lib/delayed.lua:95
+end;
+do
+return ;
+end;
+end;
+delayed_1.enter = function(q_7, id_1, due_1) -- lib/delayed.lua:99
+local key_4 = (q_7.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_3 = q_7.nextScore;
+local text_1 = nil;
+if (q_7.lastDue ~= due_1) then -- lib/delayed.lua:101
+do
+local value_1, value_2 = freeScore_1(key_4, lowest_2); -- lib/delayed.lua:102
+score_3, text_1 = value_1, value_2;
+end;
+q_7.lastDue, q_7.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
+do
+if (not q_7[settle_1]) then -- lib/queue.lua:120
+q_7[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_59; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-return ;
-end;
-end;
-local lastCreated_1 = nil;
-local lastCreatedText_1 = nil;
-delayed_1.times = function(age_1, delay_2) -- lib/delayed.lua:74
-local created_1 = ((age_1 and (millis_2.ceiling - age_1)) or millis_2.ceiling); -- lib/delayed.lua:75
-if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
-do
-local value_92, value_93 = created_1, format_2(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_92, value_93;
-end;
-end;
-do
-return lastCreatedText_1, (delay_2 and (created_1 + delay_2)); -- lib/delayed.lua:79
-end;
-end;
-local function freeScore_1(key_75, lowest_1)
-local from_3 = format_2(lowest_1); -- lib/delayed.lua:84
-local to_2 = format_2(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_75, from_3, to_2) == 0) then -- lib/delayed.lua:85
-do
-return lowest_1, from_3; -- lib/delayed.lua:86
-end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_75, to_2, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_60) -- lib/delayed.lua:92
-if (not q_60.canDelay) then -- lib/delayed.lua:93
-do
-local key_76 = (q_60.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_59 = redis_pcall_1('ZCARD', key_76); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_60.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-return ;
-end;
-end;
-delayed_1.enter = function(q_61, id_22, due_5) -- lib/delayed.lua:99
-local key_77 = (q_61.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_5 * 4096);
-local score_7 = q_61.nextScore;
-local text_10 = nil;
-if (q_61.lastDue ~= due_5) then -- lib/delayed.lua:101
-do
-local value_94, value_95 = freeScore_1(key_77, lowest_2); -- lib/delayed.lua:102
-score_7, text_10 = value_94, value_95;
-end;
-q_61.lastDue, q_61.lastDueText = due_5, format_2(due_5); -- lib/delayed.lua:103
-do
-if (not q_61[settle_1]) then -- lib/queue.lua:120
-q_61[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_61; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_77, (text_10 or format_2(math.min(score_7, ((lowest_2 + 4096) - 1)))), id_22); -- lib/delayed.lua:106
-q_61.nextScore = (score_7 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_4, (text_1 or format_1(math.min(score_3, ((lowest_2 + 4096) - 1)))), id_1); -- lib/delayed.lua:106
+q_7.nextScore = (score_3 + 1); -- lib/delayed.lua:107
 do
-local value_96 = q_61.lastDueText; -- lib/delayed.lua:108
-if (not q_61.events) then -- lib/queue.lua:154
-q_61.events = (q_61.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_7.lastDueText; -- lib/delayed.lua:108
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_61[trimEvents_1]) then -- lib/queue.lua:120
-q_61[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_61; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_78 = q_61.events; -- lib/queue.lua:158
-local reply_60 = redis_pcall_1('XADD', key_78, '*', 'event', 'delayed', 'jobId', id_22, 'delay', value_96); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
+local key_5 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'delayed', 'jobId', id_1, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_97 = (firstFault_1 or (key_78 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_97;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2510,426 +1143,6 @@ do
 end;
 break;
 until true;
-end;
-do
-return ;
-end;
-end;
-delayed_1.postpone = function(q_62, id_23, delay_3) -- lib/delayed.lua:112
-delayed_1.check(q_62); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_62.base .. id_23), 'delay', delay_3); -- lib/delayed.lua:114
-delayed_1.enter(q_62, id_23, (millis_2.ceiling + delay_3)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_63, id_24) -- lib/delayed.lua:119
-local key_79 = (q_63.base .. id_24); -- lib/delayed.lua:120
-local priority_3, stored_8 = nil;
-do
-local priority_4 = redis_pcall_1('HGET', key_79, 'priority'); -- lib/ready.lua:147
-local stored_9 = (type_1(priority_4) == 'string'); -- lib/ready.lua:148
-local value_98 = nil;
-repeat
-local stored_10 = (stored_9 and priority_4); -- lib/ready.lua:149
-if (stored_10 == '0') then -- lib/ready.lua:137
-value_98 = 0;
-break;
-end;
-local priority_5 = ((stored_10 and tonumber(stored_10)) or 0); -- lib/ready.lua:140
-do
-local value_99 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_98 = value_99;
-end;
-break;
-until true;
-do
-local value_100, value_101 = value_98, stored_9;
-priority_3, stored_8 = value_100, value_101;
-end;
-end;
-if (stored_8 or (redis_pcall_1('HEXISTS', key_79, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_3 == 0) and (not q_63.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_6 = (q_63.base .. 'wait'); -- lib/ready.lua:33
-if (not q_63.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
-break;
-end;
-local paused_6 = (q_63.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_63.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_61 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_63.readyList = list_6; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_63.canRank)) then -- lib/ready.lua:52
-do
-local key_80 = (q_63.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_62 = redis_pcall_1('ZCARD', key_80); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_81 = (q_63.base .. 'pc'); -- lib/ready.lua:54
-local reply_63 = redis_pcall_1('STRLEN', key_81); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_63.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_63.base .. id_24), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_3 == 0) and (not q_63.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_7 = (q_63.base .. 'wait'); -- lib/ready.lua:33
-if (not q_63.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
-break;
-end;
-local paused_7 = (q_63.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_63.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_64 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_63.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_63.canRank)) then -- lib/ready.lua:52
-do
-local key_82 = (q_63.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_65 = redis_pcall_1('ZCARD', key_82); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_83 = (q_63.base .. 'pc'); -- lib/ready.lua:54
-local reply_66 = redis_pcall_1('STRLEN', key_83); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_63.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_3 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_63.readyList, id_24); -- lib/ready.lua:101
-else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
-do
-local value_102 = q_63.unlisted; -- lib/ready.lua:103
-if not value_102 then
-repeat
-do
-end;
-value_102 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_5 = value_102;
-end;
-ids_5[((#ids_5) + 1)] = id_24; -- lib/ready.lua:104
-q_63.unlisted = ids_5; -- lib/ready.lua:105
-else
-do
-local entries_4 = (q_63.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_3; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_24; -- lib/ready.lua:111
-q_63.unranked = entries_4; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_63[flushAndSignal_1]) then -- lib/queue.lua:120
-q_63[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_63; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_63.events) then -- lib/queue.lua:154
-q_63.events = (q_63.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_63[trimEvents_1]) then -- lib/queue.lua:120
-q_63[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_63; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_84 = q_63.events; -- lib/queue.lua:158
-local reply_67 = redis_pcall_1('XADD', key_84, '*', 'event', 'waiting', 'jobId', id_24, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
-do
-local value_103 = (firstFault_1 or (key_84 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
-firstFault_1 = value_103;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_3 == 0) and (not q_63.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_8 = (q_63.base .. 'wait'); -- lib/ready.lua:33
-if (not q_63.paused) then -- lib/ready.lua:34
-list_8 = wait_8;
-break;
-end;
-local paused_8 = (q_63.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_63.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_8;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_68 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_63.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_63.canRank)) then -- lib/ready.lua:52
-do
-local key_85 = (q_63.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_69 = redis_pcall_1('ZCARD', key_85); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_86 = (q_63.base .. 'pc'); -- lib/ready.lua:54
-local reply_70 = redis_pcall_1('STRLEN', key_86); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_63.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_3 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_63.readyList, id_24); -- lib/ready.lua:101
-else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
-do
-local value_104 = q_63.unlisted; -- lib/ready.lua:103
-if not value_104 then
-repeat
-do
-end;
-value_104 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_6 = value_104;
-end;
-ids_6[((#ids_6) + 1)] = id_24; -- lib/ready.lua:104
-q_63.unlisted = ids_6; -- lib/ready.lua:105
-else
-do
-local entries_5 = (q_63.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_3; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_24; -- lib/ready.lua:111
-q_63.unranked = entries_5; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_63[flushAndSignal_1]) then -- lib/queue.lua:120
-q_63[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_63; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_63.events) then -- lib/queue.lua:154
-q_63.events = (q_63.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_63[trimEvents_1]) then -- lib/queue.lua:120
-q_63[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_63; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_87 = q_63.events; -- lib/queue.lua:158
-local reply_71 = redis_pcall_1('XADD', key_87, '*', 'event', 'waiting', 'jobId', id_24, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
-do
-local value_105 = (firstFault_1 or (key_87 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
-firstFault_1 = value_105;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_64)
-local key_88 = (q_64.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_7 = nil;
-do
-local value_106 = format_2((((millis_2.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_72 = redis_pcall_1('ZRANGEBYSCORE', key_88, '-inf', value_106, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-ids_7 = reply_72;
-end;
-local __7, fault_4 = lazy_1.sets.moveFirst(q_64, key_88, 0, ids_7, delayed_1.promote); -- lib/delayed.lua:133
-if fault_4 then -- lib/delayed.lua:134
-error(fault_4, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_65) -- lib/delayed.lua:140
-if (not q_65.hasPromoted) then -- lib/delayed.lua:141
-q_65.hasPromoted = true; -- lib/delayed.lua:142
-local done_3, raised_2 = pcall_1(promoteDue_1, q_65); -- lib/delayed.lua:143
-if (not done_3) then -- lib/delayed.lua:144
-q_65.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_107 = firstFault_1;
-if not value_107 then
-do
-local text_11 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_107 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_107;
-end;
-do
-end;
-end;
-end;
 end;
 do
 return ;
@@ -2942,153 +1155,153 @@ end)();
 end;
 if (name_1 == 'relinking') then
 table_1[name_1] = (function()
-local json_3 = lazy_1.json;
+local json_1 = lazy_1.json;
 local relinking_1 = {  }; -- lib/relinking.lua:6
-local function openChildren_1(key_89)
-local children_3 = nil;
+local function openChildren_1(key_3)
+local children_1 = nil;
 do
-local key_90 = (key_89 .. ':dependencies'); -- lib/relinking.lua:10
-local reply_73 = redis_pcall_1('SMEMBERS', key_90); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local key_4 = (key_3 .. ':dependencies'); -- lib/relinking.lua:10
+local reply_1 = redis_pcall_1('SMEMBERS', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-children_3 = reply_73;
+children_1 = reply_1;
 end;
-local failed_3 = nil;
+local failed_1 = nil;
 do
-local key_91 = (key_89 .. ':unsuccessful'); -- lib/relinking.lua:11
-local reply_74 = redis_pcall_1('ZRANGE', key_91, '0', '-1'); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local key_4 = (key_3 .. ':unsuccessful'); -- lib/relinking.lua:11
+local reply_1 = redis_pcall_1('ZRANGE', key_4, '0', '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-failed_3 = reply_74;
+failed_1 = reply_1;
 end;
-for i_16 = 1, (#failed_3) do -- lib/relinking.lua:12
-children_3[((#children_3) + 1)] = failed_3[i_16]; -- lib/relinking.lua:13
-end;
-do
-return children_3; -- lib/relinking.lua:15
-end;
-end;
-relinking_1.check = function(q_66, key_92, parentKey_13) -- lib/relinking.lua:19
-if parentKey_13 then -- lib/relinking.lua:20
-lazy_1.children.check(q_66, key_92, parentKey_13); -- lib/relinking.lua:21
+for i_1 = 1, (#failed_1) do -- lib/relinking.lua:12
+children_1[((#children_1) + 1)] = failed_1[i_1]; -- lib/relinking.lua:13
 end;
 do
-local key_93 = (key_92 .. ':processed'); -- lib/relinking.lua:23
-local reply_75 = redis_pcall_1('HLEN', key_93); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+return children_1; -- lib/relinking.lua:15
+end;
+end;
+relinking_1.check = function(q_4, key_4, parentKey_1) -- lib/relinking.lua:19
+if parentKey_1 then -- lib/relinking.lua:20
+lazy_1.children.check(q_4, key_4, parentKey_1); -- lib/relinking.lua:21
 end;
 do
-end;
-end;
-do
-local key_94 = (key_92 .. ':failed'); -- lib/relinking.lua:24
-local reply_76 = redis_pcall_1('HLEN', key_94); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+local key_5 = (key_4 .. ':processed'); -- lib/relinking.lua:23
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local children_4 = openChildren_1(key_92); -- lib/relinking.lua:25
-for i_17 = 1, (#children_4) do -- lib/relinking.lua:26
 do
-local key_95 = children_4[i_17]; -- lib/relinking.lua:27
-local reply_77 = redis_pcall_1('HLEN', key_95); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local key_5 = (key_4 .. ':failed'); -- lib/relinking.lua:24
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+local children_1 = openChildren_1(key_4); -- lib/relinking.lua:25
+for i_1 = 1, (#children_1) do -- lib/relinking.lua:26
+do
+local key_5 = children_1[i_1]; -- lib/relinking.lua:27
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return children_4; -- lib/relinking.lua:29
 end;
 end;
-local function tellParent_1(move_1, parentKey_14)
-if (redis_call_1('SREM', (parentKey_14 .. ':dependencies'), move_1.oldKey) == 1) then -- lib/relinking.lua:33
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), move_1.newKey); -- lib/relinking.lua:34
 end;
-local failedAt_1 = redis_call_1('ZSCORE', (parentKey_14 .. ':unsuccessful'), move_1.oldKey); -- lib/relinking.lua:36
+do
+return children_1; -- lib/relinking.lua:29
+end;
+end;
+local function tellParent_1(move_1, parentKey_2)
+if (redis_call_1('SREM', (parentKey_2 .. ':dependencies'), move_1.oldKey) == 1) then -- lib/relinking.lua:33
+redis_call_1('SADD', (parentKey_2 .. ':dependencies'), move_1.newKey); -- lib/relinking.lua:34
+end;
+local failedAt_1 = redis_call_1('ZSCORE', (parentKey_2 .. ':unsuccessful'), move_1.oldKey); -- lib/relinking.lua:36
 if failedAt_1 then -- lib/relinking.lua:37
-redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), move_1.oldKey); -- lib/relinking.lua:38
-redis_call_1('ZADD', (parentKey_14 .. ':unsuccessful'), failedAt_1, move_1.newKey); -- lib/relinking.lua:39
+redis_call_1('ZREM', (parentKey_2 .. ':unsuccessful'), move_1.oldKey); -- lib/relinking.lua:38
+redis_call_1('ZADD', (parentKey_2 .. ':unsuccessful'), failedAt_1, move_1.newKey); -- lib/relinking.lua:39
 end;
 do
 return ;
 end;
 end;
-local function tellChild_1(move_2, childKey_15)
-local stored_11 = redis_call_1('HMGET', childKey_15, 'parentKey', 'parent'); -- lib/relinking.lua:44
-if (stored_11[1] == move_2.oldKey) then -- lib/relinking.lua:45
-local link_10 = json_3.object(stored_11[2]); -- lib/relinking.lua:46
-link_10.id = move_2.newId; -- lib/relinking.lua:47
-link_10.queueKey = string.sub(move_2.to.base, 1, (-2)); -- lib/relinking.lua:48
-redis_call_1('HSET', childKey_15, 'parentKey', move_2.newKey, 'parent', cjson.encode(link_10)); -- lib/relinking.lua:49
+local function tellChild_1(move_2, childKey_1)
+local stored_1 = redis_call_1('HMGET', childKey_1, 'parentKey', 'parent'); -- lib/relinking.lua:44
+if (stored_1[1] == move_2.oldKey) then -- lib/relinking.lua:45
+local link_1 = json_1.object(stored_1[2]); -- lib/relinking.lua:46
+link_1.id = move_2.newId; -- lib/relinking.lua:47
+link_1.queueKey = string.sub(move_2.to.base, 1, (-2)); -- lib/relinking.lua:48
+redis_call_1('HSET', childKey_1, 'parentKey', move_2.newKey, 'parent', cjson.encode(link_1)); -- lib/relinking.lua:49
 end;
 do
 return ;
 end;
 end;
 local function refileResults_1(move_3, resultsKey_1)
-local prefix_2 = move_3.from.base; -- lib/relinking.lua:56
-for __8, childKey_16 in ipairs(redis_call_1('HKEYS', resultsKey_1)) do -- lib/relinking.lua:57
-local id_25 = string.sub(childKey_16, ((#prefix_2) + 1)); -- lib/relinking.lua:58
-local __9, colons_1 = string.gsub(id_25, ':', ''); -- lib/relinking.lua:60
-if (((prefix_2 .. id_25) == childKey_16) and (colons_1 ~= 1)) then -- lib/relinking.lua:61
+local prefix_1 = move_3.from.base; -- lib/relinking.lua:56
+for __1, childKey_2 in ipairs(redis_call_1('HKEYS', resultsKey_1)) do -- lib/relinking.lua:57
+local id_1 = string.sub(childKey_2, ((#prefix_1) + 1)); -- lib/relinking.lua:58
+local __2, colons_1 = string.gsub(id_1, ':', ''); -- lib/relinking.lua:60
+if (((prefix_1 .. id_1) == childKey_2) and (colons_1 ~= 1)) then -- lib/relinking.lua:61
 local newKey_1 = nil;
 do
-local value_108 = move_3.to.base; -- lib/relinking.lua:62
-local value_109 = nil;
+local value_1 = move_3.to.base; -- lib/relinking.lua:62
+local value_2 = nil;
 do
-local q_67 = move_3.to;
-local value_110 = nil;
-value_110 = (string.find(id_25, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-local value_111 = value_110;
-if value_111 then
-local value_112 = string.format; -- lib/jobs.lua:34
+local q_5 = move_3.to;
+local value_3 = nil;
+value_3 = (string.find(id_1, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local value_4 = value_3;
+if value_4 then
+local value_5 = string.format; -- lib/jobs.lua:34
 do
-if (q_67.lastId == q_67.lastReserved) then -- lib/jobs.lua:16
+if (q_5.lastId == q_5.lastReserved) then -- lib/jobs.lua:16
 do
-local key_96 = (q_67.base .. 'id'); -- lib/jobs.lua:17
-local value_113 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_78 = redis_pcall_1('INCRBY', key_96, value_113); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_5.base .. 'id'); -- lib/jobs.lua:17
+local value_6 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_1 = redis_pcall_1('INCRBY', key_5, value_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_67.lastReserved = reply_78; -- lib/jobs.lua:17
+q_5.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_67.lastId = (q_67.lastReserved - 1); -- lib/jobs.lua:18
+q_5.lastId = (q_5.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_67[returnSpareIds_1]) then -- lib/queue.lua:120
-q_67[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_5[returnSpareIds_1]) then -- lib/queue.lua:120
+q_5[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_67; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_11 = q_67.lastId; -- lib/jobs.lua:23
-q_67.lastId = (last_11 + 1); -- lib/jobs.lua:24
-value_111 = value_112('%d', (last_11 + 1)); -- lib/jobs.lua:34
+local last_1 = q_5.lastId; -- lib/jobs.lua:23
+q_5.lastId = (last_1 + 1); -- lib/jobs.lua:24
+value_4 = value_5('%d', (last_1 + 1)); -- lib/jobs.lua:34
 end;
 end;
-local value_114 = value_111;
-if not value_114 then
-value_114 = id_25;
+local value_5 = value_4;
+if not value_5 then
+value_5 = id_1;
 end;
-value_109 = value_114;
+value_2 = value_5;
 end;
-newKey_1 = (value_108 .. value_109); -- lib/relinking.lua:62
+newKey_1 = (value_1 .. value_2); -- lib/relinking.lua:62
 end;
-if (redis_call_1('HSETNX', resultsKey_1, newKey_1, redis_call_1('HGET', resultsKey_1, childKey_16)) == 1) then -- lib/relinking.lua:63
-redis_call_1('HDEL', resultsKey_1, childKey_16); -- lib/relinking.lua:64
+if (redis_call_1('HSETNX', resultsKey_1, newKey_1, redis_call_1('HGET', resultsKey_1, childKey_2)) == 1) then -- lib/relinking.lua:63
+redis_call_1('HDEL', resultsKey_1, childKey_2); -- lib/relinking.lua:64
 end;
 end;
 end;
@@ -3096,12 +1309,12 @@ do
 return ;
 end;
 end;
-relinking_1.apply = function(move_4, parentKey_15, children_5) -- lib/relinking.lua:71
-if parentKey_15 then -- lib/relinking.lua:72
-tellParent_1(move_4, parentKey_15); -- lib/relinking.lua:73
+relinking_1.apply = function(move_4, parentKey_3, children_1) -- lib/relinking.lua:71
+if parentKey_3 then -- lib/relinking.lua:72
+tellParent_1(move_4, parentKey_3); -- lib/relinking.lua:73
 end;
-for i_18 = 1, (#children_5) do -- lib/relinking.lua:75
-tellChild_1(move_4, children_5[i_18]); -- lib/relinking.lua:76
+for i_1 = 1, (#children_1) do -- lib/relinking.lua:75
+tellChild_1(move_4, children_1[i_1]); -- lib/relinking.lua:76
 end;
 refileResults_1(move_4, (move_4.newKey .. ':processed')); -- lib/relinking.lua:78
 refileResults_1(move_4, (move_4.newKey .. ':failed')); -- lib/relinking.lua:79
@@ -3117,76 +1330,36 @@ end;
 if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_97) -- lib/removal.lua:6
-do
-local value_115 = (key_97 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_97, value_115, (key_97 .. ':processed'), (key_97 .. ':failed'), (key_97 .. ':dependencies'), (key_97 .. ':unsuccessful')); -- lib/removal.lua:7
+removal_1.ungroup = function(q_4, id_1) -- lib/removal.lua:11
+if q_4.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_4, id_1); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_68, id_26) -- lib/removal.lua:11
-if q_68.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_68, id_26); -- lib/removal.lua:13
-end;
+removal_1.announce = function(q_5, id_2, container_1) -- lib/removal.lua:45
 do
-return ;
-end;
-end;
-removal_1.unlink = function(q_69, id_27, how_1) -- lib/removal.lua:23
-if ((q_69.groups and lazy_1.slots.halts(q_69, id_27)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+local value_1 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-return true; -- lib/removal.lua:25
-end;
-end;
-local key_98 = (q_69.base .. id_27); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_98, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_1 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_69, key_98, parentKey_16); -- lib/removal.lua:32
-else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_98, parentKey_16)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_69, key_98, parentKey_16); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_1 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_69, id_27, deid_1); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_69, id_27); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_70, id_28, container_1) -- lib/removal.lua:45
-do
-local value_116 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
-if (not q_70.events) then -- lib/queue.lua:154
-q_70.events = (q_70.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_70[trimEvents_1]) then -- lib/queue.lua:120
-q_70[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_70; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_99 = q_70.events; -- lib/queue.lua:158
-local reply_79 = redis_pcall_1('XADD', key_99, '*', 'event', 'removed', 'jobId', id_28, 'prev', value_116); -- lib/notices.lua:25
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'removed', 'jobId', id_2, 'prev', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_117 = (firstFault_1 or (key_99 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
-firstFault_1 = value_117;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -3199,113 +1372,6 @@ until true;
 end;
 do
 return ;
-end;
-end;
-removal_1.remove = function(q_71, id_29, container_2, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_71, id_29, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-do
-if (container_2 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_71, { id_29 }); -- lib/state.lua:65
-else
-do
-local value_118 = nil;
-do
-local value_119 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_118 = value_119;
-end;
-if value_118 then -- lib/state.lua:66
-do
-local key_100 = (q_71.base .. container_2); -- lib/state.lua:67
-local place_1 = nil;
-do
-local value_120 = (nearby_1 and (nearby_1.key == key_100)); -- lib/backlog.lua:137
-if value_120 then
-repeat
-local place_2 = (nearby_1 and nearby_1.places[id_29]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_29)) then -- lib/backlog.lua:60
-value_120 = place_2;
-break;
-end;
-do
-local value_121 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_29) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_120 = value_121;
-end;
-break;
-until true;
-end;
-place_1 = value_120;
-end;
-if place_1 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_100, place_1, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_71[purge_1]) then -- lib/queue.lua:120
-q_71[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_71; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_100, '-1', id_29); -- lib/backlog.lua:143
-end;
-do
-end;
-end;
-else
-if (container_2 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_71, id_29); -- lib/state.lua:69
-redis_call_1('ZREM', (q_71.base .. 'delayed'), id_29); -- lib/state.lua:70
-else
-if (container_2 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_71.base .. container_2), id_29); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-removal_1.delete((q_71.base .. id_29)); -- lib/removal.lua:55
-removal_1.announce(q_71, id_29, container_2); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_72, id_30) -- lib/removal.lua:61
-local millis_3 = string.match(id_30, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_12 = (millis_3 and redis_call_1('HMGET', (q_72.base .. id_30), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_8 = nil;
-do
-local value_122 = ((stored_12 and stored_12[1]) and (not stored_12[2])); -- lib/removal.lua:64
-if value_122 then
-do
-local key_101 = (q_72.base .. 'repeat');
-local value_123 = stored_12[1];
-local reply_80 = redis_pcall_1('ZSCORE', key_101, value_123); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-value_122 = reply_80;
-end;
-end;
-score_8 = value_122;
-end;
-if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_3))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_4 = lazy_1.json;
-local plan_1 = (stored_12[3] and json_4.object(stored_12[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
@@ -3315,62 +1381,41 @@ end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_4 = lazy_1.millis;
-local numbers_3 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_73, key_102, follower_1, time_2) -- lib/followers.lua:12
-local meta_4 = (q_73.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_102, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_102, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_102, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_102, '-inf', (millis_4.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_102, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_4, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_73.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_4, 'awaitedFrom', numbers_3.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_74, cap_4) -- lib/followers.lua:30
-if ((tonumber(q_74.awaitedFrom) or 0) <= (millis_4.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_74.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_4, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_4.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_4.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_124 = nil;
+local value_1 = nil;
 repeat
-local key_103 = q_74.events; -- lib/followers.lua:35
-local reply_81 = redis_pcall_1('XLEN', key_103); -- lib/notices.lua:25
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_125 = (firstFault_1 or (key_103 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_125;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_124 = nil;
+value_1 = nil;
 break;
 end;
-value_124 = reply_81;
+value_1 = reply_1;
 break;
 until true;
-local value_126 = value_124;
-if not value_126 then
-value_126 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_126 - cap_4); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_74.events, 'MINID', '~', q_74.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_4.events, 'MINID', '~', q_4.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -3383,15 +1428,15 @@ end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_4 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_4.format = function(n_16) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_16) and (n_16 < LONG_1)) and '%d') or '%.0f'), n_16); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_4; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
@@ -3399,316 +1444,41 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_75) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_75.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_76, id_31, key_104, claim_1, starts_1)
-local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_104 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_104, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_104, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_76.groups then -- lib/active.lua:25
-do
-if (not q_76.events) then -- lib/queue.lua:154
-q_76.events = (q_76.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_76[trimEvents_1]) then -- lib/queue.lua:120
-q_76[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_105 = q_76.events; -- lib/queue.lua:158
-local reply_82 = redis_pcall_1('XADD', key_105, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
-do
-local value_127 = (firstFault_1 or (key_105 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_127;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_76.events) then -- lib/queue.lua:154
-q_76.events = (q_76.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_76[trimEvents_1]) then -- lib/queue.lua:120
-q_76[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_106 = q_76.events; -- lib/queue.lua:158
-local reply_83 = redis_pcall_1('XADD', key_106, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
-do
-local value_128 = (firstFault_1 or (key_106 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_128;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_84, id_32, key_107)
-local stored_13 = redis_pcall_1('HMGET', key_107, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_84[((#reply_84) + 1)] = id_32; -- lib/active.lua:37
-reply_84[((#reply_84) + 1)] = (stored_13[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_13.err) and redis_call_1('HSTRLEN', key_107, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_107, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_13[1], stored_13[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_77, ids_8, claim_2)
-local reply_85 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_33 = ids_8[used_1]; -- lib/active.lua:51
-local key_108 = (q_77.base .. id_33); -- lib/active.lua:52
-local replyLength_1 = (#reply_85); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_129, value_130, value_131 = mention_1(reply_85, id_33, key_108); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_129, value_130, value_131;
-end;
-else
-do
-local value_132, value_133, value_134 = series_1.describe(reply_85, id_33, key_108); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_132, value_133, value_134;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_77, id_33)) then -- lib/active.lua:63
-series_1.retract(reply_85, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_77, id_33, key_108, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_33; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_109 = (q_77.base .. 'active'); -- lib/active.lua:72
-local sum_10 = 0;
-local n_17 = (#started_1); -- lib/queue.lua:164
-for i_19 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_19 + 999) < n_17) and (i_19 + 999)) or n_17); -- lib/queue.lua:166
-if key_109 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_109, unpack(started_1, i_19, last_12))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(started_1, i_19, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_135 = sum_10;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_78, claim_3) -- lib/active.lua:80
-if (not q_78.isActiveSound) then -- lib/active.lua:81
-do
-local key_110 = (q_78.base .. 'active'); -- lib/active.lua:82
-local reply_86 = redis_pcall_1('LLEN', key_110); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_78.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_78, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_78.unlisted then -- lib/ready.lua:70
-do
-local key_111 = q_78.readyList; -- lib/ready.lua:71
-local values_4 = q_78.unlisted;
-local sum_11 = 0;
-local n_18 = (#values_4); -- lib/queue.lua:164
-for i_20 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_20 + 999) < n_18) and (i_20 + 999)) or n_18); -- lib/queue.lua:166
-if key_111 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_111, unpack(values_4, i_20, last_13))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_4, i_20, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_136 = sum_11;
-end;
-end;
-q_78.unlisted = false; -- lib/ready.lua:72
-end;
-if q_78.unranked then -- lib/ready.lua:74
-do
-local entries_6 = q_78.unranked; -- lib/ready.lua:75
-local count_4 = ((#entries_6) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_78.base .. 'pc'), format_3(count_4)) - count_4); -- lib/ready.lua:61
-for i_21 = 1, count_4 do -- lib/ready.lua:62
-entries_6[((2 * i_21) - 1)] = format_3(((entries_6[((2 * i_21) - 1)] * 4294967296) + ((before_2 + i_21) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_112 = (q_78.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_12 = 0;
-local n_19 = (#entries_6); -- lib/queue.lua:164
-for i_22 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_22 + 999) < n_19) and (i_22 + 999)) or n_19); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZADD', key_112, unpack(entries_6, i_22, last_14))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_6, i_22, last_14))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_137 = sum_12;
-end;
-end;
-do
-end;
-end;
-q_78.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_9 = (q_78.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_3.room;
-local ids_9 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_9 and ids_9[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_78, ids_9, claim_3); -- lib/ready.lua:161
-for i_23 = (#ids_9), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_9, ids_9[i_23]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_78.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_3.room;
-ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_9) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_9) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_78.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_78, ids_9, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_9)) and (used_3 < room_2)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_113, ids_10)
+local function trim_1(key_3, ids_1)
 local tail_1 = nil;
 do
-local value_138 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
-local reply_87 = redis_pcall_1('LRANGE', key_113, value_138, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_3, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_87;
+tail_1 = reply_1;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_3 = 0;
+local size_1 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_10[(found_3 + 1)]) then -- lib/active.lua:96
-found_3 = (found_3 + 1); -- lib/active.lua:97
-if ((2 * found_3) > depth_1) then -- lib/active.lua:98
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_139, value_140 = found_3, depth_1;
-trimmed_1, cut_1 = value_139, value_140;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_113, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_3, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_24 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_24] == ids_10[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_113, tail_1[i_24]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_3, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -3716,67 +1486,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_79, ids_11)
+local function locksOf_1(q_4, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_25 = 1, (#ids_11) do -- lib/active.lua:122
-locks_1[i_25] = (q_79.base .. (ids_11[i_25] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_4.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_80, ids_12, locks_2) -- lib/active.lua:130
-local key_114 = (q_80.base .. 'active'); -- lib/active.lua:131
-local count_5 = (#ids_12);
+active_1.leave = function(q_5, ids_3, locks_1) -- lib/active.lua:130
+local key_4 = (q_5.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_114, ids_12)) or 0); -- lib/active.lua:135
-for i_26 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_4, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_141 = nil;
+local value_1 = nil;
 do
-local value_142 = ids_12[i_26]; -- lib/active.lua:137
-local reply_88 = redis_pcall_1('LREM', key_114, '-1', value_142); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_4, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_141 = reply_88;
+value_1 = reply_1;
 end;
-if (value_141 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_143 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_143;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_12[i_26]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_80.isActiveSound = true; -- lib/active.lua:142
+q_5.isActiveSound = true; -- lib/active.lua:142
 do
-local values_5 = (locks_2 or locksOf_1(q_80, ids_12)); -- lib/active.lua:143
-local sum_13 = 0;
-local n_20 = (#values_5); -- lib/queue.lua:164
-for i_27 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_27 + 999) < n_20) and (i_27 + 999)) or n_20); -- lib/queue.lua:166
-sum_13 = (sum_13 + redis_call_1('DEL', unpack(values_5, i_27, last_15))); -- lib/queue.lua:170
+local values_1 = (locks_1 or locksOf_1(q_5, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_144 = sum_13;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_80.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_5.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_81, id_34) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_81.base .. 'active'), id_34); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -3786,479 +1550,49 @@ end)();
 end;
 if (name_1 == 'lines') then
 table_1[name_1] = (function()
-local groups_3 = lazy_1.groups;
-local numbers_5 = lazy_1.numbers;
-local slots_2 = lazy_1.slots;
+local groups_1 = lazy_1.groups;
+local numbers_1 = lazy_1.numbers;
+local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_4, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_4.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_9, ticket_1) -- lib/lines.lua:26
-do
-return (score_9 and (math.abs(((score_9 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_8, priority_6, opts_2, timestamp_1) -- lib/lines.lua:31
-if rules_8.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_145 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-value_145 = 0;
+local key_3 = groups_1.lineOf(q_4, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_3, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
-do
-local value_146 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_145 = value_146;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_145 ~= 0) then -- lib/lines.lua:34
-local value_147 = numbers_5.format; -- lib/lines.lua:35
-repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-do
-return value_147(0); -- lib/lines.lua:35
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-break;
-end;
-local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
-do
-return value_147(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_2 and string.find(opts_2, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_82, group_11, entries_7) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_3.lineOf(q_82, group_11.key), unpack(entries_7)); -- lib/lines.lua:44
-group_11.state.waiting = (group_11.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_83, id_35)
-local key_115 = (q_83.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_148 = nil;
-repeat
-local reply_89 = redis_pcall_1('HINCRBY', key_115, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
-do
-local value_149 = (firstFault_1 or (key_115 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
-firstFault_1 = value_149;
-end;
-value_148 = nil;
-break;
-end;
-value_148 = reply_89;
-break;
-until true;
-if value_148 then -- lib/lines.lua:50
-redis_call_1('HSET', key_115, 'id', id_35); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_115, '600000'); -- lib/lines.lua:52
+if value_1 then
+local state_1 = groups_1.get(q_4, stored_1[1]).state; -- lib/lines.lua:127
+state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_84, id_36, newTicket_1)
-local jobKey_2 = (q_84.base .. id_36); -- lib/lines.lua:58
-local rules_9 = q_84.grouping.rules;
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_2 = stored_14[1]; -- lib/lines.lua:60
-local key_116 = stored_14[5];
-local ticket_2 = stored_14[6];
-local heldSlot_1 = slots_2.release(q_84, id_36); -- lib/lines.lua:61
-if (not data_2) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_9, stored_14[3], stored_14[2], stored_14[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_116 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_150 = hasTicket_1;
-if value_150 then
-local value_151 = heldSlot_1;
-if not value_151 then
-repeat
-local key_117 = groups_3.lineOf(q_84, key_116); -- lib/lines.lua:69
-local value_152 = (ticket_2 .. id_36);
-local reply_90 = redis_pcall_1('ZSCORE', key_117, value_152); -- lib/notices.lua:25
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/notices.lua:26
-do
-local value_153 = (firstFault_1 or (key_117 .. (': ' .. reply_90.err))); -- lib/notices.lua:27
-firstFault_1 = value_153;
-end;
-value_151 = nil;
-break;
-end;
-value_151 = reply_90;
-break;
-until true;
-end;
-value_150 = value_151;
-end;
-if value_150 then -- lib/lines.lua:69
-do
-return key_116, ticket_2, rank_1, (#data_2); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_154 = (key_116 or lazy_1.groupkeys.of(rules_9, data_2, stored_14[2])); -- lib/lines.lua:72
-key_116 = value_154;
-end;
-if (not key_116) then -- lib/lines.lua:73
-noteKeyless_1(q_84, id_36); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_2, 'group', (key_116 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_116 or ''), newTicket_1, rank_1, (#data_2); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_85, ids_13, step_2)
-slots_2.load(q_85, ids_13); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_85.grouping.keys.stem .. ':ticket'), (#ids_13))) - (#ids_13)); -- lib/lines.lua:83
-local keys_5 = nil;
-repeat
-do
-end;
-keys_5 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_13)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
-used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_37 = ids_13[used_4]; -- lib/lines.lua:87
-local key_118, ticket_3, rank_2, size_4 = classify_1(q_85, id_37, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_8 = entriesOf_1[key_118]; -- lib/lines.lua:89
-if entries_8 then -- lib/lines.lua:90
-entries_8[((#entries_8) + 1)] = rank_2; -- lib/lines.lua:91
-entries_8[((#entries_8) + 1)] = (ticket_3 .. id_37); -- lib/lines.lua:92
-else
-entriesOf_1[key_118] = { rank_2, (ticket_3 .. id_37) }; -- lib/lines.lua:94
-keys_5[((#keys_5) + 1)] = key_118; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_37; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_4); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_85.base .. 'delayed'), '0', groups_3.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_85.base .. 'delayed'), groups_3.UNPACKER); -- lib/lines.lua:101
-local byKey_2 = groups_3.load(q_85, keys_5); -- lib/lines.lua:102
-for __10, key_119 in ipairs(keys_5) do -- lib/lines.lua:103
-lines_1.add(q_85, byKey_2[key_119], entriesOf_1[key_119]); -- lib/lines.lua:104
-end;
-step_2.room = (step_2.room - used_4); -- lib/lines.lua:106
-do
-return used_4; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_86) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_86); -- lib/lines.lua:113
-do
-local value_155 = q_86.paused; -- lib/lines.lua:114
-if not value_155 then
-local value_156 = nil;
-do
-do
-if q_86.unlisted then -- lib/ready.lua:70
-do
-local key_120 = q_86.readyList; -- lib/ready.lua:71
-local values_6 = q_86.unlisted;
-local sum_14 = 0;
-local n_21 = (#values_6); -- lib/queue.lua:164
-for i_28 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_28 + 999) < n_21) and (i_28 + 999)) or n_21); -- lib/queue.lua:166
-if key_120 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('LPUSH', key_120, unpack(values_6, i_28, last_16))); -- lib/queue.lua:168
-else
-sum_14 = (sum_14 + redis_call_1('LPUSH', unpack(values_6, i_28, last_16))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_157 = sum_14;
-end;
-end;
-q_86.unlisted = false; -- lib/ready.lua:72
-end;
-if q_86.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_86.unranked; -- lib/ready.lua:75
-local count_6 = ((#entries_9) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_86.base .. 'pc'), format_4(count_6)) - count_6); -- lib/ready.lua:61
-for i_29 = 1, count_6 do -- lib/ready.lua:62
-entries_9[((2 * i_29) - 1)] = format_4(((entries_9[((2 * i_29) - 1)] * 4294967296) + ((before_3 + i_29) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_121 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_15 = 0;
-local n_22 = (#entries_9); -- lib/queue.lua:164
-for i_30 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_30 + 999) < n_22) and (i_30 + 999)) or n_22); -- lib/queue.lua:166
-if key_121 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_121, unpack(entries_9, i_30, last_17))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('ZADD', unpack(entries_9, i_30, last_17))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_158 = sum_15;
-end;
-end;
-do
-end;
-end;
-q_86.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_156 = (redis_call_1('EXISTS', (q_86.base .. 'wait'), (q_86.base .. 'paused'), (q_86.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_155 = (not value_156); -- lib/lines.lua:114
-end;
-if value_155 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_86); -- lib/lines.lua:117
-do
-local key_122 = (groups_3.open(q_86).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_91 = redis_pcall_1('INCRBY', key_122, '0'); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_159 = nil;
-repeat
-local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_86.unlisted then -- lib/ready.lua:70
-do
-local key_123 = q_86.readyList; -- lib/ready.lua:71
-local values_7 = q_86.unlisted;
-local sum_16 = 0;
-local n_23 = (#values_7); -- lib/queue.lua:164
-for i_31 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_31 + 999) < n_23) and (i_31 + 999)) or n_23); -- lib/queue.lua:166
-if key_123 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_123, unpack(values_7, i_31, last_18))); -- lib/queue.lua:168
-else
-sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_7, i_31, last_18))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_160 = sum_16;
-end;
-end;
-q_86.unlisted = false; -- lib/ready.lua:72
-end;
-if q_86.unranked then -- lib/ready.lua:74
-do
-local entries_10 = q_86.unranked; -- lib/ready.lua:75
-local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_86.base .. 'pc'), format_5(count_7)) - count_7); -- lib/ready.lua:61
-for i_32 = 1, count_7 do -- lib/ready.lua:62
-entries_10[((2 * i_32) - 1)] = format_5(((entries_10[((2 * i_32) - 1)] * 4294967296) + ((before_4 + i_32) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_124 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_17 = 0;
-local n_24 = (#entries_10); -- lib/queue.lua:164
-for i_33 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_33 + 999) < n_24) and (i_33 + 999)) or n_24); -- lib/queue.lua:166
-if key_124 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_124, unpack(entries_10, i_33, last_19))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_10, i_33, last_19))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_161 = sum_17;
-end;
-end;
-do
-end;
-end;
-q_86.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_10 = (q_86.base .. 'wait'); -- lib/ready.lua:158
-local asked_3 = claim_4.room;
-local ids_14 = queue_probe_1('RPOP', wait_10, string.format('%d', asked_3)); -- lib/ready.lua:159
-if (ids_14 and ids_14[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_86, ids_14, claim_4); -- lib/ready.lua:161
-for i_34 = (#ids_14), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_10, ids_14[i_34]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_14)) or ((#ids_14) == asked_3)) then -- lib/ready.lua:165
-value_159 = false;
-break;
-end;
-end;
-local ranked_2 = (q_86.base .. 'prioritized'); -- lib/ready.lua:170
-local room_3 = claim_4.room;
-ids_14 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
-if (not ids_14) then -- lib/ready.lua:173
-value_159 = true;
-break;
-else
-if ((#ids_14) == 0) then -- lib/ready.lua:175
-if (room_3 == asked_3) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_86.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_159 = true;
-break;
-end;
-end;
-local used_6 = fileSome_1(q_86, ids_14, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_162 = ((used_6 == (#ids_14)) and (used_6 < room_3)); -- lib/ready.lua:185
-value_159 = value_162;
-end;
-break;
-until true;
-do
-return (not value_159); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_87, id_38) -- lib/lines.lua:124
-local stored_15 = redis_pcall_1('HMGET', (q_87.base .. id_38), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_163 = (stored_15[1] and stored_15[2]); -- lib/lines.lua:126
-if value_163 then
-local value_164 = nil;
-repeat
-local key_125 = groups_3.lineOf(q_87, stored_15[1]);
-local value_165 = (stored_15[2] .. id_38);
-local reply_92 = redis_pcall_1('ZREM', key_125, value_165); -- lib/notices.lua:25
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
-do
-local value_166 = (firstFault_1 or (key_125 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
-firstFault_1 = value_166;
-end;
-value_164 = nil;
-break;
-end;
-value_164 = reply_92;
-break;
-until true;
-value_163 = (value_164 == 1); -- lib/lines.lua:126
-end;
-if value_163 then
-local state_10 = groups_3.get(q_87, stored_15[1]).state; -- lib/lines.lua:127
-state_10.waiting = math.max((state_10.waiting - 1), 0); -- lib/lines.lua:128
-end;
+lines_1.forget = function(q_5, id_2) -- lib/lines.lua:133
+if (not slots_1.release(q_5, id_2)) then -- lib/lines.lua:134
+lines_1.leave(q_5, id_2); -- lib/lines.lua:135
 end;
 do
 return ;
-end;
-end;
-lines_1.forget = function(q_88, id_39) -- lib/lines.lua:133
-if (not slots_2.release(q_88, id_39)) then -- lib/lines.lua:134
-lines_1.leave(q_88, id_39); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_1.read = function(q_89, key_126, first_4, count_8) -- lib/lines.lua:140
-local entries_11 = nil;
-do
-local key_127 = groups_3.lineOf(q_89, key_126); -- lib/lines.lua:141
-local value_167 = ((first_4 + count_8) - 1);
-local reply_93 = redis_pcall_1('ZRANGE', key_127, first_4, value_167); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_127 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-entries_11 = reply_93;
-end;
-local ids_15 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_35 = 1, (#entries_11) do -- lib/lines.lua:143
-ids_15[i_35] = lines_1.parse(entries_11[i_35]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_15[1] and queue_probe_1('ZMSCORE', (q_89.base .. 'delayed'), unpack(ids_15))); -- lib/lines.lua:146
-for i_36 = 1, (#entries_11) do -- lib/lines.lua:147
-local id_40, ticket_4 = lines_1.parse(entries_11[i_36]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_36], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_40; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_11[i_36]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_90, key_128, first_5, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_90, key_128, first_5, count_9); -- lib/lines.lua:160
-local state_11 = groups_3.get(q_90, key_128).state; -- lib/lines.lua:161
-do
-local value_168 = math.max; -- lib/lines.lua:162
-local value_169 = state_11.waiting;
-local value_170 = nil;
-do
-local key_129 = groups_3.lineOf(q_90, key_128);
-local sum_18 = 0;
-local n_25 = (#stale_2); -- lib/queue.lua:164
-for i_37 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_37 + 999) < n_25) and (i_37 + 999)) or n_25); -- lib/queue.lua:166
-if key_129 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_129, unpack(stale_2, i_37, last_20))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('ZREM', unpack(stale_2, i_37, last_20))); -- lib/queue.lua:170
-end;
-end;
-value_170 = sum_18;
-end;
-state_11.waiting = value_168((value_169 - value_170), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -4268,1664 +1602,34 @@ end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_5 = {  }; -- lib/json.lua:2
-json_5.object = function(text_12) -- lib/json.lua:5
-local ok_1, value_171 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_171) == 'table')) and value_171) or {  }); -- lib/json.lua:7
-end;
-end;
-json_5.number = function(value_172) -- lib/json.lua:10
-do
-return (((type_1(value_172) == 'number') and value_172) or 0); -- lib/json.lua:11
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
 do
-return json_5; -- lib/json.lua:14
-end;
-end)();
-end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_91) -- lib/finished.lua:8
-local run_1 = q_91.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_91.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
-do
-local values_8 = run_1.values; -- lib/finished.lua:16
-local sum_19 = 0;
-local n_26 = (#values_8); -- lib/queue.lua:164
-for i_38 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_38 + 999) < n_26) and (i_38 + 999)) or n_26); -- lib/queue.lua:166
-sum_19 = (sum_19 + redis_call_1('UNLINK', unpack(values_8, i_38, last_21))); -- lib/queue.lua:170
-end;
-do
-local value_173 = sum_19;
-end;
-end;
-else
-do
-local key_130 = (q_91.base .. ending_3.to); -- lib/finished.lua:18
-local values_9 = run_1.values;
-local sum_20 = 0;
-local n_27 = (#values_9); -- lib/queue.lua:164
-for i_39 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_39 + 999) < n_27) and (i_39 + 999)) or n_27); -- lib/queue.lua:166
-if key_130 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_130, unpack(values_9, i_39, last_22))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('ZADD', unpack(values_9, i_39, last_22))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_174 = sum_20;
-end;
-end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_91, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_91, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_4) then -- lib/finished.lua:25
-do
-do
-local value_175 = firstFault_1;
-if not value_175 then
-do
-local text_13 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_175 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_175;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_92, key_131, parentKey_17, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_92, key_131, parentKey_17, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
-do
-return ending_5; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_131, parentKey_17)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_92, key_131, parentKey_17); -- lib/finished.lua:46
-do
-return ending_5; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_132 = (q_92.base .. 'failed'); -- lib/finished.lua:49
-local reply_94 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_93, id_41, key_133, prev_3, asked_4, value_176) -- lib/finished.lua:63
-local ending_6 = asked_4;
-local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_93.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_93, id_41, asked_4); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_93.finishing and (q_93.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_134 = (q_93.base .. ending_6.to); -- lib/finished.lua:69
-local reply_95 = redis_pcall_1('ZCARD', key_134); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_2 = (ending_6.deid and redis_call_1('HGET', key_133, 'deid')); -- lib/finished.lua:71
-if deid_2 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_93, id_41, deid_2); -- lib/finished.lua:73
-end;
-local parentKey_18 = (ending_6.parent and redis_call_1('HGET', key_133, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_18 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_93, key_133, parentKey_18, value_176); -- lib/finished.lua:77
-else
-if parentKey_18 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_93, key_133, parentKey_18, ending_6, value_176); -- lib/finished.lua:79
-end;
-end;
-if q_93.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_93, id_41, ending_6.to); -- lib/finished.lua:82
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_133, field_2, value_176, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_133, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_93.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_93); -- lib/finished.lua:94
-do
-local value_177 = ending_6;
-local value_178 = nil;
-repeat
-do
-end;
-value_178 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_2 = { ['ending'] = value_177, ['values'] = value_178, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_93.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_10 = run_2.values; -- lib/finished.lua:99
-local n_28 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_10[(n_28 + 1)], values_10[(n_28 + 2)] = clock_text_1, id_41; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_10[(n_28 + 1)], values_10[(n_28 + 2)] = key_133, (key_133 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_28 + 3)], values_10[(n_28 + 4)] = (key_133 .. ':processed'), (key_133 .. ':failed'); -- lib/finished.lua:105
-else
-values_10[(n_28 + 1)] = key_133; -- lib/finished.lua:107
-do
-do
-local value_179 = nil;
-do
-local value_180 = (key_133 .. ':logs'); -- lib/hashes.lua:11
-value_179 = redis_call_1('EXISTS', value_180, (key_133 .. ':processed'), (key_133 .. ':failed'), (key_133 .. ':dependencies'), (key_133 .. ':unsuccessful')); -- lib/hashes.lua:16
-end;
-if (value_179 > 0) then
-do
-local value_181 = (key_133 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_181, (key_133 .. ':processed'), (key_133 .. ':failed'), (key_133 .. ':dependencies'), (key_133 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_182 = ending_6.to; -- lib/finished.lua:110
-if (not q_93.events) then -- lib/queue.lua:154
-q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_93[trimEvents_1]) then -- lib/queue.lua:120
-q_93[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_135 = q_93.events; -- lib/queue.lua:158
-local reply_96 = redis_pcall_1('XADD', key_135, '*', 'event', value_182, 'jobId', id_41, field_2, value_176, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
-do
-local value_183 = (firstFault_1 or (key_135 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_183;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_184 = ending_6.atm; -- lib/finished.lua:112
-if (not q_93.events) then -- lib/queue.lua:154
-q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_93[trimEvents_1]) then -- lib/queue.lua:120
-q_93[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_136 = q_93.events; -- lib/queue.lua:158
-local reply_97 = redis_pcall_1('XADD', key_136, '*', 'event', 'retries-exhausted', 'jobId', id_41, 'attemptsMade', value_184); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
-do
-local value_185 = (firstFault_1 or (key_136 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_185;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_94, id_42, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_137 = (q_94.base .. id_42); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_137, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_94, id_42, key_137, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_94); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_5 = {  }; -- lib/millis.lua:3
-millis_5.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_5.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_5.ceiling = (((millis_5.fraction > 0) and (millis_5.now + 1)) or millis_5.now); -- lib/millis.lua:9
-do
-return millis_5; -- lib/millis.lua:11
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_95, key_138, first_6, ids_16, move_5) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_5 = nil;
-for i_40 = 1, (#ids_16) do -- lib/sets.lua:10
-local done_5, raised_4 = pcall_1(move_5, q_95, ids_16[i_40]); -- lib/sets.lua:11
-if done_5 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_16[i_40]; -- lib/sets.lua:13
-else
-do
-local value_186 = fault_5;
-if not value_186 then
-local value_187 = ids_16[i_40]; -- lib/sets.lua:15
-local value_188 = nil;
-do
-local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_188 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
-end;
-value_186 = ('job ' .. (value_187 .. (': ' .. value_188))); -- lib/sets.lua:15
-end;
-fault_5 = value_186;
-end;
-end;
-end;
-if fault_5 then -- lib/sets.lua:18
-do
-local sum_21 = 0;
-local n_29 = (#moved_1); -- lib/queue.lua:164
-for i_41 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_41 + 999) < n_29) and (i_41 + 999)) or n_29); -- lib/queue.lua:166
-if key_138 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_138, unpack(moved_1, i_41, last_23))); -- lib/queue.lua:168
-else
-sum_21 = (sum_21 + redis_call_1('ZREM', unpack(moved_1, i_41, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_189 = sum_21;
-end;
-end;
-else
-if ((#ids_16) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_138, first_6, ((first_6 + (#ids_16)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_5; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_139, first_7, count_10, highest_1) -- lib/sets.lua:27
-local last_24 = nil;
-do
-local value_190 = nil;
-do
-local value_191 = math.min; -- lib/sets.lua:28
-local value_192 = (first_7 + count_10);
-do
-local reply_98 = redis_pcall_1('ZCOUNT', key_139, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
-end;
-value_190 = value_191(value_192, reply_98); -- lib/sets.lua:28
-end;
-end;
-last_24 = (value_190 - 1);
-end;
-do
-return (((last_24 >= first_7) and redis_call_1('ZRANGE', key_139, first_7, last_24)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_140, id_43, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_140, id_43, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_140, id_43); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_96, kept_2, job_2, dropped_1)
-do
-local value_193 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_96.events) then -- lib/queue.lua:154
-q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_96[trimEvents_1]) then -- lib/queue.lua:120
-q_96[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_141 = q_96.events; -- lib/queue.lua:158
-local reply_99 = redis_pcall_1('XADD', key_141, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_193, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
-do
-local value_194 = (firstFault_1 or (key_141 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
-firstFault_1 = value_194;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_97, key_142, owner_1, id_44, job_3)
-local ownerKey_1 = (q_97.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_97, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_97.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = nil;
-do
-local value_195 = (q_97.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
-do
-local value_196 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_2 = redis_call_1('UNLINK', value_195, ownerKey_1, value_196, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
-end;
-end;
-lazy_1.removal.announce(q_97, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_97, id_44, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_142, id_44, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_142, id_44, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_2 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_98, key_143, owner_2, id_45, job_4)
-local parked_1 = (q_98.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_100 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_100;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_45); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_143); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_98, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_197 = job_4.deid; -- lib/deduplication.lua:45
-local value_198 = (((displaced_1 ~= id_45) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_98.events) then -- lib/queue.lua:154
-q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_98[trimEvents_1]) then -- lib/queue.lua:120
-q_98[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_98; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_144 = q_98.events; -- lib/queue.lua:158
-local reply_101 = redis_pcall_1('XADD', key_144, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_197, 'deduplicatedJobId', id_45, 'displacedJobId', value_198); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
-do
-local value_199 = (firstFault_1 or (key_144 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_199;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_98, owner_2, job_4, id_45); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_99, id_46)
-do
-return (redis_call_1('EXISTS', (q_99.base .. (id_46 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_100, id_47, job_5) -- lib/deduplication.lua:60
-local key_145 = (q_100.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_145); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_145; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_146 = (q_100.base .. id_47); -- lib/deduplication.lua:68
-local reply_102 = redis_pcall_1('HLEN', key_146); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_100, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_100, key_145, owner_3, id_47, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_100.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_145) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_100.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_145, id_47, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_100, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_100, key_145, owner_3, id_47, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_100, owner_3, job_5, id_47); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_145, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_100, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_100, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_101, deid_3, parked_2)
-local json_6 = lazy_1.json;
-local numbers_6 = lazy_1.numbers;
-local id_48, name_3, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = nil;
-do
-local value_200 = string.format; -- lib/deduplication.lua:105
-do
-if (q_101.lastId == q_101.lastReserved) then -- lib/jobs.lua:16
-do
-local key_147 = (q_101.base .. 'id'); -- lib/jobs.lua:17
-local value_201 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_103 = redis_pcall_1('INCRBY', key_147, value_201); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-q_101.lastReserved = reply_103; -- lib/jobs.lua:17
-end;
-q_101.lastId = (q_101.lastReserved - 1); -- lib/jobs.lua:18
-if (1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_101[returnSpareIds_1]) then -- lib/queue.lua:120
-q_101[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_25 = q_101.lastId; -- lib/jobs.lua:23
-q_101.lastId = (last_25 + 1); -- lib/jobs.lua:24
-counter_1 = value_200('%d', (last_25 + 1)); -- lib/deduplication.lua:105
-end;
-end;
-do
-local value_202 = (not id_48); -- lib/deduplication.lua:106
-if not value_202 then
-local value_203 = nil;
-repeat
-local key_148 = (q_101.base .. id_48);
-local reply_104 = redis_pcall_1('HLEN', key_148); -- lib/notices.lua:25
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
-do
-local value_204 = (firstFault_1 or (key_148 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
-firstFault_1 = value_204;
-end;
-value_203 = nil;
-break;
-end;
-value_203 = reply_104;
-break;
-until true;
-value_202 = (value_203 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_202 then
-id_48 = counter_1;
-end;
-end;
-local given_3 = json_6.object(opts_3); -- lib/deduplication.lua:109
-local delay_4 = json_6.number(given_3.delay); -- lib/deduplication.lua:110
-local priority_9 = json_6.number(given_3.priority);
-do
-local id_49 = id_48;
-local job_6 = { ['name'] = (name_3 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_3, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }; -- lib/deduplication.lua:111
-do
-if job_6.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_101); -- lib/jobs.lua:57
-else
-if (job_6.due or (job_6.delay and (not job_6.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_101); -- lib/jobs.lua:59
-else
-do
-local priority_10 = ((job_6.priority and tonumber(job_6.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_101.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_11 = (q_101.base .. 'wait'); -- lib/ready.lua:33
-if (not q_101.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
-break;
-end;
-local paused_9 = (q_101.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
-break;
-else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_101.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
-break;
-end;
-end;
-list_9 = paused_9;
-break;
-until true;
-do
-local reply_105 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_101.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
-do
-local key_149 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_106 = redis_pcall_1('ZCARD', key_149); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_149 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_150 = (q_101.base .. 'pc'); -- lib/ready.lua:54
-local reply_107 = redis_pcall_1('STRLEN', key_150); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_150 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_101.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-local name_4 = job_6.name; -- lib/jobs.lua:75
-local opts_4 = job_6.opts;
-local delay_5 = job_6.delay;
-local priority_11 = job_6.priority;
-local history_1 = job_6.history;
-local timestamp_2 = job_6.timestamp; -- lib/jobs.lua:76
-local due_6 = job_6.due;
-local hasChildren_1 = job_6.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_6.age)) then -- lib/jobs.lua:77
-do
-local value_205, value_206 = lazy_1.delayed.times(job_6.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_205, value_206;
-end;
-end;
-do
-local value_207 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_207;
-end;
-local base_5 = q_101.base; -- lib/jobs.lua:81
-local data_4 = job_6.data;
-local rank_3 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
-local front_2 = (job_6.lifo and (not priority_11));
-for i_42 = 0, 0 do -- lib/jobs.lua:83
-do
-end;
-do
-local value_208 = (base_5 .. id_49); -- lib/jobs.lua:87
-local value_209 = data_4;
-local value_210 = timestamp_2;
-local value_211 = (delay_5 or '0'); -- lib/jobs.lua:88
-local value_212 = (priority_11 or '0');
-repeat
-if job_6.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_208, 'name', name_4, 'data', value_209, 'opts', opts_4, 'timestamp', value_210, 'delay', value_211, 'priority', value_212, 'deid', job_6.deid); -- lib/jobs.lua:87
-break;
-else
-if job_6.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_208, 'name', name_4, 'data', value_209, 'opts', opts_4, 'timestamp', value_210, 'delay', value_211, 'priority', value_212, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
-break;
-else
-if job_6.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_208, 'name', name_4, 'data', value_209, 'opts', opts_4, 'timestamp', value_210, 'delay', value_211, 'priority', value_212, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
-break;
-end;
-end;
-end;
-redis_call_1('HSET', value_208, 'name', name_4, 'data', value_209, 'opts', opts_4, 'timestamp', value_210, 'delay', value_211, 'priority', value_212);
-break;
-until true;
-end;
-if history_1 then -- lib/jobs.lua:89
-do
-local key_151 = (base_5 .. id_49); -- lib/jobs.lua:90
-local history_2 = cjson.decode(history_1);
-do
-local values_11 = (history_2.fields or {  }); -- lib/jobs.lua:39
-local sum_22 = 0;
-local n_30 = (#values_11); -- lib/queue.lua:164
-for i_43 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_43 + 999) < n_30) and (i_43 + 999)) or n_30); -- lib/queue.lua:166
-if key_151 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HSET', key_151, unpack(values_11, i_43, last_26))); -- lib/queue.lua:168
-else
-sum_22 = (sum_22 + redis_call_1('HSET', unpack(values_11, i_43, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_213 = sum_22;
-end;
-end;
-do
-local key_152 = (key_151 .. ':logs'); -- lib/jobs.lua:40
-local values_12 = (history_2.log or {  });
-local sum_23 = 0;
-local n_31 = (#values_12); -- lib/queue.lua:164
-for i_44 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_44 + 999) < n_31) and (i_44 + 999)) or n_31); -- lib/queue.lua:166
-if key_152 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('RPUSH', key_152, unpack(values_12, i_44, last_27))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('RPUSH', unpack(values_12, i_44, last_27))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_214 = sum_23;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_215 = id_49;
-if (not q_101.events) then -- lib/queue.lua:154
-q_101.events = (q_101.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_101[trimEvents_1]) then -- lib/queue.lua:120
-q_101[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_153 = q_101.events; -- lib/queue.lua:158
-local reply_108 = redis_pcall_1('XADD', key_153, '*', 'event', 'added', 'jobId', value_215, 'name', name_4); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
-do
-local value_216 = (firstFault_1 or (key_153 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_216;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_101, id_49, timestamp_2); -- lib/jobs.lua:94
-else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_101, id_49, (due_6 + 0)); -- lib/jobs.lua:96
-else
-do
-local id_50 = id_49;
-do
-do
-if ((rank_3 == 0) and (not q_101.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
-repeat
-local wait_12 = (q_101.base .. 'wait'); -- lib/ready.lua:33
-if (not q_101.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
-break;
-end;
-local paused_10 = (q_101.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
-break;
-else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_101.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
-break;
-end;
-end;
-list_10 = paused_10;
-break;
-until true;
-do
-local reply_109 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_101.readyList = list_10; -- lib/ready.lua:51
-else
-if ((rank_3 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
-do
-local key_154 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_110 = redis_pcall_1('ZCARD', key_154); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_154 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_155 = (q_101.base .. 'pc'); -- lib/ready.lua:54
-local reply_111 = redis_pcall_1('STRLEN', key_155); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_101.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_3 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_101.readyList, id_50); -- lib/ready.lua:101
-else
-if (rank_3 == 0) then -- lib/ready.lua:102
-local ids_17 = nil;
-do
-local value_217 = q_101.unlisted; -- lib/ready.lua:103
-if not value_217 then
-repeat
-do
-end;
-value_217 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_17 = value_217;
-end;
-ids_17[((#ids_17) + 1)] = id_50; -- lib/ready.lua:104
-q_101.unlisted = ids_17; -- lib/ready.lua:105
-else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_101.base .. 'prioritized'), (rank_3 * 4294967296), id_50); -- lib/ready.lua:107
-else
-local entries_12 = (q_101.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = rank_3; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_50; -- lib/ready.lua:111
-q_101.unranked = entries_12; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_101[flushAndSignal_1]) then -- lib/queue.lua:120
-q_101[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_101.events) then -- lib/queue.lua:154
-q_101.events = (q_101.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_101[trimEvents_1]) then -- lib/queue.lua:120
-q_101[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_156 = q_101.events; -- lib/queue.lua:158
-local reply_112 = redis_pcall_1('XADD', key_156, '*', 'event', 'waiting', 'jobId', id_50); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
-do
-local value_218 = (firstFault_1 or (key_156 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_218;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-redis_call_1('SET', (q_101.base .. ('de:' .. deid_3)), id_48); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_101.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_102, id_51, deid_4) -- lib/deduplication.lua:120
-local key_157 = (q_102.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
-local parked_3 = (q_102.base .. ('dn:' .. deid_4));
-do
-local value_219 = nil;
-repeat
-local reply_113 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
-do
-local value_220 = (firstFault_1 or (parked_3 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_220;
-end;
-value_219 = nil;
-break;
-end;
-value_219 = reply_113;
-break;
-until true;
-if (value_219 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_102, deid_4, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_221 = nil;
-repeat
-local reply_114 = redis_pcall_1('GET', key_157); -- lib/notices.lua:25
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
-do
-local value_222 = (firstFault_1 or (key_157 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
-firstFault_1 = value_222;
-end;
-value_221 = nil;
-break;
-end;
-value_221 = reply_114;
-break;
-until true;
-local value_223 = (value_221 == id_51); -- lib/deduplication.lua:124
-if value_223 then
-value_223 = (redis_call_1('PTTL', key_157) == (-1));
-end;
-if value_223 then
-redis_call_1('DEL', key_157); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_103, id_52, deid_5) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_103.base .. ('de:' .. deid_5))) == id_52) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_103.base .. ('de:' .. deid_5)), (q_103.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
+do
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_28 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_115, key_158)
-local hash_1 = redis_pcall_1('HGETALL', key_158); -- lib/series.lua:15
-local n_32 = ((#reply_115) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local series_1 = {  }; -- lib/series.lua:4
 do
-local value_224, value_225, value_226, value_227, value_228, value_229 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_115[n_32], names_1, last_28, dataAt_1, startsAt_1, isReopened_2 = value_224, value_225, value_226, value_227, value_228, value_229;
-end;
-for i_45 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_5 = hash_1[((2 * i_45) - 1)]; -- lib/series.lua:19
-local value_230 = hash_1[(2 * i_45)];
-reply_115[((n_32 + (2 * i_45)) - 1)], reply_115[(n_32 + (2 * i_45))], names_1[i_45], last_28[i_45] = name_5, value_230, name_5, value_230; -- lib/series.lua:20
-do
-local value_231, value_232 = (((name_5 == 'data') and i_45) or dataAt_1), (((name_5 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_231, value_232;
-end;
-do
-local value_233 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_233;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_116, key_159)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_159) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_13 = redis_call_1('HMGET', key_159, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_13[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_116) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_5 = last_28;
-local n_33 = head_1;
-reply_116[head_1] = changed_1; -- lib/series.lua:43
-for i_46 = 1, size_6 do -- lib/series.lua:44
-local value_234 = values_13[i_46]; -- lib/series.lua:45
-if (value_234 ~= before_5[i_46]) then -- lib/series.lua:46
-do
-local value_235, value_236 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_33, changed_1 = value_235, value_236;
-end;
-reply_116[n_33] = value_234; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_237, value_238 = changed_1, values_13;
-reply_116[head_1], last_28 = value_237, value_238; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_117, id_53, key_160) -- lib/series.lua:58
-reply_117[((#reply_117) + 1)] = id_53; -- lib/series.lua:59
-if (not changes_1(reply_117, key_160)) then -- lib/series.lua:60
-whole_1(reply_117, key_160); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_28[dataAt_1])), (startsAt_1 and last_28[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_118, length_1) -- lib/series.lua:67
-for i_47 = (#reply_118), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_118[i_47] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_12)
-if (not (state_12.weight or state_12.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_12.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_12.turnUsed = (((used_7 < (state_12.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_12.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_104, front_3, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_10 = q_104.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_12 = front_3[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_10, group_12.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_104, group_12); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_105, group_13)
-local state_13 = group_13.state; -- lib/turns.lua:47
-local count_11 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_105, group_13.key), string.format('%d', count_11)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_13.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_13.waiting = ((((#popped_1) == (2 * count_11)) and (state_13.waiting - count_11)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_106, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_18 = nil;
-repeat
-do
-end;
-ids_18 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __11, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_106, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_4 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_54, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_54, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_18[((#ids_18) + 1)] = id_54; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_18; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_107, jobs_2, ids_19)
-local scores_3 = (ids_19[1] and redis_call_1('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_19))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_48, job_7 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_48], job_7.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_7; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_7.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_7.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_108, jobs_3, ids_20, claim_5, start_2)
-local used_8, started_2 = start_2(q_108, ids_20, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_49, job_8 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_49 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_108, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
-ids_20[i_49] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_8.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_108, job_8.group, job_8.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_161 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
-local sum_24 = 0;
-local n_34 = (#ids_20); -- lib/queue.lua:164
-for i_50 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_50 + 999) < n_34) and (i_50 + 999)) or n_34); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_161, unpack(ids_20, i_50, last_29))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_20, i_50, last_29))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_239 = sum_24;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_11, some_1)
-for __12, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_11, group_15.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_109, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_109); -- lib/turns.lua:115
-local room_5 = claim_6.room;
-lazy_1.delayed.check(q_109); -- lib/turns.lua:116
-groups_4.wake(q_109); -- lib/turns.lua:117
-local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_109, keys_6); -- lib/turns.lua:119
-local front_4 = {  };
-for i_51, key_162 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_51] = byKey_3[key_162]; -- lib/turns.lua:121
-front_4[i_51].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
-for __13, group_16 in ipairs(groups_4.newcomers(q_109)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_109, group_16); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_21, staleGroup_2 = stillFiled_1(q_109, popAll_1(q_109, deal_1(q_109, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_109, jobs_4, ids_21, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_109, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_55)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_55)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_163 = (q_110.base .. id_55); -- lib/retention.lua:18
-local parentKey_19 = redis_pcall_1('HGET', key_163, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_19) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_163, parentKey_19) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_110, key_163, parentKey_19); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_111, ids_22)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_52 = 1, (#ids_22) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_111, ids_22[i_52]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
-do
-do
-local value_240 = firstFault_1;
-if not value_240 then
-do
-local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_240 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_240;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_22[i_52]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_164, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_164) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_164, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
-do
-local value_241 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_241;
-end;
-end;
-do
-return count_12; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_165 = (q_112.base .. state_14); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_242 = (state_14 == 'failed');
-if value_242 then
-value_242 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_242;
-end;
-local skip_2 = nil;
-do
-local value_243 = sparedKey_1;
-if value_243 then
-local value_244 = tonumber;
-local value_245 = nil;
-repeat
-local reply_119 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
-do
-local value_246 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_246;
-end;
-value_245 = nil;
-break;
-end;
-value_245 = reply_119;
-break;
-until true;
-local value_247 = value_245;
-if not value_247 then
-value_247 = '0';
-end;
-value_243 = value_244(value_247); -- lib/retention.lua:59
-end;
-local value_248 = value_243;
-if not value_248 then
-value_248 = 0;
-end;
-skip_2 = value_248;
-end;
-local last_30 = (math.min(excess_2(key_165, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_30 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_23 = redis_call_1('ZRANGE', key_165, skip_2, last_30); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_23)) or ids_23); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_53 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_53] = (q_112.base .. going_2[i_53]); -- lib/retention.lua:67
-do
-local key_166 = keys_7[i_53]; -- lib/retention.lua:68
-do
-local value_249 = nil;
-do
-local value_250 = (key_166 .. ':logs'); -- lib/hashes.lua:11
-value_249 = redis_call_1('EXISTS', value_250, (key_166 .. ':processed'), (key_166 .. ':failed'), (key_166 .. ':dependencies'), (key_166 .. ':unsuccessful')); -- lib/hashes.lua:16
-end;
-if (value_249 > 0) then
-do
-local value_251 = (key_166 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_251, (key_166 .. ':processed'), (key_166 .. ':failed'), (key_166 .. ':dependencies'), (key_166 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local sum_25 = 0;
-local n_35 = (#keys_7); -- lib/queue.lua:164
-for i_54 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_54 + 999) < n_35) and (i_54 + 999)) or n_35); -- lib/queue.lua:166
-sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_54, last_31))); -- lib/queue.lua:170
-end;
-do
-local value_252 = sum_25;
-end;
-end;
-do
-local sum_26 = 0;
-local n_36 = (#going_2); -- lib/queue.lua:164
-for i_55 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_55 + 999) < n_36) and (i_55 + 999)) or n_36); -- lib/queue.lua:166
-if key_165 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_165, unpack(going_2, i_55, last_32))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_55, last_32))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_253 = sum_26;
-end;
-end;
-if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_23) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_23)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_23) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_23) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local millis_6 = lazy_1.millis;
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_167 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
-local before_6 = nil;
-do
-local value_254 = nil;
-do
-local reply_120 = redis_pcall_1('HINCRBY', key_167, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
-end;
-value_254 = reply_120;
-end;
-before_6 = (value_254 - added_4); -- lib/metrics.lua:9
-end;
-local last_33 = redis_call_1('HMGET', key_167, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_33[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_167, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_6.now / 60000)) - math.floor((last_33[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_6 - (last_33[2] or 0)) }; -- lib/metrics.lua:17
-for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_56] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_168 = (key_167 .. ':data'); -- lib/metrics.lua:21
-local reply_121 = redis_pcall_1('LLEN', key_168); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_169 = (key_167 .. ':data'); -- lib/metrics.lua:22
-local sum_27 = 0;
-local n_37 = (#counts_1); -- lib/queue.lua:164
-for i_57 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_57 + 999) < n_37) and (i_57 + 999)) or n_37); -- lib/queue.lua:166
-if key_169 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_169, unpack(counts_1, i_57, last_34))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_57, last_34))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_255 = sum_27;
-end;
-end;
-redis_call_1('LTRIM', (key_167 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_167, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_114, id_56, deid_6)
-do
-return (redis_pcall_1('HGET', (q_114.base .. ('dn:' .. deid_6)), 'jid') == id_56); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_115, id_57, deid_7) -- lib/parking.lua:13
-local key_170 = nil;
-key_170 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_256 = nil;
-repeat
-local reply_122 = redis_pcall_1('HSET', key_170, id_57, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
-do
-local value_257 = (firstFault_1 or (key_170 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
-firstFault_1 = value_257;
-end;
-value_256 = nil;
-break;
-end;
-value_256 = reply_122;
-break;
-until true;
-if (not value_256) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_170, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_170, '2'); -- lib/parking.lua:20
-for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_115, sample_2[i_58], redis_call_1('HGET', key_170, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_170, sample_2[i_58]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_116, id_58) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_258 = nil;
-value_258 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_258, id_58); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_116, id_58, deid_8)) and (redis_call_1('HGET', (q_116.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
@@ -5937,201 +1641,201 @@ local targetBase_1, isDryRun_1, transitStem_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_259, value_260, value_261 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-targetBase_1, isDryRun_1, transitStem_1 = value_259, value_260, value_261;
+local value_1, value_2, value_3 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+targetBase_1, isDryRun_1, transitStem_1 = value_1, value_2, value_3;
 end;
 end;
-local ids_24 = nil;
+local ids_1 = nil;
 do
 local rest_1 = {  }; -- lib/call.lua:28
-for i_59 = cursor_1, (#ARGV) do -- lib/call.lua:29
-rest_1[((#rest_1) + 1)] = ARGV[i_59]; -- lib/call.lua:30
+for i_1 = cursor_1, (#ARGV) do -- lib/call.lua:29
+rest_1[((#rest_1) + 1)] = ARGV[i_1]; -- lib/call.lua:30
 end;
-ids_24 = rest_1;
+ids_1 = rest_1;
 end;
-local function relocate_1(q_117, id_59)
-local job_9 = nil;
+local function relocate_1(q_4, id_1)
+local job_1 = nil;
 repeat
-local key_171 = (q_117.base .. id_59); -- scripts/relocate.lua:21
-local container_3 = nil;
+local key_3 = (q_4.base .. id_1); -- scripts/relocate.lua:21
+local container_1 = nil;
 do
-local value_262 = nil;
+local value_1 = nil;
 do
-local value_263 = ((redis_pcall_1('HEXISTS', key_171, 'data') == 1) and (redis_call_1('HEXISTS', key_171, 'timestamp') == 1)); -- lib/queue.lua:103
-value_262 = value_263;
+local value_2 = ((redis_pcall_1('HEXISTS', key_3, 'data') == 1) and (redis_call_1('HEXISTS', key_3, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1 = value_2;
 end;
-local value_264 = value_262;
-if value_264 then
+local value_2 = value_1;
+if value_2 then
 do
-local value_265 = nil;
+local value_3 = nil;
 do
 do
-if q_117.unlisted then -- lib/ready.lua:70
+if q_4.unlisted then -- lib/ready.lua:70
 do
-local key_172 = q_117.readyList; -- lib/ready.lua:71
-local values_14 = q_117.unlisted;
-local sum_28 = 0;
-local n_38 = (#values_14); -- lib/queue.lua:164
-for i_60 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_60 + 999) < n_38) and (i_60 + 999)) or n_38); -- lib/queue.lua:166
-if key_172 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_172, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
+local key_4 = q_4.readyList; -- lib/ready.lua:71
+local values_1 = q_4.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_60, last_35))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_266 = sum_28;
+local value_4 = sum_1;
 end;
 end;
-q_117.unlisted = false; -- lib/ready.lua:72
+q_4.unlisted = false; -- lib/ready.lua:72
 end;
-if q_117.unranked then -- lib/ready.lua:74
+if q_4.unranked then -- lib/ready.lua:74
 do
-local entries_13 = q_117.unranked; -- lib/ready.lua:75
-local count_13 = ((#entries_13) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_7 = (redis_call_1('INCRBY', (q_117.base .. 'pc'), format_6(count_13)) - count_13); -- lib/ready.lua:61
-for i_61 = 1, count_13 do -- lib/ready.lua:62
-entries_13[((2 * i_61) - 1)] = format_6(((entries_13[((2 * i_61) - 1)] * 4294967296) + ((before_7 + i_61) % 4294967296))); -- lib/ready.lua:63
+local entries_1 = q_4.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local format_1 = lazy_1.numbers.format;
+local before_1 = (redis_call_1('INCRBY', (q_4.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_173 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_29 = 0;
-local n_39 = (#entries_13); -- lib/queue.lua:164
-for i_62 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_62 + 999) < n_39) and (i_62 + 999)) or n_39); -- lib/queue.lua:166
-if key_173 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZADD', key_173, unpack(entries_13, i_62, last_36))); -- lib/queue.lua:168
+local key_4 = (q_4.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_62, last_36))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_267 = sum_29;
+local value_4 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_117.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_4 = nil;
-for i_63 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_10 = nil;
-do
-local key_174 = (q_117.base .. state_SETS_1[i_63]); -- lib/state.lua:35
-local reply_123 = redis_pcall_1('ZSCORE', key_174, id_59); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+q_4.unranked = nil; -- lib/ready.lua:76
 end;
-score_10 = reply_123;
-end;
-if score_10 then -- lib/state.lua:36
 do
-local value_268 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
-found_4 = value_268;
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_1 = nil;
+do
+local key_4 = (q_4.base .. state_SETS_1[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_4, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
+end;
+if score_1 then -- lib/state.lua:36
+do
+local value_4 = ((((state_SETS_1[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_SETS_1[i_1]); -- lib/state.lua:37
+found_1 = value_4;
 end;
 break;
 end;
 end;
-value_265 = found_4;
+value_3 = found_1;
 end;
-local value_269 = value_265;
-if not value_269 then
+local value_4 = value_3;
+if not value_4 then
 repeat
 do
-local value_270 = (redis_call_1('EXISTS', (q_117.base .. (id_59 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_270 then
+local value_5 = (redis_call_1('EXISTS', (q_4.base .. (id_1 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_5 then
 repeat
-local key_175 = (q_117.base .. 'active');
+local key_4 = (q_4.base .. 'active');
 do
-local value_271 = (nearby_1 and (nearby_1.key == key_175)); -- lib/backlog.lua:110
-if value_271 then
+local value_6 = (nearby_1 and (nearby_1.key == key_4)); -- lib/backlog.lua:110
+if value_6 then
 repeat
-local place_3 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_59)) then -- lib/backlog.lua:60
-value_271 = place_3;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_272 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_59) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_271 = value_272;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
 end;
-if value_271 then -- lib/backlog.lua:110
-value_270 = true;
+if value_6 then -- lib/backlog.lua:110
+value_5 = true;
 break;
 end;
 end;
-local length_2 = nil;
+local length_1 = nil;
 do
-local reply_124 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_124;
+length_1 = reply_1;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_2); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_273 = ((length_2 > 0) and redis_call_1('LPOS', key_175, id_59)); -- lib/backlog.lua:116
-value_270 = value_273;
+local value_6 = ((length_1 > 0) and redis_call_1('LPOS', key_4, id_1)); -- lib/backlog.lua:116
+value_5 = value_6;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_2 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_2 = (redis_call_1('LLEN', nearby_1.key) - fromFront_2); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_2 < fromBack_2) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_2, fromBack_2)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_175); -- lib/backlog.lua:119
-if (length_2 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_4); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_3 = length_2;
+local length_2 = length_1;
 local newer_1 = 0;
-local older_1 = (length_3 - 1); -- lib/backlog.lua:69
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_274 = nil;
+local value_6 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_175, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_274 = (tonumber(other_1) > tonumber(id_59)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_4, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_6 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_275 = nil;
+local value_7 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_117.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_276 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_275 = value_276;
+local value_8 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_7 = value_8;
 end;
 end;
-local value_277 = nil;
+local value_8 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_278 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_277 = value_278;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-value_274 = (value_275 > value_277); -- lib/backlog.lua:33
+value_6 = (value_7 > value_8); -- lib/backlog.lua:33
 break;
 until true;
-if value_274 then -- lib/backlog.lua:72
+if value_6 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -6139,16 +1843,16 @@ end;
 end;
 end;
 do
-local from_4 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_59) and 0) or 300)); -- lib/backlog.lua:78
-local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_25 = redis_call_1('LRANGE', key_175, first_8, to_3); -- lib/backlog.lua:50
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_2 = redis_call_1('LRANGE', key_4, first_1, to_1); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_64 = 1, (#ids_25) do -- lib/backlog.lua:51
-places_1[ids_25[i_64]] = (((first_8 + i_64) - 1) - length_3); -- lib/backlog.lua:52
+for i_1 = 1, (#ids_2) do -- lib/backlog.lua:51
+places_1[ids_2[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_175, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_25))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_4, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_2))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6157,74 +1861,74 @@ end;
 end;
 end;
 do
-local value_279 = (length_2 > 0); -- lib/backlog.lua:123
-if value_279 then
-local value_280 = nil;
+local value_6 = (length_1 > 0); -- lib/backlog.lua:123
+if value_6 then
+local value_7 = nil;
 repeat
-local place_4 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_59)) then -- lib/backlog.lua:60
-value_280 = place_4;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_281 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_59) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_280 = value_281;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
-value_279 = (not value_280); -- lib/backlog.lua:123
+value_6 = (not value_7); -- lib/backlog.lua:123
 end;
-if value_279 then
+if value_6 then
 do
-local length_4 = length_2;
-local fromBack_3 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_282 = nil;
+local value_7 = nil;
 repeat
-local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_175, index_1); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_282 = (tonumber(other_2) > tonumber(id_59)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_4, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_283 = nil;
+local value_8 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_117.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_284 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_283 = value_284;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_285 = nil;
+local value_9 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_286 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_285 = value_286;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_282 = (value_283 > value_285); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_282); -- lib/backlog.lua:82
+fromBack_1 = (not value_7); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_175, id_59, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_4, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_287 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_287;
+local value_7 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_7;
 end;
-if index_2 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_5 = (index_2 - 300); -- lib/backlog.lua:86
-local to_4 = (index_2 + 300);
-local first_9 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_175, first_9, to_4); -- lib/backlog.lua:50
-local places_2 = {  };
-for i_65 = 1, (#ids_26) do -- lib/backlog.lua:51
-places_2[ids_26[i_65]] = (((first_9 + i_65) - 1) - length_4); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_2 = redis_call_1('LRANGE', key_4, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_2) do -- lib/backlog.lua:51
+places_1[ids_2[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_175, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_4, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_2))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6235,131 +1939,131 @@ end;
 end;
 end;
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_59)) then -- lib/backlog.lua:60
-value_270 = place_5;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_5 = place_1;
 break;
 end;
 do
-local value_288 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_59) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_270 = value_288;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_270 then -- lib/state.lua:46
-value_269 = 'active';
-break;
-end;
-end;
-local value_289 = nil;
-do
-local value_290 = nil;
-repeat
-local key_176 = (q_117.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_291 = (nearby_1 and (nearby_1.key == key_176)); -- lib/backlog.lua:110
-if value_291 then
-repeat
-local place_6 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_59)) then -- lib/backlog.lua:60
-value_291 = place_6;
-break;
-end;
-do
-local value_292 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_59) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_291 = value_292;
+local value_6 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_5 = value_6;
 end;
 break;
 until true;
+break;
+until true;
 end;
-if value_291 then -- lib/backlog.lua:110
-value_290 = true;
+if value_5 then -- lib/state.lua:46
+value_4 = 'active';
 break;
 end;
 end;
-local length_5 = nil;
+local value_5 = nil;
 do
-local reply_125 = redis_pcall_1('LLEN', key_176); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_125;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
+local value_6 = nil;
+repeat
+local key_4 = (q_4.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_293 = ((length_5 > 0) and redis_call_1('LPOS', key_176, id_59)); -- lib/backlog.lua:116
-value_290 = value_293;
+local value_7 = (nearby_1 and (nearby_1.key == key_4)); -- lib/backlog.lua:110
+if value_7 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
+break;
+end;
+do
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
+end;
+break;
+until true;
+end;
+if value_7 then -- lib/backlog.lua:110
+value_6 = true;
+break;
+end;
+end;
+local length_1 = nil;
+do
+local reply_1 = redis_pcall_1('LLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_1;
+end;
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
+do
+local value_7 = ((length_1 > 0) and redis_call_1('LPOS', key_4, id_1)); -- lib/backlog.lua:116
+value_6 = value_7;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_3 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_4 = (redis_call_1('LLEN', nearby_1.key) - fromFront_3); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_3 < fromBack_4) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_3, fromBack_4)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_176); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_4); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_6 = length_5;
-local newer_2 = 0;
-local older_2 = (length_6 - 1); -- lib/backlog.lua:69
-while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
-local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_294 = nil;
+local value_7 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_176, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_294 = (tonumber(other_3) > tonumber(id_59)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_4, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_7 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_295 = nil;
+local value_8 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_117.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_296 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_295 = value_296;
+local value_9 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_8 = value_9;
 end;
 end;
-local value_297 = nil;
+local value_9 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_298 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_297 = value_298;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-value_294 = (value_295 > value_297); -- lib/backlog.lua:33
+value_7 = (value_8 > value_9); -- lib/backlog.lua:33
 break;
 until true;
-if value_294 then -- lib/backlog.lua:72
-newer_2 = middle_2;
+if value_7 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_2 = middle_2;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_6 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_59) and 0) or 300)); -- lib/backlog.lua:78
-local first_10 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_176, first_10, to_5); -- lib/backlog.lua:50
-local places_3 = {  };
-for i_66 = 1, (#ids_27) do -- lib/backlog.lua:51
-places_3[ids_27[i_66]] = (((first_10 + i_66) - 1) - length_6); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_2 = redis_call_1('LRANGE', key_4, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_2) do -- lib/backlog.lua:51
+places_1[ids_2[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_176, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_4, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_2))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6368,74 +2072,74 @@ end;
 end;
 end;
 do
-local value_299 = (length_5 > 0); -- lib/backlog.lua:123
-if value_299 then
-local value_300 = nil;
+local value_7 = (length_1 > 0); -- lib/backlog.lua:123
+if value_7 then
+local value_8 = nil;
 repeat
-local place_7 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_59)) then -- lib/backlog.lua:60
-value_300 = place_7;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
 break;
 end;
 do
-local value_301 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_59) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_300 = value_301;
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
 end;
 break;
 until true;
-value_299 = (not value_300); -- lib/backlog.lua:123
+value_7 = (not value_8); -- lib/backlog.lua:123
 end;
-if value_299 then
+if value_7 then
 do
-local length_7 = length_5;
-local fromBack_5 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_302 = nil;
+local value_8 = nil;
 repeat
-local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_176, index_3); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_302 = (tonumber(other_4) > tonumber(id_59)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_4, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_303 = nil;
+local value_9 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_117.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_304 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_303 = value_304;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_305 = nil;
+local value_10 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_306 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_305 = value_306;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_302 = (value_303 > value_305); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_302); -- lib/backlog.lua:82
+fromBack_1 = (not value_8); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_176, id_59, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_4, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_307 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_307;
+local value_8 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_8;
 end;
-if index_4 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_7 = (index_4 - 300); -- lib/backlog.lua:86
-local to_6 = (index_4 + 300);
-local first_11 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_176, first_11, to_6); -- lib/backlog.lua:50
-local places_4 = {  };
-for i_67 = 1, (#ids_28) do -- lib/backlog.lua:51
-places_4[ids_28[i_67]] = (((first_11 + i_67) - 1) - length_7); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_2 = redis_call_1('LRANGE', key_4, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_2) do -- lib/backlog.lua:51
+places_1[ids_2[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_176, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_4, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_2))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6446,129 +2150,129 @@ end;
 end;
 end;
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_59)) then -- lib/backlog.lua:60
-value_290 = place_8;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_6 = place_1;
 break;
 end;
 do
-local value_308 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_59) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_290 = value_308;
-end;
-break;
-until true;
-break;
-until true;
-local value_309 = value_290;
-if value_309 then
-value_309 = 'wait';
-end;
-local value_310 = value_309;
-if not value_310 then
-local value_311 = nil;
-repeat
-local key_177 = (q_117.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_312 = (nearby_1 and (nearby_1.key == key_177)); -- lib/backlog.lua:110
-if value_312 then
-repeat
-local place_9 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_59)) then -- lib/backlog.lua:60
-value_312 = place_9;
-break;
-end;
-do
-local value_313 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_59) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_312 = value_313;
+local value_7 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_6 = value_7;
 end;
 break;
 until true;
+break;
+until true;
+local value_7 = value_6;
+if value_7 then
+value_7 = 'wait';
 end;
-if value_312 then -- lib/backlog.lua:110
-value_311 = true;
+local value_8 = value_7;
+if not value_8 then
+local value_9 = nil;
+repeat
+local key_4 = (q_4.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_10 = (nearby_1 and (nearby_1.key == key_4)); -- lib/backlog.lua:110
+if value_10 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_10 = place_1;
+break;
+end;
+do
+local value_11 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_10 = value_11;
+end;
+break;
+until true;
+end;
+if value_10 then -- lib/backlog.lua:110
+value_9 = true;
 break;
 end;
 end;
-local length_8 = nil;
+local length_1 = nil;
 do
-local reply_126 = redis_pcall_1('LLEN', key_177); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_126;
+length_1 = reply_1;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_8); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_314 = ((length_8 > 0) and redis_call_1('LPOS', key_177, id_59)); -- lib/backlog.lua:116
-value_311 = value_314;
+local value_10 = ((length_1 > 0) and redis_call_1('LPOS', key_4, id_1)); -- lib/backlog.lua:116
+value_9 = value_10;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_4 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_6 = (redis_call_1('LLEN', nearby_1.key) - fromFront_4); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_4 < fromBack_6) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_4, fromBack_6)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_177); -- lib/backlog.lua:119
-if (length_8 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_4); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_9 = length_8;
-local newer_3 = 0;
-local older_3 = (length_9 - 1); -- lib/backlog.lua:69
-while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
-local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_315 = nil;
+local value_10 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_177, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_315 = (tonumber(other_5) > tonumber(id_59)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_4, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_10 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_316 = nil;
+local value_11 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_117.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_317 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_316 = value_317;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-local value_318 = nil;
+local value_12 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_319 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_318 = value_319;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-value_315 = (value_316 > value_318); -- lib/backlog.lua:33
+value_10 = (value_11 > value_12); -- lib/backlog.lua:33
 break;
 until true;
-if value_315 then -- lib/backlog.lua:72
-newer_3 = middle_3;
+if value_10 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_3 = middle_3;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_8 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_59) and 0) or 300)); -- lib/backlog.lua:78
-local first_12 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_177, first_12, to_7); -- lib/backlog.lua:50
-local places_5 = {  };
-for i_68 = 1, (#ids_29) do -- lib/backlog.lua:51
-places_5[ids_29[i_68]] = (((first_12 + i_68) - 1) - length_9); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_2 = redis_call_1('LRANGE', key_4, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_2) do -- lib/backlog.lua:51
+places_1[ids_2[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_177, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_4, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_2))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6577,74 +2281,74 @@ end;
 end;
 end;
 do
-local value_320 = (length_8 > 0); -- lib/backlog.lua:123
-if value_320 then
-local value_321 = nil;
+local value_10 = (length_1 > 0); -- lib/backlog.lua:123
+if value_10 then
+local value_11 = nil;
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_59)) then -- lib/backlog.lua:60
-value_321 = place_10;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_11 = place_1;
 break;
 end;
 do
-local value_322 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_59) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_321 = value_322;
+local value_12 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_11 = value_12;
 end;
 break;
 until true;
-value_320 = (not value_321); -- lib/backlog.lua:123
+value_10 = (not value_11); -- lib/backlog.lua:123
 end;
-if value_320 then
+if value_10 then
 do
-local length_10 = length_8;
-local fromBack_7 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_323 = nil;
+local value_11 = nil;
 repeat
-local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_177, index_5); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_323 = (tonumber(other_6) > tonumber(id_59)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_4, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_11 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_324 = nil;
+local value_12 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_117.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_325 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_324 = value_325;
+local value_13 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_12 = value_13;
 end;
 end;
-local value_326 = nil;
+local value_13 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_327 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_326 = value_327;
+local value_14 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_13 = value_14;
 end;
 end;
-value_323 = (value_324 > value_326); -- lib/backlog.lua:33
+value_11 = (value_12 > value_13); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_323); -- lib/backlog.lua:82
+fromBack_1 = (not value_11); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_177, id_59, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_4, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_328 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_328;
+local value_11 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_11;
 end;
-if index_6 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_9 = (index_6 - 300); -- lib/backlog.lua:86
-local to_8 = (index_6 + 300);
-local first_13 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_177, first_13, to_8); -- lib/backlog.lua:50
-local places_6 = {  };
-for i_69 = 1, (#ids_30) do -- lib/backlog.lua:51
-places_6[ids_30[i_69]] = (((first_13 + i_69) - 1) - length_10); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_2 = redis_call_1('LRANGE', key_4, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_2) do -- lib/backlog.lua:51
+places_1[ids_2[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_177, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_4, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_2))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6655,137 +2359,137 @@ end;
 end;
 end;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_59)) then -- lib/backlog.lua:60
-value_311 = place_11;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_59) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_311 = value_329;
-end;
-break;
-until true;
-break;
-until true;
-local value_330 = value_311;
-if value_330 then
-value_330 = 'paused';
-end;
-value_310 = value_330;
-end;
-local value_331 = value_310;
-if not value_331 then
-value_331 = false;
-end;
-value_289 = value_331;
-end;
-local value_332 = value_289;
-if not value_332 then
-local value_333 = nil;
-repeat
-local key_178 = (q_117.base .. 'active'); -- lib/state.lua:49
-do
-local value_334 = (nearby_1 and (nearby_1.key == key_178)); -- lib/backlog.lua:110
-if value_334 then
-repeat
-local place_12 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_59)) then -- lib/backlog.lua:60
-value_334 = place_12;
-break;
-end;
-do
-local value_335 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_59) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_334 = value_335;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
+break;
+until true;
+local value_10 = value_9;
+if value_10 then
+value_10 = 'paused';
 end;
-if value_334 then -- lib/backlog.lua:110
-value_333 = true;
+value_8 = value_10;
+end;
+local value_9 = value_8;
+if not value_9 then
+value_9 = false;
+end;
+value_5 = value_9;
+end;
+local value_6 = value_5;
+if not value_6 then
+local value_7 = nil;
+repeat
+local key_4 = (q_4.base .. 'active'); -- lib/state.lua:49
+do
+local value_8 = (nearby_1 and (nearby_1.key == key_4)); -- lib/backlog.lua:110
+if value_8 then
+repeat
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_8 = place_1;
+break;
+end;
+do
+local value_9 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_8 = value_9;
+end;
+break;
+until true;
+end;
+if value_8 then -- lib/backlog.lua:110
+value_7 = true;
 break;
 end;
 end;
-local length_11 = nil;
+local length_1 = nil;
 do
-local reply_127 = redis_pcall_1('LLEN', key_178); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_127;
+length_1 = reply_1;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_11); -- lib/backlog.lua:115
+if (length_1 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_1); -- lib/backlog.lua:115
 do
-local value_336 = ((length_11 > 0) and redis_call_1('LPOS', key_178, id_59)); -- lib/backlog.lua:116
-value_333 = value_336;
+local value_8 = ((length_1 > 0) and redis_call_1('LPOS', key_4, id_1)); -- lib/backlog.lua:116
+value_7 = value_8;
 end;
 break;
 end;
 do
 if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_5 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_8 = (redis_call_1('LLEN', nearby_1.key) - fromFront_5); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_5 < fromBack_8) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_5, fromBack_8)); -- lib/backlog.lua:42
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
 nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_178); -- lib/backlog.lua:119
-if (length_11 > 10000) then -- lib/backlog.lua:120
+length_1 = redis_call_1('LLEN', key_4); -- lib/backlog.lua:119
+if (length_1 > 10000) then -- lib/backlog.lua:120
 do
-local length_12 = length_11;
-local newer_4 = 0;
-local older_4 = (length_12 - 1); -- lib/backlog.lua:69
-while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
-local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
+local length_2 = length_1;
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_337 = nil;
+local value_8 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_178, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_337 = (tonumber(other_7) > tonumber(id_59)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_4, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_8 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_338 = nil;
+local value_9 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_117.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_339 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_338 = value_339;
+local value_10 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_9 = value_10;
 end;
 end;
-local value_340 = nil;
+local value_10 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_341 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_340 = value_341;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-value_337 = (value_338 > value_340); -- lib/backlog.lua:33
+value_8 = (value_9 > value_10); -- lib/backlog.lua:33
 break;
 until true;
-if value_337 then -- lib/backlog.lua:72
-newer_4 = middle_4;
+if value_8 then -- lib/backlog.lua:72
+newer_1 = middle_1;
 else
-older_4 = middle_4;
+older_1 = middle_1;
 end;
 end;
 end;
 do
-local from_10 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_59) and 0) or 300)); -- lib/backlog.lua:78
-local first_14 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_178, first_14, to_9); -- lib/backlog.lua:50
-local places_7 = {  };
-for i_70 = 1, (#ids_31) do -- lib/backlog.lua:51
-places_7[ids_31[i_70]] = (((first_14 + i_70) - 1) - length_12); -- lib/backlog.lua:52
+local from_1 = newer_1;
+local to_1 = (older_1 + ((tonumber(id_1) and 0) or 300)); -- lib/backlog.lua:78
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_2 = redis_call_1('LRANGE', key_4, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_2) do -- lib/backlog.lua:51
+places_1[ids_2[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_178, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_4, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_2))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6794,74 +2498,74 @@ end;
 end;
 end;
 do
-local value_342 = (length_11 > 0); -- lib/backlog.lua:123
-if value_342 then
-local value_343 = nil;
+local value_8 = (length_1 > 0); -- lib/backlog.lua:123
+if value_8 then
+local value_9 = nil;
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_59)) then -- lib/backlog.lua:60
-value_343 = place_13;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_9 = place_1;
 break;
 end;
 do
-local value_344 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_59) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_343 = value_344;
+local value_10 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_9 = value_10;
 end;
 break;
 until true;
-value_342 = (not value_343); -- lib/backlog.lua:123
+value_8 = (not value_9); -- lib/backlog.lua:123
 end;
-if value_342 then
+if value_8 then
 do
-local length_13 = length_11;
-local fromBack_9 = nil;
+local length_2 = length_1;
+local fromBack_1 = nil;
 do
-local value_345 = nil;
+local value_9 = nil;
 repeat
-local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_178, index_7); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_345 = (tonumber(other_8) > tonumber(id_59)); -- lib/backlog.lua:31
+local index_1 = math.floor((length_2 / 2)); -- lib/backlog.lua:82
+local other_1 = redis_call_1('LINDEX', key_4, index_1); -- lib/backlog.lua:29
+if (tonumber(id_1) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_9 = (tonumber(other_1) > tonumber(id_1)); -- lib/backlog.lua:31
 break;
 end;
-local value_346 = nil;
+local value_10 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_117.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_347 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_346 = value_347;
+local value_11 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_10 = value_11;
 end;
 end;
-local value_348 = nil;
+local value_11 = nil;
 do
-local stored_31 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local stored_1 = redis_pcall_1('HGET', (q_4.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_349 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_348 = value_349;
+local value_12 = (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
+value_11 = value_12;
 end;
 end;
-value_345 = (value_346 > value_348); -- lib/backlog.lua:33
+value_9 = (value_10 > value_11); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_345); -- lib/backlog.lua:82
+fromBack_1 = (not value_9); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_178, id_59, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_1 = redis_call_1('LPOS', key_4, id_1, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_350 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_350;
+local value_9 = (work_1 + ((((not index_1) and length_2) or (fromBack_1 and index_1)) or (length_2 - index_1))); -- lib/backlog.lua:84
+work_1 = value_9;
 end;
-if index_8 then -- lib/backlog.lua:85
+if index_1 then -- lib/backlog.lua:85
 do
-local from_11 = (index_8 - 300); -- lib/backlog.lua:86
-local to_10 = (index_8 + 300);
-local first_15 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_178, first_15, to_10); -- lib/backlog.lua:50
-local places_8 = {  };
-for i_71 = 1, (#ids_32) do -- lib/backlog.lua:51
-places_8[ids_32[i_71]] = (((first_15 + i_71) - 1) - length_13); -- lib/backlog.lua:52
+local from_1 = (index_1 - 300); -- lib/backlog.lua:86
+local to_1 = (index_1 + 300);
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_2 = redis_call_1('LRANGE', key_4, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_1 = 1, (#ids_2) do -- lib/backlog.lua:51
+places_1[ids_2[i_1]] = (((first_1 + i_1) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_178, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
+nearby_1 = { ['key'] = key_4, ['first'] = (first_1 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_2))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -6872,284 +2576,284 @@ end;
 end;
 end;
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_59)) then -- lib/backlog.lua:60
-value_333 = place_14;
+local place_1 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_1)) then -- lib/backlog.lua:60
+value_7 = place_1;
 break;
 end;
 do
-local value_351 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_59) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_333 = value_351;
+local value_8 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_1) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_7 = value_8;
 end;
 break;
 until true;
 break;
 until true;
-local value_352 = value_333;
-if value_352 then
-value_352 = 'active';
+local value_8 = value_7;
+if value_8 then
+value_8 = 'active';
 end;
-value_332 = value_352;
+value_6 = value_8;
 end;
-local value_353 = value_332;
-if not value_353 then
-value_353 = 'unknown';
+local value_7 = value_6;
+if not value_7 then
+value_7 = 'unknown';
 end;
-value_269 = value_353;
+value_4 = value_7;
 break;
 until true;
 end;
-value_264 = value_269;
+value_2 = value_4;
 end;
 end;
-container_3 = value_264;
+container_1 = value_2;
 end;
-if (((not container_3) or (container_3 == 'completed')) or (container_3 == 'unknown')) then -- scripts/relocate.lua:23
-job_9 = nil;
+if (((not container_1) or (container_1 == 'completed')) or (container_1 == 'unknown')) then -- scripts/relocate.lua:23
+job_1 = nil;
 break;
 end;
-local stored_32 = redis_call_1('HMGET', key_171, 'parentKey', 'deid', 'rjk', 'priority'); -- scripts/relocate.lua:26
-local job_10 = { ['id'] = id_59, ['key'] = key_171, ['container'] = container_3, ['parentKey'] = stored_32[1], ['scheduler'] = stored_32[3],  }; -- scripts/relocate.lua:27
-if ((container_3 == 'failed') and (not (job_10.parentKey and lazy_1.children.isAwaited(key_171, job_10.parentKey)))) then -- scripts/relocate.lua:28
-job_9 = nil;
+local stored_1 = redis_call_1('HMGET', key_3, 'parentKey', 'deid', 'rjk', 'priority'); -- scripts/relocate.lua:26
+local job_2 = { ['id'] = id_1, ['key'] = key_3, ['container'] = container_1, ['parentKey'] = stored_1[1], ['scheduler'] = stored_1[3],  }; -- scripts/relocate.lua:27
+if ((container_1 == 'failed') and (not (job_2.parentKey and lazy_1.children.isAwaited(key_3, job_2.parentKey)))) then -- scripts/relocate.lua:28
+job_1 = nil;
 break;
 end;
-local isRanked_1 = (((container_3 == 'prioritized') or (container_3 == 'active')) or (container_3 == 'filed')); -- scripts/relocate.lua:32
+local isRanked_1 = (((container_1 == 'prioritized') or (container_1 == 'active')) or (container_1 == 'filed')); -- scripts/relocate.lua:32
 do
-local value_354 = isRanked_1;
-if value_354 then
+local value_1 = isRanked_1;
+if value_1 then
 repeat
-local stored_33 = stored_32[4]; -- scripts/relocate.lua:33
-if (stored_33 == '0') then -- lib/ready.lua:137
-value_354 = 0;
+local stored_2 = stored_1[4]; -- scripts/relocate.lua:33
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_12 = ((stored_33 and tonumber(stored_33)) or 0); -- lib/ready.lua:140
+local priority_1 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_355 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
-value_354 = value_355;
+local value_2 = ((((priority_1 > (-4294967296)) and (priority_1 < 4294967296)) and priority_1) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
-break;
-until true;
-end;
-local value_356 = value_354;
-if not value_356 then
-value_356 = 0;
-end;
-job_10.priority = value_356; -- scripts/relocate.lua:33
-end;
-do
-local value_357 = stored_32[2]; -- scripts/relocate.lua:35
-if value_357 then
-local value_358 = nil;
-do
-local key_179 = (q_117.base .. ('de:' .. stored_32[2]));
-local reply_128 = redis_pcall_1('GET', key_179); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-value_358 = reply_128;
-end;
-value_357 = (value_358 == id_59); -- scripts/relocate.lua:35
-end;
-local value_359 = value_357;
-if value_359 then
-value_359 = stored_32[2];
-end;
-job_10.deid = value_359;
-end;
-do
-local value_360 = (job_10.parentKey or (container_3 == 'waiting-children')); -- scripts/relocate.lua:36
-if not value_360 then
-local value_361 = nil;
-value_361 = redis_call_1('EXISTS', (key_171 .. ':processed'), (key_171 .. ':failed'), (key_171 .. ':dependencies'), (key_171 .. ':unsuccessful'));
-value_360 = (value_361 > 0);
-end;
-job_10.isInFlow = value_360;
-end;
-job_9 = job_10;
 break;
 until true;
-if (not job_9) then -- scripts/relocate.lua:126
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
+end;
+job_2.priority = value_2; -- scripts/relocate.lua:33
+end;
+do
+local value_1 = stored_1[2]; -- scripts/relocate.lua:35
+if value_1 then
+local value_2 = nil;
+do
+local key_4 = (q_4.base .. ('de:' .. stored_1[2]));
+local reply_1 = redis_pcall_1('GET', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_2 = reply_1;
+end;
+value_1 = (value_2 == id_1); -- scripts/relocate.lua:35
+end;
+local value_2 = value_1;
+if value_2 then
+value_2 = stored_1[2];
+end;
+job_2.deid = value_2;
+end;
+do
+local value_1 = (job_2.parentKey or (container_1 == 'waiting-children')); -- scripts/relocate.lua:36
+if not value_1 then
+local value_2 = nil;
+value_2 = redis_call_1('EXISTS', (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful'));
+value_1 = (value_2 > 0);
+end;
+job_2.isInFlow = value_1;
+end;
+job_1 = job_2;
+break;
+until true;
+if (not job_1) then -- scripts/relocate.lua:126
 do
 return 'gone'; -- scripts/relocate.lua:127
 end;
 end;
 local target_1 = nil;
 do
-local q_118, fault_6 = nil;
+local q_5, fault_1 = nil;
 repeat
-local q_119 = opened_1[targetBase_1]; -- lib/queue.lua:70
-if (not q_119) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (targetBase_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local q_6 = opened_1[targetBase_1]; -- lib/queue.lua:70
+if (not q_6) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (targetBase_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_362, value_363 = nil, (targetBase_1 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_118, fault_6 = value_362, value_363;
+local value_1, value_2 = nil, (targetBase_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_364 = meta_5[1]; -- lib/queue.lua:30
-local value_365 = meta_5[2]; -- lib/queue.lua:31
-local value_366 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_16 = meta_5[3]; -- lib/queue.lua:32
-local n_40 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_367 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_366 = value_367;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_368 = nil;
+local value_4 = nil;
 do
-local text_17 = meta_5[4]; -- lib/queue.lua:33
-local n_41 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_369 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_368 = value_369;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_370 = meta_5[5]; -- lib/queue.lua:34
-local value_371 = meta_5[6]; -- lib/queue.lua:35
-q_119 = { ['base'] = targetBase_1, ['paused'] = value_364, ['eventCap'] = value_365, ['concurrency'] = value_366, ['rateMax'] = value_368, ['awaitedFrom'] = value_370, ['groups'] = value_371, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_6 = { ['base'] = targetBase_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[targetBase_1] = q_119; -- lib/queue.lua:78
+opened_1[targetBase_1] = q_6; -- lib/queue.lua:78
 end;
 do
-local value_372, value_373 = q_119;
-q_118, fault_6 = value_372, value_373;
+local value_1, value_2 = q_6;
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_118) then -- lib/queue.lua:85
-error(fault_6, 0); -- lib/queue.lua:86
+if (not q_5) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-target_1 = q_118;
+target_1 = q_5;
 end;
-local reason_7 = nil;
+local reason_1 = nil;
 repeat
 do
-local value_374 = nil;
+local value_1 = nil;
 do
-local key_180 = (job_9.key .. ':lock'); -- scripts/relocate.lua:53
-local reply_129 = redis_pcall_1('GET', key_180); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+local key_3 = (job_1.key .. ':lock'); -- scripts/relocate.lua:53
+local reply_1 = redis_pcall_1('GET', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_374 = reply_129;
+value_1 = reply_1;
 end;
-if value_374 then -- scripts/relocate.lua:53
-reason_7 = 'locked';
+if value_1 then -- scripts/relocate.lua:53
+reason_1 = 'locked';
 break;
 else
-if job_9.scheduler then -- scripts/relocate.lua:55
-reason_7 = 'scheduled';
+if job_1.scheduler then -- scripts/relocate.lua:55
+reason_1 = 'scheduled';
 break;
 else
 do
-local value_375 = nil;
+local value_2 = nil;
 repeat
-local rules_12 = (q_117.groups and lazy_1.groups.open(q_117).rules); -- scripts/relocate.lua:42
-if (not (rules_12 and rules_12.ordered)) then -- scripts/relocate.lua:43
-value_375 = false;
+local rules_1 = (q_4.groups and lazy_1.groups.open(q_4).rules); -- scripts/relocate.lua:42
+if (not (rules_1 and rules_1.ordered)) then -- scripts/relocate.lua:43
+value_2 = false;
 break;
 else
-if lazy_1.slots.groupOf(q_117, job_9.id) then -- scripts/relocate.lua:45
+if lazy_1.slots.groupOf(q_4, job_1.id) then -- scripts/relocate.lua:45
 do
-local value_376 = ((job_9.container == 'delayed') or (job_9.container == 'failed')); -- scripts/relocate.lua:46
-value_375 = value_376;
+local value_3 = ((job_1.container == 'delayed') or (job_1.container == 'failed')); -- scripts/relocate.lua:46
+value_2 = value_3;
 end;
 break;
 end;
 end;
-local key_181 = nil;
+local key_3 = nil;
 do
-local value_377 = nil;
+local value_3 = nil;
 do
-local container_4 = job_9.container; -- scripts/relocate.lua:48
-local value_378 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_378 then
+local container_1 = job_1.container; -- scripts/relocate.lua:48
+local value_4 = (container_1 == 'filed'); -- lib/state.lua:16
+if not value_4 then
 do
-local value_379 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_379 then
+local value_5 = (container_1 == 'prioritized'); -- lib/ready.lua:26
+if not value_5 then
 do
-local value_380 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_379 = value_380;
+local value_6 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_5 = value_6;
 end;
 end;
-value_378 = value_379;
+value_4 = value_5;
 end;
 end;
-value_377 = value_378;
+value_3 = value_4;
 end;
-local value_381 = value_377;
-if value_381 then
-value_381 = lazy_1.groupkeys.read(rules_12, job_9.key); -- scripts/relocate.lua:48
+local value_4 = value_3;
+if value_4 then
+value_4 = lazy_1.groupkeys.read(rules_1, job_1.key); -- scripts/relocate.lua:48
 end;
-key_181 = value_381;
+key_3 = value_4;
 end;
 do
-local value_382 = ((key_181 and (isDryRun_1 ~= '1')) and (lazy_1.groups.get(q_117, key_181).state.active > 0)); -- scripts/relocate.lua:49
-value_375 = value_382;
+local value_3 = ((key_3 and (isDryRun_1 ~= '1')) and (lazy_1.groups.get(q_4, key_3).state.active > 0)); -- scripts/relocate.lua:49
+value_2 = value_3;
 end;
 break;
 until true;
-if value_375 then -- scripts/relocate.lua:57
-reason_7 = 'ordered';
+if value_2 then -- scripts/relocate.lua:57
+reason_1 = 'ordered';
 break;
 else
-if ((transitStem_1 ~= '') and job_9.isInFlow) then -- scripts/relocate.lua:59
-reason_7 = 'flow';
+if ((transitStem_1 ~= '') and job_1.isInFlow) then -- scripts/relocate.lua:59
+reason_1 = 'flow';
 break;
 else
-if (((transitStem_1 ~= '') and job_9.deid) and (redis_call_1('EXISTS', (KEYS[1] .. ('dn:' .. job_9.deid))) == 1)) then -- scripts/relocate.lua:61
-reason_7 = 'parked';
-break;
-else
-do
-local value_383 = (transitStem_1 == ''); -- scripts/relocate.lua:63
-if value_383 then
-local value_384 = nil;
-do
-local id_60 = job_9.id;
-value_384 = (string.find(id_60, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-end;
-value_383 = (not value_384); -- scripts/relocate.lua:63
-end;
-local value_385 = value_383;
-if value_385 then
-local value_386 = nil;
-do
-local key_182 = (target_1.base .. job_9.id);
-local reply_130 = redis_pcall_1('EXISTS', key_182); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-value_386 = reply_130;
-end;
-value_385 = (value_386 == 1); -- scripts/relocate.lua:63
-end;
-if value_385 then
-reason_7 = 'taken';
+if (((transitStem_1 ~= '') and job_1.deid) and (redis_call_1('EXISTS', (KEYS[1] .. ('dn:' .. job_1.deid))) == 1)) then -- scripts/relocate.lua:61
+reason_1 = 'parked';
 break;
 else
 do
-local value_387 = job_9.deid; -- scripts/relocate.lua:65
-if value_387 then
-local value_388 = nil;
+local value_3 = (transitStem_1 == ''); -- scripts/relocate.lua:63
+if value_3 then
+local value_4 = nil;
 do
-local key_183 = (target_1.base .. ('de:' .. job_9.deid));
-local reply_131 = redis_pcall_1('EXISTS', key_183); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local id_2 = job_1.id;
+value_4 = (string.find(id_2, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
-value_388 = reply_131;
+value_3 = (not value_4); -- scripts/relocate.lua:63
 end;
-value_387 = (value_388 == 1); -- scripts/relocate.lua:65
+local value_4 = value_3;
+if value_4 then
+local value_5 = nil;
+do
+local key_3 = (target_1.base .. job_1.id);
+local reply_1 = redis_pcall_1('EXISTS', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-if value_387 then
-reason_7 = 'deduplicated';
+value_5 = reply_1;
+end;
+value_4 = (value_5 == 1); -- scripts/relocate.lua:63
+end;
+if value_4 then
+reason_1 = 'taken';
+break;
+else
+do
+local value_5 = job_1.deid; -- scripts/relocate.lua:65
+if value_5 then
+local value_6 = nil;
+do
+local key_3 = (target_1.base .. ('de:' .. job_1.deid));
+local reply_1 = redis_pcall_1('EXISTS', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_6 = reply_1;
+end;
+value_5 = (value_6 == 1); -- scripts/relocate.lua:65
+end;
+if value_5 then
+reason_1 = 'deduplicated';
 break;
 end;
 end;
@@ -7163,82 +2867,82 @@ end;
 end;
 end;
 do
-local value_389 = nil;
-reason_7 = value_389;
+local value_1 = nil;
+reason_1 = value_1;
 end;
 break;
 until true;
-if (reason_7 or (isDryRun_1 == '1')) then -- scripts/relocate.lua:131
+if (reason_1 or (isDryRun_1 == '1')) then -- scripts/relocate.lua:131
 do
-return (reason_7 or 'moved'); -- scripts/relocate.lua:132
+return (reason_1 or 'moved'); -- scripts/relocate.lua:132
 end;
 end;
 do
-if (job_9.container == 'waiting-children') then -- scripts/relocate.lua:72
+if (job_1.container == 'waiting-children') then -- scripts/relocate.lua:72
 lazy_1.parents.check(target_1); -- scripts/relocate.lua:73
 else
-if (job_9.container == 'delayed') then -- scripts/relocate.lua:74
+if (job_1.container == 'delayed') then -- scripts/relocate.lua:74
 lazy_1.delayed.check(target_1); -- scripts/relocate.lua:75
 else
-if (job_9.container == 'failed') then -- scripts/relocate.lua:76
+if (job_1.container == 'failed') then -- scripts/relocate.lua:76
 do
-local key_184 = (target_1.base .. 'failed'); -- scripts/relocate.lua:77
-local reply_132 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+local key_3 = (target_1.base .. 'failed'); -- scripts/relocate.lua:77
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 else
 do
-local priority_13 = job_9.priority; -- scripts/relocate.lua:79
-if ((priority_13 == 0) and (not target_1.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
+local priority_1 = job_1.priority; -- scripts/relocate.lua:79
+if ((priority_1 == 0) and (not target_1.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_13 = (target_1.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (target_1.base .. 'wait'); -- lib/ready.lua:33
 if (not target_1.paused) then -- lib/ready.lua:34
-list_11 = wait_13;
+list_1 = wait_1;
 break;
 end;
-local paused_11 = (target_1.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
+local paused_1 = (target_1.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (target_1.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_13;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (target_1.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_11 = paused_11;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_133 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-target_1.readyList = list_11; -- lib/ready.lua:51
+target_1.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_13 ~= 0) and (not target_1.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not target_1.canRank)) then -- lib/ready.lua:52
 do
-local key_185 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_134 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
+local key_3 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_186 = (target_1.base .. 'pc'); -- lib/ready.lua:54
-local reply_135 = redis_pcall_1('STRLEN', key_186); -- lib/queue.lua:94
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
+local key_3 = (target_1.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7256,35 +2960,35 @@ do
 end;
 end;
 do
-local key_187 = (job_9.key .. ':logs'); -- scripts/relocate.lua:136
-local reply_136 = redis_pcall_1('LLEN', key_187); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
+local key_3 = (job_1.key .. ':logs'); -- scripts/relocate.lua:136
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local children_6 = (job_9.isInFlow and lazy_1.relinking.check(q_117, job_9.key, job_9.parentKey)); -- scripts/relocate.lua:137
+local children_1 = (job_1.isInFlow and lazy_1.relinking.check(q_4, job_1.key, job_1.parentKey)); -- scripts/relocate.lua:137
 local newId_1 = nil;
 do
-local value_390 = ((transitStem_1 ~= '') and (transitStem_1 .. id_59)); -- scripts/relocate.lua:138
-if not value_390 then
+local value_1 = ((transitStem_1 ~= '') and (transitStem_1 .. id_1)); -- scripts/relocate.lua:138
+if not value_1 then
 do
-local value_391 = nil;
-value_391 = (string.find(id_59, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-local value_392 = value_391;
-if value_392 then
-local value_393 = string.format; -- lib/jobs.lua:34
+local value_2 = nil;
+value_2 = (string.find(id_1, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local value_3 = value_2;
+if value_3 then
+local value_4 = string.format; -- lib/jobs.lua:34
 do
 if (target_1.lastId == target_1.lastReserved) then -- lib/jobs.lua:16
 do
-local key_188 = (target_1.base .. 'id'); -- lib/jobs.lua:17
-local value_394 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_137 = redis_pcall_1('INCRBY', key_188, value_394); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+local key_3 = (target_1.base .. 'id'); -- lib/jobs.lua:17
+local value_5 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_1 = redis_pcall_1('INCRBY', key_3, value_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-target_1.lastReserved = reply_137; -- lib/jobs.lua:17
+target_1.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
 target_1.lastId = (target_1.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
@@ -7299,141 +3003,141 @@ end;
 end;
 end;
 end;
-local last_37 = target_1.lastId; -- lib/jobs.lua:23
-target_1.lastId = (last_37 + 1); -- lib/jobs.lua:24
-value_392 = value_393('%d', (last_37 + 1)); -- lib/jobs.lua:34
+local last_1 = target_1.lastId; -- lib/jobs.lua:23
+target_1.lastId = (last_1 + 1); -- lib/jobs.lua:24
+value_3 = value_4('%d', (last_1 + 1)); -- lib/jobs.lua:34
 end;
 end;
-local value_395 = value_392;
-if not value_395 then
-value_395 = id_59;
+local value_4 = value_3;
+if not value_4 then
+value_4 = id_1;
 end;
-value_390 = value_395;
+value_1 = value_4;
 end;
 end;
-newId_1 = value_390;
+newId_1 = value_1;
 end;
-local move_6 = { ['from'] = q_117, ['to'] = target_1, ['oldKey'] = job_9.key, ['newKey'] = (target_1.base .. newId_1), ['newId'] = newId_1,  }; -- scripts/relocate.lua:139
+local move_1 = { ['from'] = q_4, ['to'] = target_1, ['oldKey'] = job_1.key, ['newKey'] = (target_1.base .. newId_1), ['newId'] = newId_1,  }; -- scripts/relocate.lua:139
 do
-local value_396 = nil;
+local value_1 = nil;
 do
-local value_397 = move_6.newKey; -- scripts/relocate.lua:140
+local value_2 = move_1.newKey; -- scripts/relocate.lua:140
 do
-local key_189 = move_6.newKey;
-local value_398 = (key_189 .. ':logs'); -- lib/hashes.lua:11
-value_396 = queue_probe_1('EXISTS', value_397, value_398, (key_189 .. ':processed'), (key_189 .. ':failed'), (key_189 .. ':dependencies'), (key_189 .. ':unsuccessful')); -- scripts/relocate.lua:140
+local key_3 = move_1.newKey;
+local value_3 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+value_1 = queue_probe_1('EXISTS', value_2, value_3, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful')); -- scripts/relocate.lua:140
 end;
 end;
-if (value_396 > 0) then
+if (value_1 > 0) then
 do
 return 'taken'; -- scripts/relocate.lua:141
 end;
 end;
 end;
-lazy_1.removal.ungroup(q_117, id_59); -- scripts/relocate.lua:143
-redis_call_1('HDEL', job_9.key, 'group', 'ticket'); -- scripts/relocate.lua:144
+lazy_1.removal.ungroup(q_4, id_1); -- scripts/relocate.lua:143
+redis_call_1('HDEL', job_1.key, 'group', 'ticket'); -- scripts/relocate.lua:144
 do
-redis_call_1('RENAME', move_6.oldKey, move_6.newKey); -- scripts/relocate.lua:104
+redis_call_1('RENAME', move_1.oldKey, move_1.newKey); -- scripts/relocate.lua:104
 do
-local value_399 = nil;
+local value_1 = nil;
 do
-local key_190 = move_6.oldKey; -- scripts/relocate.lua:105
-local value_400 = (key_190 .. ':logs'); -- lib/hashes.lua:11
-value_399 = redis_call_1('EXISTS', value_400, (key_190 .. ':processed'), (key_190 .. ':failed'), (key_190 .. ':dependencies'), (key_190 .. ':unsuccessful')); -- scripts/relocate.lua:105
+local key_3 = move_1.oldKey; -- scripts/relocate.lua:105
+local value_2 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful')); -- scripts/relocate.lua:105
 end;
-if (value_399 > 0) then
+if (value_1 > 0) then
 local oldParts_1 = nil;
 do
-local key_191 = move_6.oldKey; -- scripts/relocate.lua:106
-local value_401 = (key_191 .. ':logs'); -- lib/hashes.lua:11
-oldParts_1 = { value_401, (key_191 .. ':processed'), (key_191 .. ':failed'), (key_191 .. ':dependencies'), (key_191 .. ':unsuccessful') }; -- scripts/relocate.lua:106
+local key_3 = move_1.oldKey; -- scripts/relocate.lua:106
+local value_2 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+oldParts_1 = { value_2, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful') }; -- scripts/relocate.lua:106
 end;
 local newParts_1 = nil;
 do
-local key_192 = move_6.newKey;
-local value_402 = (key_192 .. ':logs'); -- lib/hashes.lua:11
-newParts_1 = { value_402, (key_192 .. ':processed'), (key_192 .. ':failed'), (key_192 .. ':dependencies'), (key_192 .. ':unsuccessful') }; -- scripts/relocate.lua:106
+local key_3 = move_1.newKey;
+local value_2 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+newParts_1 = { value_2, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful') }; -- scripts/relocate.lua:106
 end;
-for i_72 = 1, (#oldParts_1) do -- scripts/relocate.lua:107
+for i_1 = 1, (#oldParts_1) do -- scripts/relocate.lua:107
 do
-local from_12 = oldParts_1[i_72]; -- scripts/relocate.lua:108
-local to_11 = newParts_1[i_72];
-if (redis_call_1('EXISTS', from_12) == 1) then -- scripts/relocate.lua:98
-redis_call_1('RENAME', from_12, to_11); -- scripts/relocate.lua:99
-end;
-do
-end;
-end;
-end;
-end;
-end;
-if job_9.deid then -- scripts/relocate.lua:111
-local ownerKey_2 = (move_6.to.base .. ('de:' .. job_9.deid)); -- scripts/relocate.lua:112
-redis_call_1('RENAME', (move_6.from.base .. ('de:' .. job_9.deid)), ownerKey_2); -- scripts/relocate.lua:113
-redis_call_1('SET', ownerKey_2, move_6.newId, 'KEEPTTL'); -- scripts/relocate.lua:114
-local parked_4 = (move_6.to.base .. ('dn:' .. job_9.deid)); -- scripts/relocate.lua:115
-do
-local from_13 = (move_6.from.base .. ('dn:' .. job_9.deid)); -- scripts/relocate.lua:116
-if (redis_call_1('EXISTS', from_13) == 1) then -- scripts/relocate.lua:98
-redis_call_1('RENAME', from_13, parked_4); -- scripts/relocate.lua:99
+local from_1 = oldParts_1[i_1]; -- scripts/relocate.lua:108
+local to_1 = newParts_1[i_1];
+if (redis_call_1('EXISTS', from_1) == 1) then -- scripts/relocate.lua:98
+redis_call_1('RENAME', from_1, to_1); -- scripts/relocate.lua:99
 end;
 do
 end;
 end;
-local parkedId_2 = redis_pcall_1('HGET', parked_4, 'jid'); -- scripts/relocate.lua:117
-if (type_1(parkedId_2) == 'string') then -- scripts/relocate.lua:118
-do
-local q_120 = move_6.to; -- scripts/relocate.lua:119
-local value_403 = nil;
-value_403 = (string.find(parkedId_2, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-local value_404 = value_403;
-if value_404 then
-local value_405 = string.format; -- lib/jobs.lua:34
-do
-if (q_120.lastId == q_120.lastReserved) then -- lib/jobs.lua:16
-do
-local key_193 = (q_120.base .. 'id'); -- lib/jobs.lua:17
-local value_406 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_138 = redis_pcall_1('INCRBY', key_193, value_406); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
 end;
-q_120.lastReserved = reply_138; -- lib/jobs.lua:17
 end;
-q_120.lastId = (q_120.lastReserved - 1); -- lib/jobs.lua:18
+end;
+if job_1.deid then -- scripts/relocate.lua:111
+local ownerKey_1 = (move_1.to.base .. ('de:' .. job_1.deid)); -- scripts/relocate.lua:112
+redis_call_1('RENAME', (move_1.from.base .. ('de:' .. job_1.deid)), ownerKey_1); -- scripts/relocate.lua:113
+redis_call_1('SET', ownerKey_1, move_1.newId, 'KEEPTTL'); -- scripts/relocate.lua:114
+local parked_1 = (move_1.to.base .. ('dn:' .. job_1.deid)); -- scripts/relocate.lua:115
+do
+local from_1 = (move_1.from.base .. ('dn:' .. job_1.deid)); -- scripts/relocate.lua:116
+if (redis_call_1('EXISTS', from_1) == 1) then -- scripts/relocate.lua:98
+redis_call_1('RENAME', from_1, parked_1); -- scripts/relocate.lua:99
+end;
+do
+end;
+end;
+local parkedId_1 = redis_pcall_1('HGET', parked_1, 'jid'); -- scripts/relocate.lua:117
+if (type_1(parkedId_1) == 'string') then -- scripts/relocate.lua:118
+do
+local q_5 = move_1.to; -- scripts/relocate.lua:119
+local value_1 = nil;
+value_1 = (string.find(parkedId_1, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local value_2 = value_1;
+if value_2 then
+local value_3 = string.format; -- lib/jobs.lua:34
+do
+if (q_5.lastId == q_5.lastReserved) then -- lib/jobs.lua:16
+do
+local key_3 = (q_5.base .. 'id'); -- lib/jobs.lua:17
+local value_4 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_1 = redis_pcall_1('INCRBY', key_3, value_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+q_5.lastReserved = reply_1; -- lib/jobs.lua:17
+end;
+q_5.lastId = (q_5.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_120[returnSpareIds_1]) then -- lib/queue.lua:120
-q_120[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_5[returnSpareIds_1]) then -- lib/queue.lua:120
+q_5[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_38 = q_120.lastId; -- lib/jobs.lua:23
-q_120.lastId = (last_38 + 1); -- lib/jobs.lua:24
-value_404 = value_405('%d', (last_38 + 1)); -- lib/jobs.lua:34
+local last_1 = q_5.lastId; -- lib/jobs.lua:23
+q_5.lastId = (last_1 + 1); -- lib/jobs.lua:24
+value_2 = value_3('%d', (last_1 + 1)); -- lib/jobs.lua:34
 end;
 end;
-local value_407 = value_404;
-if not value_407 then
-value_407 = parkedId_2;
+local value_3 = value_2;
+if not value_3 then
+value_3 = parkedId_1;
 end;
-redis_call_1('HSET', parked_4, 'jid', value_407); -- scripts/relocate.lua:119
-end;
-end;
-end;
-do
+redis_call_1('HSET', parked_1, 'jid', value_3); -- scripts/relocate.lua:119
 end;
 end;
-if job_9.isInFlow then -- scripts/relocate.lua:146
-lazy_1.relinking.apply(move_6, job_9.parentKey, children_6); -- scripts/relocate.lua:147
 end;
 do
-local value_408 = (redis_call_1('HGET', move_6.newKey, 'name') or ''); -- scripts/relocate.lua:149
+end;
+end;
+if job_1.isInFlow then -- scripts/relocate.lua:146
+lazy_1.relinking.apply(move_1, job_1.parentKey, children_1); -- scripts/relocate.lua:147
+end;
+do
+local value_1 = (redis_call_1('HGET', move_1.newKey, 'name') or ''); -- scripts/relocate.lua:149
 if (not target_1.events) then -- lib/queue.lua:154
 target_1.events = (target_1.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7447,12 +3151,12 @@ end;
 end;
 end;
 repeat
-local key_194 = target_1.events; -- lib/queue.lua:158
-local reply_139 = redis_pcall_1('XADD', key_194, '*', 'event', 'added', 'jobId', newId_1, 'name', value_408); -- lib/notices.lua:25
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/notices.lua:26
+local key_3 = target_1.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'added', 'jobId', newId_1, 'name', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_409 = (firstFault_1 or (key_194 .. (': ' .. reply_139.err))); -- lib/notices.lua:27
-firstFault_1 = value_409;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -7464,91 +3168,91 @@ break;
 until true;
 end;
 do
-local score_11 = nil;
+local score_1 = nil;
 do
-local value_410 = nil;
+local value_1 = nil;
 do
-local container_5 = job_9.container; -- scripts/relocate.lua:84
-local value_411 = nil;
+local container_1 = job_1.container; -- scripts/relocate.lua:84
+local value_2 = nil;
 do
-local value_412 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_411 = value_412;
+local value_3 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_2 = value_3;
 end;
-local value_413 = value_411;
-if not value_413 then
-value_413 = (container_5 == 'active'); -- lib/state.lua:11
+local value_3 = value_2;
+if not value_3 then
+value_3 = (container_1 == 'active'); -- lib/state.lua:11
 end;
-value_410 = value_413;
+value_1 = value_3;
 end;
-local value_414 = (not value_410); -- scripts/relocate.lua:84
-if value_414 then
-value_414 = (job_9.container ~= 'filed');
+local value_2 = (not value_1); -- scripts/relocate.lua:84
+if value_2 then
+value_2 = (job_1.container ~= 'filed');
 end;
-local value_415 = value_414;
-if value_415 then
-value_415 = redis_call_1('ZSCORE', (q_117.base .. job_9.container), job_9.id); -- scripts/relocate.lua:85
+local value_3 = value_2;
+if value_3 then
+value_3 = redis_call_1('ZSCORE', (q_4.base .. job_1.container), job_1.id); -- scripts/relocate.lua:85
 end;
-score_11 = value_415;
+score_1 = value_3;
 end;
-if (job_9.container == 'waiting-children') then -- scripts/relocate.lua:86
-lazy_1.parents.enter(target_1, newId_1, score_11); -- scripts/relocate.lua:87
+if (job_1.container == 'waiting-children') then -- scripts/relocate.lua:86
+lazy_1.parents.enter(target_1, newId_1, score_1); -- scripts/relocate.lua:87
 else
-if (job_9.container == 'delayed') then -- scripts/relocate.lua:88
-lazy_1.delayed.enter(target_1, newId_1, lazy_1.delayed.dueOf(score_11)); -- scripts/relocate.lua:89
+if (job_1.container == 'delayed') then -- scripts/relocate.lua:88
+lazy_1.delayed.enter(target_1, newId_1, lazy_1.delayed.dueOf(score_1)); -- scripts/relocate.lua:89
 else
-if (job_9.container == 'failed') then -- scripts/relocate.lua:90
-redis_call_1('ZADD', (target_1.base .. 'failed'), score_11, newId_1); -- scripts/relocate.lua:91
+if (job_1.container == 'failed') then -- scripts/relocate.lua:90
+redis_call_1('ZADD', (target_1.base .. 'failed'), score_1, newId_1); -- scripts/relocate.lua:91
 else
 do
-local priority_14 = job_9.priority; -- scripts/relocate.lua:93
+local priority_1 = job_1.priority; -- scripts/relocate.lua:93
 do
 do
-if ((priority_14 == 0) and (not target_1.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
+if ((priority_1 == 0) and (not target_1.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_14 = (target_1.base .. 'wait'); -- lib/ready.lua:33
+local wait_1 = (target_1.base .. 'wait'); -- lib/ready.lua:33
 if (not target_1.paused) then -- lib/ready.lua:34
-list_12 = wait_14;
+list_1 = wait_1;
 break;
 end;
-local paused_12 = (target_1.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
+local paused_1 = (target_1.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (target_1.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_14;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (target_1.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_12 = paused_12;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_140 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-target_1.readyList = list_12; -- lib/ready.lua:51
+target_1.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_14 ~= 0) and (not target_1.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not target_1.canRank)) then -- lib/ready.lua:52
 do
-local key_195 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_141 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_195 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+local key_3 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_196 = (target_1.base .. 'pc'); -- lib/ready.lua:54
-local reply_142 = redis_pcall_1('STRLEN', key_196); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_196 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
+local key_3 = (target_1.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7559,31 +3263,31 @@ end;
 do
 end;
 end;
-if ((priority_14 == 0) and false) then -- lib/ready.lua:100
+if ((priority_1 == 0) and false) then -- lib/ready.lua:100
 redis_call_1('RPUSH', target_1.readyList, newId_1); -- lib/ready.lua:101
 else
-if (priority_14 == 0) then -- lib/ready.lua:102
-local ids_33 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_2 = nil;
 do
-local value_416 = target_1.unlisted; -- lib/ready.lua:103
-if not value_416 then
+local value_1 = target_1.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_416 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_33 = value_416;
+ids_2 = value_1;
 end;
-ids_33[((#ids_33) + 1)] = newId_1; -- lib/ready.lua:104
-target_1.unlisted = ids_33; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = newId_1; -- lib/ready.lua:104
+target_1.unlisted = ids_2; -- lib/ready.lua:105
 else
 do
-local entries_14 = (target_1.unranked or {  }); -- lib/ready.lua:109
-entries_14[((#entries_14) + 1)] = priority_14; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = newId_1; -- lib/ready.lua:111
-target_1.unranked = entries_14; -- lib/ready.lua:112
+local entries_1 = (target_1.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = newId_1; -- lib/ready.lua:111
+target_1.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
@@ -7617,12 +3321,12 @@ end;
 end;
 end;
 repeat
-local key_197 = target_1.events; -- lib/queue.lua:158
-local reply_143 = redis_pcall_1('XADD', key_197, '*', 'event', 'waiting', 'jobId', newId_1); -- lib/notices.lua:25
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
+local key_3 = target_1.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting', 'jobId', newId_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_417 = (firstFault_1 or (key_197 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
-firstFault_1 = value_417;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -7643,63 +3347,63 @@ do
 end;
 end;
 do
-local container_6 = job_9.container; -- scripts/relocate.lua:151
-if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_117, { id_59 }); -- lib/state.lua:65
+local container_1 = job_1.container; -- scripts/relocate.lua:151
+if (container_1 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_4, { id_1 }); -- lib/state.lua:65
 else
 do
-local value_418 = nil;
+local value_1 = nil;
 do
-local value_419 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_418 = value_419;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_418 then -- lib/state.lua:66
+if value_1 then -- lib/state.lua:66
 do
-local key_198 = (q_117.base .. container_6); -- lib/state.lua:67
-local place_15 = nil;
+local key_3 = (q_4.base .. container_1); -- lib/state.lua:67
+local place_1 = nil;
 do
-local value_420 = (nearby_1 and (nearby_1.key == key_198)); -- lib/backlog.lua:137
-if value_420 then
+local value_2 = (nearby_1 and (nearby_1.key == key_3)); -- lib/backlog.lua:137
+if value_2 then
 repeat
-local place_16 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_59)) then -- lib/backlog.lua:60
-value_420 = place_16;
+local place_2 = (nearby_1 and nearby_1.places[id_1]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_1)) then -- lib/backlog.lua:60
+value_2 = place_2;
 break;
 end;
 do
-local value_421 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_59) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_420 = value_421;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_1) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-place_15 = value_420;
+place_1 = value_2;
 end;
-if place_15 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_198, place_15, '0:deleted'); -- lib/backlog.lua:139
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_3, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_117[purge_1]) then -- lib/queue.lua:120
-q_117[purge_1] = true; -- lib/queue.lua:121
+if (not q_4[purge_1]) then -- lib/queue.lua:120
+q_4[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_117; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_198, '-1', id_59); -- lib/backlog.lua:143
+redis_call_1('LREM', key_3, '-1', id_1); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_117, id_59); -- lib/state.lua:69
-redis_call_1('ZREM', (q_117.base .. 'delayed'), id_59); -- lib/state.lua:70
+if (container_1 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_4, id_1); -- lib/state.lua:69
+redis_call_1('ZREM', (q_4.base .. 'delayed'), id_1); -- lib/state.lua:70
 else
-if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_117.base .. container_6), id_59); -- lib/state.lua:72
+if (container_1 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_4.base .. container_1), id_1); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7708,7 +3412,7 @@ end;
 do
 end;
 end;
-lazy_1.removal.announce(q_117, id_59, job_9.container); -- scripts/relocate.lua:152
+lazy_1.removal.announce(q_4, id_1, job_1.container); -- scripts/relocate.lua:152
 do
 return 'moved'; -- scripts/relocate.lua:153
 end;
@@ -7716,148 +3420,148 @@ end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_39 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_39) == 'string') and (last_39 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_39, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/relocate.lua:156
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_39, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/relocate.lua:156
 end;
 break;
 end;
-local q_121, fault_7 = nil;
+local q_5, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_122 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_122) then -- lib/queue.lua:71
-local meta_6 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_6.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_6 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_6) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_422, value_423 = nil, (base_6 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_121, fault_7 = value_422, value_423;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_424 = meta_6[1]; -- lib/queue.lua:30
-local value_425 = meta_6[2]; -- lib/queue.lua:31
-local value_426 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_18 = meta_6[3]; -- lib/queue.lua:32
-local n_42 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_427 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_426 = value_427;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_428 = nil;
+local value_4 = nil;
 do
-local text_19 = meta_6[4]; -- lib/queue.lua:33
-local n_43 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_429 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_428 = value_429;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_430 = meta_6[5]; -- lib/queue.lua:34
-local value_431 = meta_6[6]; -- lib/queue.lua:35
-q_122 = { ['base'] = base_6, ['paused'] = value_424, ['eventCap'] = value_425, ['concurrency'] = value_426, ['rateMax'] = value_428, ['awaitedFrom'] = value_430, ['groups'] = value_431, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_6 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_122; -- lib/queue.lua:78
+opened_1[base_1] = q_6; -- lib/queue.lua:78
 end;
 do
-local value_432, value_433 = q_122;
-q_121, fault_7 = value_432, value_433;
+local value_1, value_2 = q_6;
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_121) then -- lib/call.lua:61
+if (not q_5) then -- lib/call.lua:61
 do
-return { 'error', fault_7 }; -- scripts/relocate.lua:156
+return { 'error', fault_1 }; -- scripts/relocate.lua:156
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_144, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local reply_145 = {  }; -- scripts/relocate.lua:157
-for i_73 = 1, (#ids_24) do -- scripts/relocate.lua:158
+local reply_2 = {  }; -- scripts/relocate.lua:157
+for i_1 = 1, (#ids_1) do -- scripts/relocate.lua:158
 do
-local value_434 = nil;
+local value_1 = nil;
 do
-local id_61 = ids_24[i_73]; -- scripts/relocate.lua:159
-local value_435 = (work_1 < 100000); -- lib/backlog.lua:105
-if not value_435 then
+local id_2 = ids_1[i_1]; -- scripts/relocate.lua:159
+local value_2 = (work_1 < 100000); -- lib/backlog.lua:105
+if not value_2 then
 repeat
-local place_17 = (nearby_1 and nearby_1.places[id_61]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_61)) then -- lib/backlog.lua:60
-value_435 = place_17;
+local place_1 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_2)) then -- lib/backlog.lua:60
+value_2 = place_1;
 break;
 end;
 do
-local value_436 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_61) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_435 = value_436;
+local value_3 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_2) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_2 = value_3;
 end;
 break;
 until true;
 end;
-value_434 = value_435;
+value_1 = value_2;
 end;
-if (not value_434) then -- scripts/relocate.lua:159
+if (not value_1) then -- scripts/relocate.lua:159
 break;
 end;
 end;
-local done_7, answer_3 = pcall_1(relocate_1, q_121, ids_24[i_73]); -- scripts/relocate.lua:162
+local done_1, answer_2 = pcall_1(relocate_1, q_5, ids_1[i_1]); -- scripts/relocate.lua:162
 do
-local value_437 = (done_7 and answer_3); -- scripts/relocate.lua:163
-if not value_437 then
-local value_438 = nil;
+local value_1 = (done_1 and answer_2); -- scripts/relocate.lua:163
+if not value_1 then
+local value_2 = nil;
 do
-local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
-text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_438 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(answer_2) == 'table') and answer_2.err) or answer_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
-value_437 = ('!' .. value_438); -- scripts/relocate.lua:163
+value_1 = ('!' .. value_2); -- scripts/relocate.lua:163
 end;
-reply_145[i_73] = value_437;
-end;
-end;
-do
-local value_439, value_440 = reply_145;
-reply_144, answer_2 = value_439, value_440;
+reply_2[i_1] = value_1;
 end;
 end;
 do
-local i_74 = 1;
-while pending_1[i_74] do -- lib/queue.lua:129
-pending_1[i_74](pending_1[(i_74 + 1)]); -- lib/queue.lua:130
-i_74 = (i_74 + 2); -- lib/queue.lua:131
+local value_1, value_2 = reply_2;
+reply_1, answer_1 = value_1, value_2;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_144))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_144; -- scripts/relocate.lua:156
+return reply_1; -- scripts/relocate.lua:156
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_75 = 1, (#reply_144) do -- lib/notices.lua:39
-whole_2[(i_75 + 3)] = reply_144[i_75]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/relocate.lua:156
+return whole_1; -- scripts/relocate.lua:156
 end;
 break;
 until true;

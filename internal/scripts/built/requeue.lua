@@ -4,9 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -24,33 +22,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,15 +57,15 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
+local function queue_each_1(command_2, key_2, values_1)
 local sum_1 = 0;
 local n_1 = (#values_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
 local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1(command_2, key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1(command_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -91,20 +80,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
+local key_3 = q_2.readyList; -- lib/ready.lua:71
 local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -115,23 +104,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_3 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -143,41 +132,41 @@ do
 end;
 end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_3, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -199,292 +188,51 @@ table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local delayed_1 = {  }; -- lib/delayed.lua:9
-local format_2 = numbers_1.format; -- lib/delayed.lua:12
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
-do
-return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
-end;
-end;
-delayed_1.countFiled = function(q_3) -- lib/delayed.lua:23
-do
-local key_9 = (q_3.base .. 'delayed'); -- lib/delayed.lua:24
-local value_12 = delayed_1.FILED_FROM;
-local reply_6 = redis_pcall_1('ZCOUNT', key_9, value_12, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_9 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_6; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_4, count_2) -- lib/delayed.lua:28
-do
-local key_10 = (q_4.base .. 'delayed'); -- lib/delayed.lua:29
-local value_13 = delayed_1.FILED_FROM;
-local reply_7 = redis_pcall_1('ZRANGEBYSCORE', key_10, value_13, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_10 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_7; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_5) -- lib/delayed.lua:33
-do
-local key_11 = (q_5.base .. 'delayed'); -- lib/delayed.lua:34
-local value_14 = delayed_1.BELOW_FILED;
-local reply_8 = redis_pcall_1('ZCOUNT', key_11, '-inf', value_14); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_8; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_6, id_1) -- lib/delayed.lua:38
-local score_2 = nil;
-do
-local key_12 = (q_6.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_9 = redis_pcall_1('ZSCORE', key_12, id_1); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_12 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
-end;
-score_2 = reply_9;
-end;
-do
-return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_7)
-local first_1 = nil;
-repeat
-local key_13 = (q_7.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_10 = redis_pcall_1('ZRANGE', key_13, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/notices.lua:26
-do
-local value_15 = (firstFault_1 or (key_13 .. (': ' .. reply_10.err))); -- lib/notices.lua:27
-firstFault_1 = value_15;
-end;
-first_1 = nil;
-break;
-end;
-first_1 = reply_10;
-break;
-until true;
-do
-return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
-end;
-end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
-do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_8) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_8); -- lib/delayed.lua:55
-do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_9)
-local score_5 = firstScore_1(q_9); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
-do
-local due_1 = (score_5 / 4096); -- lib/delayed.lua:62
-repeat
-local key_14 = (q_9.base .. 'marker'); -- lib/ready.lua:94
-local reply_11 = redis_pcall_1('ZADD', key_14, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
-do
-local value_16 = (firstFault_1 or (key_14 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_10) -- lib/delayed.lua:67
-do
-if (not q_10[settle_1]) then -- lib/queue.lua:120
-q_10[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-return ;
-end;
-end;
-local lastCreated_1 = nil;
-local lastCreatedText_1 = nil;
-delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
-local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
-if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
-do
-local value_17, value_18 = created_1, format_2(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_17, value_18;
-end;
-end;
-do
-return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
-end;
-end;
-local function freeScore_1(key_15, lowest_1)
-local from_1 = format_2(lowest_1); -- lib/delayed.lua:84
-local to_1 = format_2(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_15, from_1, to_1) == 0) then -- lib/delayed.lua:85
-do
-return lowest_1, from_1; -- lib/delayed.lua:86
-end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_15, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_11) -- lib/delayed.lua:92
-if (not q_11.canDelay) then -- lib/delayed.lua:93
-do
-local key_16 = (q_11.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_12 = redis_pcall_1('ZCARD', key_16); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_11.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-return ;
-end;
-end;
-delayed_1.enter = function(q_12, id_2, due_2) -- lib/delayed.lua:99
-local key_17 = (q_12.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_6 = q_12.nextScore;
-local text_1 = nil;
-if (q_12.lastDue ~= due_2) then -- lib/delayed.lua:101
-do
-local value_19, value_20 = freeScore_1(key_17, lowest_2); -- lib/delayed.lua:102
-score_6, text_1 = value_19, value_20;
-end;
-q_12.lastDue, q_12.lastDueText = due_2, format_2(due_2); -- lib/delayed.lua:103
-do
-if (not q_12[settle_1]) then -- lib/queue.lua:120
-q_12[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-redis_call_1('ZADD', key_17, (text_1 or format_2(math.min(score_6, ((lowest_2 + 4096) - 1)))), id_2); -- lib/delayed.lua:106
-q_12.nextScore = (score_6 + 1); -- lib/delayed.lua:107
-do
-local value_21 = q_12.lastDueText; -- lib/delayed.lua:108
-if (not q_12.events) then -- lib/queue.lua:154
-q_12.events = (q_12.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_12[trimEvents_1]) then -- lib/queue.lua:120
-q_12[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_18 = q_12.events; -- lib/queue.lua:158
-local reply_13 = redis_pcall_1('XADD', key_18, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_21); -- lib/notices.lua:25
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/notices.lua:26
-do
-local value_22 = (firstFault_1 or (key_18 .. (': ' .. reply_13.err))); -- lib/notices.lua:27
-firstFault_1 = value_22;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-delayed_1.postpone = function(q_13, id_3, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_13); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_13.base .. id_3), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_13, id_3, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_14, id_4) -- lib/delayed.lua:119
-local key_19 = (q_14.base .. id_4); -- lib/delayed.lua:120
+delayed_1.promote = function(q_3, id_1) -- lib/delayed.lua:119
+local key_3 = (q_3.base .. id_1); -- lib/delayed.lua:120
 local priority_1, stored_1 = nil;
 do
-local priority_2 = redis_pcall_1('HGET', key_19, 'priority'); -- lib/ready.lua:147
+local priority_2 = redis_pcall_1('HGET', key_3, 'priority'); -- lib/ready.lua:147
 local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_23 = nil;
+local value_1 = nil;
 repeat
 local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
 if (stored_3 == '0') then -- lib/ready.lua:137
-value_23 = 0;
+value_1 = 0;
 break;
 end;
 local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
 do
-local value_24 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_23 = value_24;
+local value_2 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 do
-local value_25, value_26 = value_23, stored_2;
-priority_1, stored_1 = value_25, value_26;
+local value_2, value_3 = value_1, stored_2;
+priority_1, stored_1 = value_2, value_3;
 end;
 end;
-if (stored_1 or (redis_pcall_1('HEXISTS', key_19, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_1 or (redis_pcall_1('HEXISTS', key_3, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
-if ((priority_1 == 0) and (not q_14.readyList)) then -- lib/ready.lua:48
+if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
 local list_1 = nil;
 repeat
-local wait_1 = (q_14.base .. 'wait'); -- lib/ready.lua:33
-if (not q_14.paused) then -- lib/ready.lua:34
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
 list_1 = wait_1;
 break;
 end;
-local paused_1 = (q_14.base .. 'paused'); -- lib/ready.lua:37
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
 list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_14.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_1 = wait_1;
 break;
 end;
@@ -493,134 +241,134 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_14 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_14.readyList = list_1; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_14.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_20 = (q_14.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_15 = redis_pcall_1('ZCARD', key_20); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_21 = (q_14.base .. 'pc'); -- lib/ready.lua:54
-local reply_16 = redis_pcall_1('STRLEN', key_21); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_14.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_14.base .. id_4), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_3.base .. id_1), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_1 == 0) and (not q_14.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
+if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_2 = (q_14.base .. 'wait'); -- lib/ready.lua:33
-if (not q_14.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_2 = (q_14.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_14.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_2 = paused_2;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_17 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_14.readyList = list_2; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_14.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_22 = (q_14.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_18 = redis_pcall_1('ZCARD', key_22); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_22 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_23 = (q_14.base .. 'pc'); -- lib/ready.lua:54
-local reply_19 = redis_pcall_1('STRLEN', key_23); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_14.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_14.readyList, id_4); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
 local ids_1 = nil;
 do
-local value_27 = q_14.unlisted; -- lib/ready.lua:103
-if not value_27 then
+local value_1 = q_3.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_27 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_1 = value_27;
+ids_1 = value_1;
 end;
-ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
-q_14.unlisted = ids_1; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_2 = (q_14.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_4; -- lib/ready.lua:111
-q_14.unranked = entries_2; -- lib/ready.lua:112
+local entries_1 = (q_3.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_3.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_14[flushAndSignal_1]) then -- lib/queue.lua:120
-q_14[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_3[flushAndSignal_1]) then -- lib/queue.lua:120
+q_3[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
@@ -632,25 +380,25 @@ do
 end;
 end;
 do
-if (not q_14.events) then -- lib/queue.lua:154
-q_14.events = (q_14.base .. 'events'); -- lib/queue.lua:155
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_14[trimEvents_1]) then -- lib/queue.lua:120
-q_14[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_24 = q_14.events; -- lib/queue.lua:158
-local reply_20 = redis_pcall_1('XADD', key_24, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_28 = (firstFault_1 or (key_24 .. (': ' .. reply_20.err))); -- lib/notices.lua:27
-firstFault_1 = value_28;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -671,96 +419,96 @@ else
 do
 do
 do
-if ((priority_1 == 0) and (not q_14.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
+if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_3 = (q_14.base .. 'wait'); -- lib/ready.lua:33
-if (not q_14.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_3 = (q_14.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_14.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_3 = paused_3;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_21 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_14.readyList = list_3; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_14.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_25 = (q_14.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_22 = redis_pcall_1('ZCARD', key_25); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_26 = (q_14.base .. 'pc'); -- lib/ready.lua:54
-local reply_23 = redis_pcall_1('STRLEN', key_26); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_14.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_14.readyList, id_4); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
+local ids_1 = nil;
 do
-local value_29 = q_14.unlisted; -- lib/ready.lua:103
-if not value_29 then
+local value_1 = q_3.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_29 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_2 = value_29;
+ids_1 = value_1;
 end;
-ids_2[((#ids_2) + 1)] = id_4; -- lib/ready.lua:104
-q_14.unlisted = ids_2; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_3 = (q_14.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_4; -- lib/ready.lua:111
-q_14.unranked = entries_3; -- lib/ready.lua:112
+local entries_1 = (q_3.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_3.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_14[flushAndSignal_1]) then -- lib/queue.lua:120
-q_14[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_3[flushAndSignal_1]) then -- lib/queue.lua:120
+q_3[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
@@ -772,25 +520,25 @@ do
 end;
 end;
 do
-if (not q_14.events) then -- lib/queue.lua:154
-q_14.events = (q_14.base .. 'events'); -- lib/queue.lua:155
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_14[trimEvents_1]) then -- lib/queue.lua:120
-q_14[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_14; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_27 = q_14.events; -- lib/queue.lua:158
-local reply_24 = redis_pcall_1('XADD', key_27, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_30 = (firstFault_1 or (key_27 .. (': ' .. reply_24.err))); -- lib/notices.lua:27
-firstFault_1 = value_30;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -802,103 +550,6 @@ break;
 until true;
 end;
 do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_15)
-local key_28 = (q_15.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_3 = nil;
-do
-local value_31 = format_2((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_25 = redis_pcall_1('ZRANGEBYSCORE', key_28, '-inf', value_31, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-ids_3 = reply_25;
-end;
-local __1, fault_1 = nil;
-do
-local move_1 = delayed_1.promote; -- lib/delayed.lua:133
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_2 = nil;
-for i_5 = 1, (#ids_3) do -- lib/sets.lua:10
-local done_1, raised_1 = pcall_1(move_1, q_15, ids_3[i_5]); -- lib/sets.lua:11
-if done_1 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_3[i_5]; -- lib/sets.lua:13
-else
-do
-local value_32 = fault_2;
-if not value_32 then
-local value_33 = ids_3[i_5]; -- lib/sets.lua:15
-local value_34 = nil;
-do
-local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_34 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
-end;
-value_32 = ('job ' .. (value_33 .. (': ' .. value_34))); -- lib/sets.lua:15
-end;
-fault_2 = value_32;
-end;
-end;
-end;
-if fault_2 then -- lib/sets.lua:18
-do
-local sum_4 = 0;
-local n_4 = (#moved_1); -- lib/queue.lua:164
-for i_6 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_6 + 999) < n_4) and (i_6 + 999)) or n_4); -- lib/queue.lua:166
-if key_28 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('ZREM', key_28, unpack(moved_1, i_6, last_4))); -- lib/queue.lua:168
-else
-sum_4 = (sum_4 + redis_call_1('ZREM', unpack(moved_1, i_6, last_4))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_35 = sum_4;
-end;
-end;
-else
-if ((#ids_3) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_28, 0, ((0 + (#ids_3)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-local value_36, value_37 = (#moved_1), fault_2; -- lib/sets.lua:23
-__1, fault_1 = value_36, value_37;
-end;
-end;
-if fault_1 then -- lib/delayed.lua:134
-error(fault_1, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_16) -- lib/delayed.lua:140
-if (not q_16.hasPromoted) then -- lib/delayed.lua:141
-q_16.hasPromoted = true; -- lib/delayed.lua:142
-local done_2, raised_2 = pcall_1(promoteDue_1, q_16); -- lib/delayed.lua:143
-if (not done_2) then -- lib/delayed.lua:144
-q_16.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_38 = firstFault_1;
-if not value_38 then
-do
-local text_3 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_38 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_38;
-end;
-do
-end;
 end;
 end;
 end;
@@ -913,62 +564,41 @@ end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_2 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_17, key_29, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_17.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_29, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_29, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_29, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_29, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_29, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_17.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_2.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_18, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_18.awaitedFrom) or 0) <= (millis_2.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_18.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_3, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_3.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_3.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_39 = nil;
+local value_1 = nil;
 repeat
-local key_30 = q_18.events; -- lib/followers.lua:35
-local reply_26 = redis_pcall_1('XLEN', key_30); -- lib/notices.lua:25
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/notices.lua:26
+local key_3 = q_3.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_40 = (firstFault_1 or (key_30 .. (': ' .. reply_26.err))); -- lib/notices.lua:27
-firstFault_1 = value_40;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_39 = nil;
+value_1 = nil;
 break;
 end;
-value_39 = reply_26;
+value_1 = reply_1;
 break;
 until true;
-local value_41 = value_39;
-if not value_41 then
-value_41 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_41 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_18.events, 'MINID', '~', q_18.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_3.events, 'MINID', '~', q_3.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -982,57 +612,57 @@ end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
 local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_19) -- lib/parents.lua:11
-if (not q_19.canWait) then -- lib/parents.lua:12
+parents_1.check = function(q_3) -- lib/parents.lua:11
+if (not q_3.canWait) then -- lib/parents.lua:12
 do
-local key_31 = (q_19.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_27 = redis_pcall_1('ZCARD', key_31); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_3.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_19.canWait = true; -- lib/parents.lua:14
+q_3.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_1.enter = function(q_20, id_5, since_1, prev_1) -- lib/parents.lua:18
-if (q_20.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_20, id_5); -- lib/parents.lua:21
+parents_1.enter = function(q_4, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_4.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_4, id_1); -- lib/parents.lua:21
 end;
 do
-local key_32 = (q_20.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_28 = redis_pcall_1('ZADD', key_32, since_1, id_5); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_32 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_3, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_20.events) then -- lib/queue.lua:154
-q_20.events = (q_20.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_20[trimEvents_1]) then -- lib/queue.lua:120
-q_20[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_20; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_33 = q_20.events; -- lib/queue.lua:158
-local reply_29 = redis_pcall_1('XADD', key_33, '*', 'event', 'waiting-children', 'jobId', id_5, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_42 = (firstFault_1 or (key_33 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
-firstFault_1 = value_42;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1045,25 +675,25 @@ until true;
 end;
 else
 do
-if (not q_20.events) then -- lib/queue.lua:154
-q_20.events = (q_20.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_20[trimEvents_1]) then -- lib/queue.lua:120
-q_20[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_20; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_34 = q_20.events; -- lib/queue.lua:158
-local reply_30 = redis_pcall_1('XADD', key_34, '*', 'event', 'waiting-children', 'jobId', id_5); -- lib/notices.lua:25
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_43 = (firstFault_1 or (key_34 .. (': ' .. reply_30.err))); -- lib/notices.lua:27
-firstFault_1 = value_43;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1079,778 +709,53 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_35) -- lib/parents.lua:32
-local base_1, id_6 = string.match(key_35, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_35, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_3) -- lib/parents.lua:32
+local base_1, id_2 = string.match(key_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_6 or key_35); -- lib/parents.lua:38
+return (base_1 or ''), (id_2 or key_3); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_36 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_44 = link_1.id;
-local reply_31 = redis_pcall_1('ZSCORE', key_36, value_44); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
+local key_4 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_4, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_31; -- lib/parents.lua:42
+return reply_1; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_1.isUnfinished = function(key_37) -- lib/parents.lua:46
-local stored_4 = nil;
+parents_1.isUnfinished = function(key_4) -- lib/parents.lua:46
+local stored_1 = nil;
 do
-local reply_32 = redis_pcall_1('HMGET', key_37, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_4 = reply_32;
+stored_1 = reply_1;
 end;
 do
-return (stored_4[1] and (not stored_4[2])); -- lib/parents.lua:48
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_21, id_7, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_21.base .. from_2), id_7); -- lib/parents.lua:53
-if q_21.moved then -- lib/parents.lua:54
-q_21.moved[id_7] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_1.release = function(link_2, from_3, first_2) -- lib/parents.lua:61
-local q_22 = nil;
-do
-local base_2 = link_2.base; -- lib/parents.lua:62
-local q_23, fault_3 = nil;
-repeat
-local q_24 = opened_1[base_2]; -- lib/queue.lua:70
-if (not q_24) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
-do
-local value_45, value_46 = nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_23, fault_3 = value_45, value_46;
-end;
-break;
-end;
-do
-local value_47 = meta_2[1]; -- lib/queue.lua:30
-local value_48 = meta_2[2]; -- lib/queue.lua:31
-local value_49 = nil;
-do
-local text_4 = meta_2[3]; -- lib/queue.lua:32
-local n_5 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
-do
-local value_50 = ((n_5 and (n_5 == n_5)) and math.ceil(n_5)); -- lib/queue.lua:19
-value_49 = value_50;
-end;
-end;
-local value_51 = nil;
-do
-local text_5 = meta_2[4]; -- lib/queue.lua:33
-local n_6 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
-do
-local value_52 = ((n_6 and (n_6 == n_6)) and math.ceil(n_6)); -- lib/queue.lua:19
-value_51 = value_52;
-end;
-end;
-local value_53 = meta_2[5]; -- lib/queue.lua:34
-local value_54 = meta_2[6]; -- lib/queue.lua:35
-q_24 = { ['base'] = base_2, ['paused'] = value_47, ['eventCap'] = value_48, ['concurrency'] = value_49, ['rateMax'] = value_51, ['awaitedFrom'] = value_53, ['groups'] = value_54, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_2] = q_24; -- lib/queue.lua:78
-end;
-do
-local value_55, value_56 = q_24;
-q_23, fault_3 = value_55, value_56;
-end;
-break;
-until true;
-if (not q_23) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
-end;
-q_22 = q_23;
-end;
-local stored_5 = nil;
-do
-local key_38 = link_2.key; -- lib/parents.lua:63
-local reply_33 = redis_pcall_1('HMGET', key_38, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-stored_5 = reply_33;
-end;
-local keepsDelay_1 = (((not first_2) and (from_3 ~= 'delayed')) and (stored_5[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_5[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_4 = nil;
-do
-local value_57 = (first_2 and 0); -- lib/parents.lua:66
-if not value_57 then
-repeat
-local stored_6 = stored_5[2];
-if (stored_6 == '0') then -- lib/ready.lua:137
-value_57 = 0;
-break;
-end;
-local priority_5 = ((stored_6 and tonumber(stored_6)) or 0); -- lib/ready.lua:140
-do
-local value_58 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_57 = value_58;
-end;
-break;
-until true;
-end;
-priority_4 = value_57;
-end;
-local front_1 = ((priority_4 == 0) and (not q_22.groups)); -- lib/parents.lua:68
-if (delay_3 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_22); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_22, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
-else
-if (not stored_5[3]) then -- lib/parents.lua:72
-do
-local id_8 = link_2.id; -- lib/parents.lua:74
-do
-do
-if ((0 == 0) and (not q_22.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
-repeat
-local wait_4 = (q_22.base .. 'wait'); -- lib/ready.lua:33
-if (not q_22.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
-break;
-end;
-local paused_4 = (q_22.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
-break;
-else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_22.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
-break;
-end;
-end;
-list_4 = paused_4;
-break;
-until true;
-do
-local reply_34 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.readyList = list_4; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_22.canRank)) then -- lib/ready.lua:52
-do
-local key_39 = (q_22.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_35 = redis_pcall_1('ZCARD', key_39); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_40 = (q_22.base .. 'pc'); -- lib/ready.lua:54
-local reply_36 = redis_pcall_1('STRLEN', key_40); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_22.readyList, id_8); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_4 = nil;
-do
-local value_59 = q_22.unlisted; -- lib/ready.lua:103
-if not value_59 then
-repeat
-do
-end;
-value_59 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_4 = value_59;
-end;
-ids_4[((#ids_4) + 1)] = id_8; -- lib/ready.lua:104
-q_22.unlisted = ids_4; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_22.base .. 'prioritized'), (0 * 4294967296), id_8); -- lib/ready.lua:107
-end;
-end;
-do
-do
-if (not q_22[flushAndSignal_1]) then -- lib/queue.lua:120
-q_22[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_22.events) then -- lib/queue.lua:154
-q_22.events = (q_22.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_22[trimEvents_1]) then -- lib/queue.lua:120
-q_22[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_41 = q_22.events; -- lib/queue.lua:158
-local reply_37 = redis_pcall_1('XADD', key_41, '*', 'event', 'waiting', 'jobId', id_8, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
-do
-local value_60 = (firstFault_1 or (key_41 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
-firstFault_1 = value_60;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
-do
-local id_9 = link_2.id; -- lib/parents.lua:76
-do
-if ((priority_4 == 0) and (not q_22.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
-repeat
-local wait_5 = (q_22.base .. 'wait'); -- lib/ready.lua:33
-if (not q_22.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
-break;
-end;
-local paused_5 = (q_22.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
-break;
-else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_22.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
-break;
-end;
-end;
-list_5 = paused_5;
-break;
-until true;
-do
-local reply_38 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.readyList = list_5; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_22.canRank)) then -- lib/ready.lua:52
-do
-local key_42 = (q_22.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_39 = redis_pcall_1('ZCARD', key_42); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_43 = (q_22.base .. 'pc'); -- lib/ready.lua:54
-local reply_40 = redis_pcall_1('STRLEN', key_43); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_22.base .. id_9), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_4 == 0) and (not q_22.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_6 = (q_22.base .. 'wait'); -- lib/ready.lua:33
-if (not q_22.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
-break;
-end;
-local paused_6 = (q_22.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_22.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_41 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.readyList = list_6; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_22.canRank)) then -- lib/ready.lua:52
-do
-local key_44 = (q_22.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_42 = redis_pcall_1('ZCARD', key_44); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_45 = (q_22.base .. 'pc'); -- lib/ready.lua:54
-local reply_43 = redis_pcall_1('STRLEN', key_45); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_4 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_22.readyList, id_9); -- lib/ready.lua:101
-else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
-do
-local value_61 = q_22.unlisted; -- lib/ready.lua:103
-if not value_61 then
-repeat
-do
-end;
-value_61 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_5 = value_61;
-end;
-ids_5[((#ids_5) + 1)] = id_9; -- lib/ready.lua:104
-q_22.unlisted = ids_5; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_22.base .. 'prioritized'), (priority_4 * 4294967296), id_9); -- lib/ready.lua:107
-else
-local entries_4 = (q_22.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_4; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_9; -- lib/ready.lua:111
-q_22.unranked = entries_4; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_22[flushAndSignal_1]) then -- lib/queue.lua:120
-q_22[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_22.events) then -- lib/queue.lua:154
-q_22.events = (q_22.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_22[trimEvents_1]) then -- lib/queue.lua:120
-q_22[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_46 = q_22.events; -- lib/queue.lua:158
-local reply_44 = redis_pcall_1('XADD', key_46, '*', 'event', 'waiting', 'jobId', id_9, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
-do
-local value_62 = (firstFault_1 or (key_46 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
-firstFault_1 = value_62;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_10 = link_2.id; -- lib/parents.lua:78
-do
-if ((priority_4 == 0) and (not q_22.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_7 = (q_22.base .. 'wait'); -- lib/ready.lua:33
-if (not q_22.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
-break;
-end;
-local paused_7 = (q_22.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_22.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_45 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_22.canRank)) then -- lib/ready.lua:52
-do
-local key_47 = (q_22.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_46 = redis_pcall_1('ZCARD', key_47); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_48 = (q_22.base .. 'pc'); -- lib/ready.lua:54
-local reply_47 = redis_pcall_1('STRLEN', key_48); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_22.base .. id_10), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_4 == 0) and (not q_22.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_8 = (q_22.base .. 'wait'); -- lib/ready.lua:33
-if (not q_22.paused) then -- lib/ready.lua:34
-list_8 = wait_8;
-break;
-end;
-local paused_8 = (q_22.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_22.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_8;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_48 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_22.canRank)) then -- lib/ready.lua:52
-do
-local key_49 = (q_22.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_49 = redis_pcall_1('ZCARD', key_49); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_50 = (q_22.base .. 'pc'); -- lib/ready.lua:54
-local reply_50 = redis_pcall_1('STRLEN', key_50); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_22.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_4 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_22.readyList, id_10); -- lib/ready.lua:101
-else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
-do
-local value_63 = q_22.unlisted; -- lib/ready.lua:103
-if not value_63 then
-repeat
-do
-end;
-value_63 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_6 = value_63;
-end;
-ids_6[((#ids_6) + 1)] = id_10; -- lib/ready.lua:104
-q_22.unlisted = ids_6; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_22.base .. 'prioritized'), (priority_4 * 4294967296), id_10); -- lib/ready.lua:107
-else
-local entries_5 = (q_22.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_4; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_10; -- lib/ready.lua:111
-q_22.unranked = entries_5; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_22[flushAndSignal_1]) then -- lib/queue.lua:120
-q_22[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_22.events) then -- lib/queue.lua:154
-q_22.events = (q_22.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_22[trimEvents_1]) then -- lib/queue.lua:120
-q_22[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_51 = q_22.events; -- lib/queue.lua:158
-local reply_51 = redis_pcall_1('XADD', key_51, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
-do
-local value_64 = (firstFault_1 or (key_51 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
-firstFault_1 = value_64;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-parents_1.leave(q_22, link_2.id, from_3); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_1.deferFailure = function(link_3, reason_1) -- lib/parents.lua:84
-if (not parents_1.isUnfinished(link_3.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
-parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_65 = nil;
-do
-local value_66 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_67 = nil;
-do
-local base_3 = link_3.base;
-local q_25, fault_4 = nil;
-repeat
-local q_26 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_26) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
-do
-local value_68, value_69 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_25, fault_4 = value_68, value_69;
-end;
-break;
-end;
-do
-local value_70 = meta_3[1]; -- lib/queue.lua:30
-local value_71 = meta_3[2]; -- lib/queue.lua:31
-local value_72 = nil;
-do
-local text_6 = meta_3[3]; -- lib/queue.lua:32
-local n_7 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
-do
-local value_73 = ((n_7 and (n_7 == n_7)) and math.ceil(n_7)); -- lib/queue.lua:19
-value_72 = value_73;
-end;
-end;
-local value_74 = nil;
-do
-local text_7 = meta_3[4]; -- lib/queue.lua:33
-local n_8 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
-do
-local value_75 = ((n_8 and (n_8 == n_8)) and math.ceil(n_8)); -- lib/queue.lua:19
-value_74 = value_75;
-end;
-end;
-local value_76 = meta_3[5]; -- lib/queue.lua:34
-local value_77 = meta_3[6]; -- lib/queue.lua:35
-q_26 = { ['base'] = base_3, ['paused'] = value_70, ['eventCap'] = value_71, ['concurrency'] = value_72, ['rateMax'] = value_74, ['awaitedFrom'] = value_76, ['groups'] = value_77, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_3] = q_26; -- lib/queue.lua:78
-end;
-do
-local value_78, value_79 = q_26;
-q_25, fault_4 = value_78, value_79;
-end;
-break;
-until true;
-if (not q_25) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
-end;
-value_67 = q_25;
-end;
-value_65 = value_66(value_67, link_3.id); -- lib/parents.lua:89
-end;
-if value_65 then
-parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
-redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_1.reopen = function(link_4) -- lib/parents.lua:98
-if ((not parents_1.isUnfinished(link_4.key)) or parents_1.isWaiting(link_4)) then -- lib/parents.lua:99
+parents_1.reopen = function(link_2) -- lib/parents.lua:98
+if ((not parents_1.isUnfinished(link_2.key)) or parents_1.isWaiting(link_2)) then -- lib/parents.lua:99
 do
 return ; -- lib/parents.lua:100
 end;
 end;
-local deferred_1 = redis_call_1('HGET', link_4.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_4.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_4.key, 'defa'); -- lib/parents.lua:104
+local deferred_1 = redis_call_1('HGET', link_2.key, 'defa'); -- lib/parents.lua:102
+if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_2.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
+redis_call_1('HDEL', link_2.key, 'defa'); -- lib/parents.lua:104
 else
 if deferred_1 then -- lib/parents.lua:105
 do
@@ -1858,107 +763,75 @@ return ; -- lib/parents.lua:106
 end;
 end;
 end;
-redis_call_1('HSET', link_4.key, 'reopened', '1'); -- lib/parents.lua:108
+redis_call_1('HSET', link_2.key, 'reopened', '1'); -- lib/parents.lua:108
 do
 return ;
 end;
 end;
-parents_1.holdBack = function(q_27, id_11) -- lib/parents.lua:112
-local key_52 = (q_27.base .. id_11); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_52 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_3, raised_3 = pcall_1(parents_1.enter, q_27, id_11, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_3) then -- lib/parents.lua:117
-do
-do
-local value_80 = firstFault_1;
-if not value_80 then
-do
-local text_8 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_80 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_80;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_27, id_11); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_52, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_53)
-local failed_1 = redis_call_1('ZRANGE', (key_53 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_5)
+local failed_1 = redis_call_1('ZRANGE', (key_5 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_7 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_7]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_7] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
+for i_1 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
+if (redis_call_1('EXISTS', failed_1[i_1]) == 0) then -- lib/parents.lua:133
+error(('its child ' .. (failed_1[i_1] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
 end;
 end;
 do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_28, key_54) -- lib/parents.lua:141
+parents_1.mustWait = function(q_5, key_6) -- lib/parents.lua:141
 local children_1 = nil;
 do
-local value_81 = nil;
+local value_1 = nil;
 do
-local key_55 = (key_54 .. ':dependencies'); -- lib/parents.lua:142
-local reply_52 = redis_pcall_1('SCARD', key_55); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local key_7 = (key_6 .. ':dependencies'); -- lib/parents.lua:142
+local reply_1 = redis_pcall_1('SCARD', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_81 = reply_52;
+value_1 = reply_1;
 end;
-local value_82 = nil;
+local value_2 = nil;
 do
-local key_56 = (key_54 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_53 = redis_pcall_1('ZCARD', key_56); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local key_7 = (key_6 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_1 = redis_pcall_1('ZCARD', key_7); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_7 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_82 = reply_53;
+value_2 = reply_1;
 end;
-children_1 = (value_81 + value_82); -- lib/parents.lua:142
+children_1 = (value_1 + value_2); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_28); -- lib/parents.lua:144
-checkFailedChildren_1(key_54); -- lib/parents.lua:145
+parents_1.check(q_5); -- lib/parents.lua:144
+checkFailedChildren_1(key_6); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_1.waitAgain = function(q_29, id_12, prev_2) -- lib/parents.lua:151
-local key_57 = (q_29.base .. id_12); -- lib/parents.lua:152
+parents_1.waitAgain = function(q_6, id_2, prev_2) -- lib/parents.lua:151
+local key_7 = (q_6.base .. id_2); -- lib/parents.lua:152
 do
-local key_58 = (key_57 .. ':dependencies'); -- lib/parents.lua:153
-local values_3 = redis_call_1('ZRANGE', (key_57 .. ':unsuccessful'), '0', '-1');
-local sum_5 = 0;
-local n_9 = (#values_3); -- lib/queue.lua:164
-for i_8 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_8 + 999) < n_9) and (i_8 + 999)) or n_9); -- lib/queue.lua:166
-if key_58 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('SADD', key_58, unpack(values_3, i_8, last_5))); -- lib/queue.lua:168
+local key_8 = (key_7 .. ':dependencies'); -- lib/parents.lua:153
+local values_2 = redis_call_1('ZRANGE', (key_7 .. ':unsuccessful'), '0', '-1');
+local sum_1 = 0;
+local n_1 = (#values_2); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_8 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('SADD', key_8, unpack(values_2, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('SADD', unpack(values_3, i_8, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('SADD', unpack(values_2, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_83 = sum_5;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('UNLINK', (key_57 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_29, id_12, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_7 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_1.enter(q_6, id_2, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -1971,637 +844,133 @@ end;
 if (name_1 == 'children') then
 table_1[name_1] = (function()
 local json_1 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_59)
-local stored_7 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_59, ['policy'] = stored_7, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_7.id) == 'string') and (type_1(stored_7.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_7.queueKey .. ':'), stored_7.id; -- lib/children.lua:16
+local parents_1 = lazy_1.parents;
+local children_1 = {  }; -- lib/children.lua:9
+local function linkOf_1(childKey_1, key_3)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_3, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_59); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_3); -- lib/children.lua:18
 end;
 do
-return link_5; -- lib/children.lua:20
+return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_30, childKey_2, key_60)
-local id_13 = string.sub(key_60, ((#q_30.base) + 1)); -- lib/children.lua:25
-if (((q_30.base .. id_13) == key_60) and (not string.find(id_13, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_3, childKey_2, key_4)
+local id_1 = string.sub(key_4, ((#q_3.base) + 1)); -- lib/children.lua:25
+if (((q_3.base .. id_1) == key_4) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_60, ['base'] = q_30.base, ['id'] = id_13,  }; -- lib/children.lua:27
+return { ['key'] = key_4, ['base'] = q_3.base, ['id'] = id_1,  }; -- lib/children.lua:27
 end;
-end;
-do
-return linkOf_1(childKey_2, key_60); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_1)
-local value_84 = nil;
-do
-local key_61 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
-local reply_54 = redis_pcall_1('SISMEMBER', key_61, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-value_84 = reply_54;
 end;
 do
-return (value_84 == 1); -- lib/children.lua:33
+return linkOf_1(childKey_2, key_4); -- lib/children.lua:29
 end;
 end;
-local function removePending_1(q_31, childKey_4, parentKey_2, first_3)
-local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_31, childKey_4, parentKey_2)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_3); -- lib/children.lua:41
+children_1.check = function(q_4, childKey_3, parentKey_1) -- lib/children.lua:143
+do
+local key_5 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:144
+local reply_1 = redis_pcall_1('SCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
+do
+end;
+end;
+do
+local key_5 = (parentKey_1 .. ':processed'); -- lib/children.lua:145
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_5 = (parentKey_1 .. ':failed'); -- lib/children.lua:146
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_5 = (parentKey_1 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_1 = redis_pcall_1('HLEN', parentKey_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((parentKey_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+parents_1.isWaiting(placeOf_1(q_4, childKey_3, parentKey_1)); -- lib/children.lua:149
 do
 return ;
 end;
 end;
-local function recordFailure_1(childKey_5, parentKey_3)
-redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_3 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_2.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_4) and parents_2.isUnfinished(parentKey_4)); -- lib/children.lua:54
-end;
-end;
-children_2.isKnown = function(childKey_7, parentKey_5) -- lib/children.lua:58
-local value_85 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
-if not value_85 then
-local value_86 = nil;
-do
-local key_62 = (parentKey_5 .. ':processed');
-local reply_55 = redis_pcall_1('HEXISTS', key_62, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-value_86 = reply_55;
-end;
-value_85 = (value_86 == 1); -- lib/children.lua:59
-end;
-local value_87 = value_85;
-if not value_87 then
-local value_88 = nil;
-do
-local key_63 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
-local reply_56 = redis_pcall_1('HEXISTS', key_63, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-value_88 = reply_56;
-end;
-value_87 = (value_88 == 1); -- lib/children.lua:60
-end;
-local value_89 = value_87;
-if not value_89 then
-do
-local key_64 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_57 = redis_pcall_1('ZSCORE', key_64, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_64 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-value_89 = reply_57;
-end;
-end;
-do
-return value_89; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_32, childKey_8, parentKey_6, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_6) then -- lib/children.lua:65
-do
-local key_65 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
-local reply_58 = redis_pcall_1('HSET', key_65, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_32, childKey_8, parentKey_6); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_2.failed = function(q_33, childKey_9, parentKey_7, reason_2) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_66 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_59 = redis_pcall_1('ZCARD', key_66); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_67 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
-local reply_60 = redis_pcall_1('HSET', key_67, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_7, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_33, childKey_9, parentKey_7); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_8, reason_3)
-local q_34 = nil;
-do
-local base_4 = link_8.base; -- lib/children.lua:100
-local q_35, fault_5 = nil;
-repeat
-local q_36 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_36) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
-do
-local value_90, value_91 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_35, fault_5 = value_90, value_91;
-end;
-break;
-end;
-do
-local value_92 = meta_4[1]; -- lib/queue.lua:30
-local value_93 = meta_4[2]; -- lib/queue.lua:31
-local value_94 = nil;
-do
-local text_9 = meta_4[3]; -- lib/queue.lua:32
-local n_10 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
-do
-local value_95 = ((n_10 and (n_10 == n_10)) and math.ceil(n_10)); -- lib/queue.lua:19
-value_94 = value_95;
-end;
-end;
-local value_96 = nil;
-do
-local text_10 = meta_4[4]; -- lib/queue.lua:33
-local n_11 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
-do
-local value_97 = ((n_11 and (n_11 == n_11)) and math.ceil(n_11)); -- lib/queue.lua:19
-value_96 = value_97;
-end;
-end;
-local value_98 = meta_4[5]; -- lib/queue.lua:34
-local value_99 = meta_4[6]; -- lib/queue.lua:35
-q_36 = { ['base'] = base_4, ['paused'] = value_92, ['eventCap'] = value_93, ['concurrency'] = value_94, ['rateMax'] = value_96, ['awaitedFrom'] = value_98, ['groups'] = value_99, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_36; -- lib/queue.lua:78
-end;
-do
-local value_100, value_101 = q_36;
-q_35, fault_5 = value_100, value_101;
-end;
-break;
-until true;
-if (not q_35) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
-end;
-q_34 = q_35;
-end;
-local keep_1 = json_1.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_34, link_8.id, 'waiting-children', ending_1, reason_3); -- lib/children.lua:103
-parents_2.leave(q_34, link_8.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_2.deleted = function(q_37, childKey_10, parentKey_8) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_8)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_68 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_61 = redis_pcall_1('ZCARD', key_68); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_9 = linkOf_1(childKey_10, parentKey_8); -- lib/children.lua:114
-local reason_4 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_37, childKey_10, parentKey_8, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_2.isUnfinished(parentKey_8) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_4); -- lib/children.lua:118
-else
-parents_2.deferFailure(link_9, reason_4); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_8) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_8); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_8 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_2.detach = function(q_38, childKey_11, parentKey_9) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_9); -- lib/children.lua:131
-local failed_2 = nil;
-do
-local key_69 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_62 = redis_pcall_1('ZSCORE', key_69, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-failed_2 = reply_62;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_38, childKey_11, parentKey_9, true); -- lib/children.lua:134
-end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_9 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_39, childKey_12, parentKey_10) -- lib/children.lua:143
-do
-local key_70 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
-local reply_63 = redis_pcall_1('SCARD', key_70); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_71 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
-local reply_64 = redis_pcall_1('HLEN', key_71); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_72 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
-local reply_65 = redis_pcall_1('HLEN', key_72); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_73 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_66 = redis_pcall_1('ZCARD', key_73); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_67 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((parentKey_10 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.isWaiting(placeOf_1(q_39, childKey_12, parentKey_10)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_2.reopen = function(q_40, childKey_13, parentKey_11) -- lib/children.lua:153
-children_2.check(q_40, childKey_13, parentKey_11); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_11 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_11 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
+children_1.reopen = function(q_5, childKey_4, parentKey_2) -- lib/children.lua:153
+children_1.check(q_5, childKey_4, parentKey_2); -- lib/children.lua:154
+local records_1 = ((redis_call_1('HDEL', (parentKey_2 .. ':processed'), childKey_4) + redis_call_1('HDEL', (parentKey_2 .. ':failed'), childKey_4)) + redis_call_1('ZREM', (parentKey_2 .. ':unsuccessful'), childKey_4)); -- lib/children.lua:155
 if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_11 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_40, childKey_13, parentKey_11)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_41, childKey_14, parentKey_12) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_12 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_41, childKey_14, parentKey_12)); -- lib/children.lua:170
+redis_call_1('SADD', (parentKey_2 .. ':dependencies'), childKey_4); -- lib/children.lua:159
+parents_1.reopen(placeOf_1(q_5, childKey_4, parentKey_2)); -- lib/children.lua:160
 end;
 do
 return ;
 end;
 end;
 do
-return children_2; -- lib/children.lua:174
+return children_1; -- lib/children.lua:174
 end;
 end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_2 = {  }; -- lib/json.lua:2
-json_2.object = function(text_11) -- lib/json.lua:5
-local ok_1, value_102 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_102) == 'table')) and value_102) or {  }); -- lib/json.lua:7
-end;
-end;
-json_2.number = function(value_103) -- lib/json.lua:10
-do
-return (((type_1(value_103) == 'number') and value_103) or 0); -- lib/json.lua:11
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
 do
-return json_2; -- lib/json.lua:14
-end;
-end)();
-end;
-if (name_1 == 'state') then
-table_1[name_1] = (function()
-local backlog_1 = lazy_1.backlog;
-local state_1 = {  }; -- lib/state.lua:5
-state_1.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_1.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_1.isList = function(container_1) -- lib/state.lua:10
-local value_104 = nil;
-do
-local value_105 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_104 = value_105;
-end;
-local value_106 = value_104;
-if not value_106 then
-value_106 = (container_1 == 'active'); -- lib/state.lua:11
-end;
-do
-return value_106;
-end;
-end;
-state_1.isReady = function(container_2) -- lib/state.lua:15
-local value_107 = (container_2 == 'filed'); -- lib/state.lua:16
-if not value_107 then
-do
-local value_108 = (container_2 == 'prioritized'); -- lib/ready.lua:26
-if not value_108 then
-do
-local value_109 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_108 = value_109;
-end;
-end;
-value_107 = value_108;
-end;
-end;
-do
-return value_107; -- lib/state.lua:16
-end;
-end;
-state_1.isEmpty = function(q_42) -- lib/state.lua:20
-local found_1 = 0;
-for __2, containers_1 in ipairs({ state_1.SETS, state_1.LISTS }) do -- lib/state.lua:22
-for __3, container_3 in ipairs(containers_1) do -- lib/state.lua:23
-found_1 = (found_1 + redis_call_1('EXISTS', (q_42.base .. container_3))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_1 == 0); -- lib/state.lua:27
-end;
-end;
-state_1.setOf = function(q_43, id_14) -- lib/state.lua:31
-do
-if q_43.unlisted then -- lib/ready.lua:70
-do
-local key_74 = q_43.readyList; -- lib/ready.lua:71
-local values_4 = q_43.unlisted;
-local sum_6 = 0;
-local n_12 = (#values_4); -- lib/queue.lua:164
-for i_9 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_9 + 999) < n_12) and (i_9 + 999)) or n_12); -- lib/queue.lua:166
-if key_74 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_74, unpack(values_4, i_9, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_4, i_9, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_110 = sum_6;
-end;
-end;
-q_43.unlisted = false; -- lib/ready.lua:72
-end;
-if q_43.unranked then -- lib/ready.lua:74
-do
-local entries_6 = q_43.unranked; -- lib/ready.lua:75
-local count_3 = ((#entries_6) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_43.base .. 'pc'), format_3(count_3)) - count_3); -- lib/ready.lua:61
-for i_10 = 1, count_3 do -- lib/ready.lua:62
-entries_6[((2 * i_10) - 1)] = format_3(((entries_6[((2 * i_10) - 1)] * 4294967296) + ((before_2 + i_10) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_75 = (q_43.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_7 = 0;
-local n_13 = (#entries_6); -- lib/queue.lua:164
-for i_11 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_11 + 999) < n_13) and (i_11 + 999)) or n_13); -- lib/queue.lua:166
-if key_75 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_75, unpack(entries_6, i_11, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_6, i_11, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_111 = sum_7;
-end;
-end;
-do
-end;
-end;
-q_43.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local found_2 = nil;
-for i_12 = 1, (#state_1.SETS) do -- lib/state.lua:34
-local score_7 = nil;
-do
-local key_76 = (q_43.base .. state_1.SETS[i_12]); -- lib/state.lua:35
-local reply_68 = redis_pcall_1('ZSCORE', key_76, id_14); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-score_7 = reply_68;
-end;
-if score_7 then -- lib/state.lua:36
-do
-local value_112 = ((((state_1.SETS[i_12] == 'delayed') and lazy_1.delayed.isFiled(score_7)) and 'filed') or state_1.SETS[i_12]); -- lib/state.lua:37
-found_2 = value_112;
-end;
-break;
-end;
-end;
-do
-return found_2; -- lib/state.lua:41
-end;
-end;
-local function listOf_1(q_44, id_15, holds_1)
-if ((redis_call_1('EXISTS', (q_44.base .. (id_15 .. ':lock'))) == 1) and holds_1(q_44, (q_44.base .. 'active'), id_15)) then -- lib/state.lua:46
-do
-return 'active'; -- lib/state.lua:47
-end;
-end;
-local value_113 = nil;
-do
-local value_114 = (((holds_1(q_44, (q_44.base .. 'wait'), id_15) and 'wait') or (holds_1(q_44, (q_44.base .. 'paused'), id_15) and 'paused')) or false); -- lib/ready.lua:192
-value_113 = value_114;
-end;
-local value_115 = value_113;
-if not value_115 then
-do
-local value_116 = (holds_1(q_44, (q_44.base .. 'active'), id_15) and 'active'); -- lib/state.lua:49
-value_115 = value_116;
-end;
-end;
-local value_117 = value_115;
-if not value_117 then
-value_117 = 'unknown';
-end;
-do
-return value_117;
-end;
-end;
-state_1.of = function(q_45, id_16) -- lib/state.lua:53
-do
-return (state_1.setOf(q_45, id_16) or listOf_1(q_45, id_16, backlog_1.holds)); -- lib/state.lua:54
-end;
-end;
-state_1.presume = function(q_46, id_17) -- lib/state.lua:58
-do
-return (state_1.setOf(q_46, id_17) or listOf_1(q_46, id_17, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_1.leave = function(q_47, id_18, container_4) -- lib/state.lua:63
-if (container_4 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_47, { id_18 }); -- lib/state.lua:65
-else
-do
-local value_118 = nil;
-do
-local value_119 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_118 = value_119;
-end;
-if value_118 then -- lib/state.lua:66
-backlog_1.remove(q_47, (q_47.base .. container_4), id_18); -- lib/state.lua:67
-else
-if (container_4 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_47, id_18); -- lib/state.lua:69
-redis_call_1('ZREM', (q_47.base .. 'delayed'), id_18); -- lib/state.lua:70
-else
-if (container_4 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_47.base .. container_4), id_18); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-state_1.refusal = function(q_48, id_19, container_5) -- lib/state.lua:77
-do
-local value_120 = nil;
-do
-local key_77 = (q_48.base .. id_19); -- lib/state.lua:78
-do
-local value_121 = ((redis_pcall_1('HEXISTS', key_77, 'data') == 1) and (redis_call_1('HEXISTS', key_77, 'timestamp') == 1)); -- lib/queue.lua:103
-value_120 = value_121;
-end;
-end;
-if (not value_120) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_5 or state_1.of(q_48, id_19)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_1; -- lib/state.lua:84
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_3 = {  }; -- lib/millis.lua:3
-millis_3.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_3.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_3.ceiling = (((millis_3.fraction > 0) and (millis_3.now + 1)) or millis_3.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_3; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_3 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_3.format = function(n_14) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_14) and (n_14 < LONG_1)) and '%d') or '%.0f'), n_14); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_3; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
@@ -2609,16 +978,16 @@ if (name_1 == 'slots') then
 table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
 local slots_1 = {  }; -- lib/slots.lua:8
-local function flush_1(q_49)
-local all_1 = q_49.grouping; -- lib/slots.lua:11
+local function flush_1(q_3)
+local all_1 = q_3.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __4, id_20 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_20] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_20; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_20]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_20; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
 groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -2626,15 +995,15 @@ do
 return ;
 end;
 end;
-local function assign_1(q_50, id_21, key_78)
-local all_2 = q_50.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_21] = key_78; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_21; -- lib/slots.lua:26
+local function assign_1(q_4, id_1, key_3)
+local all_1 = q_4.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_3; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_50[flush_1]) then -- lib/queue.lua:120
-q_50[flush_1] = true; -- lib/queue.lua:121
+if (not q_4[flush_1]) then -- lib/queue.lua:120
+q_4[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_50; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2643,51 +1012,43 @@ do
 return ;
 end;
 end;
-slots_1.load = function(q_51, ids_7) -- lib/slots.lua:31
-local all_3 = groups_1.open(q_51); -- lib/slots.lua:32
+slots_1.load = function(q_5, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_5); -- lib/slots.lua:32
 local keys_1 = {  };
-local stored_8 = (ids_7[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_7))); -- lib/slots.lua:33
-for i_13, id_22 in ipairs(ids_7) do -- lib/slots.lua:34
-if (all_3.slotOf[id_22] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_22] = stored_8[i_13]; -- lib/slots.lua:36
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_22] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_1.load(q_51, keys_1); -- lib/slots.lua:40
+groups_1.load(q_5, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_1.groupOf = function(q_52, id_23) -- lib/slots.lua:44
-local slotOf_1 = (q_52.grouping or groups_1.open(q_52)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_23] == nil) then -- lib/slots.lua:46
-slots_1.load(q_52, { id_23 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_6, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_6.grouping or groups_1.open(q_6)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_6, { id_2 }); -- lib/slots.lua:47
 end;
-local key_79 = slotOf_1[id_23]; -- lib/slots.lua:49
+local key_4 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_79 and (q_52.grouping.byKey[key_79] or groups_1.get(q_52, key_79))); -- lib/slots.lua:50
+return (key_4 and (q_6.grouping.byKey[key_4] or groups_1.get(q_6, key_4))); -- lib/slots.lua:50
 end;
 end;
-slots_1.take = function(q_53, group_1, id_24) -- lib/slots.lua:53
-group_1.state.active = (group_1.state.active + 1); -- lib/slots.lua:54
-groups_1.countStart(q_53.grouping.rules, group_1.state); -- lib/slots.lua:55
-assign_1(q_53, id_24, group_1.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_1.setHalted = function(q_54, group_2, id_25) -- lib/slots.lua:60
-if (group_2.state.halted ~= id_25) then -- lib/slots.lua:61
-group_2.state.halted = id_25; -- lib/slots.lua:62
+slots_1.setHalted = function(q_7, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_25 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_80 = (q_54.grouping.keys.stem .. ':halted');
-local value_122 = group_2.key;
-local reply_69 = redis_pcall_1(command_4, key_80, value_122); -- lib/notices.lua:25
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
+local command_3 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_4 = (q_7.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_3, key_4, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_123 = (firstFault_1 or (key_80 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
-firstFault_1 = value_123;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2702,59 +1063,20 @@ do
 return ;
 end;
 end;
-slots_1.release = function(q_55, id_26) -- lib/slots.lua:68
-local group_3 = slots_1.groupOf(q_55, id_26); -- lib/slots.lua:69
-if (not group_3) then -- lib/slots.lua:70
+slots_1.release = function(q_8, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_8, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_3.state.active = math.max((group_3.state.active - 1), 0); -- lib/slots.lua:73
-if (group_3.state.halted == id_26) then -- lib/slots.lua:74
-slots_1.setHalted(q_55, group_3, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_8, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_55, id_26, false); -- lib/slots.lua:77
+assign_1(q_8, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
-end;
-end;
-slots_1.halts = function(q_56, id_27) -- lib/slots.lua:82
-local rules_1 = groups_1.open(q_56).rules; -- lib/slots.lua:83
-do
-return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_56, id_27)); -- lib/slots.lua:84
-end;
-end;
-slots_1.endingFor = function(q_57, id_28, asked_1) -- lib/slots.lua:88
-if (((slots_1.groupOf(q_57, id_28) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_57, id_28)) then -- lib/slots.lua:89
-do
-return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
-end;
-end;
-do
-return asked_1; -- lib/slots.lua:92
-end;
-end;
-slots_1.finish = function(q_58, id_29, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_1.halts(q_58, id_29)); -- lib/slots.lua:97
-if halted_1 then -- lib/slots.lua:98
-slots_1.setHalted(q_58, halted_1, id_29); -- lib/slots.lua:99
-else
-slots_1.release(q_58, id_29); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_1.requeue = function(q_59, id_30, ending_2) -- lib/slots.lua:106
-local group_4 = slots_1.groupOf(q_59, id_30); -- lib/slots.lua:107
-if (group_4 and ending_2.rest) then -- lib/slots.lua:108
-group_4.state.restEnd = math.max((group_4.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
-end;
-if ((not q_59.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
-slots_1.release(q_59, id_30); -- lib/slots.lua:112
-end;
-do
-return ;
 end;
 end;
 do
@@ -2762,1613 +1084,233 @@ return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
-if (name_1 == 'active') then
-table_1[name_1] = (function()
-local series_1 = lazy_1.series;
-local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_60) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_60.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_61, id_31, key_81, claim_1, starts_1)
-local count_4 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_81 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_81, 'processedOn', clock_text_1, 'ats', count_4); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_81, 'processedOn', clock_text_1, 'ats', count_4, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_61.groups then -- lib/active.lua:25
-do
-if (not q_61.events) then -- lib/queue.lua:154
-q_61.events = (q_61.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_61[trimEvents_1]) then -- lib/queue.lua:120
-q_61[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_61; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_82 = q_61.events; -- lib/queue.lua:158
-local reply_70 = redis_pcall_1('XADD', key_82, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
-do
-local value_124 = (firstFault_1 or (key_82 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_124;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_61.events) then -- lib/queue.lua:154
-q_61.events = (q_61.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_61[trimEvents_1]) then -- lib/queue.lua:120
-q_61[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_61; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_83 = q_61.events; -- lib/queue.lua:158
-local reply_71 = redis_pcall_1('XADD', key_83, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
-do
-local value_125 = (firstFault_1 or (key_83 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
-firstFault_1 = value_125;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_72, id_32, key_84)
-local stored_9 = redis_pcall_1('HMGET', key_84, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_72[((#reply_72) + 1)] = id_32; -- lib/active.lua:37
-reply_72[((#reply_72) + 1)] = (stored_9[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_9.err) and redis_call_1('HSTRLEN', key_84, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_84, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_9[1], stored_9[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_62, ids_8, claim_2)
-local reply_73 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_33 = ids_8[used_1]; -- lib/active.lua:51
-local key_85 = (q_62.base .. id_33); -- lib/active.lua:52
-local replyLength_1 = (#reply_73); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_126, value_127, value_128 = mention_1(reply_73, id_33, key_85); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_126, value_127, value_128;
-end;
-else
-do
-local value_129, value_130, value_131 = series_1.describe(reply_73, id_33, key_85); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_129, value_130, value_131;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_62, id_33)) then -- lib/active.lua:63
-series_1.retract(reply_73, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_62, id_33, key_85, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_33; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_86 = (q_62.base .. 'active'); -- lib/active.lua:72
-local sum_8 = 0;
-local n_15 = (#started_1); -- lib/queue.lua:164
-for i_14 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_14 + 999) < n_15) and (i_14 + 999)) or n_15); -- lib/queue.lua:166
-if key_86 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('LPUSH', key_86, unpack(started_1, i_14, last_8))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('LPUSH', unpack(started_1, i_14, last_8))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_132 = sum_8;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_63, claim_3) -- lib/active.lua:80
-if (not q_63.isActiveSound) then -- lib/active.lua:81
-do
-local key_87 = (q_63.base .. 'active'); -- lib/active.lua:82
-local reply_74 = redis_pcall_1('LLEN', key_87); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_63.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_63, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_63.unlisted then -- lib/ready.lua:70
-do
-local key_88 = q_63.readyList; -- lib/ready.lua:71
-local values_5 = q_63.unlisted;
-local sum_9 = 0;
-local n_16 = (#values_5); -- lib/queue.lua:164
-for i_15 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_15 + 999) < n_16) and (i_15 + 999)) or n_16); -- lib/queue.lua:166
-if key_88 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_88, unpack(values_5, i_15, last_9))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(values_5, i_15, last_9))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_133 = sum_9;
-end;
-end;
-q_63.unlisted = false; -- lib/ready.lua:72
-end;
-if q_63.unranked then -- lib/ready.lua:74
-do
-local entries_7 = q_63.unranked; -- lib/ready.lua:75
-local count_5 = ((#entries_7) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_63.base .. 'pc'), format_4(count_5)) - count_5); -- lib/ready.lua:61
-for i_16 = 1, count_5 do -- lib/ready.lua:62
-entries_7[((2 * i_16) - 1)] = format_4(((entries_7[((2 * i_16) - 1)] * 4294967296) + ((before_3 + i_16) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_89 = (q_63.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_10 = 0;
-local n_17 = (#entries_7); -- lib/queue.lua:164
-for i_17 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_17 + 999) < n_17) and (i_17 + 999)) or n_17); -- lib/queue.lua:166
-if key_89 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZADD', key_89, unpack(entries_7, i_17, last_10))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('ZADD', unpack(entries_7, i_17, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_134 = sum_10;
-end;
-end;
-do
-end;
-end;
-q_63.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_9 = (q_63.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_3.room;
-local ids_9 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_9 and ids_9[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_63, ids_9, claim_3); -- lib/ready.lua:161
-for i_18 = (#ids_9), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_9, ids_9[i_18]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_63.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_3.room;
-ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_9) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_9) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_63.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_63, ids_9, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_9)) and (used_3 < room_1)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_90, ids_10)
-local tail_1 = nil;
-do
-local value_135 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
-local reply_75 = redis_pcall_1('LRANGE', key_90, value_135, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_75;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_10[(found_3 + 1)]) then -- lib/active.lua:96
-found_3 = (found_3 + 1); -- lib/active.lua:97
-if ((2 * found_3) > depth_1) then -- lib/active.lua:98
-do
-local value_136, value_137 = found_3, depth_1;
-trimmed_1, cut_1 = value_136, value_137;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_90, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:106
-local newest_1 = trimmed_1;
-for i_19 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_19] == ids_10[newest_1]) then -- lib/active.lua:110
-newest_1 = (newest_1 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_90, tail_1[i_19]); -- lib/active.lua:113
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:117
-end;
-end;
-local function locksOf_1(q_64, ids_11)
-local locks_1 = {  }; -- lib/active.lua:121
-for i_20 = 1, (#ids_11) do -- lib/active.lua:122
-locks_1[i_20] = (q_64.base .. (ids_11[i_20] .. ':lock')); -- lib/active.lua:123
-end;
-do
-return locks_1; -- lib/active.lua:125
-end;
-end;
-active_1.leave = function(q_65, ids_12, locks_2) -- lib/active.lua:130
-local key_91 = (q_65.base .. 'active'); -- lib/active.lua:131
-local count_6 = (#ids_12);
-local absent_1 = nil;
-if (count_6 == 0) then -- lib/active.lua:132
-do
-return nil; -- lib/active.lua:133
-end;
-end;
-local trimmed_2 = (((count_6 > 3) and trim_1(key_91, ids_12)) or 0); -- lib/active.lua:135
-for i_21 = (trimmed_2 + 1), count_6 do -- lib/active.lua:136
-do
-local value_138 = nil;
-do
-local value_139 = ids_12[i_21]; -- lib/active.lua:137
-local reply_76 = redis_pcall_1('LREM', key_91, '-1', value_139); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-value_138 = reply_76;
-end;
-if (value_138 == 0) then -- lib/active.lua:137
-do
-local value_140 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_140;
-end;
-absent_1[ids_12[i_21]] = true; -- lib/active.lua:139
-end;
-end;
-end;
-q_65.isActiveSound = true; -- lib/active.lua:142
-do
-local values_6 = (locks_2 or locksOf_1(q_65, ids_12)); -- lib/active.lua:143
-local sum_11 = 0;
-local n_18 = (#values_6); -- lib/queue.lua:164
-for i_22 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_22 + 999) < n_18) and (i_22 + 999)) or n_18); -- lib/queue.lua:166
-sum_11 = (sum_11 + redis_call_1('DEL', unpack(values_6, i_22, last_11))); -- lib/queue.lua:170
-end;
-do
-local value_141 = sum_11;
-end;
-end;
-notices_optional_1('SREM', (q_65.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
-do
-return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_66, id_34) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_66.base .. 'active'), id_34); -- lib/active.lua:150
-do
-return ;
-end;
-end;
-do
-return active_1; -- lib/active.lua:153
-end;
-end)();
-end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_67) -- lib/finished.lua:8
-local run_1 = q_67.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_67.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
-do
-local values_7 = run_1.values; -- lib/finished.lua:16
-local sum_12 = 0;
-local n_19 = (#values_7); -- lib/queue.lua:164
-for i_23 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_23 + 999) < n_19) and (i_23 + 999)) or n_19); -- lib/queue.lua:166
-sum_12 = (sum_12 + redis_call_1('UNLINK', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
-end;
-do
-local value_142 = sum_12;
-end;
-end;
-else
-do
-local key_92 = (q_67.base .. ending_3.to); -- lib/finished.lua:18
-local values_8 = run_1.values;
-local sum_13 = 0;
-local n_20 = (#values_8); -- lib/queue.lua:164
-for i_24 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_24 + 999) < n_20) and (i_24 + 999)) or n_20); -- lib/queue.lua:166
-if key_92 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_92, unpack(values_8, i_24, last_13))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZADD', unpack(values_8, i_24, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_143 = sum_13;
-end;
-end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_67, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_4, raised_4 = pcall_1(lazy_1.metrics.count, q_67, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_4) then -- lib/finished.lua:25
-do
-do
-local value_144 = firstFault_1;
-if not value_144 then
-do
-local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_144 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_144;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_68, key_93, parentKey_13, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_68, key_93, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
-do
-return ending_5; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_93, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_68, key_93, parentKey_13); -- lib/finished.lua:46
-do
-return ending_5; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_94 = (q_68.base .. 'failed'); -- lib/finished.lua:49
-local reply_77 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_69, id_35, key_95, prev_3, asked_3, value_145) -- lib/finished.lua:63
-local ending_6 = asked_3;
-local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_69.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_69, id_35, asked_3); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_69.finishing and (q_69.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_96 = (q_69.base .. ending_6.to); -- lib/finished.lua:69
-local reply_78 = redis_pcall_1('ZCARD', key_96); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_1 = (ending_6.deid and redis_call_1('HGET', key_95, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_69, id_35, deid_1); -- lib/finished.lua:73
-end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_95, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_69, key_95, parentKey_14, value_145); -- lib/finished.lua:77
-else
-if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_69, key_95, parentKey_14, ending_6, value_145); -- lib/finished.lua:79
-end;
-end;
-if q_69.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_69, id_35, ending_6.to); -- lib/finished.lua:82
-end;
-local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_95, field_1, value_145, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_95, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_69.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_69); -- lib/finished.lua:94
-do
-local value_146 = ending_6;
-local value_147 = nil;
-repeat
-do
-end;
-value_147 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_2 = { ['ending'] = value_146, ['values'] = value_147, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_69.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_9 = run_2.values; -- lib/finished.lua:99
-local n_21 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_9[(n_21 + 1)], values_9[(n_21 + 2)] = clock_text_1, id_35; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_9[(n_21 + 1)], values_9[(n_21 + 2)] = key_95, (key_95 .. ':logs'); -- lib/finished.lua:104
-values_9[(n_21 + 3)], values_9[(n_21 + 4)] = (key_95 .. ':processed'), (key_95 .. ':failed'); -- lib/finished.lua:105
-else
-values_9[(n_21 + 1)] = key_95; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_95); -- lib/finished.lua:108
-end;
-end;
-do
-local value_148 = ending_6.to; -- lib/finished.lua:110
-if (not q_69.events) then -- lib/queue.lua:154
-q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
-q_69[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_97 = q_69.events; -- lib/queue.lua:158
-local reply_79 = redis_pcall_1('XADD', key_97, '*', 'event', value_148, 'jobId', id_35, field_1, value_145, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
-do
-local value_149 = (firstFault_1 or (key_97 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
-firstFault_1 = value_149;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_150 = ending_6.atm; -- lib/finished.lua:112
-if (not q_69.events) then -- lib/queue.lua:154
-q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
-q_69[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_98 = q_69.events; -- lib/queue.lua:158
-local reply_80 = redis_pcall_1('XADD', key_98, '*', 'event', 'retries-exhausted', 'jobId', id_35, 'attemptsMade', value_150); -- lib/notices.lua:25
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
-do
-local value_151 = (firstFault_1 or (key_98 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
-firstFault_1 = value_151;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_70, id_36, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_99 = (q_70.base .. id_36); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_99, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_70, id_36, key_99, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_70); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'backlog') then
-table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
-local work_1 = 0;
-local nearby_1 = nil;
-local function timestamp_1(q_71, id_37)
-local stored_10 = redis_pcall_1('HGET', (q_71.base .. id_37), 'timestamp'); -- lib/backlog.lua:23
-do
-return (((type_1(stored_10) == 'string') and tonumber(stored_10)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_72, key_100, index_1, id_38)
-local other_1 = redis_call_1('LINDEX', key_100, index_1); -- lib/backlog.lua:29
-if (tonumber(id_38) and tonumber(other_1)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_1) > tonumber(id_38)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_1(q_72, other_1) > timestamp_1(q_72, id_38)); -- lib/backlog.lua:33
-end;
-end;
-local function purge_1()
-if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
-end;
-nearby_1 = nil;
-do
-return ;
-end;
-end;
-local function readNearby_1(key_101, length_1, from_4, to_3)
-local first_4 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_13 = redis_call_1('LRANGE', key_101, first_4, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_25 = 1, (#ids_13) do -- lib/backlog.lua:51
-places_1[ids_13[i_25]] = (((first_4 + i_25) - 1) - length_1); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_101, ['first'] = (first_4 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_13))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_39)
-local place_1 = (nearby_1 and nearby_1.places[id_39]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_39)) then -- lib/backlog.lua:60
-do
-return place_1; -- lib/backlog.lua:61
-end;
-end;
-do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_39) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-end;
-end;
-local function bisect_1(q_73, key_102, length_2, id_40)
-local newer_1 = 0;
-local older_1 = (length_2 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_73, key_102, middle_1, id_40) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_102, length_2, newer_1, (older_1 + ((tonumber(id_40) and 0) or 300))); -- lib/backlog.lua:78
-do
-return ;
-end;
-end;
-local function search_1(q_74, key_103, length_3, id_41)
-local fromBack_2 = (not isNewer_1(q_74, key_103, math.floor((length_3 / 2)), id_41)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_103, id_41, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_152 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_152;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_103, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
-end;
-do
-return ;
-end;
-end;
-backlog_2.expect = function(key_104, place_2, span_1) -- lib/backlog.lua:92
-local length_4 = nil;
-do
-local reply_81 = redis_pcall_1('LLEN', key_104); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-length_4 = reply_81;
-end;
-if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_104, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_42) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_42)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_75, key_105, id_43) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_105)) and placeNearby_1(id_43)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_5 = nil;
-do
-local reply_82 = redis_pcall_1('LLEN', key_105); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_82;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_105, id_43)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_105); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_75, key_105, length_5, id_43); -- lib/backlog.lua:121
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_43))) then -- lib/backlog.lua:123
-search_1(q_75, key_105, length_5, id_43); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_43); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__5, key_106, id_44) -- lib/backlog.lua:130
-local length_6 = nil;
-do
-local reply_83 = redis_pcall_1('LLEN', key_106); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_83;
-end;
-do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_106, id_44))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_76, key_107, id_45) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_107)) and placeNearby_1(id_45)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_107, place_3, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_76[purge_1]) then -- lib/queue.lua:120
-q_76[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_107, '-1', id_45); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_108, indexes_1) -- lib/backlog.lua:148
-for i_26 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_108, indexes_1[i_26], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_108, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
-end;
-do
-return ;
-end;
-end;
-do
-return backlog_2; -- lib/backlog.lua:157
-end;
-end)();
-end;
-if (name_1 == 'lines') then
-table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local numbers_4 = lazy_1.numbers;
-local slots_2 = lazy_1.slots;
-local lines_1 = {  }; -- lib/lines.lua:13
-local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
-do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_8, ticket_1) -- lib/lines.lua:26
-do
-return (score_8 and (math.abs(((score_8 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_2, priority_6, opts_1, timestamp_2) -- lib/lines.lua:31
-if rules_2.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_153 = nil;
-repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-value_153 = 0;
-break;
-end;
-local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
-do
-local value_154 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_153 = value_154;
-end;
-break;
-until true;
-if (value_153 ~= 0) then -- lib/lines.lua:34
-local value_155 = numbers_4.format; -- lib/lines.lua:35
-repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-do
-return value_155(0); -- lib/lines.lua:35
-end;
-break;
-end;
-local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
-do
-return value_155(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_2 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_77, group_5, entries_8) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_2.lineOf(q_77, group_5.key), unpack(entries_8)); -- lib/lines.lua:44
-group_5.state.waiting = (group_5.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_78, id_46)
-local key_109 = (q_78.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_156 = nil;
-repeat
-local reply_84 = redis_pcall_1('HINCRBY', key_109, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
-do
-local value_157 = (firstFault_1 or (key_109 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_157;
-end;
-value_156 = nil;
-break;
-end;
-value_156 = reply_84;
-break;
-until true;
-if value_156 then -- lib/lines.lua:50
-redis_call_1('HSET', key_109, 'id', id_46); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_109, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-return ;
-end;
-end;
-local function classify_1(q_79, id_47, newTicket_1)
-local jobKey_1 = (q_79.base .. id_47); -- lib/lines.lua:58
-local rules_3 = q_79.grouping.rules;
-local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_11[1]; -- lib/lines.lua:60
-local key_110 = stored_11[5];
-local ticket_2 = stored_11[6];
-local heldSlot_1 = slots_2.release(q_79, id_47); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_3, stored_11[3], stored_11[2], stored_11[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_110 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_158 = hasTicket_1;
-if value_158 then
-local value_159 = heldSlot_1;
-if not value_159 then
-repeat
-local key_111 = groups_2.lineOf(q_79, key_110); -- lib/lines.lua:69
-local value_160 = (ticket_2 .. id_47);
-local reply_85 = redis_pcall_1('ZSCORE', key_111, value_160); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
-do
-local value_161 = (firstFault_1 or (key_111 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_161;
-end;
-value_159 = nil;
-break;
-end;
-value_159 = reply_85;
-break;
-until true;
-end;
-value_158 = value_159;
-end;
-if value_158 then -- lib/lines.lua:69
-do
-return key_110, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_162 = (key_110 or lazy_1.groupkeys.of(rules_3, data_1, stored_11[2])); -- lib/lines.lua:72
-key_110 = value_162;
-end;
-if (not key_110) then -- lib/lines.lua:73
-noteKeyless_1(q_79, id_47); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_110 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_110 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_80, ids_14, step_1)
-slots_2.load(q_80, ids_14); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_80.grouping.keys.stem .. ':ticket'), (#ids_14))) - (#ids_14)); -- lib/lines.lua:83
-local keys_2 = nil;
-repeat
-do
-end;
-keys_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_14)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_48 = ids_14[used_4]; -- lib/lines.lua:87
-local key_112, ticket_3, rank_2, size_4 = classify_1(q_80, id_48, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_9 = entriesOf_1[key_112]; -- lib/lines.lua:89
-if entries_9 then -- lib/lines.lua:90
-entries_9[((#entries_9) + 1)] = rank_2; -- lib/lines.lua:91
-entries_9[((#entries_9) + 1)] = (ticket_3 .. id_48); -- lib/lines.lua:92
-else
-entriesOf_1[key_112] = { rank_2, (ticket_3 .. id_48) }; -- lib/lines.lua:94
-keys_2[((#keys_2) + 1)] = key_112; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_48; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_80.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_80.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_2.load(q_80, keys_2); -- lib/lines.lua:102
-for __6, key_113 in ipairs(keys_2) do -- lib/lines.lua:103
-lines_1.add(q_80, byKey_1[key_113], entriesOf_1[key_113]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
-do
-return used_4; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_81) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_81); -- lib/lines.lua:113
-do
-local value_163 = q_81.paused; -- lib/lines.lua:114
-if not value_163 then
-local value_164 = nil;
-do
-do
-if q_81.unlisted then -- lib/ready.lua:70
-do
-local key_114 = q_81.readyList; -- lib/ready.lua:71
-local values_10 = q_81.unlisted;
-local sum_14 = 0;
-local n_22 = (#values_10); -- lib/queue.lua:164
-for i_27 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_27 + 999) < n_22) and (i_27 + 999)) or n_22); -- lib/queue.lua:166
-if key_114 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('LPUSH', key_114, unpack(values_10, i_27, last_14))); -- lib/queue.lua:168
-else
-sum_14 = (sum_14 + redis_call_1('LPUSH', unpack(values_10, i_27, last_14))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_165 = sum_14;
-end;
-end;
-q_81.unlisted = false; -- lib/ready.lua:72
-end;
-if q_81.unranked then -- lib/ready.lua:74
-do
-local entries_10 = q_81.unranked; -- lib/ready.lua:75
-local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_81.base .. 'pc'), format_5(count_7)) - count_7); -- lib/ready.lua:61
-for i_28 = 1, count_7 do -- lib/ready.lua:62
-entries_10[((2 * i_28) - 1)] = format_5(((entries_10[((2 * i_28) - 1)] * 4294967296) + ((before_4 + i_28) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_115 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_15 = 0;
-local n_23 = (#entries_10); -- lib/queue.lua:164
-for i_29 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_29 + 999) < n_23) and (i_29 + 999)) or n_23); -- lib/queue.lua:166
-if key_115 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_115, unpack(entries_10, i_29, last_15))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('ZADD', unpack(entries_10, i_29, last_15))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_166 = sum_15;
-end;
-end;
-do
-end;
-end;
-q_81.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_164 = (redis_call_1('EXISTS', (q_81.base .. 'wait'), (q_81.base .. 'paused'), (q_81.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_163 = (not value_164); -- lib/lines.lua:114
-end;
-if value_163 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_81); -- lib/lines.lua:117
-do
-local key_116 = (groups_2.open(q_81).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_86 = redis_pcall_1('INCRBY', key_116, '0'); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_167 = nil;
-repeat
-local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_81.unlisted then -- lib/ready.lua:70
-do
-local key_117 = q_81.readyList; -- lib/ready.lua:71
-local values_11 = q_81.unlisted;
-local sum_16 = 0;
-local n_24 = (#values_11); -- lib/queue.lua:164
-for i_30 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_30 + 999) < n_24) and (i_30 + 999)) or n_24); -- lib/queue.lua:166
-if key_117 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_117, unpack(values_11, i_30, last_16))); -- lib/queue.lua:168
-else
-sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_11, i_30, last_16))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_168 = sum_16;
-end;
-end;
-q_81.unlisted = false; -- lib/ready.lua:72
-end;
-if q_81.unranked then -- lib/ready.lua:74
-do
-local entries_11 = q_81.unranked; -- lib/ready.lua:75
-local count_8 = ((#entries_11) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_5 = (redis_call_1('INCRBY', (q_81.base .. 'pc'), format_6(count_8)) - count_8); -- lib/ready.lua:61
-for i_31 = 1, count_8 do -- lib/ready.lua:62
-entries_11[((2 * i_31) - 1)] = format_6(((entries_11[((2 * i_31) - 1)] * 4294967296) + ((before_5 + i_31) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_118 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_17 = 0;
-local n_25 = (#entries_11); -- lib/queue.lua:164
-for i_32 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_32 + 999) < n_25) and (i_32 + 999)) or n_25); -- lib/queue.lua:166
-if key_118 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_118, unpack(entries_11, i_32, last_17))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_11, i_32, last_17))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_169 = sum_17;
-end;
-end;
-do
-end;
-end;
-q_81.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_10 = (q_81.base .. 'wait'); -- lib/ready.lua:158
-local asked_4 = claim_4.room;
-local ids_15 = queue_probe_1('RPOP', wait_10, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_15 and ids_15[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_81, ids_15, claim_4); -- lib/ready.lua:161
-for i_33 = (#ids_15), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_10, ids_15[i_33]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_15)) or ((#ids_15) == asked_4)) then -- lib/ready.lua:165
-value_167 = false;
-break;
-end;
-end;
-local ranked_2 = (q_81.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_4.room;
-ids_15 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_15) then -- lib/ready.lua:173
-value_167 = true;
-break;
-else
-if ((#ids_15) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_81.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_167 = true;
-break;
-end;
-end;
-local used_6 = fileSome_1(q_81, ids_15, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_170 = ((used_6 == (#ids_15)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_167 = value_170;
-end;
-break;
-until true;
-do
-return (not value_167); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_82, id_49) -- lib/lines.lua:124
-local stored_12 = redis_pcall_1('HMGET', (q_82.base .. id_49), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_171 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
-if value_171 then
-local value_172 = nil;
-repeat
-local key_119 = groups_2.lineOf(q_82, stored_12[1]);
-local value_173 = (stored_12[2] .. id_49);
-local reply_87 = redis_pcall_1('ZREM', key_119, value_173); -- lib/notices.lua:25
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
-do
-local value_174 = (firstFault_1 or (key_119 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
-firstFault_1 = value_174;
-end;
-value_172 = nil;
-break;
-end;
-value_172 = reply_87;
-break;
-until true;
-value_171 = (value_172 == 1); -- lib/lines.lua:126
-end;
-if value_171 then
-local state_2 = groups_2.get(q_82, stored_12[1]).state; -- lib/lines.lua:127
-state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-return ;
-end;
-end;
-lines_1.forget = function(q_83, id_50) -- lib/lines.lua:133
-if (not slots_2.release(q_83, id_50)) then -- lib/lines.lua:134
-lines_1.leave(q_83, id_50); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_1.read = function(q_84, key_120, first_5, count_9) -- lib/lines.lua:140
-local entries_12 = nil;
-do
-local key_121 = groups_2.lineOf(q_84, key_120); -- lib/lines.lua:141
-local value_175 = ((first_5 + count_9) - 1);
-local reply_88 = redis_pcall_1('ZRANGE', key_121, first_5, value_175); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-entries_12 = reply_88;
-end;
-local ids_16 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_34 = 1, (#entries_12) do -- lib/lines.lua:143
-ids_16[i_34] = lines_1.parse(entries_12[i_34]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_16[1] and queue_probe_1('ZMSCORE', (q_84.base .. 'delayed'), unpack(ids_16))); -- lib/lines.lua:146
-for i_35 = 1, (#entries_12) do -- lib/lines.lua:147
-local id_51, ticket_4 = lines_1.parse(entries_12[i_35]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_35], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_51; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_12[i_35]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_85, key_122, first_6, count_10) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_85, key_122, first_6, count_10); -- lib/lines.lua:160
-local state_3 = groups_2.get(q_85, key_122).state; -- lib/lines.lua:161
-do
-local value_176 = math.max; -- lib/lines.lua:162
-local value_177 = state_3.waiting;
-local value_178 = nil;
-do
-local key_123 = groups_2.lineOf(q_85, key_122);
-local sum_18 = 0;
-local n_26 = (#stale_2); -- lib/queue.lua:164
-for i_36 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_36 + 999) < n_26) and (i_36 + 999)) or n_26); -- lib/queue.lua:166
-if key_123 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_123, unpack(stale_2, i_36, last_18))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('ZREM', unpack(stale_2, i_36, last_18))); -- lib/queue.lua:170
-end;
-end;
-value_178 = sum_18;
-end;
-state_3.waiting = value_176((value_177 - value_178), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
-end;
-end;
-do
-return lines_1; -- lib/lines.lua:166
-end;
-end)();
-end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_3 = lazy_1.json;
-local millis_4 = lazy_1.millis;
-local numbers_5 = lazy_1.numbers;
-local groups_3 = {  }; -- lib/groups.lua:11
-groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_124, fields_1, deleted_1) -- lib/groups.lua:21
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_3, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_19 = 0;
-local n_27 = (#fields_1); -- lib/queue.lua:164
-for i_37 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_37 + 999) < n_27) and (i_37 + 999)) or n_27); -- lib/queue.lua:166
-if key_124 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HSET', key_124, unpack(fields_1, i_37, last_19))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('HSET', unpack(fields_1, i_37, last_19))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_179 = sum_19;
+local value_1 = sum_1;
 end;
 end;
-deleted_1[((#deleted_1) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_20 = 0;
-local n_28 = (#deleted_1); -- lib/queue.lua:164
-for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
-if key_124 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HDEL', key_124, unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_20 = (sum_20 + redis_call_1('HDEL', unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_180 = sum_20;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_86) -- lib/groups.lua:32
-local prefix_1, name_2 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+groups_1.keysOf = function(q_3) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_3.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_87) -- lib/groups.lua:41
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_3 = groups_3.keysOf(q_87); -- lib/groups.lua:43
+groups_1.open = function(q_4) -- lib/groups.lua:41
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_4); -- lib/groups.lua:43
 do
-local key_125 = keys_3.states; -- lib/groups.lua:44
-local reply_89 = redis_pcall_1('HLEN', key_125); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_126 = keys_3.slots; -- lib/groups.lua:45
-local reply_90 = redis_pcall_1('HLEN', key_126); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_127 = keys_3.ring; -- lib/groups.lua:46
-local reply_91 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_127 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_128 = keys_3.timers; -- lib/groups.lua:47
-local reply_92 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.grouping = { ['keys'] = keys_3, ['rules'] = ((q_87.groups and json_3.object(q_87.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_87.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_88, rules_4, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_88).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_88.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_88.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_88.groups ~= rules_4) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_88.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
-q_88.groups = rules_4; -- lib/groups.lua:69
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = ((q_4.groups and json_1.object(q_4.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_4.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.isServed = function(q_89) -- lib/groups.lua:73
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_89).stem .. ':served')) == 1); -- lib/groups.lua:74
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_3.lineOf = function(q_90, key_129) -- lib/groups.lua:78
-do
-return ((q_90.grouping or groups_3.open(q_90)).keys.stem .. (':' .. (key_129 .. ':line'))); -- lib/groups.lua:79
-end;
-end;
-groups_3.parseState = function(text_13) -- lib/groups.lua:82
-local state_4 = ((text_13 and json_3.object(text_13)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_4.waiting = (state_4.waiting or 0); -- lib/groups.lua:84
-state_4.active = (state_4.active or 0); -- lib/groups.lua:85
-do
-return state_4; -- lib/groups.lua:86
-end;
-end;
-groups_3.room = function(rules_5, state_5) -- lib/groups.lua:90
-if (state_5.paused or (state_5.restEnd and (state_5.restEnd > millis_4.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_3 = state_5.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_5.ordered and 1) or state_5.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_3 = math.min(room_3, (cap_4 - state_5.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_5.rateMax or rules_5.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_5.windowEnd and (state_5.windowEnd > millis_4.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_181 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_5.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_181;
-end;
-end;
-do
-return room_3; -- lib/groups.lua:104
-end;
-end;
-groups_3.countStart = function(rules_6, state_6) -- lib/groups.lua:108
-local windowMs_1 = (state_6.rateMs or rules_6.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_6.windowEnd and (state_6.windowEnd > millis_4.now)))) then -- lib/groups.lua:110
-state_6.windowEnd = (millis_4.ceiling + windowMs_1); -- lib/groups.lua:111
-state_6.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_6.starts = (state_6.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_21 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_4.now * 1000) + millis_4.fraction), ((last_21 and (last_21 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_91, group_6) -- lib/groups.lua:130
-group_6.place = nextPlace_1(q_91.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_3.newcomers = function(q_92) -- lib/groups.lua:135
-local all_5 = q_92.grouping; -- lib/groups.lua:136
-local found_4 = {  };
-for __7, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
-found_4[((#found_4) + 1)] = group_7; -- lib/groups.lua:139
-end;
-end;
-do
-return found_4; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __8, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_7 = group_8.state; -- lib/groups.lua:149
-if (groups_3.room(all_6.rules, state_7) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_8.place or (not state_7.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_5.format((group_8.place or nextPlace_1(all_6))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_8.key; -- lib/groups.lua:154
-state_7.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_7.inRing or state_7.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_8.key; -- lib/groups.lua:158
-state_7.inRing = nil; -- lib/groups.lua:159
-state_7.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_130 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_21 = 0;
-local n_29 = (#joining_1); -- lib/queue.lua:164
-for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
-if key_130 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_130, unpack(joining_1, i_39, last_22))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('ZADD', unpack(joining_1, i_39, last_22))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_182 = sum_21;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_131 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_22 = 0;
-local n_30 = (#leaving_1); -- lib/queue.lua:164
-for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
-if key_131 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZREM', key_131, unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('ZREM', unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_183 = sum_22;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_3.nextLook = function(rules_7, state_8) -- lib/groups.lua:169
-local rateMax_2 = (state_8.rateMax or rules_7.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_8.waiting == 0) and (state_8.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_8.waiting > 0) and rateMax_2) and state_8.windowEnd) and (state_8.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_8.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_8.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_93, group_9)
-local all_7 = q_93.grouping; -- lib/groups.lua:178
-local state_9 = group_9.state;
-if (state_9.windowEnd and (state_9.windowEnd <= millis_4.now)) then -- lib/groups.lua:179
-state_9.windowEnd = nil; -- lib/groups.lua:180
-state_9.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_5, group_1)
+local all_3 = q_5.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_9.restEnd and (state_9.restEnd <= millis_4.now)) then -- lib/groups.lua:183
-state_9.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_3.nextLook(all_7.rules, state_9); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_9.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_7.keys.timers, numbers_5.format(due_4), group_9.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_132 = (q_93.base .. 'marker'); -- lib/ready.lua:94
-local reply_93 = redis_pcall_1('ZADD', key_132, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
+local key_4 = (q_5.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_184 = (firstFault_1 or (key_132 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
-firstFault_1 = value_184;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4382,49 +1324,49 @@ do
 end;
 end;
 else
-if ((not due_4) and state_9.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_9.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_9.timer = due_4; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_3.isBlank = function(state_10) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_10.waiting == 0) and (state_10.active == 0)) and (not ((((state_10.timer or state_10.paused) or state_10.concurrency) or state_10.rateMax) or state_10.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_11)
-for field_2 in pairs(state_11) do -- lib/groups.lua:204
-if (((field_2 ~= 'waiting') and (field_2 ~= 'active')) and (field_2 ~= 'inRing')) then -- lib/groups.lua:205
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_11); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_11.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_11.waiting, state_11.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_94) -- lib/groups.lua:214
-local all_8 = q_94.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_6) -- lib/groups.lua:214
+local all_3 = q_6.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_94[flushAndSignal_1]) then -- lib/queue.lua:120
-q_94[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4434,1637 +1376,61 @@ end;
 end;
 end;
 end;
-for __9, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_12 = group_10.state; -- lib/groups.lua:222
-if ((state_12.timer or state_12.windowEnd) or state_12.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_94, group_10); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_6, group_2); -- lib/groups.lua:224
 end;
-if (not groups_3.isBlank(state_12)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_10.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_12); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_10.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_10.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_3.write(all_8.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_3.load = function(q_95, keys_4) -- lib/groups.lua:238
-local all_9 = groups_3.open(q_95); -- lib/groups.lua:239
+groups_1.load = function(q_7, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_7); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_41 = 1, (#keys_4) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_41]]) and keys_4[i_41]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_13 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_42, key_133 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_133]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_133, ['state'] = groups_3.parseState(stored_13[i_42]), ['isStored'] = stored_13[i_42], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_133] = group_11; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_95[step_2]) then -- lib/queue.lua:120
-q_95[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_95; -- lib/queue.lua:123
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_7[step_1]) then -- lib/queue.lua:120
+q_7[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_96, key_134) -- lib/groups.lua:259
+groups_1.get = function(q_8, key_4) -- lib/groups.lua:259
 do
-return (groups_3.open(q_96).byKey[key_134] or groups_3.load(q_96, { key_134 })[key_134]); -- lib/groups.lua:260
+return (groups_1.open(q_8).byKey[key_4] or groups_1.load(q_8, { key_4 })[key_4]); -- lib/groups.lua:260
 end;
 end;
-groups_3.wake = function(q_97) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_97).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_2 = groups_3.load(q_97, due_5); -- lib/groups.lua:267
-for __10, key_135 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_135].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_3.nextDue = function(q_98) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_98).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_98); -- lib/groups.lua:277
-local score_9 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_9 and (score_9 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_3.deleteSome = function(q_99) -- lib/groups.lua:283
-local keys_5 = groups_3.open(q_99).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __11, key_136 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_99, key_136)); -- lib/groups.lua:287
-end;
-do
-local key_137 = keys_5.states; -- lib/groups.lua:289
-local sum_23 = 0;
-local n_31 = (#sample_1); -- lib/queue.lua:164
-for i_43 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_43 + 999) < n_31) and (i_43 + 999)) or n_31); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HDEL', key_137, unpack(sample_1, i_43, last_24))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('HDEL', unpack(sample_1, i_43, last_24))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_185 = sum_23;
-end;
-end;
-do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_3; -- lib/groups.lua:293
-end;
-end)();
-end;
-if (name_1 == 'series') then
-table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_25 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_94, key_138)
-local hash_1 = redis_pcall_1('HGETALL', key_138); -- lib/series.lua:15
-local n_32 = ((#reply_94) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
-do
-local value_186, value_187, value_188, value_189, value_190, value_191 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_94[n_32], names_1, last_25, dataAt_1, startsAt_1, isReopened_2 = value_186, value_187, value_188, value_189, value_190, value_191;
-end;
-for i_44 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_3 = hash_1[((2 * i_44) - 1)]; -- lib/series.lua:19
-local value_192 = hash_1[(2 * i_44)];
-reply_94[((n_32 + (2 * i_44)) - 1)], reply_94[(n_32 + (2 * i_44))], names_1[i_44], last_25[i_44] = name_3, value_192, name_3, value_192; -- lib/series.lua:20
-do
-local value_193, value_194 = (((name_3 == 'data') and i_44) or dataAt_1), (((name_3 == 'ats') and i_44) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_193, value_194;
-end;
-do
-local value_195 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_195;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_95, key_139)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_139) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_12 = redis_call_1('HMGET', key_139, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_12[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_95) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_6 = last_25;
-local n_33 = head_1;
-reply_95[head_1] = changed_1; -- lib/series.lua:43
-for i_45 = 1, size_6 do -- lib/series.lua:44
-local value_196 = values_12[i_45]; -- lib/series.lua:45
-if (value_196 ~= before_6[i_45]) then -- lib/series.lua:46
-do
-local value_197, value_198 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_33, changed_1 = value_197, value_198;
-end;
-reply_95[n_33] = value_196; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_199, value_200 = changed_1, values_12;
-reply_95[head_1], last_25 = value_199, value_200; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_96, id_52, key_140) -- lib/series.lua:58
-reply_96[((#reply_96) + 1)] = id_52; -- lib/series.lua:59
-if (not changes_1(reply_96, key_140)) then -- lib/series.lua:60
-whole_1(reply_96, key_140); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_25[dataAt_1])), (startsAt_1 and last_25[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_97, length_7) -- lib/series.lua:67
-for i_46 = (#reply_97), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_97[i_46] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_13)
-if (not (state_13.weight or state_13.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_13.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_13.turnUsed = (((used_7 < (state_13.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_13.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_100, front_2, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_8 = q_100.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_2[at_1]) do -- lib/turns.lua:28
-local group_12 = front_2[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_8, group_12.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_100, group_12); -- lib/turns.lua:36
-front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_101, group_13)
-local state_14 = group_13.state; -- lib/turns.lua:47
-local count_11 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_101, group_13.key), string.format('%d', count_11)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_14.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_14.waiting = ((((#popped_1) == (2 * count_11)) and (state_14.waiting - count_11)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_102, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_17 = nil;
-repeat
-do
-end;
-ids_17 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __12, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_102, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_3 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_53, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_53, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_53; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_17; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_103, jobs_2, ids_18)
-local scores_3 = (ids_18[1] and redis_call_1('ZMSCORE', (q_103.base .. 'delayed'), unpack(ids_18))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_47, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_47], job_1.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_1; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_1.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_104, jobs_3, ids_19, claim_5, start_2)
-local used_8, started_2 = start_2(q_104, ids_19, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_48, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_48 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_104, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_19[i_48] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_104, job_2.group, job_2.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_141 = (q_104.base .. 'delayed'); -- lib/turns.lua:101
-local sum_24 = 0;
-local n_34 = (#ids_19); -- lib/queue.lua:164
-for i_49 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_49 + 999) < n_34) and (i_49 + 999)) or n_34); -- lib/queue.lua:166
-if key_141 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_141, unpack(ids_19, i_49, last_26))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_19, i_49, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_201 = sum_24;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_9, some_1)
-for __13, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_9, group_15.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_105, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_105); -- lib/turns.lua:115
-local room_5 = claim_6.room;
-lazy_1.delayed.check(q_105); -- lib/turns.lua:116
-groups_4.wake(q_105); -- lib/turns.lua:117
-local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_105, keys_6); -- lib/turns.lua:119
-local front_3 = {  };
-for i_50, key_142 in ipairs(keys_6) do -- lib/turns.lua:120
-front_3[i_50] = byKey_3[key_142]; -- lib/turns.lua:121
-front_3[i_50].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
-for __14, group_16 in ipairs(groups_4.newcomers(q_105)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_105, group_16); -- lib/turns.lua:126
-front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_20, staleGroup_2 = stillFiled_1(q_105, popAll_1(q_105, deal_1(q_105, front_3, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_105, jobs_4, ids_20, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_105, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_3))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local hashes_1 = lazy_1.hashes;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_106, id_54)
-if (q_106.groups and lazy_1.slots.halts(q_106, id_54)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_143 = (q_106.base .. id_54); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_143, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_143, parentKey_15) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_106, key_143, parentKey_15); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_107, ids_21)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_51 = 1, (#ids_21) do -- lib/retention.lua:32
-local done_5, spared_1 = pcall_1(spare_1, q_107, ids_21[i_51]); -- lib/retention.lua:33
-if (not done_5) then -- lib/retention.lua:34
-do
-do
-local value_202 = firstFault_1;
-if not value_202 then
-do
-local text_14 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_202 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_202;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_21[i_51]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_144, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_144) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_144, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
-do
-local value_203 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_203;
-end;
-end;
-do
-return count_12; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_108, state_15, keep_3, added_3) -- lib/retention.lua:57
-local key_145 = (q_108.base .. state_15); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_204 = (state_15 == 'failed');
-if value_204 then
-value_204 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_204;
-end;
-local skip_2 = nil;
-do
-local value_205 = sparedKey_1;
-if value_205 then
-local value_206 = tonumber;
-local value_207 = nil;
-repeat
-local reply_98 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
-do
-local value_208 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_208;
-end;
-value_207 = nil;
-break;
-end;
-value_207 = reply_98;
-break;
-until true;
-local value_209 = value_207;
-if not value_209 then
-value_209 = '0';
-end;
-value_205 = value_206(value_209); -- lib/retention.lua:59
-end;
-local value_210 = value_205;
-if not value_210 then
-value_210 = 0;
-end;
-skip_2 = value_210;
-end;
-local last_27 = (math.min(excess_2(key_145, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_27 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_22 = redis_call_1('ZRANGE', key_145, skip_2, last_27); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_108, ids_22)) or ids_22); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_52 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_52] = (q_108.base .. going_2[i_52]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_7[i_52]); -- lib/retention.lua:68
-end;
-do
-local sum_25 = 0;
-local n_35 = (#keys_7); -- lib/queue.lua:164
-for i_53 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_53 + 999) < n_35) and (i_53 + 999)) or n_35); -- lib/queue.lua:166
-sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_53, last_28))); -- lib/queue.lua:170
-end;
-do
-local value_211 = sum_25;
-end;
-end;
-do
-local sum_26 = 0;
-local n_36 = (#going_2); -- lib/queue.lua:164
-for i_54 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_54 + 999) < n_36) and (i_54 + 999)) or n_36); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_145, unpack(going_2, i_54, last_29))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_54, last_29))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_212 = sum_26;
-end;
-end;
-if (((#going_2) < (#ids_22)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_22) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_22)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_22) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_22) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local millis_5 = lazy_1.millis;
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_109, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_146 = (q_109.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
-local before_7 = nil;
-do
-local value_213 = nil;
-do
-local reply_99 = redis_pcall_1('HINCRBY', key_146, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-value_213 = reply_99;
-end;
-before_7 = (value_213 - added_4); -- lib/metrics.lua:9
-end;
-local last_30 = redis_call_1('HMGET', key_146, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_146, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_30[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_7 - (last_30[2] or 0)) }; -- lib/metrics.lua:17
-for i_55 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_55] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_147 = (key_146 .. ':data'); -- lib/metrics.lua:21
-local reply_100 = redis_pcall_1('LLEN', key_147); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_148 = (key_146 .. ':data'); -- lib/metrics.lua:22
-local sum_27 = 0;
-local n_37 = (#counts_1); -- lib/queue.lua:164
-for i_56 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_56 + 999) < n_37) and (i_56 + 999)) or n_37); -- lib/queue.lua:166
-if key_148 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_148, unpack(counts_1, i_56, last_31))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_56, last_31))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_214 = sum_27;
-end;
-end;
-redis_call_1('LTRIM', (key_146 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_146, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_149, id_55, job_3)
-if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_149, id_55, 'PX', job_3.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_149, id_55); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_110, kept_2, job_4, dropped_1)
-do
-local value_215 = job_4.deid; -- lib/deduplication.lua:14
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_150 = q_110.events; -- lib/queue.lua:158
-local reply_101 = redis_pcall_1('XADD', key_150, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_215, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
-do
-local value_216 = (firstFault_1 or (key_150 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_216;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_111, key_151, owner_1, id_56, job_5)
-local ownerKey_1 = (q_111.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_111, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_111.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_111.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_111, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_111, id_56, job_5, owner_1); -- lib/deduplication.lua:24
-if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_151, id_56, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_151, id_56, job_5); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_2 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_112, key_152, owner_2, id_57, job_6)
-local parked_1 = (q_112.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_102 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_102;
-end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_57); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_152); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_112, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
-if job_6.id then -- lib/deduplication.lua:43
-do
-local value_217 = job_6.deid; -- lib/deduplication.lua:45
-local value_218 = (((displaced_1 ~= id_57) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_112.events) then -- lib/queue.lua:154
-q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
-q_112[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_153 = q_112.events; -- lib/queue.lua:158
-local reply_103 = redis_pcall_1('XADD', key_153, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_217, 'deduplicatedJobId', id_57, 'displacedJobId', value_218); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
-do
-local value_219 = (firstFault_1 or (key_153 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_219;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_112, owner_2, job_6, id_57); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_113, id_58)
-do
-return (redis_call_1('EXISTS', (q_113.base .. (id_58 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_114, id_59, job_7) -- lib/deduplication.lua:60
-local key_154 = (q_114.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_154); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_154; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
-do
-local key_155 = (q_114.base .. id_59); -- lib/deduplication.lua:68
-local reply_104 = redis_pcall_1('HLEN', key_155); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_114, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_114, key_154, owner_3, id_59, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_114.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_154) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_114.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_154, id_59, job_7); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_7.keepLastIfActive and isRunning_1(q_114, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_114, key_154, owner_3, id_59, job_7); -- lib/deduplication.lua:82
-end;
-else
-if job_7.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_114, owner_3, job_7, id_59); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_154, job_7.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_7.reschedule and lazy_1.delayed.holds(q_114, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_114, owner_3, (job_7.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_115, deid_2, parked_2)
-local jobs_5 = lazy_1.jobs;
-local json_4 = lazy_1.json;
-local numbers_6 = lazy_1.numbers;
-local id_60, name_4, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_5.nextId(q_115, 1)); -- lib/deduplication.lua:105
-do
-local value_220 = (not id_60); -- lib/deduplication.lua:106
-if not value_220 then
-local value_221 = nil;
-repeat
-local key_156 = (q_115.base .. id_60);
-local reply_105 = redis_pcall_1('HLEN', key_156); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
-do
-local value_222 = (firstFault_1 or (key_156 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_222;
-end;
-value_221 = nil;
-break;
-end;
-value_221 = reply_105;
-break;
-until true;
-value_220 = (value_221 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_220 then
-id_60 = counter_1;
-end;
-end;
-local given_1 = json_4.object(opts_2); -- lib/deduplication.lua:109
-local delay_4 = json_4.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_9 = json_4.number(given_1.priority);
-jobs_5.create(q_115, id_60, { ['name'] = (name_4 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_115.base .. ('de:' .. deid_2)), id_60); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_115.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_116, id_61, deid_3) -- lib/deduplication.lua:120
-local key_157 = (q_116.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_116.base .. ('dn:' .. deid_3));
-do
-local value_223 = nil;
-repeat
-local reply_106 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
-do
-local value_224 = (firstFault_1 or (parked_3 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_224;
-end;
-value_223 = nil;
-break;
-end;
-value_223 = reply_106;
-break;
-until true;
-if (value_223 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_116, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_225 = nil;
-repeat
-local reply_107 = redis_pcall_1('GET', key_157); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
-do
-local value_226 = (firstFault_1 or (key_157 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_226;
-end;
-value_225 = nil;
-break;
-end;
-value_225 = reply_107;
-break;
-until true;
-local value_227 = (value_225 == id_61); -- lib/deduplication.lua:124
-if value_227 then
-value_227 = (redis_call_1('PTTL', key_157) == (-1));
-end;
-if value_227 then
-redis_call_1('DEL', key_157); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_117, id_62, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_117.base .. ('de:' .. deid_4))) == id_62) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_117.base .. ('de:' .. deid_4)), (q_117.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'hashes') then
-table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_158) -- lib/hashes.lua:5
-do
-return (key_158 .. ':processed'), (key_158 .. ':failed'), (key_158 .. ':dependencies'), (key_158 .. ':unsuccessful'); -- lib/hashes.lua:6
-end;
-end;
-hashes_2.parts = function(key_159) -- lib/hashes.lua:10
-do
-return (key_159 .. ':logs'), hashes_2.childRecords(key_159); -- lib/hashes.lua:11
-end;
-end;
-hashes_2.deleteParts = function(key_160) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_160)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_160)); -- lib/hashes.lua:17
-end;
-do
-return ;
-end;
-end;
-do
-return hashes_2; -- lib/hashes.lua:21
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_15)
-local done_6, value_228 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
-if (not done_6) then -- lib/groupkeys.lua:10
-do
-local value_229, value_230 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_228 = value_229, value_230;
-end;
-end;
-do
-return (done_6 and value_228); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_231, path_1)
-local found_5 = value_231;
-for i_57 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_232 = ((type_1(found_5) == 'table') and found_5[path_1[i_57]]); -- lib/groupkeys.lua:20
-found_5 = value_232;
-end;
-end;
-do
-return found_5; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_233)
-if ((type_1(value_233) == 'string') and ((#value_233) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_233)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_233) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_233 ~= '') and value_233) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_233) == 'number') and ((value_233 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_233); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_3, opts_3) -- lib/groupkeys.lua:42
-local given_3 = ((opts_3 and string.find(opts_3, '"group"', 1, true)) and follow_1(decode_1(opts_3), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_3), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
-end;
-end)();
-end;
-if (name_1 == 'removal') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_161) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_161, hashes_3.parts(key_161)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_118, id_63) -- lib/removal.lua:11
-if q_118.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_118, id_63); -- lib/removal.lua:13
-end;
-do
-return ;
-end;
-end;
-removal_1.unlink = function(q_119, id_64, how_1) -- lib/removal.lua:23
-if ((q_119.groups and lazy_1.slots.halts(q_119, id_64)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-local key_162 = (q_119.base .. id_64); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_162, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_119, key_162, parentKey_16); -- lib/removal.lua:32
-else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_162, parentKey_16)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_119, key_162, parentKey_16); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_119, id_64, deid_5); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_119, id_64); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_120, id_65, container_6) -- lib/removal.lua:45
-do
-local value_234 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
-if (not q_120.events) then -- lib/queue.lua:154
-q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_120[trimEvents_1]) then -- lib/queue.lua:120
-q_120[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_163 = q_120.events; -- lib/queue.lua:158
-local reply_108 = redis_pcall_1('XADD', key_163, '*', 'event', 'removed', 'jobId', id_65, 'prev', value_234); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
-do
-local value_235 = (firstFault_1 or (key_163 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_235;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_121, id_66, container_7, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_121, id_66, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_121, id_66, container_7); -- lib/removal.lua:54
-removal_1.delete((q_121.base .. id_66)); -- lib/removal.lua:55
-removal_1.announce(q_121, id_66, container_7); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_122, id_67) -- lib/removal.lua:61
-local millis_6 = string.match(id_67, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_15 = (millis_6 and redis_call_1('HMGET', (q_122.base .. id_67), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_10 = nil;
-do
-local value_236 = ((stored_15 and stored_15[1]) and (not stored_15[2])); -- lib/removal.lua:64
-if value_236 then
-do
-local key_164 = (q_122.base .. 'repeat');
-local value_237 = stored_15[1];
-local reply_109 = redis_pcall_1('ZSCORE', key_164, value_237); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-value_236 = reply_109;
-end;
-end;
-score_10 = value_236;
-end;
-if ((not score_10) or ((score_10 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_5 = lazy_1.json;
-local plan_1 = (stored_15[3] and json_5.object(stored_15[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_123, id_68, deid_6)
-do
-return (redis_pcall_1('HGET', (q_123.base .. ('dn:' .. deid_6)), 'jid') == id_68); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_124, id_69, deid_7) -- lib/parking.lua:13
-local key_165 = nil;
-key_165 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_238 = nil;
-repeat
-local reply_110 = redis_pcall_1('HSET', key_165, id_69, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
-do
-local value_239 = (firstFault_1 or (key_165 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_239;
-end;
-value_238 = nil;
-break;
-end;
-value_238 = reply_110;
-break;
-until true;
-if (not value_238) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_165, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_165, '2'); -- lib/parking.lua:20
-for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_124, sample_2[i_58], redis_call_1('HGET', key_165, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_165, sample_2[i_58]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_125, id_70) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_240 = nil;
-value_240 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_240, id_70); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_125, id_70, deid_8)) and (redis_call_1('HGET', (q_125.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'jobs') then
-table_1[name_1] = (function()
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_126)
-if (q_126.lastId < q_126.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_126.base .. 'id'), (q_126.lastReserved - q_126.lastId)); -- lib/jobs.lua:9
-end;
-do
-return ;
-end;
-end;
-jobs_6.nextId = function(q_127, expected_1, size_7) -- lib/jobs.lua:15
-if (q_127.lastId == q_127.lastReserved) then -- lib/jobs.lua:16
-do
-local key_166 = (q_127.base .. 'id'); -- lib/jobs.lua:17
-local value_241 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_111 = redis_pcall_1('INCRBY', key_166, value_241); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-q_127.lastReserved = reply_111; -- lib/jobs.lua:17
-end;
-q_127.lastId = (q_127.lastReserved - expected_1); -- lib/jobs.lua:18
-if (expected_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_127[returnSpareIds_1]) then -- lib/queue.lua:120
-q_127[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_127; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_32 = q_127.lastId; -- lib/jobs.lua:23
-q_127.lastId = (last_32 + (size_7 or 1)); -- lib/jobs.lua:24
-do
-return (last_32 + 1); -- lib/jobs.lua:25
-end;
-end;
-jobs_6.isAutomaticId = function(id_71) -- lib/jobs.lua:28
-do
-return (string.find(id_71, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-end;
-end;
-jobs_6.idAfterMove = function(q_128, id_72) -- lib/jobs.lua:33
-do
-return ((jobs_6.isAutomaticId(id_72) and string.format('%d', jobs_6.nextId(q_128, 1))) or id_72); -- lib/jobs.lua:34
-end;
-end;
-local function restoreHistory_1(key_167, history_1)
-do
-local values_13 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_28 = 0;
-local n_38 = (#values_13); -- lib/queue.lua:164
-for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
-if key_167 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_167, unpack(values_13, i_59, last_33))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_13, i_59, last_33))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_242 = sum_28;
-end;
-end;
-do
-local key_168 = (key_167 .. ':logs'); -- lib/jobs.lua:40
-local values_14 = (history_1.log or {  });
-local sum_29 = 0;
-local n_39 = (#values_14); -- lib/queue.lua:164
-for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_168 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_168, unpack(values_14, i_60, last_34))); -- lib/queue.lua:168
-else
-sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_14, i_60, last_34))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_243 = sum_29;
-end;
-end;
-do
-return ;
-end;
-end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
-do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
-end;
-else
-if job_8.parentKey then -- lib/jobs.lua:47
-do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
-end;
-else
-if job_8.scheduler then -- lib/jobs.lua:49
-do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_6.check = function(q_129, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_129); -- lib/jobs.lua:57
-else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
-else
-do
-local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_11 = (q_129.base .. 'wait'); -- lib/ready.lua:33
-if (not q_129.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
-break;
-end;
-local paused_9 = (q_129.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
-break;
-else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
-break;
-end;
-end;
-list_9 = paused_9;
-break;
-until true;
-do
-local reply_112 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
-do
-local key_169 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_113 = redis_pcall_1('ZCARD', key_169); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_170 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_114 = redis_pcall_1('STRLEN', key_170); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_6.create = function(q_130, id_73, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_130, job_10); -- lib/jobs.lua:74
-local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_4 = job_10.opts;
-local delay_5 = job_10.delay;
-local priority_11 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_3 = job_10.timestamp; -- lib/jobs.lua:76
-local due_6 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_3) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
-do
-local value_244, value_245 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_3, due_6 = value_244, value_245;
-end;
-end;
-do
-local value_246 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
-timestamp_3 = value_246;
-end;
-local base_5 = q_130.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
-local front_4 = (job_10.lifo and (not priority_11));
-for i_61 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
-do
-local value_247, value_248, value_249 = string.format('%d', (run_3.counter + i_61)), ARGV[(run_3.dataAt + i_61)], i_61; -- lib/jobs.lua:85
-id_73, data_4, run_3.stored = value_247, value_248, value_249;
-end;
-end;
-redis_call_1('HSET', (base_5 .. id_73), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
-if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_73), cjson.decode(history_2)); -- lib/jobs.lua:90
-end;
-do
-local value_250 = id_73;
-if (not q_130.events) then -- lib/queue.lua:154
-q_130.events = (q_130.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_130[trimEvents_1]) then -- lib/queue.lua:120
-q_130[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_130; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_171 = q_130.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_171, '*', 'event', 'added', 'jobId', value_250, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
-do
-local value_251 = (firstFault_1 or (key_171 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
-firstFault_1 = value_251;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_130, id_73, timestamp_3); -- lib/jobs.lua:94
-else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_130, id_73, (due_6 + 0)); -- lib/jobs.lua:96
-else
-do
-local id_74 = id_73;
-do
-do
-if ((rank_4 == 0) and (not q_130.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
-repeat
-local wait_12 = (q_130.base .. 'wait'); -- lib/ready.lua:33
-if (not q_130.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
-break;
-end;
-local paused_10 = (q_130.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
-break;
-else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_130.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
-break;
-end;
-end;
-list_10 = paused_10;
-break;
-until true;
-do
-local reply_116 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_130.readyList = list_10; -- lib/ready.lua:51
-else
-if ((rank_4 ~= 0) and (not q_130.canRank)) then -- lib/ready.lua:52
-do
-local key_172 = (q_130.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_117 = redis_pcall_1('ZCARD', key_172); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_173 = (q_130.base .. 'pc'); -- lib/ready.lua:54
-local reply_118 = redis_pcall_1('STRLEN', key_173); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_130.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_130.readyList, id_74); -- lib/ready.lua:101
-else
-if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_23 = nil;
-do
-local value_252 = q_130.unlisted; -- lib/ready.lua:103
-if not value_252 then
-repeat
-do
-end;
-value_252 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_23 = value_252;
-end;
-ids_23[((#ids_23) + 1)] = id_74; -- lib/ready.lua:104
-q_130.unlisted = ids_23; -- lib/ready.lua:105
-else
-if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_130.base .. 'prioritized'), (rank_4 * 4294967296), id_74); -- lib/ready.lua:107
-else
-local entries_13 = (q_130.unranked or {  }); -- lib/ready.lua:109
-entries_13[((#entries_13) + 1)] = rank_4; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_74; -- lib/ready.lua:111
-q_130.unranked = entries_13; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_130[flushAndSignal_1]) then -- lib/queue.lua:120
-q_130[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_130; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_130.events) then -- lib/queue.lua:154
-q_130.events = (q_130.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_130[trimEvents_1]) then -- lib/queue.lua:120
-q_130[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_130; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_174 = q_130.events; -- lib/queue.lua:158
-local reply_119 = redis_pcall_1('XADD', key_174, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
-do
-local value_253 = (firstFault_1 or (key_174 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_253;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
 do
-return jobs_6; -- lib/jobs.lua:103
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
@@ -6072,135 +1438,135 @@ do
 return table_1[name_1];
 end;
 end;
-local from_5, highest_1, skip_3, step_3 = nil;
+local from_1, highest_1, skip_1, step_1 = nil;
 do
 cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
 do
-local value_254, value_255, value_256, value_257 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-from_5, highest_1, skip_3, step_3 = value_254, value_255, value_256, value_257;
+local value_1, value_2, value_3, value_4 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+from_1, highest_1, skip_1, step_1 = value_1, value_2, value_3, value_4;
 end;
 end;
-local how_3 = {  }; -- scripts/requeue.lua:9
-local function runAgain_1(q_131, id_75)
+local how_1 = {  }; -- scripts/requeue.lua:9
+local function runAgain_1(q_3, id_1)
 repeat
-local key_175 = (q_131.base .. id_75); -- lib/rerun.lua:23
-local stored_16 = nil;
+local key_3 = (q_3.base .. id_1); -- lib/rerun.lua:23
+local stored_1 = nil;
 do
-local reply_120 = redis_pcall_1('HMGET', key_175, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_3, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_16 = reply_120;
+stored_1 = reply_1;
 end;
-local priority_12 = nil;
+local priority_1 = nil;
 repeat
-local stored_17 = stored_16[1]; -- lib/rerun.lua:25
-if (stored_17 == '0') then -- lib/ready.lua:137
-priority_12 = 0;
+local stored_2 = stored_1[1]; -- lib/rerun.lua:25
+if (stored_2 == '0') then -- lib/ready.lua:137
+priority_1 = 0;
 break;
 end;
-local priority_13 = ((stored_17 and tonumber(stored_17)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_258 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
-priority_12 = value_258;
+local value_1 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+priority_1 = value_1;
 end;
 break;
 until true;
-local parentKey_17 = stored_16[2]; -- lib/rerun.lua:25
-if (not stored_16[3]) then -- lib/rerun.lua:26
+local parentKey_1 = stored_1[2]; -- lib/rerun.lua:25
+if (not stored_1[3]) then -- lib/rerun.lua:26
 do
 do
 do
-if ((0 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
+if ((0 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_13 = (q_131.base .. 'wait'); -- lib/ready.lua:33
-if (not q_131.paused) then -- lib/ready.lua:34
-list_11 = wait_13;
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_11 = (q_131.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_13;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_11 = paused_11;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_121 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.readyList = list_11; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_176 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_122 = redis_pcall_1('ZCARD', key_176); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_177 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_123 = redis_pcall_1('STRLEN', key_177); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_131.readyList, id_75); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_24 = nil;
+local ids_1 = nil;
 do
-local value_259 = q_131.unlisted; -- lib/ready.lua:103
-if not value_259 then
+local value_1 = q_3.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_259 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_24 = value_259;
+ids_1 = value_1;
 end;
-ids_24[((#ids_24) + 1)] = id_75; -- lib/ready.lua:104
-q_131.unlisted = ids_24; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_1; -- lib/ready.lua:105
 else
 do
-local entries_14 = (q_131.unranked or {  }); -- lib/ready.lua:109
-entries_14[((#entries_14) + 1)] = 0; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_75; -- lib/ready.lua:111
-q_131.unranked = entries_14; -- lib/ready.lua:112
+local entries_1 = (q_3.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = 0; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_3.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_131[flushAndSignal_1]) then -- lib/queue.lua:120
-q_131[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_3[flushAndSignal_1]) then -- lib/queue.lua:120
+q_3[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6211,27 +1577,27 @@ end;
 do
 end;
 end;
-if from_5 then -- lib/ready.lua:120
+if from_1 then -- lib/ready.lua:120
 do
-if (not q_131.events) then -- lib/queue.lua:154
-q_131.events = (q_131.base .. 'events'); -- lib/queue.lua:155
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_131[trimEvents_1]) then -- lib/queue.lua:120
-q_131[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_178 = q_131.events; -- lib/queue.lua:158
-local reply_124 = redis_pcall_1('XADD', key_178, '*', 'event', 'waiting', 'jobId', id_75, 'prev', from_5); -- lib/notices.lua:25
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_260 = (firstFault_1 or (key_178 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
-firstFault_1 = value_260;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6244,25 +1610,25 @@ until true;
 end;
 else
 do
-if (not q_131.events) then -- lib/queue.lua:154
-q_131.events = (q_131.base .. 'events'); -- lib/queue.lua:155
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_131[trimEvents_1]) then -- lib/queue.lua:120
-q_131[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_179 = q_131.events; -- lib/queue.lua:158
-local reply_125 = redis_pcall_1('XADD', key_179, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_261 = (firstFault_1 or (key_179 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
-firstFault_1 = value_261;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6281,90 +1647,90 @@ do
 end;
 break;
 end;
-local waits_1 = ((not how_3.childless) and lazy_1.parents.mustWait(q_131, key_175)); -- lib/rerun.lua:31
+local waits_1 = ((not how_1.childless) and lazy_1.parents.mustWait(q_3, key_3)); -- lib/rerun.lua:31
 do
-if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
+if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_14 = (q_131.base .. 'wait'); -- lib/ready.lua:33
-if (not q_131.paused) then -- lib/ready.lua:34
-list_12 = wait_14;
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_12 = (q_131.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_14;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_12 = paused_12;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_126 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.readyList = list_12; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_180 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_127 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_181 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_128 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if parentKey_17 then -- lib/rerun.lua:33
-lazy_1.children.reopen(q_131, key_175, parentKey_17); -- lib/rerun.lua:34
-how_3.childless = false; -- lib/rerun.lua:36
+if parentKey_1 then -- lib/rerun.lua:33
+lazy_1.children.reopen(q_3, key_3, parentKey_1); -- lib/rerun.lua:34
+how_1.childless = false; -- lib/rerun.lua:36
 end;
-redis_call_1('HDEL', key_175, 'finishedOn', 'processedOn', (((from_5 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
-if how_3.reset then -- lib/rerun.lua:41
+redis_call_1('HDEL', key_3, 'finishedOn', 'processedOn', (((from_1 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
+if how_1.reset then -- lib/rerun.lua:41
 do
-local fields_2 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
-for __15, field_3 in ipairs(redis_call_1('HKEYS', key_175)) do -- lib/rerun.lua:9
-if (string.sub(field_3, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
-fields_2[((#fields_2) + 1)] = field_3; -- lib/rerun.lua:11
+local fields_1 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
+for __1, field_1 in ipairs(redis_call_1('HKEYS', key_3)) do -- lib/rerun.lua:9
+if (string.sub(field_1, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
+fields_1[((#fields_1) + 1)] = field_1; -- lib/rerun.lua:11
 end;
 end;
 do
-local sum_30 = 0;
-local n_40 = (#fields_2); -- lib/queue.lua:164
-for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
-if key_175 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HDEL', key_175, unpack(fields_2, i_62, last_35))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('HDEL', unpack(fields_2, i_62, last_35))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_262 = sum_30;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -6372,163 +1738,163 @@ end;
 end;
 end;
 if waits_1 then -- lib/rerun.lua:44
-lazy_1.parents.waitAgain(q_131, id_75, from_5); -- lib/rerun.lua:45
+lazy_1.parents.waitAgain(q_3, id_1, from_1); -- lib/rerun.lua:45
 else
 do
-local front_5 = (how_3.front and (priority_12 == 0)); -- lib/rerun.lua:47
+local front_1 = (how_1.front and (priority_1 == 0)); -- lib/rerun.lua:47
 do
-if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
-local list_13 = nil;
+if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_15 = (q_131.base .. 'wait'); -- lib/ready.lua:33
-if (not q_131.paused) then -- lib/ready.lua:34
-list_13 = wait_15;
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_13 = (q_131.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
-list_13 = paused_13;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_13 = wait_15;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_13 = paused_13;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_129 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.readyList = list_13; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_182 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_130 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_183 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_131 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_131.base .. id_75), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_3.base .. id_1), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
-local list_14 = nil;
+if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_16 = (q_131.base .. 'wait'); -- lib/ready.lua:33
-if (not q_131.paused) then -- lib/ready.lua:34
-list_14 = wait_16;
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_14 = (q_131.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
-list_14 = paused_14;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_16) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_14 = wait_16;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_14 = paused_14;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_132 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.readyList = list_14; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_184 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_133 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_185 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_134 = redis_pcall_1('STRLEN', key_185); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_131.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_12 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_131.readyList, id_75); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
-if (priority_12 == 0) then -- lib/ready.lua:102
-local ids_25 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_263 = q_131.unlisted; -- lib/ready.lua:103
-if not value_263 then
+local value_1 = q_3.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_263 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_25 = value_263;
+ids_1 = value_1;
 end;
-ids_25[((#ids_25) + 1)] = id_75; -- lib/ready.lua:104
-q_131.unlisted = ids_25; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_131.base .. 'prioritized'), (priority_12 * 4294967296), id_75); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_3.base .. 'prioritized'), (priority_1 * 4294967296), id_1); -- lib/ready.lua:107
 else
-local entries_15 = (q_131.unranked or {  }); -- lib/ready.lua:109
-entries_15[((#entries_15) + 1)] = priority_12; -- lib/ready.lua:110
-entries_15[((#entries_15) + 1)] = id_75; -- lib/ready.lua:111
-q_131.unranked = entries_15; -- lib/ready.lua:112
+local entries_1 = (q_3.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_1; -- lib/ready.lua:111
+q_3.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_131[flushAndSignal_1]) then -- lib/queue.lua:120
-q_131[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_3[flushAndSignal_1]) then -- lib/queue.lua:120
+q_3[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6539,27 +1905,27 @@ end;
 do
 end;
 end;
-if from_5 then -- lib/ready.lua:120
+if from_1 then -- lib/ready.lua:120
 do
-if (not q_131.events) then -- lib/queue.lua:154
-q_131.events = (q_131.base .. 'events'); -- lib/queue.lua:155
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_131[trimEvents_1]) then -- lib/queue.lua:120
-q_131[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_186 = q_131.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_186, '*', 'event', 'waiting', 'jobId', id_75, 'prev', from_5); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_264 = (firstFault_1 or (key_186 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_264;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6572,25 +1938,25 @@ until true;
 end;
 else
 do
-if (not q_131.events) then -- lib/queue.lua:154
-q_131.events = (q_131.base .. 'events'); -- lib/queue.lua:155
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_131[trimEvents_1]) then -- lib/queue.lua:120
-q_131[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_187 = q_131.events; -- lib/queue.lua:158
-local reply_136 = redis_pcall_1('XADD', key_187, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_265 = (firstFault_1 or (key_187 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
-firstFault_1 = value_265;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6618,227 +1984,227 @@ return ;
 end;
 end;
 do
-local function body_1(q_132)
-local key_188 = (q_132.base .. from_5); -- scripts/requeue.lua:25
-local first_7 = tonumber(skip_3);
-local ids_26 = nil;
+local function body_1(q_4)
+local key_3 = (q_4.base .. from_1); -- scripts/requeue.lua:25
+local first_1 = tonumber(skip_1);
+local ids_1 = nil;
 do
-local count_13 = tonumber(step_3); -- scripts/requeue.lua:26
-local highest_2 = (((from_5 == 'delayed') and lazy_1.delayed.BELOW_FILED) or highest_1);
-local last_36 = nil;
+local count_1 = tonumber(step_1); -- scripts/requeue.lua:26
+local highest_2 = (((from_1 == 'delayed') and lazy_1.delayed.BELOW_FILED) or highest_1);
+local last_1 = nil;
 do
-local value_266 = nil;
+local value_1 = nil;
 do
-local value_267 = math.min; -- lib/sets.lua:28
-local value_268 = (first_7 + count_13);
+local value_2 = math.min; -- lib/sets.lua:28
+local value_3 = (first_1 + count_1);
 do
-local reply_137 = redis_pcall_1('ZCOUNT', key_188, '-inf', highest_2); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('ZCOUNT', key_3, '-inf', highest_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_266 = value_267(value_268, reply_137); -- lib/sets.lua:28
+value_1 = value_2(value_3, reply_1); -- lib/sets.lua:28
 end;
 end;
-last_36 = (value_266 - 1);
-end;
-do
-local value_269 = (((last_36 >= first_7) and redis_call_1('ZRANGE', key_188, first_7, last_36)) or {  }); -- lib/sets.lua:29
-ids_26 = value_269;
-end;
+last_1 = (value_1 - 1);
 end;
 do
-local value_270 = (from_5 == 'delayed'); -- scripts/requeue.lua:27
-if not value_270 then
-local value_271 = nil;
+local value_1 = (((last_1 >= first_1) and redis_call_1('ZRANGE', key_3, first_1, last_1)) or {  }); -- lib/sets.lua:29
+ids_1 = value_1;
+end;
+end;
 do
-local keys_8 = {  }; -- scripts/requeue.lua:17
-for i_63 = 1, (#ids_26) do -- scripts/requeue.lua:18
-keys_8[((2 * i_63) - 1)], keys_8[(2 * i_63)] = (q_132.base .. (ids_26[i_63] .. ':dependencies')), (q_132.base .. (ids_26[i_63] .. ':unsuccessful')); -- scripts/requeue.lua:19
-end;
-local value_272 = nil;
+local value_1 = (from_1 == 'delayed'); -- scripts/requeue.lua:27
+if not value_1 then
+local value_2 = nil;
 do
-local sum_31 = 0;
-local n_41 = (#keys_8); -- lib/queue.lua:164
-for i_64 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_64 + 999) < n_41) and (i_64 + 999)) or n_41); -- lib/queue.lua:166
-sum_31 = (sum_31 + redis_call_1('EXISTS', unpack(keys_8, i_64, last_37))); -- lib/queue.lua:170
+local keys_1 = {  }; -- scripts/requeue.lua:17
+for i_1 = 1, (#ids_1) do -- scripts/requeue.lua:18
+keys_1[((2 * i_1) - 1)], keys_1[(2 * i_1)] = (q_4.base .. (ids_1[i_1] .. ':dependencies')), (q_4.base .. (ids_1[i_1] .. ':unsuccessful')); -- scripts/requeue.lua:19
 end;
-value_272 = sum_31;
-end;
-value_271 = (value_272 > 0); -- scripts/requeue.lua:21
-end;
-value_270 = (not value_271); -- scripts/requeue.lua:27
-end;
-how_3.childless = value_270;
-end;
-local move_2 = (((from_5 == 'delayed') and lazy_1.delayed.promote) or runAgain_1); -- scripts/requeue.lua:28
-local moved_2, fault_6 = nil;
+local value_3 = nil;
 do
-local moved_3 = {  }; -- lib/sets.lua:9
-local fault_7 = nil;
-for i_65 = 1, (#ids_26) do -- lib/sets.lua:10
-local done_7, raised_5 = pcall_1(move_2, q_132, ids_26[i_65]); -- lib/sets.lua:11
-if done_7 then -- lib/sets.lua:12
-moved_3[((#moved_3) + 1)] = ids_26[i_65]; -- lib/sets.lua:13
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('EXISTS', unpack(keys_1, i_2, last_1))); -- lib/queue.lua:170
+end;
+value_3 = sum_1;
+end;
+value_2 = (value_3 > 0); -- scripts/requeue.lua:21
+end;
+value_1 = (not value_2); -- scripts/requeue.lua:27
+end;
+how_1.childless = value_1;
+end;
+local move_1 = (((from_1 == 'delayed') and lazy_1.delayed.promote) or runAgain_1); -- scripts/requeue.lua:28
+local moved_1, fault_1 = nil;
+do
+local moved_2 = {  }; -- lib/sets.lua:9
+local fault_2 = nil;
+for i_1 = 1, (#ids_1) do -- lib/sets.lua:10
+local done_1, raised_1 = pcall_1(move_1, q_4, ids_1[i_1]); -- lib/sets.lua:11
+if done_1 then -- lib/sets.lua:12
+moved_2[((#moved_2) + 1)] = ids_1[i_1]; -- lib/sets.lua:13
 else
 do
-local value_273 = fault_7;
-if not value_273 then
-local value_274 = ids_26[i_65]; -- lib/sets.lua:15
-local value_275 = nil;
+local value_1 = fault_2;
+if not value_1 then
+local value_2 = ids_1[i_1]; -- lib/sets.lua:15
+local value_3 = nil;
 do
-local text_16 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
-text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_275 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_3 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
 end;
-value_273 = ('job ' .. (value_274 .. (': ' .. value_275))); -- lib/sets.lua:15
+value_1 = ('job ' .. (value_2 .. (': ' .. value_3))); -- lib/sets.lua:15
 end;
-fault_7 = value_273;
+fault_2 = value_1;
 end;
 end;
 end;
-if fault_7 then -- lib/sets.lua:18
+if fault_2 then -- lib/sets.lua:18
 do
-local sum_32 = 0;
-local n_42 = (#moved_3); -- lib/queue.lua:164
-for i_66 = 1, n_42, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_66 + 999) < n_42) and (i_66 + 999)) or n_42); -- lib/queue.lua:166
-if key_188 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZREM', key_188, unpack(moved_3, i_66, last_38))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#moved_2); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(moved_2, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_32 = (sum_32 + redis_call_1('ZREM', unpack(moved_3, i_66, last_38))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(moved_2, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_276 = sum_32;
+local value_1 = sum_1;
 end;
 end;
 else
-if ((#ids_26) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_188, first_7, ((first_7 + (#ids_26)) - 1)); -- lib/sets.lua:21
+if ((#ids_1) > 0) then -- lib/sets.lua:20
+redis_call_1('ZREMRANGEBYRANK', key_3, first_1, ((first_1 + (#ids_1)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
-local value_277, value_278 = (#moved_3), fault_7; -- lib/sets.lua:23
-moved_2, fault_6 = value_277, value_278;
+local value_1, value_2 = (#moved_2), fault_2; -- lib/sets.lua:23
+moved_1, fault_1 = value_1, value_2;
 end;
 end;
 do
-return { 'ok', (#ids_26), ((#ids_26) - moved_2), moved_2, 0, 0, fault_6 }; -- scripts/requeue.lua:30
+return { 'ok', (#ids_1), ((#ids_1) - moved_1), moved_1, 0, 0, fault_1 }; -- scripts/requeue.lua:30
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_39 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_39) == 'string') and (last_39 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_39, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/requeue.lua:24
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_39, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/requeue.lua:24
 end;
 break;
 end;
-local q_133, fault_8 = nil;
+local q_5, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_134 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_134) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_6 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_6) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_279, value_280 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_133, fault_8 = value_279, value_280;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_281 = meta_5[1]; -- lib/queue.lua:30
-local value_282 = meta_5[2]; -- lib/queue.lua:31
-local value_283 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_17 = meta_5[3]; -- lib/queue.lua:32
-local n_43 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_284 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_283 = value_284;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_285 = nil;
+local value_4 = nil;
 do
-local text_18 = meta_5[4]; -- lib/queue.lua:33
-local n_44 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_286 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
-value_285 = value_286;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_287 = meta_5[5]; -- lib/queue.lua:34
-local value_288 = meta_5[6]; -- lib/queue.lua:35
-q_134 = { ['base'] = base_6, ['paused'] = value_281, ['eventCap'] = value_282, ['concurrency'] = value_283, ['rateMax'] = value_285, ['awaitedFrom'] = value_287, ['groups'] = value_288, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_6 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_134; -- lib/queue.lua:78
+opened_1[base_1] = q_6; -- lib/queue.lua:78
 end;
 do
-local value_289, value_290 = q_134;
-q_133, fault_8 = value_289, value_290;
+local value_1, value_2 = q_6;
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_133) then -- lib/call.lua:61
+if (not q_5) then -- lib/call.lua:61
 do
-return { 'error', fault_8 }; -- scripts/requeue.lua:24
+return { 'error', fault_1 }; -- scripts/requeue.lua:24
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_138, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_8, reply_139 = pcall_1(body_1, q_133); -- lib/call.lua:76
-local value_291 = (done_8 and reply_139); -- lib/call.lua:77
-if not value_291 then
+local done_1, reply_2 = pcall_1(body_1, q_5); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_19 = (((type_1(reply_139) == 'table') and reply_139.err) or reply_139); -- lib/notices.lua:9
-text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_291 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('requeue' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_292, value_293 = value_291;
-reply_138, answer_2 = value_292, value_293;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('requeue' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_67 = 1;
-while pending_1[i_67] do -- lib/queue.lua:129
-pending_1[i_67](pending_1[(i_67 + 1)]); -- lib/queue.lua:130
-i_67 = (i_67 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_138))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_138; -- scripts/requeue.lua:24
+return reply_1; -- scripts/requeue.lua:24
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_68 = 1, (#reply_138) do -- lib/notices.lua:39
-whole_2[(i_68 + 3)] = reply_138[i_68]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/requeue.lua:24
+return whole_1; -- scripts/requeue.lua:24
 end;
 break;
 until true;

@@ -24,16 +24,15 @@ do
 return reply_1; -- lib/notices.lua:30
 end;
 end;
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
 local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_2; -- lib/queue.lua:98
+return reply_1; -- lib/queue.lua:98
 end;
 end;
 local function trimEvents_1(q_1)
@@ -42,18 +41,18 @@ do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
 local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -71,39 +70,24 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_3 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -114,23 +98,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_3 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -142,41 +126,41 @@ do
 end;
 end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_3, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -192,7 +176,6 @@ do
 return ;
 end;
 end;
-local names_1 = constants_NEW_JOB_FIELDS_1;
 local cursor_1 = 2;
 setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
 if (name_1 == 'groups') then
@@ -202,40 +185,40 @@ local millis_1 = lazy_1.millis;
 local numbers_1 = lazy_1.numbers;
 local groups_1 = {  }; -- lib/groups.lua:11
 groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_1.write = function(key_9, fields_1, deleted_1) -- lib/groups.lua:21
+groups_1.write = function(key_3, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_4 = 0;
-local n_4 = (#fields_1); -- lib/queue.lua:164
-for i_5 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_4) and (i_5 + 999)) or n_4); -- lib/queue.lua:166
-if key_9 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('HSET', key_9, unpack(fields_1, i_5, last_4))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('HSET', unpack(fields_1, i_5, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_12 = sum_4;
+local value_1 = sum_1;
 end;
 end;
 deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_5 = 0;
-local n_5 = (#deleted_1); -- lib/queue.lua:164
-for i_6 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_6 + 999) < n_5) and (i_6 + 999)) or n_5); -- lib/queue.lua:166
-if key_9 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('HDEL', key_9, unpack(deleted_1, i_6, last_5))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('HDEL', unpack(deleted_1, i_6, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_13 = sum_5;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -253,37 +236,37 @@ groups_1.open = function(q_4) -- lib/groups.lua:41
 if (not q_4.grouping) then -- lib/groups.lua:42
 local keys_1 = groups_1.keysOf(q_4); -- lib/groups.lua:43
 do
-local key_10 = keys_1.states; -- lib/groups.lua:44
-local reply_6 = redis_pcall_1('HLEN', key_10); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_10 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_11 = keys_1.slots; -- lib/groups.lua:45
-local reply_7 = redis_pcall_1('HLEN', key_11); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_12 = keys_1.ring; -- lib/groups.lua:46
-local reply_8 = redis_pcall_1('ZCARD', key_12); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_12 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_13 = keys_1.timers; -- lib/groups.lua:47
-local reply_9 = redis_pcall_1('ZCARD', key_13); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_13 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -312,11 +295,6 @@ do
 return (redis_call_1('EXISTS', (groups_1.keysOf(q_6).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_1.lineOf = function(q_7, key_14) -- lib/groups.lua:78
-do
-return ((q_7.grouping or groups_1.open(q_7)).keys.stem .. (':' .. (key_14 .. ':line'))); -- lib/groups.lua:79
-end;
-end;
 groups_1.parseState = function(text_1) -- lib/groups.lua:82
 local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
 state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
@@ -325,158 +303,126 @@ do
 return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_1.room = function(rules_2, state_2) -- lib/groups.lua:90
-if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_1.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_2, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_1 = state_2.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_2.ordered and 1) or state_2.concurrency) or rules_2.concurrency); -- lib/groups.lua:95
-if cap_3 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_3 - state_2.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_2.ordered and 1) or state_1.concurrency) or rules_2.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_2.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_1.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_14 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_14;
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
 return room_1; -- lib/groups.lua:104
 end;
 end;
-groups_1.countStart = function(rules_3, state_3) -- lib/groups.lua:108
-local windowMs_1 = (state_3.rateMs or rules_3.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_3.windowEnd and (state_3.windowEnd > millis_1.now)))) then -- lib/groups.lua:110
-state_3.windowEnd = (millis_1.ceiling + windowMs_1); -- lib/groups.lua:111
-state_3.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_3.starts = (state_3.starts + 1); -- lib/groups.lua:114
-end;
-end;
-do
-return ;
-end;
-end;
 local function nextPlace_1(all_1)
 if (not all_1.lastPlace) then -- lib/groups.lua:121
-local last_6 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_6 and (last_6 + 0)) or 0)); -- lib/groups.lua:123
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
 all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
 return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_1.sendToBack = function(q_8, group_1) -- lib/groups.lua:130
-group_1.place = nextPlace_1(q_8.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_1.newcomers = function(q_9) -- lib/groups.lua:135
-local all_2 = q_9.grouping; -- lib/groups.lua:136
-local found_1 = {  };
-for __1, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:137
-if ((not group_2.state.inRing) and (groups_1.room(all_2.rules, group_2.state) > 0)) then -- lib/groups.lua:138
-found_1[((#found_1) + 1)] = group_2; -- lib/groups.lua:139
-end;
-end;
-do
-return found_1; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_3)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __2, group_3 in ipairs(all_3.loaded) do -- lib/groups.lua:148
-local state_4 = group_3.state; -- lib/groups.lua:149
-if (groups_1.room(all_3.rules, state_4) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_3.place or (not state_4.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_1.format((group_3.place or nextPlace_1(all_3))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_3.key; -- lib/groups.lua:154
-state_4.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_4.inRing or state_4.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_3.key; -- lib/groups.lua:158
-state_4.inRing = nil; -- lib/groups.lua:159
-state_4.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_15 = all_3.keys.ring; -- lib/groups.lua:163
-local sum_6 = 0;
-local n_6 = (#joining_1); -- lib/queue.lua:164
-for i_7 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_7 + 999) < n_6) and (i_7 + 999)) or n_6); -- lib/queue.lua:166
-if key_15 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('ZADD', key_15, unpack(joining_1, i_7, last_7))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('ZADD', unpack(joining_1, i_7, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_15 = sum_6;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_16 = all_3.keys.ring; -- lib/groups.lua:164
-local sum_7 = 0;
-local n_7 = (#leaving_1); -- lib/queue.lua:164
-for i_8 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_8 + 999) < n_7) and (i_8 + 999)) or n_7); -- lib/queue.lua:166
-if key_16 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZREM', key_16, unpack(leaving_1, i_8, last_8))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('ZREM', unpack(leaving_1, i_8, last_8))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_16 = sum_7;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_1.nextLook = function(rules_4, state_5) -- lib/groups.lua:169
-local rateMax_2 = (state_5.rateMax or rules_4.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_5.waiting == 0) and (state_5.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_5.waiting > 0) and rateMax_2) and state_5.windowEnd) and (state_5.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_1 = math.max((state_5.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_5.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_3, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_3.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
 return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_10, group_4)
-local all_4 = q_10.grouping; -- lib/groups.lua:178
-local state_6 = group_4.state;
-if (state_6.windowEnd and (state_6.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
-state_6.windowEnd = nil; -- lib/groups.lua:180
-state_6.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_7, group_1)
+local all_3 = q_7.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_6.restEnd and (state_6.restEnd <= millis_1.now)) then -- lib/groups.lua:183
-state_6.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_2 = groups_1.nextLook(all_4.rules, state_6); -- lib/groups.lua:186
-if (due_2 and (due_2 ~= state_6.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_4.keys.timers, numbers_1.format(due_2), group_4.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_17 = (q_10.base .. 'marker'); -- lib/ready.lua:94
-local reply_10 = redis_pcall_1('ZADD', key_17, due_2, '1'); -- lib/notices.lua:25
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/notices.lua:26
+local key_4 = (q_7.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_17 = (firstFault_1 or (key_17 .. (': ' .. reply_10.err))); -- lib/notices.lua:27
-firstFault_1 = value_17;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -490,49 +436,49 @@ do
 end;
 end;
 else
-if ((not due_2) and state_6.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_4.keys.timers, group_4.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_6.timer = due_2; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_1.isBlank = function(state_7) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_7.waiting == 0) and (state_7.active == 0)) and (not ((((state_7.timer or state_7.paused) or state_7.concurrency) or state_7.rateMax) or state_7.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_8)
-for field_1 in pairs(state_8) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_8); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_8.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_8.waiting, state_8.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_1.flush = function(q_11) -- lib/groups.lua:214
-local all_5 = q_11.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_8) -- lib/groups.lua:214
+local all_3 = q_8.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_5.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_5) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_11[flushAndSignal_1]) then -- lib/queue.lua:120
-q_11[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_8[flushAndSignal_1]) then -- lib/queue.lua:120
+q_8[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_11; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
@@ -542,102 +488,57 @@ end;
 end;
 end;
 end;
-for __3, group_5 in ipairs(all_5.loaded) do -- lib/groups.lua:221
-local state_9 = group_5.state; -- lib/groups.lua:222
-if ((state_9.timer or state_9.windowEnd) or state_9.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_11, group_5); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_8, group_2); -- lib/groups.lua:224
 end;
-if (not groups_1.isBlank(state_9)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_5.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_9); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_5.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_5.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_1.write(all_5.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_5.byKey, all_5.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_1.load = function(q_12, keys_2) -- lib/groups.lua:238
-local all_6 = groups_1.open(q_12); -- lib/groups.lua:239
+groups_1.load = function(q_9, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_9); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_9 = 1, (#keys_2) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_6.byKey[keys_2[i_9]]) and keys_2[i_9]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_6.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_10, key_18 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_6.byKey[key_18]) then -- lib/groups.lua:245
-local group_6 = { ['key'] = key_18, ['state'] = groups_1.parseState(stored_1[i_10]), ['isStored'] = stored_1[i_10], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_6.byKey[key_18] = group_6; -- lib/groups.lua:251
-all_6.loaded[((#all_6.loaded) + 1)] = group_6; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
 local step_1 = groups_1.flush; -- lib/groups.lua:255
-if (not q_12[step_1]) then -- lib/queue.lua:120
-q_12[step_1] = true; -- lib/queue.lua:121
+if (not q_9[step_1]) then -- lib/queue.lua:120
+q_9[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_12; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-return all_6.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_1.get = function(q_13, key_19) -- lib/groups.lua:259
+groups_1.get = function(q_10, key_4) -- lib/groups.lua:259
 do
-return (groups_1.open(q_13).byKey[key_19] or groups_1.load(q_13, { key_19 })[key_19]); -- lib/groups.lua:260
-end;
-end;
-groups_1.wake = function(q_14) -- lib/groups.lua:264
-local timers_1 = groups_1.open(q_14).keys.timers; -- lib/groups.lua:265
-local due_3 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_1.load(q_14, due_3); -- lib/groups.lua:267
-for __4, key_20 in ipairs(due_3) do -- lib/groups.lua:268
-byKey_1[key_20].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_1.nextDue = function(q_15) -- lib/groups.lua:275
-local timers_2 = groups_1.open(q_15).keys.timers; -- lib/groups.lua:276
-groups_1.flush(q_15); -- lib/groups.lua:277
-local score_1 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_1 and (score_1 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_1.deleteSome = function(q_16) -- lib/groups.lua:283
-local keys_3 = groups_1.open(q_16).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_3.states, '500') or {  }); -- lib/groups.lua:285
-for __5, key_21 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_1.lineOf(q_16, key_21)); -- lib/groups.lua:287
-end;
-do
-local key_22 = keys_3.states; -- lib/groups.lua:289
-local sum_8 = 0;
-local n_8 = (#sample_1); -- lib/queue.lua:164
-for i_11 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_11 + 999) < n_8) and (i_11 + 999)) or n_8); -- lib/queue.lua:166
-if key_22 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('HDEL', key_22, unpack(sample_1, i_11, last_9))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('HDEL', unpack(sample_1, i_11, last_9))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_18 = sum_8;
-end;
-end;
-do
-return ((#sample_1) == 0); -- lib/groups.lua:290
+return (groups_1.open(q_10).byKey[key_4] or groups_1.load(q_10, { key_4 })[key_4]); -- lib/groups.lua:260
 end;
 end;
 do
@@ -647,12 +548,12 @@ end)();
 end;
 if (name_1 == 'ageing') then
 table_1[name_1] = (function()
-local json_2 = lazy_1.json;
-local millis_2 = lazy_1.millis;
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
 local ageing_1 = {  }; -- lib/ageing.lua:4
-local function ageOf_1(q_17, state_10, option_1, workersAge_1)
-local newest_1 = redis_call_1('ZRANGE', (q_17.base .. state_10), '-1', '-1')[1]; -- lib/ageing.lua:9
-local rule_1 = (newest_1 and json_2.object(redis_pcall_1('HGET', (q_17.base .. newest_1), 'opts'))[option_1]); -- lib/ageing.lua:10
+local function ageOf_1(q_3, state_1, option_1, workersAge_1)
+local newest_1 = redis_call_1('ZRANGE', (q_3.base .. state_1), '-1', '-1')[1]; -- lib/ageing.lua:9
+local rule_1 = (newest_1 and json_1.object(redis_pcall_1('HGET', (q_3.base .. newest_1), 'opts'))[option_1]); -- lib/ageing.lua:10
 local age_1 = ((type_1(rule_1) == 'table') and rule_1.age); -- lib/ageing.lua:11
 if (newest_1 and ((rule_1 == nil) or (rule_1 == cjson.null))) then -- lib/ageing.lua:12
 age_1 = tonumber(workersAge_1); -- lib/ageing.lua:13
@@ -661,19 +562,19 @@ do
 return ((((type_1(age_1) == 'number') and (age_1 >= 0)) and age_1) or nil); -- lib/ageing.lua:15
 end;
 end;
-local function trimJobs_1(q_18, state_11, option_2, workersAge_2)
-local age_2 = ageOf_1(q_18, state_11, option_2, workersAge_2); -- lib/ageing.lua:20
+local function trimJobs_1(q_4, state_2, option_2, workersAge_2)
+local age_1 = ageOf_1(q_4, state_2, option_2, workersAge_2); -- lib/ageing.lua:20
 do
-return ((age_2 ~= nil) and lazy_1.retention.trim(q_18, state_11, { ['age'] = age_2,  }, 0)); -- lib/ageing.lua:21
+return ((age_1 ~= nil) and lazy_1.retention.trim(q_4, state_2, { ['age'] = age_1,  }, 0)); -- lib/ageing.lua:21
 end;
 end;
-ageing_1.trim = function(q_19, completedAge_1, failedAge_1) -- lib/ageing.lua:25
-local eventAge_1 = tonumber((redis_call_1('HGET', (q_19.base .. 'meta'), 'maxEventAge') or '')); -- lib/ageing.lua:26
-if (eventAge_1 and (eventAge_1 < millis_2.now)) then -- lib/ageing.lua:27
-redis_call_1('XTRIM', (q_19.base .. 'events'), 'MINID', lazy_1.numbers.format((millis_2.now - eventAge_1))); -- lib/ageing.lua:28
+ageing_1.trim = function(q_5, completedAge_1, failedAge_1) -- lib/ageing.lua:25
+local eventAge_1 = tonumber((redis_call_1('HGET', (q_5.base .. 'meta'), 'maxEventAge') or '')); -- lib/ageing.lua:26
+if (eventAge_1 and (eventAge_1 < millis_1.now)) then -- lib/ageing.lua:27
+redis_call_1('XTRIM', (q_5.base .. 'events'), 'MINID', lazy_1.numbers.format((millis_1.now - eventAge_1))); -- lib/ageing.lua:28
 end;
 do
-return (trimJobs_1(q_19, 'completed', 'removeOnComplete', completedAge_1) or trimJobs_1(q_19, 'failed', 'removeOnFail', failedAge_1)); -- lib/ageing.lua:30
+return (trimJobs_1(q_5, 'completed', 'removeOnComplete', completedAge_1) or trimJobs_1(q_5, 'failed', 'removeOnFail', failedAge_1)); -- lib/ageing.lua:30
 end;
 end;
 do
@@ -683,72 +584,72 @@ end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_2 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_2.format = function(n_9) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_9) and (n_9 < LONG_1)) and '%d') or '%.0f'), n_9); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_2; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
 local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_20) -- lib/parents.lua:11
-if (not q_20.canWait) then -- lib/parents.lua:12
+parents_1.check = function(q_3) -- lib/parents.lua:11
+if (not q_3.canWait) then -- lib/parents.lua:12
 do
-local key_23 = (q_20.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_11 = redis_pcall_1('ZCARD', key_23); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_3.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_20.canWait = true; -- lib/parents.lua:14
+q_3.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_1.enter = function(q_21, id_1, since_1, prev_1) -- lib/parents.lua:18
-if (q_21.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_21, id_1); -- lib/parents.lua:21
+parents_1.enter = function(q_4, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_4.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_4, id_1); -- lib/parents.lua:21
 end;
 do
-local key_24 = (q_21.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_12 = redis_pcall_1('ZADD', key_24, since_1, id_1); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_3, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_21.events) then -- lib/queue.lua:154
-q_21.events = (q_21.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_21[trimEvents_1]) then -- lib/queue.lua:120
-q_21[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_25 = q_21.events; -- lib/queue.lua:158
-local reply_13 = redis_pcall_1('XADD', key_25, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_19 = (firstFault_1 or (key_25 .. (': ' .. reply_13.err))); -- lib/notices.lua:27
-firstFault_1 = value_19;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -761,25 +662,25 @@ until true;
 end;
 else
 do
-if (not q_21.events) then -- lib/queue.lua:154
-q_21.events = (q_21.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_21[trimEvents_1]) then -- lib/queue.lua:120
-q_21[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_26 = q_21.events; -- lib/queue.lua:158
-local reply_14 = redis_pcall_1('XADD', key_26, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_20 = (firstFault_1 or (key_26 .. (': ' .. reply_14.err))); -- lib/notices.lua:27
-firstFault_1 = value_20;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -795,162 +696,162 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_27) -- lib/parents.lua:32
-local base_1, id_2 = string.match(key_27, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_27, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_3) -- lib/parents.lua:32
+local base_1, id_2 = string.match(key_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_2 or key_27); -- lib/parents.lua:38
+return (base_1 or ''), (id_2 or key_3); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_28 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_21 = link_1.id;
-local reply_15 = redis_pcall_1('ZSCORE', key_28, value_21); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
+local key_4 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_4, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_15; -- lib/parents.lua:42
+return reply_1; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_1.isUnfinished = function(key_29) -- lib/parents.lua:46
-local stored_2 = nil;
+parents_1.isUnfinished = function(key_4) -- lib/parents.lua:46
+local stored_1 = nil;
 do
-local reply_16 = redis_pcall_1('HMGET', key_29, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_2 = reply_16;
+stored_1 = reply_1;
 end;
 do
-return (stored_2[1] and (not stored_2[2])); -- lib/parents.lua:48
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_22, id_3, from_1) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_22.base .. from_1), id_3); -- lib/parents.lua:53
-if q_22.moved then -- lib/parents.lua:54
-q_22.moved[id_3] = true; -- lib/parents.lua:55
+parents_1.leave = function(q_5, id_2, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_5.base .. from_1), id_2); -- lib/parents.lua:53
+if q_5.moved then -- lib/parents.lua:54
+q_5.moved[id_2] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
 parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
-local q_23 = nil;
+local q_6 = nil;
 do
-local base_2 = link_2.base; -- lib/parents.lua:62
-local q_24, fault_1 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_7, fault_1 = nil;
 repeat
-local q_25 = opened_1[base_2]; -- lib/queue.lua:70
-if (not q_25) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_1.err then -- lib/queue.lua:74
 do
-local value_22, value_23 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_24, fault_1 = value_22, value_23;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_24 = meta_1[1]; -- lib/queue.lua:30
-local value_25 = meta_1[2]; -- lib/queue.lua:31
-local value_26 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_2 = meta_1[3]; -- lib/queue.lua:32
-local n_10 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_27 = ((n_10 and (n_10 == n_10)) and math.ceil(n_10)); -- lib/queue.lua:19
-value_26 = value_27;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_28 = nil;
+local value_4 = nil;
 do
-local text_3 = meta_1[4]; -- lib/queue.lua:33
-local n_11 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_29 = ((n_11 and (n_11 == n_11)) and math.ceil(n_11)); -- lib/queue.lua:19
-value_28 = value_29;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_30 = meta_1[5]; -- lib/queue.lua:34
-local value_31 = meta_1[6]; -- lib/queue.lua:35
-q_25 = { ['base'] = base_2, ['paused'] = value_24, ['eventCap'] = value_25, ['concurrency'] = value_26, ['rateMax'] = value_28, ['awaitedFrom'] = value_30, ['groups'] = value_31, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_2] = q_25; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_32, value_33 = q_25;
-q_24, fault_1 = value_32, value_33;
+local value_1, value_2 = q_8;
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_24) then -- lib/queue.lua:85
+if (not q_7) then -- lib/queue.lua:85
 error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_23 = q_24;
+q_6 = q_7;
 end;
-local stored_3 = nil;
+local stored_1 = nil;
 do
-local key_30 = link_2.key; -- lib/parents.lua:63
-local reply_17 = redis_pcall_1('HMGET', key_30, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+local key_5 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_5, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_3 = reply_17;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_3[1] ~= '0')); -- lib/parents.lua:64
-local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_3[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_1 = nil;
 do
-local value_34 = (first_1 and 0); -- lib/parents.lua:66
-if not value_34 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_4 = stored_3[2];
-if (stored_4 == '0') then -- lib/ready.lua:137
-value_34 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_2 = ((stored_4 and tonumber(stored_4)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_35 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
-value_34 = value_35;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_1 = value_34;
+priority_1 = value_1;
 end;
-local front_1 = ((priority_1 == 0) and (not q_23.groups)); -- lib/parents.lua:68
+local front_1 = ((priority_1 == 0) and (not q_6.groups)); -- lib/parents.lua:68
 if (delay_1 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_23); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_23, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
+lazy_1.delayed.check(q_6); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_6, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
 else
-if (not stored_3[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_4 = link_2.id; -- lib/parents.lua:74
+local id_3 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
+if ((0 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
 local list_1 = nil;
 repeat
-local wait_1 = (q_23.base .. 'wait'); -- lib/ready.lua:33
-if (not q_23.paused) then -- lib/ready.lua:34
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
 list_1 = wait_1;
 break;
 end;
-local paused_1 = (q_23.base .. 'paused'); -- lib/ready.lua:37
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
 list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_1 = wait_1;
 break;
 end;
@@ -959,69 +860,69 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_18 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.readyList = list_1; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_31 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_19 = redis_pcall_1('ZCARD', key_31); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_32 = (q_23.base .. 'pc'); -- lib/ready.lua:54
-local reply_20 = redis_pcall_1('STRLEN', key_32); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_32 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_23.readyList, id_4); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_1 = nil;
 do
-local value_36 = q_23.unlisted; -- lib/ready.lua:103
-if not value_36 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_36 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_1 = value_36;
+ids_1 = value_1;
 end;
-ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
-q_23.unlisted = ids_1; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_23.base .. 'prioritized'), (0 * 4294967296), id_4); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (0 * 4294967296), id_3); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_23[flushAndSignal_1]) then -- lib/queue.lua:120
-q_23[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1033,25 +934,25 @@ do
 end;
 end;
 do
-if (not q_23.events) then -- lib/queue.lua:154
-q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
-q_23[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_33 = q_23.events; -- lib/queue.lua:158
-local reply_21 = redis_pcall_1('XADD', key_33, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_37 = (firstFault_1 or (key_33 .. (': ' .. reply_21.err))); -- lib/notices.lua:27
-firstFault_1 = value_37;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1068,160 +969,160 @@ end;
 else
 if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_5 = link_2.id; -- lib/parents.lua:76
+local id_3 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_1 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_2 = (q_23.base .. 'wait'); -- lib/ready.lua:33
-if (not q_23.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_2 = (q_23.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_2 = paused_2;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_22 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.readyList = list_2; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_34 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_23 = redis_pcall_1('ZCARD', key_34); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_35 = (q_23.base .. 'pc'); -- lib/ready.lua:54
-local reply_24 = redis_pcall_1('STRLEN', key_35); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_23.base .. id_5), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_6.base .. id_3), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_1 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_3 = (q_23.base .. 'wait'); -- lib/ready.lua:33
-if (not q_23.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_3 = (q_23.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_3 = paused_3;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_25 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.readyList = list_3; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_36 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_26 = redis_pcall_1('ZCARD', key_36); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_37 = (q_23.base .. 'pc'); -- lib/ready.lua:54
-local reply_27 = redis_pcall_1('STRLEN', key_37); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_23.readyList, id_5); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
+local ids_1 = nil;
 do
-local value_38 = q_23.unlisted; -- lib/ready.lua:103
-if not value_38 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_38 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_2 = value_38;
+ids_1 = value_1;
 end;
-ids_2[((#ids_2) + 1)] = id_5; -- lib/ready.lua:104
-q_23.unlisted = ids_2; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_23.base .. 'prioritized'), (priority_1 * 4294967296), id_5); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_2 = (q_23.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_5; -- lib/ready.lua:111
-q_23.unranked = entries_2; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_23[flushAndSignal_1]) then -- lib/queue.lua:120
-q_23[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1233,25 +1134,25 @@ do
 end;
 end;
 do
-if (not q_23.events) then -- lib/queue.lua:154
-q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
-q_23[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_38 = q_23.events; -- lib/queue.lua:158
-local reply_28 = redis_pcall_1('XADD', key_38, '*', 'event', 'waiting', 'jobId', id_5, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_39 = (firstFault_1 or (key_38 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
-firstFault_1 = value_39;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1270,160 +1171,160 @@ end;
 end;
 else
 do
-local id_6 = link_2.id; -- lib/parents.lua:78
+local id_3 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_1 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_4 = (q_23.base .. 'wait'); -- lib/ready.lua:33
-if (not q_23.paused) then -- lib/ready.lua:34
-list_4 = wait_4;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_23.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_4;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_29 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.readyList = list_4; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_39 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_30 = redis_pcall_1('ZCARD', key_39); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_40 = (q_23.base .. 'pc'); -- lib/ready.lua:54
-local reply_31 = redis_pcall_1('STRLEN', key_40); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_23.base .. id_6), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_6.base .. id_3), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_1 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_5 = (q_23.base .. 'wait'); -- lib/ready.lua:33
-if (not q_23.paused) then -- lib/ready.lua:34
-list_5 = wait_5;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_23.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_5;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_32 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.readyList = list_5; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_41 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_33 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_42 = (q_23.base .. 'pc'); -- lib/ready.lua:54
-local reply_34 = redis_pcall_1('STRLEN', key_42); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_23.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_23.readyList, id_6); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
+local ids_1 = nil;
 do
-local value_40 = q_23.unlisted; -- lib/ready.lua:103
-if not value_40 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_40 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_3 = value_40;
+ids_1 = value_1;
 end;
-ids_3[((#ids_3) + 1)] = id_6; -- lib/ready.lua:104
-q_23.unlisted = ids_3; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_23.base .. 'prioritized'), (priority_1 * 4294967296), id_6); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_3 = (q_23.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_6; -- lib/ready.lua:111
-q_23.unranked = entries_3; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_23[flushAndSignal_1]) then -- lib/queue.lua:120
-q_23[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1435,25 +1336,25 @@ do
 end;
 end;
 do
-if (not q_23.events) then -- lib/queue.lua:154
-q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
-q_23[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_43 = q_23.events; -- lib/queue.lua:158
-local reply_35 = redis_pcall_1('XADD', key_43, '*', 'event', 'waiting', 'jobId', id_6, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_41 = (firstFault_1 or (key_43 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_41;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1473,7 +1374,7 @@ end;
 end;
 end;
 end;
-parents_1.leave(q_23, link_2.id, from_2); -- lib/parents.lua:80
+parents_1.leave(q_6, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
@@ -1488,65 +1389,65 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_42 = nil;
+local value_1 = nil;
 do
-local value_43 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_44 = nil;
+local value_2 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_3 = nil;
 do
-local base_3 = link_3.base;
-local q_26, fault_2 = nil;
+local base_1 = link_3.base;
+local q_6, fault_1 = nil;
 repeat
-local q_27 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_27) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_45, value_46 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_26, fault_2 = value_45, value_46;
+local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_1 = value_4, value_5;
 end;
 break;
 end;
 do
-local value_47 = meta_2[1]; -- lib/queue.lua:30
-local value_48 = meta_2[2]; -- lib/queue.lua:31
-local value_49 = nil;
+local value_4 = meta_1[1]; -- lib/queue.lua:30
+local value_5 = meta_1[2]; -- lib/queue.lua:31
+local value_6 = nil;
 do
-local text_4 = meta_2[3]; -- lib/queue.lua:32
-local n_12 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_50 = ((n_12 and (n_12 == n_12)) and math.ceil(n_12)); -- lib/queue.lua:19
-value_49 = value_50;
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
 end;
 end;
-local value_51 = nil;
+local value_7 = nil;
 do
-local text_5 = meta_2[4]; -- lib/queue.lua:33
-local n_13 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_52 = ((n_13 and (n_13 == n_13)) and math.ceil(n_13)); -- lib/queue.lua:19
-value_51 = value_52;
+local value_8 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_7 = value_8;
 end;
 end;
-local value_53 = meta_2[5]; -- lib/queue.lua:34
-local value_54 = meta_2[6]; -- lib/queue.lua:35
-q_27 = { ['base'] = base_3, ['paused'] = value_47, ['eventCap'] = value_48, ['concurrency'] = value_49, ['rateMax'] = value_51, ['awaitedFrom'] = value_53, ['groups'] = value_54, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_8 = meta_1[5]; -- lib/queue.lua:34
+local value_9 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_4, ['eventCap'] = value_5, ['concurrency'] = value_6, ['rateMax'] = value_7, ['awaitedFrom'] = value_8, ['groups'] = value_9, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_3] = q_27; -- lib/queue.lua:78
+opened_1[base_1] = q_7; -- lib/queue.lua:78
 end;
 do
-local value_55, value_56 = q_27;
-q_26, fault_2 = value_55, value_56;
+local value_4, value_5 = q_7;
+q_6, fault_1 = value_4, value_5;
 end;
 break;
 until true;
-if (not q_26) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
+if (not q_6) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-value_44 = q_26;
+value_3 = q_6;
 end;
-value_42 = value_43(value_44, link_3.id); -- lib/parents.lua:89
+value_1 = value_2(value_3, link_3.id); -- lib/parents.lua:89
 end;
-if value_42 then
+if value_1 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -1558,391 +1459,48 @@ do
 return ;
 end;
 end;
-parents_1.reopen = function(link_4) -- lib/parents.lua:98
-if ((not parents_1.isUnfinished(link_4.key)) or parents_1.isWaiting(link_4)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_4.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_4.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_4.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_4.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_1.holdBack = function(q_28, id_7) -- lib/parents.lua:112
-local key_44 = (q_28.base .. id_7); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_44 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_1, raised_1 = pcall_1(parents_1.enter, q_28, id_7, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_1) then -- lib/parents.lua:117
-do
-do
-local value_57 = firstFault_1;
-if not value_57 then
-do
-local text_6 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_6 = string.gsub(text_6, '^:', 'user_script:'); -- lib/notices.lua:10
-value_57 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_57;
-end;
-do
-end;
-end;
-do
-redis_call_1('RPUSH', (q_28.base .. 'active'), id_7); -- lib/active.lua:150
-do
-end;
-end;
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_44, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_45)
-local failed_1 = redis_call_1('ZRANGE', (key_45 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_12 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_12]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_12] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_1.mustWait = function(q_29, key_46) -- lib/parents.lua:141
-local children_1 = nil;
-do
-local value_58 = nil;
-do
-local key_47 = (key_46 .. ':dependencies'); -- lib/parents.lua:142
-local reply_36 = redis_pcall_1('SCARD', key_47); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-value_58 = reply_36;
-end;
-local value_59 = nil;
-do
-local key_48 = (key_46 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_37 = redis_pcall_1('ZCARD', key_48); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-value_59 = reply_37;
-end;
-children_1 = (value_58 + value_59); -- lib/parents.lua:142
-end;
-if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_29); -- lib/parents.lua:144
-checkFailedChildren_1(key_46); -- lib/parents.lua:145
-end;
-do
-return (children_1 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_1.waitAgain = function(q_30, id_8, prev_2) -- lib/parents.lua:151
-local key_49 = (q_30.base .. id_8); -- lib/parents.lua:152
-do
-local key_50 = (key_49 .. ':dependencies'); -- lib/parents.lua:153
-local values_3 = redis_call_1('ZRANGE', (key_49 .. ':unsuccessful'), '0', '-1');
-local sum_9 = 0;
-local n_14 = (#values_3); -- lib/queue.lua:164
-for i_13 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_13 + 999) < n_14) and (i_13 + 999)) or n_14); -- lib/queue.lua:166
-if key_50 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('SADD', key_50, unpack(values_3, i_13, last_10))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('SADD', unpack(values_3, i_13, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_60 = sum_9;
-end;
-end;
-redis_call_1('UNLINK', (key_49 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_30, id_8, clock_text_1, prev_2); -- lib/parents.lua:155
-do
-return ;
-end;
-end;
 do
 return parents_1; -- lib/parents.lua:158
 end;
 end)();
 end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local lines_1 = lazy_1.lines;
-local slots_1 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_12)
-if (not (state_12.weight or state_12.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_1 = ((state_12.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_12.turnUsed = (((used_1 < (state_12.weight or 1)) and used_1) or nil); -- lib/turns.lua:20
-do
-return (not state_12.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_31, front_2, room_2, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_5 = q_31.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_2) and front_2[at_1]) do -- lib/turns.lua:28
-local group_7 = front_2[at_1]; -- lib/turns.lua:29
-if (group_7.share >= groups_2.room(rules_5, group_7.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_7; -- lib/turns.lua:33
-group_7.share = (group_7.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_7.state) then -- lib/turns.lua:35
-groups_2.sendToBack(q_31, group_7); -- lib/turns.lua:36
-front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_7) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_32, group_8)
-local state_13 = group_8.state; -- lib/turns.lua:47
-local count_2 = group_8.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_2.lineOf(q_32, group_8.key), string.format('%d', count_2)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_13.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_13.waiting = ((((#popped_1) == (2 * count_2)) and (state_13.waiting - count_2)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_33, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_4 = nil;
-repeat
-do
-end;
-ids_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __6, group_9 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_9.popped = (group_9.popped or pop_1(q_33, group_9)); -- lib/turns.lua:61
-group_9.used = (group_9.used + 2); -- lib/turns.lua:62
-local entry_1 = group_9.popped[(group_9.used - 1)]; -- lib/turns.lua:63
-local rank_1 = group_9.popped[group_9.used];
-if entry_1 then -- lib/turns.lua:64
-local id_9, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_9, ['ticket'] = ticket_1, ['group'] = group_9, ['rank'] = rank_1,  }; -- lib/turns.lua:66
-ids_4[((#ids_4) + 1)] = id_9; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_4; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_34, jobs_2, ids_5)
-local scores_1 = (ids_5[1] and redis_call_1('ZMSCORE', (q_34.base .. 'delayed'), unpack(ids_5))); -- lib/turns.lua:75
-local filed_1 = nil;
-repeat
-do
-end;
-filed_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_14, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_1.isScoreOf(scores_1[i_14], job_1.ticket) then -- lib/turns.lua:78
-filed_1[((#filed_1) + 1)] = job_1; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_1.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_35, jobs_3, ids_6, claim_1, start_1)
-local used_2, started_1 = start_1(q_35, ids_6, claim_1); -- lib/turns.lua:90
-local running_1 = 0;
-for i_15, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_15 > used_2) then -- lib/turns.lua:93
-lines_1.add(q_35, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_6[i_15] = nil; -- lib/turns.lua:95
-else
-if (started_1[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_1.take(q_35, job_2.group, job_2.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_51 = (q_35.base .. 'delayed'); -- lib/turns.lua:101
-local sum_10 = 0;
-local n_15 = (#ids_6); -- lib/queue.lua:164
-for i_16 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_16 + 999) < n_15) and (i_16 + 999)) or n_15); -- lib/queue.lua:166
-if key_51 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZREM', key_51, unpack(ids_6, i_16, last_11))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('ZREM', unpack(ids_6, i_16, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_61 = sum_10;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_6, some_1)
-for __7, group_10 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_2.room(rules_6, group_10.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_36, claim_2, start_2) -- lib/turns.lua:114
-local all_7 = groups_2.open(q_36); -- lib/turns.lua:115
-local room_3 = claim_2.room;
-lazy_1.delayed.check(q_36); -- lib/turns.lua:116
-groups_2.wake(q_36); -- lib/turns.lua:117
-local keys_4 = redis_call_1('ZRANGE', all_7.keys.ring, '0', string.format('%d', (room_3 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_2.load(q_36, keys_4); -- lib/turns.lua:119
-local front_3 = {  };
-for i_17, key_52 in ipairs(keys_4) do -- lib/turns.lua:120
-front_3[i_17] = byKey_2[key_52]; -- lib/turns.lua:121
-front_3[i_17].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_4) < room_3); -- lib/turns.lua:124
-for __8, group_11 in ipairs(groups_2.newcomers(q_36)) do -- lib/turns.lua:125
-groups_2.sendToBack(q_36, group_11); -- lib/turns.lua:126
-front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_11) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_7, staleGroup_2 = stillFiled_1(q_36, popAll_1(q_36, deal_1(q_36, front_3, room_3, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_36, jobs_4, ids_7, claim_2, start_2); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_1.prune(q_36, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_7.rules, front_3))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_3 = lazy_1.millis;
-local numbers_3 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_37, key_53, follower_1, time_2) -- lib/followers.lua:12
-local meta_3 = (q_37.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_53, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_53, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_53, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_53, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_53, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_37.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_3, 'awaitedFrom', numbers_3.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_38, cap_4) -- lib/followers.lua:30
-if ((tonumber(q_38.awaitedFrom) or 0) <= (millis_3.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_38.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_3, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_3.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_3.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_62 = nil;
+local value_1 = nil;
 repeat
-local key_54 = q_38.events; -- lib/followers.lua:35
-local reply_38 = redis_pcall_1('XLEN', key_54); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local key_3 = q_3.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_63 = (firstFault_1 or (key_54 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_63;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_62 = nil;
+value_1 = nil;
 break;
 end;
-value_62 = reply_38;
+value_1 = reply_1;
 break;
 until true;
-local value_64 = value_62;
-if not value_64 then
-value_64 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_64 - cap_4); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_38.events, 'MINID', '~', q_38.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_3.events, 'MINID', '~', q_3.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -1955,113 +1513,63 @@ end)();
 end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
-local millis_4 = lazy_1.millis;
-local numbers_4 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local delayed_1 = {  }; -- lib/delayed.lua:9
-local format_2 = numbers_4.format; -- lib/delayed.lua:12
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_1.isFiled = function(score_2) -- lib/delayed.lua:18
+delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
 do
-return ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
+return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_39) -- lib/delayed.lua:23
+delayed_1.holds = function(q_3, id_1) -- lib/delayed.lua:38
+local score_2 = nil;
 do
-local key_55 = (q_39.base .. 'delayed'); -- lib/delayed.lua:24
-local value_65 = delayed_1.FILED_FROM;
-local reply_39 = redis_pcall_1('ZCOUNT', key_55, value_65, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_3.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_3, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-do
-return reply_39; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_40, count_3) -- lib/delayed.lua:28
-do
-local key_56 = (q_40.base .. 'delayed'); -- lib/delayed.lua:29
-local value_66 = delayed_1.FILED_FROM;
-local reply_40 = redis_pcall_1('ZRANGEBYSCORE', key_56, value_66, '+inf', 'LIMIT', '0', count_3); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+score_2 = reply_1;
 end;
 do
-return reply_40; -- lib/delayed.lua:29
+return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-end;
-delayed_1.count = function(q_41) -- lib/delayed.lua:33
-do
-local key_57 = (q_41.base .. 'delayed'); -- lib/delayed.lua:34
-local value_67 = delayed_1.BELOW_FILED;
-local reply_41 = redis_pcall_1('ZCOUNT', key_57, '-inf', value_67); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_41; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_42, id_10) -- lib/delayed.lua:38
-local score_3 = nil;
-do
-local key_58 = (q_42.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_42 = redis_pcall_1('ZSCORE', key_58, id_10); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
-end;
-score_3 = reply_42;
-end;
-do
-return (score_3 and (not delayed_1.isFiled(score_3))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_43)
-local first_2 = nil;
+local function firstScore_1(q_4)
+local first_1 = nil;
 repeat
-local key_59 = (q_43.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_43 = redis_pcall_1('ZRANGE', key_59, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/notices.lua:26
+local key_3 = (q_4.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_3, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_68 = (firstFault_1 or (key_59 .. (': ' .. reply_43.err))); -- lib/notices.lua:27
-firstFault_1 = value_68;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_2 = nil;
+first_1 = nil;
 break;
 end;
-first_2 = reply_43;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_2 and first_2[2]) and (not delayed_1.isFiled(first_2[2]))) and (first_2[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_4) -- lib/delayed.lua:49
+local function settle_1(q_5)
+local score_2 = firstScore_1(q_5); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_4 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_44) -- lib/delayed.lua:54
-local score_5 = firstScore_1(q_44); -- lib/delayed.lua:55
-do
-return (score_5 and delayed_1.dueOf(score_5)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_45)
-local score_6 = firstScore_1(q_45); -- lib/delayed.lua:60
-if score_6 then -- lib/delayed.lua:61
-do
-local due_4 = (score_6 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_60 = (q_45.base .. 'marker'); -- lib/ready.lua:94
-local reply_44 = redis_pcall_1('ZADD', key_60, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
+local key_3 = (q_5.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_3, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_69 = (firstFault_1 or (key_60 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
-firstFault_1 = value_69;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2073,20 +1581,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_46) -- lib/delayed.lua:67
-do
-if (not q_46[settle_1]) then -- lib/queue.lua:120
-q_46[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -2095,91 +1589,91 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_1.times = function(age_3, delay_2) -- lib/delayed.lua:74
-local created_1 = ((age_3 and (millis_4.ceiling - age_3)) or millis_4.ceiling); -- lib/delayed.lua:75
+delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
+local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_70, value_71 = created_1, format_2(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_70, value_71;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
-return lastCreatedText_1, (delay_2 and (created_1 + delay_2)); -- lib/delayed.lua:79
+return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_61, lowest_1)
-local from_3 = format_2(lowest_1); -- lib/delayed.lua:84
-local to_1 = format_2(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_61, from_3, to_1) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_3, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_3, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-return lowest_1, from_3; -- lib/delayed.lua:86
+return lowest_1, from_1; -- lib/delayed.lua:86
 end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_61, to_1, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_47) -- lib/delayed.lua:92
-if (not q_47.canDelay) then -- lib/delayed.lua:93
-do
-local key_62 = (q_47.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_45 = redis_pcall_1('ZCARD', key_62); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
 end;
 do
+return (redis_call_1('ZREVRANGEBYSCORE', key_3, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-q_47.canDelay = true; -- lib/delayed.lua:95
+delayed_1.check = function(q_6) -- lib/delayed.lua:92
+if (not q_6.canDelay) then -- lib/delayed.lua:93
+do
+local key_4 = (q_6.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_48, id_11, due_5) -- lib/delayed.lua:99
-local key_63 = (q_48.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_5 * 4096);
-local score_7 = q_48.nextScore;
-local text_7 = nil;
-if (q_48.lastDue ~= due_5) then -- lib/delayed.lua:101
+delayed_1.enter = function(q_7, id_2, due_1) -- lib/delayed.lua:99
+local key_4 = (q_7.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_7.nextScore;
+local text_1 = nil;
+if (q_7.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_72, value_73 = freeScore_1(key_63, lowest_2); -- lib/delayed.lua:102
-score_7, text_7 = value_72, value_73;
+local value_1, value_2 = freeScore_1(key_4, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
-q_48.lastDue, q_48.lastDueText = due_5, format_2(due_5); -- lib/delayed.lua:103
+q_7.lastDue, q_7.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 do
-if (not q_48[settle_1]) then -- lib/queue.lua:120
-q_48[settle_1] = true; -- lib/queue.lua:121
+if (not q_7[settle_1]) then -- lib/queue.lua:120
+q_7[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_48; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_63, (text_7 or format_2(math.min(score_7, ((lowest_2 + 4096) - 1)))), id_11); -- lib/delayed.lua:106
-q_48.nextScore = (score_7 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_4, (text_1 or format_1(math.min(score_2, ((lowest_2 + 4096) - 1)))), id_2); -- lib/delayed.lua:106
+q_7.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_74 = q_48.lastDueText; -- lib/delayed.lua:108
-if (not q_48.events) then -- lib/queue.lua:154
-q_48.events = (q_48.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_7.lastDueText; -- lib/delayed.lua:108
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_48[trimEvents_1]) then -- lib/queue.lua:120
-q_48[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_48; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_64 = q_48.events; -- lib/queue.lua:158
-local reply_46 = redis_pcall_1('XADD', key_64, '*', 'event', 'delayed', 'jobId', id_11, 'delay', value_74); -- lib/notices.lua:25
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
+local key_5 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_75 = (firstFault_1 or (key_64 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
-firstFault_1 = value_75;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2189,426 +1683,6 @@ do
 end;
 break;
 until true;
-end;
-do
-return ;
-end;
-end;
-delayed_1.postpone = function(q_49, id_12, delay_3) -- lib/delayed.lua:112
-delayed_1.check(q_49); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_49.base .. id_12), 'delay', delay_3); -- lib/delayed.lua:114
-delayed_1.enter(q_49, id_12, (millis_4.ceiling + delay_3)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_50, id_13) -- lib/delayed.lua:119
-local key_65 = (q_50.base .. id_13); -- lib/delayed.lua:120
-local priority_3, stored_5 = nil;
-do
-local priority_4 = redis_pcall_1('HGET', key_65, 'priority'); -- lib/ready.lua:147
-local stored_6 = (type_1(priority_4) == 'string'); -- lib/ready.lua:148
-local value_76 = nil;
-repeat
-local stored_7 = (stored_6 and priority_4); -- lib/ready.lua:149
-if (stored_7 == '0') then -- lib/ready.lua:137
-value_76 = 0;
-break;
-end;
-local priority_5 = ((stored_7 and tonumber(stored_7)) or 0); -- lib/ready.lua:140
-do
-local value_77 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_76 = value_77;
-end;
-break;
-until true;
-do
-local value_78, value_79 = value_76, stored_6;
-priority_3, stored_5 = value_78, value_79;
-end;
-end;
-if (stored_5 or (redis_pcall_1('HEXISTS', key_65, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_3 == 0) and (not q_50.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_6 = (q_50.base .. 'wait'); -- lib/ready.lua:33
-if (not q_50.paused) then -- lib/ready.lua:34
-list_6 = wait_6;
-break;
-end;
-local paused_6 = (q_50.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_50.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_6;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_47 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_50.readyList = list_6; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_50.canRank)) then -- lib/ready.lua:52
-do
-local key_66 = (q_50.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_48 = redis_pcall_1('ZCARD', key_66); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_67 = (q_50.base .. 'pc'); -- lib/ready.lua:54
-local reply_49 = redis_pcall_1('STRLEN', key_67); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_50.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_50.base .. id_13), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_3 == 0) and (not q_50.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_7 = (q_50.base .. 'wait'); -- lib/ready.lua:33
-if (not q_50.paused) then -- lib/ready.lua:34
-list_7 = wait_7;
-break;
-end;
-local paused_7 = (q_50.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_50.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_7;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_50 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_50.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_50.canRank)) then -- lib/ready.lua:52
-do
-local key_68 = (q_50.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_51 = redis_pcall_1('ZCARD', key_68); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_69 = (q_50.base .. 'pc'); -- lib/ready.lua:54
-local reply_52 = redis_pcall_1('STRLEN', key_69); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_50.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_3 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_50.readyList, id_13); -- lib/ready.lua:101
-else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_8 = nil;
-do
-local value_80 = q_50.unlisted; -- lib/ready.lua:103
-if not value_80 then
-repeat
-do
-end;
-value_80 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_8 = value_80;
-end;
-ids_8[((#ids_8) + 1)] = id_13; -- lib/ready.lua:104
-q_50.unlisted = ids_8; -- lib/ready.lua:105
-else
-do
-local entries_4 = (q_50.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_3; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_13; -- lib/ready.lua:111
-q_50.unranked = entries_4; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_50[flushAndSignal_1]) then -- lib/queue.lua:120
-q_50[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_50; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_50.events) then -- lib/queue.lua:154
-q_50.events = (q_50.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_50[trimEvents_1]) then -- lib/queue.lua:120
-q_50[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_50; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_70 = q_50.events; -- lib/queue.lua:158
-local reply_53 = redis_pcall_1('XADD', key_70, '*', 'event', 'waiting', 'jobId', id_13, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/notices.lua:26
-do
-local value_81 = (firstFault_1 or (key_70 .. (': ' .. reply_53.err))); -- lib/notices.lua:27
-firstFault_1 = value_81;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_3 == 0) and (not q_50.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_8 = (q_50.base .. 'wait'); -- lib/ready.lua:33
-if (not q_50.paused) then -- lib/ready.lua:34
-list_8 = wait_8;
-break;
-end;
-local paused_8 = (q_50.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_50.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_8;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_54 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_50.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_3 ~= 0) and (not q_50.canRank)) then -- lib/ready.lua:52
-do
-local key_71 = (q_50.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_55 = redis_pcall_1('ZCARD', key_71); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_72 = (q_50.base .. 'pc'); -- lib/ready.lua:54
-local reply_56 = redis_pcall_1('STRLEN', key_72); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_50.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_3 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_50.readyList, id_13); -- lib/ready.lua:101
-else
-if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_9 = nil;
-do
-local value_82 = q_50.unlisted; -- lib/ready.lua:103
-if not value_82 then
-repeat
-do
-end;
-value_82 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_9 = value_82;
-end;
-ids_9[((#ids_9) + 1)] = id_13; -- lib/ready.lua:104
-q_50.unlisted = ids_9; -- lib/ready.lua:105
-else
-do
-local entries_5 = (q_50.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_3; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_13; -- lib/ready.lua:111
-q_50.unranked = entries_5; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_50[flushAndSignal_1]) then -- lib/queue.lua:120
-q_50[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_50; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_50.events) then -- lib/queue.lua:154
-q_50.events = (q_50.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_50[trimEvents_1]) then -- lib/queue.lua:120
-q_50[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_50; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_73 = q_50.events; -- lib/queue.lua:158
-local reply_57 = redis_pcall_1('XADD', key_73, '*', 'event', 'waiting', 'jobId', id_13, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
-do
-local value_83 = (firstFault_1 or (key_73 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
-firstFault_1 = value_83;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_51)
-local key_74 = (q_51.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_10 = nil;
-do
-local value_84 = format_2((((millis_4.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_58 = redis_pcall_1('ZRANGEBYSCORE', key_74, '-inf', value_84, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-ids_10 = reply_58;
-end;
-local __9, fault_3 = lazy_1.sets.moveFirst(q_51, key_74, 0, ids_10, delayed_1.promote); -- lib/delayed.lua:133
-if fault_3 then -- lib/delayed.lua:134
-error(fault_3, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_52) -- lib/delayed.lua:140
-if (not q_52.hasPromoted) then -- lib/delayed.lua:141
-q_52.hasPromoted = true; -- lib/delayed.lua:142
-local done_2, raised_2 = pcall_1(promoteDue_1, q_52); -- lib/delayed.lua:143
-if (not done_2) then -- lib/delayed.lua:144
-q_52.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_85 = firstFault_1;
-if not value_85 then
-do
-local text_8 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_85 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_85;
-end;
-do
-end;
-end;
-end;
 end;
 do
 return ;
@@ -2621,31 +1695,31 @@ end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_3 = {  }; -- lib/json.lua:2
-json_3.object = function(text_9) -- lib/json.lua:5
-local ok_1, value_86 = pcall_1(cjson.decode, text_9); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_86) == 'table')) and value_86) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_3.number = function(value_87) -- lib/json.lua:10
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-return (((type_1(value_87) == 'number') and value_87) or 0); -- lib/json.lua:11
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
-return json_3; -- lib/json.lua:14
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_5 = {  }; -- lib/millis.lua:3
-millis_5.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_5.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_5.ceiling = (((millis_5.fraction > 0) and (millis_5.now + 1)) or millis_5.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_5; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
@@ -2653,46 +1727,46 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_53, id_14)
-if (q_53.groups and lazy_1.slots.halts(q_53, id_14)) then -- lib/retention.lua:15
+local function spare_1(q_3, id_1)
+if (q_3.groups and lazy_1.slots.halts(q_3, id_1)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_75 = (q_53.base .. id_14); -- lib/retention.lua:18
-local parentKey_1 = redis_pcall_1('HGET', key_75, 'parentKey'); -- lib/retention.lua:19
+local key_3 = (q_3.base .. id_1); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_3, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_75, parentKey_1) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_3, parentKey_1) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_53, key_75, parentKey_1); -- lib/retention.lua:25
+lazy_1.children.deleted(q_3, key_3, parentKey_1); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_54, ids_11)
+local function withoutSpared_1(q_4, ids_1)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_18 = 1, (#ids_11) do -- lib/retention.lua:32
-local done_3, spared_1 = pcall_1(spare_1, q_54, ids_11[i_18]); -- lib/retention.lua:33
-if (not done_3) then -- lib/retention.lua:34
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_4, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_88 = firstFault_1;
-if not value_88 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_10 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_88 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_88;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2705,7 +1779,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_11[i_18]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -2713,108 +1787,108 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_76, keep_1, added_1, skip_1)
-local count_4 = ((keep_1.count and (redis_call_1('ZCARD', key_76) - keep_1.count)) or 0); -- lib/retention.lua:47
+local function excess_1(key_3, keep_1, added_1, skip_1)
+local count_1 = ((keep_1.count and (redis_call_1('ZCARD', key_3) - keep_1.count)) or 0); -- lib/retention.lua:47
 if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_76, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_3, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_89 = math.max(count_4, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_4 = value_89;
+local value_1 = math.max(count_1, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_1;
 end;
 end;
 do
-return count_4; -- lib/retention.lua:52
+return count_1; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_55, state_14, keep_2, added_2) -- lib/retention.lua:57
-local key_77 = (q_55.base .. state_14); -- lib/retention.lua:58
+retention_1.trim = function(q_5, state_1, keep_2, added_2) -- lib/retention.lua:57
+local key_4 = (q_5.base .. state_1); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_90 = (state_14 == 'failed');
-if value_90 then
-value_90 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_90;
+sparedKey_1 = value_1;
 end;
 local skip_2 = nil;
 do
-local value_91 = sparedKey_1;
-if value_91 then
-local value_92 = tonumber;
-local value_93 = nil;
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
 repeat
-local reply_59 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_94 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
-firstFault_1 = value_94;
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_93 = nil;
+value_3 = nil;
 break;
 end;
-value_93 = reply_59;
+value_3 = reply_1;
 break;
 until true;
-local value_95 = value_93;
-if not value_95 then
-value_95 = '0';
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
 end;
-value_91 = value_92(value_95); -- lib/retention.lua:59
+value_1 = value_2(value_4); -- lib/retention.lua:59
 end;
-local value_96 = value_91;
-if not value_96 then
-value_96 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-skip_2 = value_96;
+skip_2 = value_2;
 end;
-local last_12 = (math.min(excess_2(key_77, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
-if (last_12 < skip_2) then -- lib/retention.lua:61
+local last_1 = (math.min(excess_1(key_4, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+if (last_1 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_12 = redis_call_1('ZRANGE', key_77, skip_2, last_12); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_55, ids_12)) or ids_12); -- lib/retention.lua:65
-local keys_5 = {  };
-for i_19 = 1, (#going_2) do -- lib/retention.lua:66
-keys_5[i_19] = (q_55.base .. going_2[i_19]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_5[i_19]); -- lib/retention.lua:68
+local ids_2 = redis_call_1('ZRANGE', key_4, string.format('%d', skip_2), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = ((sparedKey_1 and withoutSpared_1(q_5, ids_2)) or ids_2); -- lib/retention.lua:65
+local keys_1 = {  };
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_5.base .. going_1[i_1]); -- lib/retention.lua:67
+hashes_1.deleteParts(keys_1[i_1]); -- lib/retention.lua:68
 end;
 do
-local sum_11 = 0;
-local n_16 = (#keys_5); -- lib/queue.lua:164
-for i_20 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_20 + 999) < n_16) and (i_20 + 999)) or n_16); -- lib/queue.lua:166
-sum_11 = (sum_11 + redis_call_1('UNLINK', unpack(keys_5, i_20, last_13))); -- lib/queue.lua:170
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 do
-local value_97 = sum_11;
+local value_1 = sum_1;
 end;
 end;
 do
-local sum_12 = 0;
-local n_17 = (#going_2); -- lib/queue.lua:164
-for i_21 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_21 + 999) < n_17) and (i_21 + 999)) or n_17); -- lib/queue.lua:166
-if key_77 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZREM', key_77, unpack(going_2, i_21, last_14))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_12 = (sum_12 + redis_call_1('ZREM', unpack(going_2, i_21, last_14))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_98 = sum_12;
+local value_1 = sum_1;
 end;
 end;
-if (((#going_2) < (#ids_12)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_12) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_1) < (#ids_2)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_12)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_12) - (#going_2))); -- lib/retention.lua:75
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_12) >= 400); -- lib/retention.lua:77
+return ((#ids_2) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -2824,34 +1898,34 @@ end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_3 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_56)
-local all_8 = q_56.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_3)
+local all_1 = q_3.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __10, id_15 in ipairs(all_8.changedSlots) do -- lib/slots.lua:12
-if all_8.slotOf[id_15] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_15; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_8.slotOf[id_15]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_15; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_3.write(all_8.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_57, id_16, key_78)
-local all_9 = q_57.grouping; -- lib/slots.lua:24
-all_9.slotOf[id_16] = key_78; -- lib/slots.lua:25
-all_9.changedSlots[((#all_9.changedSlots) + 1)] = id_16; -- lib/slots.lua:26
+local function assign_1(q_4, id_1, key_3)
+local all_1 = q_4.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_3; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_57[flush_1]) then -- lib/queue.lua:120
-q_57[flush_1] = true; -- lib/queue.lua:121
+if (not q_4[flush_1]) then -- lib/queue.lua:120
+q_4[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2860,51 +1934,43 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_58, ids_13) -- lib/slots.lua:31
-local all_10 = groups_3.open(q_58); -- lib/slots.lua:32
-local keys_6 = {  };
-local stored_8 = (ids_13[1] and redis_call_1('HMGET', all_10.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
-for i_22, id_17 in ipairs(ids_13) do -- lib/slots.lua:34
-if (all_10.slotOf[id_17] == nil) then -- lib/slots.lua:35
-all_10.slotOf[id_17] = stored_8[i_22]; -- lib/slots.lua:36
+slots_1.load = function(q_5, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_5); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_6[((#keys_6) + 1)] = (all_10.slotOf[id_17] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_3.load(q_58, keys_6); -- lib/slots.lua:40
+groups_1.load(q_5, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_59, id_18) -- lib/slots.lua:44
-local slotOf_1 = (q_59.grouping or groups_3.open(q_59)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_18] == nil) then -- lib/slots.lua:46
-slots_2.load(q_59, { id_18 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_6, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_6.grouping or groups_1.open(q_6)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_6, { id_2 }); -- lib/slots.lua:47
 end;
-local key_79 = slotOf_1[id_18]; -- lib/slots.lua:49
+local key_4 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_79 and (q_59.grouping.byKey[key_79] or groups_3.get(q_59, key_79))); -- lib/slots.lua:50
+return (key_4 and (q_6.grouping.byKey[key_4] or groups_1.get(q_6, key_4))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_60, group_12, id_19) -- lib/slots.lua:53
-group_12.state.active = (group_12.state.active + 1); -- lib/slots.lua:54
-groups_3.countStart(q_60.grouping.rules, group_12.state); -- lib/slots.lua:55
-assign_1(q_60, id_19, group_12.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_61, group_13, id_20) -- lib/slots.lua:60
-if (group_13.state.halted ~= id_20) then -- lib/slots.lua:61
-group_13.state.halted = id_20; -- lib/slots.lua:62
+slots_1.setHalted = function(q_7, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_20 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_80 = (q_61.grouping.keys.stem .. ':halted');
-local value_99 = group_13.key;
-local reply_60 = redis_pcall_1(command_4, key_80, value_99); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
+local command_3 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_4 = (q_7.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_3, key_4, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_100 = (firstFault_1 or (key_80 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_100;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2919,30 +1985,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_62, id_21) -- lib/slots.lua:68
-local group_14 = slots_2.groupOf(q_62, id_21); -- lib/slots.lua:69
-if (not group_14) then -- lib/slots.lua:70
+slots_1.release = function(q_8, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_8, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_14.state.active = math.max((group_14.state.active - 1), 0); -- lib/slots.lua:73
-if (group_14.state.halted == id_21) then -- lib/slots.lua:74
-slots_2.setHalted(q_62, group_14, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_8, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_62, id_21, false); -- lib/slots.lua:77
+assign_1(q_8, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_63, id_22) -- lib/slots.lua:82
-local rules_7 = groups_3.open(q_63).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_9, id_5) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_9).rules; -- lib/slots.lua:83
 do
-return ((rules_7.ordered and (not rules_7.continue)) and slots_2.groupOf(q_63, id_22)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_9, id_5)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_64, id_23, asked_1) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_64, id_23) and (asked_1.to == 'failed')) and asked_1.remove) and slots_2.halts(q_64, id_23)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_10, id_6, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_10, id_6) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_10, id_6)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
 end;
@@ -2951,747 +2017,133 @@ do
 return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_65, id_24, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_65, id_24)); -- lib/slots.lua:97
+slots_1.finish = function(q_11, id_7, to_1) -- lib/slots.lua:96
+local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_11, id_7)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_65, halted_1, id_24); -- lib/slots.lua:99
+slots_1.setHalted(q_11, halted_1, id_7); -- lib/slots.lua:99
 else
-slots_2.release(q_65, id_24); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_66, id_25, ending_1) -- lib/slots.lua:106
-local group_15 = slots_2.groupOf(q_66, id_25); -- lib/slots.lua:107
-if (group_15 and ending_1.rest) then -- lib/slots.lua:108
-group_15.state.restEnd = math.max((group_15.state.restEnd or 0), (lazy_1.millis.ceiling + ending_1.rest)); -- lib/slots.lua:109
-end;
-if ((not q_66.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_66, id_25); -- lib/slots.lua:112
+slots_1.release(q_11, id_7); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
 do
-return slots_2; -- lib/slots.lua:116
-end;
-end)();
-end;
-if (name_1 == 'lines') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local numbers_5 = lazy_1.numbers;
-local slots_3 = lazy_1.slots;
-local lines_2 = {  }; -- lib/lines.lua:13
-local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_2.parse = function(entry_2) -- lib/lines.lua:21
-do
-return string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_2.isScoreOf = function(score_8, ticket_2) -- lib/lines.lua:26
-do
-return (score_8 and (math.abs(((score_8 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_2.rankOf = function(rules_8, priority_6, opts_1, timestamp_1) -- lib/lines.lua:31
-if rules_8.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_101 = nil;
-repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-value_101 = 0;
-break;
-end;
-local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
-do
-local value_102 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_101 = value_102;
-end;
-break;
-until true;
-if (value_101 ~= 0) then -- lib/lines.lua:34
-local value_103 = numbers_5.format; -- lib/lines.lua:35
-repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-do
-return value_103(0); -- lib/lines.lua:35
-end;
-break;
-end;
-local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
-do
-return value_103(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_2.add = function(q_67, group_16, entries_6) -- lib/lines.lua:43
-local added_3 = notices_optional_1('ZADD', groups_4.lineOf(q_67, group_16.key), unpack(entries_6)); -- lib/lines.lua:44
-group_16.state.waiting = (group_16.state.waiting + (added_3 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_68, id_26)
-local key_81 = (q_68.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_104 = nil;
-repeat
-local reply_61 = redis_pcall_1('HINCRBY', key_81, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
-do
-local value_105 = (firstFault_1 or (key_81 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_105;
-end;
-value_104 = nil;
-break;
-end;
-value_104 = reply_61;
-break;
-until true;
-if value_104 then -- lib/lines.lua:50
-redis_call_1('HSET', key_81, 'id', id_26); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_81, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-return ;
-end;
-end;
-local function classify_1(q_69, id_27, newTicket_1)
-local jobKey_1 = (q_69.base .. id_27); -- lib/lines.lua:58
-local rules_9 = q_69.grouping.rules;
-local stored_9 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_9[1]; -- lib/lines.lua:60
-local key_82 = stored_9[5];
-local ticket_3 = stored_9[6];
-local heldSlot_1 = slots_3.release(q_69, id_27); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_2 = lines_2.rankOf(rules_9, stored_9[3], stored_9[2], stored_9[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_82 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
-do
-local value_106 = hasTicket_1;
-if value_106 then
-local value_107 = heldSlot_1;
-if not value_107 then
-repeat
-local key_83 = groups_4.lineOf(q_69, key_82); -- lib/lines.lua:69
-local value_108 = (ticket_3 .. id_27);
-local reply_62 = redis_pcall_1('ZSCORE', key_83, value_108); -- lib/notices.lua:25
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
-do
-local value_109 = (firstFault_1 or (key_83 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
-firstFault_1 = value_109;
-end;
-value_107 = nil;
-break;
-end;
-value_107 = reply_62;
-break;
-until true;
-end;
-value_106 = value_107;
-end;
-if value_106 then -- lib/lines.lua:69
-do
-return key_82, ticket_3, rank_2, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_110 = (key_82 or lazy_1.groupkeys.of(rules_9, data_1, stored_9[2])); -- lib/lines.lua:72
-key_82 = value_110;
-end;
-if (not key_82) then -- lib/lines.lua:73
-noteKeyless_1(q_69, id_27); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_82 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_82 or ''), newTicket_1, rank_2, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_70, ids_14, step_2)
-slots_3.load(q_70, ids_14); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_70.grouping.keys.stem .. ':ticket'), (#ids_14))) - (#ids_14)); -- lib/lines.lua:83
-local keys_7 = nil;
-repeat
-do
-end;
-keys_7 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_2 = nil;
-repeat
-do
-end;
-scores_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_3 = 0;
-while ((used_3 < (#ids_14)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
-used_3 = (used_3 + 1); -- lib/lines.lua:86
-local id_28 = ids_14[used_3]; -- lib/lines.lua:87
-local key_84, ticket_4, rank_3, size_1 = classify_1(q_70, id_28, numbers_5.format((lastTicket_1 + used_3))); -- lib/lines.lua:88
-local entries_7 = entriesOf_1[key_84]; -- lib/lines.lua:89
-if entries_7 then -- lib/lines.lua:90
-entries_7[((#entries_7) + 1)] = rank_3; -- lib/lines.lua:91
-entries_7[((#entries_7) + 1)] = (ticket_4 .. id_28); -- lib/lines.lua:92
-else
-entriesOf_1[key_84] = { rank_3, (ticket_4 .. id_28) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_84; -- lib/lines.lua:95
-end;
-scores_2[((2 * used_3) - 1)], scores_2[(2 * used_3)] = (ticket_4 .. 'e6'), id_28; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_1); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_70.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_70.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
-local byKey_3 = groups_4.load(q_70, keys_7); -- lib/lines.lua:102
-for __11, key_85 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_70, byKey_3[key_85], entriesOf_1[key_85]); -- lib/lines.lua:104
-end;
-step_2.room = (step_2.room - used_3); -- lib/lines.lua:106
-do
-return used_3; -- lib/lines.lua:107
-end;
-end;
-lines_2.file = function(q_71) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_71); -- lib/lines.lua:113
-do
-local value_111 = q_71.paused; -- lib/lines.lua:114
-if not value_111 then
-local value_112 = nil;
-do
-do
-if q_71.unlisted then -- lib/ready.lua:70
-do
-local key_86 = q_71.readyList; -- lib/ready.lua:71
-local values_4 = q_71.unlisted;
-local sum_13 = 0;
-local n_18 = (#values_4); -- lib/queue.lua:164
-for i_23 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_23 + 999) < n_18) and (i_23 + 999)) or n_18); -- lib/queue.lua:166
-if key_86 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('LPUSH', key_86, unpack(values_4, i_23, last_15))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('LPUSH', unpack(values_4, i_23, last_15))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_113 = sum_13;
-end;
-end;
-q_71.unlisted = false; -- lib/ready.lua:72
-end;
-if q_71.unranked then -- lib/ready.lua:74
-do
-local entries_8 = q_71.unranked; -- lib/ready.lua:75
-local count_5 = ((#entries_8) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_71.base .. 'pc'), format_3(count_5)) - count_5); -- lib/ready.lua:61
-for i_24 = 1, count_5 do -- lib/ready.lua:62
-entries_8[((2 * i_24) - 1)] = format_3(((entries_8[((2 * i_24) - 1)] * 4294967296) + ((before_2 + i_24) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_87 = (q_71.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_14 = 0;
-local n_19 = (#entries_8); -- lib/queue.lua:164
-for i_25 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_25 + 999) < n_19) and (i_25 + 999)) or n_19); -- lib/queue.lua:166
-if key_87 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZADD', key_87, unpack(entries_8, i_25, last_16))); -- lib/queue.lua:168
-else
-sum_14 = (sum_14 + redis_call_1('ZADD', unpack(entries_8, i_25, last_16))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_114 = sum_14;
-end;
-end;
-do
-end;
-end;
-q_71.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_112 = (redis_call_1('EXISTS', (q_71.base .. 'wait'), (q_71.base .. 'paused'), (q_71.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_111 = (not value_112); -- lib/lines.lua:114
-end;
-if value_111 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_71); -- lib/lines.lua:117
-do
-local key_88 = (groups_4.open(q_71).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_63 = redis_pcall_1('INCRBY', key_88, '0'); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_115 = nil;
-repeat
-local claim_3 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_71.unlisted then -- lib/ready.lua:70
-do
-local key_89 = q_71.readyList; -- lib/ready.lua:71
-local values_5 = q_71.unlisted;
-local sum_15 = 0;
-local n_20 = (#values_5); -- lib/queue.lua:164
-for i_26 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_26 + 999) < n_20) and (i_26 + 999)) or n_20); -- lib/queue.lua:166
-if key_89 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('LPUSH', key_89, unpack(values_5, i_26, last_17))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('LPUSH', unpack(values_5, i_26, last_17))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_116 = sum_15;
-end;
-end;
-q_71.unlisted = false; -- lib/ready.lua:72
-end;
-if q_71.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_71.unranked; -- lib/ready.lua:75
-local count_6 = ((#entries_9) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_71.base .. 'pc'), format_4(count_6)) - count_6); -- lib/ready.lua:61
-for i_27 = 1, count_6 do -- lib/ready.lua:62
-entries_9[((2 * i_27) - 1)] = format_4(((entries_9[((2 * i_27) - 1)] * 4294967296) + ((before_3 + i_27) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_90 = (q_71.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_16 = 0;
-local n_21 = (#entries_9); -- lib/queue.lua:164
-for i_28 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_28 + 999) < n_21) and (i_28 + 999)) or n_21); -- lib/queue.lua:166
-if key_90 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZADD', key_90, unpack(entries_9, i_28, last_18))); -- lib/queue.lua:168
-else
-sum_16 = (sum_16 + redis_call_1('ZADD', unpack(entries_9, i_28, last_18))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_117 = sum_16;
-end;
-end;
-do
-end;
-end;
-q_71.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_9 = (q_71.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_3.room;
-local ids_15 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_15 and ids_15[1]) then -- lib/ready.lua:160
-local used_4 = fileSome_1(q_71, ids_15, claim_3); -- lib/ready.lua:161
-for i_29 = (#ids_15), (used_4 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_9, ids_15[i_29]); -- lib/ready.lua:163
-end;
-if ((used_4 < (#ids_15)) or ((#ids_15) == asked_2)) then -- lib/ready.lua:165
-value_115 = false;
-break;
-end;
-end;
-local ranked_1 = (q_71.base .. 'prioritized'); -- lib/ready.lua:170
-local room_4 = claim_3.room;
-ids_15 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_4 - 1))); -- lib/ready.lua:172
-if (not ids_15) then -- lib/ready.lua:173
-value_115 = true;
-break;
-else
-if ((#ids_15) == 0) then -- lib/ready.lua:175
-if (room_4 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_71.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_115 = true;
-break;
-end;
-end;
-local used_5 = fileSome_1(q_71, ids_15, claim_3); -- lib/ready.lua:181
-if (used_5 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_5 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_118 = ((used_5 == (#ids_15)) and (used_5 < room_4)); -- lib/ready.lua:185
-value_115 = value_118;
-end;
-break;
-until true;
-do
-return (not value_115); -- lib/lines.lua:120
-end;
-end;
-lines_2.leave = function(q_72, id_29) -- lib/lines.lua:124
-local stored_10 = redis_pcall_1('HMGET', (q_72.base .. id_29), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_119 = (stored_10[1] and stored_10[2]); -- lib/lines.lua:126
-if value_119 then
-local value_120 = nil;
-repeat
-local key_91 = groups_4.lineOf(q_72, stored_10[1]);
-local value_121 = (stored_10[2] .. id_29);
-local reply_64 = redis_pcall_1('ZREM', key_91, value_121); -- lib/notices.lua:25
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
-do
-local value_122 = (firstFault_1 or (key_91 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
-firstFault_1 = value_122;
-end;
-value_120 = nil;
-break;
-end;
-value_120 = reply_64;
-break;
-until true;
-value_119 = (value_120 == 1); -- lib/lines.lua:126
-end;
-if value_119 then
-local state_15 = groups_4.get(q_72, stored_10[1]).state; -- lib/lines.lua:127
-state_15.waiting = math.max((state_15.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-return ;
-end;
-end;
-lines_2.forget = function(q_73, id_30) -- lib/lines.lua:133
-if (not slots_3.release(q_73, id_30)) then -- lib/lines.lua:134
-lines_2.leave(q_73, id_30); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_2.read = function(q_74, key_92, first_3, count_7) -- lib/lines.lua:140
-local entries_10 = nil;
-do
-local key_93 = groups_4.lineOf(q_74, key_92); -- lib/lines.lua:141
-local value_123 = ((first_3 + count_7) - 1);
-local reply_65 = redis_pcall_1('ZRANGE', key_93, first_3, value_123); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-entries_10 = reply_65;
-end;
-local ids_16 = {  }; -- lib/lines.lua:142
-local filed_2 = {  };
-local stale_1 = {  };
-for i_30 = 1, (#entries_10) do -- lib/lines.lua:143
-ids_16[i_30] = lines_2.parse(entries_10[i_30]); -- lib/lines.lua:144
-end;
-local scores_3 = (ids_16[1] and queue_probe_1('ZMSCORE', (q_74.base .. 'delayed'), unpack(ids_16))); -- lib/lines.lua:146
-for i_31 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_31, ticket_5 = lines_2.parse(entries_10[i_31]); -- lib/lines.lua:148
-if lines_2.isScoreOf(scores_3[i_31], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_31; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_10[i_31]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_2, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_2.prune = function(q_75, key_94, first_4, count_8) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_75, key_94, first_4, count_8); -- lib/lines.lua:160
-local state_16 = groups_4.get(q_75, key_94).state; -- lib/lines.lua:161
-do
-local value_124 = math.max; -- lib/lines.lua:162
-local value_125 = state_16.waiting;
-local value_126 = nil;
-do
-local key_95 = groups_4.lineOf(q_75, key_94);
-local sum_17 = 0;
-local n_22 = (#stale_2); -- lib/queue.lua:164
-for i_32 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_32 + 999) < n_22) and (i_32 + 999)) or n_22); -- lib/queue.lua:166
-if key_95 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_95, unpack(stale_2, i_32, last_19))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('ZREM', unpack(stale_2, i_32, last_19))); -- lib/queue.lua:170
-end;
-end;
-value_126 = sum_17;
-end;
-state_16.waiting = value_124((value_125 - value_126), 0); -- lib/lines.lua:162
-end;
-do
-return filed_3, (#stale_2); -- lib/lines.lua:163
-end;
-end;
-do
-return lines_2; -- lib/lines.lua:166
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_76, key_96, first_5, ids_17, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_4 = nil;
-for i_33 = 1, (#ids_17) do -- lib/sets.lua:10
-local done_4, raised_3 = pcall_1(move_1, q_76, ids_17[i_33]); -- lib/sets.lua:11
-if done_4 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_17[i_33]; -- lib/sets.lua:13
-else
-do
-local value_127 = fault_4;
-if not value_127 then
-local value_128 = ids_17[i_33]; -- lib/sets.lua:15
-local value_129 = nil;
-do
-local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_129 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
-end;
-value_127 = ('job ' .. (value_128 .. (': ' .. value_129))); -- lib/sets.lua:15
-end;
-fault_4 = value_127;
-end;
-end;
-end;
-if fault_4 then -- lib/sets.lua:18
-do
-local sum_18 = 0;
-local n_23 = (#moved_1); -- lib/queue.lua:164
-for i_34 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_34 + 999) < n_23) and (i_34 + 999)) or n_23); -- lib/queue.lua:166
-if key_96 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_96, unpack(moved_1, i_34, last_20))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('ZREM', unpack(moved_1, i_34, last_20))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_130 = sum_18;
-end;
-end;
-else
-if ((#ids_17) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_96, first_5, ((first_5 + (#ids_17)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_4; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_97, first_6, count_9, highest_1) -- lib/sets.lua:27
-local last_21 = nil;
-do
-local value_131 = nil;
-do
-local value_132 = math.min; -- lib/sets.lua:28
-local value_133 = (first_6 + count_9);
-do
-local reply_66 = redis_pcall_1('ZCOUNT', key_97, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-value_131 = value_132(value_133, reply_66); -- lib/sets.lua:28
-end;
-end;
-last_21 = (value_131 - 1);
-end;
-do
-return (((last_21 >= first_6) and redis_call_1('ZRANGE', key_97, first_6, last_21)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_98) -- lib/hashes.lua:5
+local hashes_1 = {  }; -- lib/hashes.lua:2
+hashes_1.childRecords = function(key_3) -- lib/hashes.lua:5
 do
-return (key_98 .. ':processed'), (key_98 .. ':failed'), (key_98 .. ':dependencies'), (key_98 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_99) -- lib/hashes.lua:10
+hashes_1.parts = function(key_4) -- lib/hashes.lua:10
 do
-return (key_99 .. ':logs'), hashes_2.childRecords(key_99); -- lib/hashes.lua:11
+return (key_4 .. ':logs'), hashes_1.childRecords(key_4); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_100) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_100)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_100)); -- lib/hashes.lua:17
+hashes_1.deleteParts = function(key_5) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_1.parts(key_5)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_1.parts(key_5)); -- lib/hashes.lua:17
 end;
 do
 return ;
 end;
 end;
 do
-return hashes_2; -- lib/hashes.lua:21
+return hashes_1; -- lib/hashes.lua:21
 end;
 end)();
 end;
 if (name_1 == 'children') then
 table_1[name_1] = (function()
-local json_4 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_101)
-local stored_11 = json_4.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_101, ['policy'] = stored_11, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_11.id) == 'string') and (type_1(stored_11.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_11.queueKey .. ':'), stored_11.id; -- lib/children.lua:16
+local json_1 = lazy_1.json;
+local parents_1 = lazy_1.parents;
+local children_1 = {  }; -- lib/children.lua:9
+local function linkOf_1(childKey_1, key_3)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_3, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_101); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_3); -- lib/children.lua:18
 end;
 do
-return link_5; -- lib/children.lua:20
+return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_77, childKey_2, key_102)
-local id_32 = string.sub(key_102, ((#q_77.base) + 1)); -- lib/children.lua:25
-if (((q_77.base .. id_32) == key_102) and (not string.find(id_32, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_3, childKey_2, key_4)
+local id_1 = string.sub(key_4, ((#q_3.base) + 1)); -- lib/children.lua:25
+if (((q_3.base .. id_1) == key_4) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_102, ['base'] = q_77.base, ['id'] = id_32,  }; -- lib/children.lua:27
+return { ['key'] = key_4, ['base'] = q_3.base, ['id'] = id_1,  }; -- lib/children.lua:27
 end;
-end;
-do
-return linkOf_1(childKey_2, key_102); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_2)
-local value_134 = nil;
-do
-local key_103 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_67 = redis_pcall_1('SISMEMBER', key_103, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-value_134 = reply_67;
 end;
 do
-return (value_134 == 1); -- lib/children.lua:33
+return linkOf_1(childKey_2, key_4); -- lib/children.lua:29
 end;
 end;
-local function removePending_1(q_78, childKey_4, parentKey_3, first_7)
-local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_78, childKey_4, parentKey_3)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_7); -- lib/children.lua:41
+local function isPending_1(childKey_3, parentKey_1)
+local value_1 = nil;
+do
+local key_5 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_5, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_1 = reply_1;
+end;
+do
+return (value_1 == 1); -- lib/children.lua:33
+end;
+end;
+local function removePending_1(q_4, childKey_4, parentKey_2, first_1)
+local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
+local link_1 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_4, childKey_4, parentKey_2)); -- lib/children.lua:39
+if (link_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:40
+parents_1.release(link_1, 'waiting-children', first_1); -- lib/children.lua:41
 end;
 redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
 do
 return ;
 end;
 end;
-local function recordFailure_1(childKey_5, parentKey_4)
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), childKey_5); -- lib/children.lua:49
+local function recordFailure_1(childKey_5, parentKey_3)
+redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_3 .. ':dependencies'), childKey_5); -- lib/children.lua:49
 do
 return ;
 end;
 end;
-children_2.isAwaited = function(childKey_6, parentKey_5) -- lib/children.lua:53
+children_1.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
 do
-return (isPending_1(childKey_6, parentKey_5) and parents_2.isUnfinished(parentKey_5)); -- lib/children.lua:54
+return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
 end;
 end;
-children_2.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_135 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_135 then
-local value_136 = nil;
+children_1.completed = function(q_5, childKey_7, parentKey_5, returnValue_1) -- lib/children.lua:64
+if isPending_1(childKey_7, parentKey_5) then -- lib/children.lua:65
 do
-local key_104 = (parentKey_6 .. ':processed');
-local reply_68 = redis_pcall_1('HEXISTS', key_104, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-value_136 = reply_68;
-end;
-value_135 = (value_136 == 1); -- lib/children.lua:59
-end;
-local value_137 = value_135;
-if not value_137 then
-local value_138 = nil;
-do
-local key_105 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
-local reply_69 = redis_pcall_1('HEXISTS', key_105, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-value_138 = reply_69;
-end;
-value_137 = (value_138 == 1); -- lib/children.lua:60
-end;
-local value_139 = value_137;
-if not value_139 then
-do
-local key_106 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_70 = redis_pcall_1('ZSCORE', key_106, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-value_139 = reply_70;
-end;
-end;
-do
-return value_139; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_79, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
-do
-local key_107 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_71 = redis_pcall_1('HSET', key_107, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_5 .. ':processed'); -- lib/children.lua:66
+local reply_1 = redis_pcall_1('HSET', key_5, childKey_7, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-removePending_1(q_79, childKey_8, parentKey_7); -- lib/children.lua:67
+removePending_1(q_5, childKey_7, parentKey_5); -- lib/children.lua:67
 end;
 do
 return ;
 end;
 end;
-children_2.failed = function(q_80, childKey_9, parentKey_8, reason_2) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
+children_1.failed = function(q_6, childKey_8, parentKey_6, reason_1) -- lib/children.lua:72
+local link_1 = linkOf_1(childKey_8, parentKey_6); -- lib/children.lua:73
+local policy_1 = link_1.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
 local continue_1 = (policy_1.cpof == true);
 local ignore_1 = (policy_1.idof == true);
@@ -3700,23 +2152,23 @@ do
 return true; -- lib/children.lua:77
 end;
 else
-if (not isPending_1(childKey_9, parentKey_8)) then -- lib/children.lua:78
+if (not isPending_1(childKey_8, parentKey_6)) then -- lib/children.lua:78
 do
 return false; -- lib/children.lua:79
 end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_108 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_72 = redis_pcall_1('ZCARD', key_108); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_8); -- lib/children.lua:83
+parents_1.deferFailure(link_1, ('child ' .. (childKey_8 .. ' failed'))); -- lib/children.lua:82
+recordFailure_1(childKey_8, parentKey_6); -- lib/children.lua:83
 do
 return false; -- lib/children.lua:84
 end;
@@ -3725,284 +2177,194 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_109 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_73 = redis_pcall_1('HSET', key_109, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_109 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_6 .. ':failed'); -- lib/children.lua:87
+local reply_1 = redis_pcall_1('HSET', key_5, childKey_8, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
+if (continue_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:89
+parents_1.release(link_1, 'waiting-children'); -- lib/children.lua:90
 else
 if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
+redis_call_1('HDEL', parentKey_6, 'reopened'); -- lib/children.lua:92
 end;
 end;
-removePending_1(q_80, childKey_9, parentKey_8); -- lib/children.lua:94
+removePending_1(q_6, childKey_8, parentKey_6); -- lib/children.lua:94
 do
 return false; -- lib/children.lua:95
 end;
 end;
-local function failParent_1(link_8, reason_3)
-local q_81 = nil;
+local function failParent_1(link_1, reason_2)
+local q_7 = nil;
 do
-local base_4 = link_8.base; -- lib/children.lua:100
-local q_82, fault_5 = nil;
+local base_1 = link_1.base; -- lib/children.lua:100
+local q_8, fault_1 = nil;
 repeat
-local q_83 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_83) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_140, value_141 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_82, fault_5 = value_140, value_141;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_142 = meta_4[1]; -- lib/queue.lua:30
-local value_143 = meta_4[2]; -- lib/queue.lua:31
-local value_144 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_12 = meta_4[3]; -- lib/queue.lua:32
-local n_24 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_145 = ((n_24 and (n_24 == n_24)) and math.ceil(n_24)); -- lib/queue.lua:19
-value_144 = value_145;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_146 = nil;
+local value_4 = nil;
 do
-local text_13 = meta_4[4]; -- lib/queue.lua:33
-local n_25 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_147 = ((n_25 and (n_25 == n_25)) and math.ceil(n_25)); -- lib/queue.lua:19
-value_146 = value_147;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_148 = meta_4[5]; -- lib/queue.lua:34
-local value_149 = meta_4[6]; -- lib/queue.lua:35
-q_83 = { ['base'] = base_4, ['paused'] = value_142, ['eventCap'] = value_143, ['concurrency'] = value_144, ['rateMax'] = value_146, ['awaitedFrom'] = value_148, ['groups'] = value_149, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_83; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_150, value_151 = q_83;
-q_82, fault_5 = value_150, value_151;
+local value_1, value_2 = q_9;
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_82) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_81 = q_82;
+q_7 = q_8;
 end;
-local keep_3 = json_4.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_2 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_81, link_8.id, 'waiting-children', ending_2, reason_3); -- lib/children.lua:103
-parents_2.leave(q_81, link_8.id, 'waiting-children'); -- lib/children.lua:104
+local keep_1 = json_1.object(redis_call_1('HGET', link_1.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
+lazy_1.finished.failUnclaimed(q_7, link_1.id, 'waiting-children', ending_1, reason_2); -- lib/children.lua:103
+parents_1.leave(q_7, link_1.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_2.deleted = function(q_84, childKey_10, parentKey_9) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_9)) then -- lib/children.lua:110
+children_1.deleted = function(q_7, childKey_9, parentKey_7) -- lib/children.lua:109
+if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_110 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_74 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local link_9 = linkOf_1(childKey_10, parentKey_9); -- lib/children.lua:114
-local reason_4 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_84, childKey_10, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
+local link_2 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:114
+local reason_3 = ('child ' .. (childKey_9 .. ' was deleted'));
+if ((link_2.policy.fpof ~= true) and (not children_1.failed(q_7, childKey_9, parentKey_7, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
 else
-if (parents_2.isUnfinished(parentKey_9) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_4); -- lib/children.lua:118
+if (parents_1.isUnfinished(parentKey_7) and parents_1.isWaiting(link_2)) then -- lib/children.lua:117
+failParent_1(link_2, reason_3); -- lib/children.lua:118
 else
-parents_2.deferFailure(link_9, reason_4); -- lib/children.lua:120
+parents_1.deferFailure(link_2, reason_3); -- lib/children.lua:120
 end;
 end;
-if (redis_call_1('EXISTS', parentKey_9) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_9); -- lib/children.lua:123
+if (redis_call_1('EXISTS', parentKey_7) == 1) then -- lib/children.lua:122
+recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:123
 else
-redis_call_1('SREM', (parentKey_9 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_2.detach = function(q_85, childKey_11, parentKey_10) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_10); -- lib/children.lua:131
-local failed_2 = nil;
-do
-local key_111 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_75 = redis_pcall_1('ZSCORE', key_111, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-failed_2 = reply_75;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_85, childKey_11, parentKey_10, true); -- lib/children.lua:134
-end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_10 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_86, childKey_12, parentKey_11) -- lib/children.lua:143
-do
-local key_112 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
-local reply_76 = redis_pcall_1('SCARD', key_112); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_113 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
-local reply_77 = redis_pcall_1('HLEN', key_113); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_114 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
-local reply_78 = redis_pcall_1('HLEN', key_114); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_115 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_79 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_80 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((parentKey_11 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.isWaiting(placeOf_1(q_86, childKey_12, parentKey_11)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_2.reopen = function(q_87, childKey_13, parentKey_12) -- lib/children.lua:153
-children_2.check(q_87, childKey_13, parentKey_12); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_12 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_12 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_87, childKey_13, parentKey_12)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_88, childKey_14, parentKey_13) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_13 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_88, childKey_14, parentKey_13)); -- lib/children.lua:170
+redis_call_1('SREM', (parentKey_7 .. ':dependencies'), childKey_9); -- lib/children.lua:125
 end;
 do
 return ;
 end;
 end;
 do
-return children_2; -- lib/children.lua:174
+return children_1; -- lib/children.lua:174
 end;
 end)();
 end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_89) -- lib/finished.lua:8
-local run_1 = q_89.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
+local hashes_1 = lazy_1.hashes;
+local retention_1 = lazy_1.retention;
+local finished_1 = {  }; -- lib/finished.lua:7
+finished_1.flush = function(q_3) -- lib/finished.lua:10
+local run_1 = q_3.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
 do
-return ; -- lib/finished.lua:11
+return ; -- lib/finished.lua:13
 end;
 end;
-q_89.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
+q_3.finishing = false; -- lib/finished.lua:15
+local ending_1 = run_1.ending; -- lib/finished.lua:16
+if ending_1.remove then -- lib/finished.lua:17
 do
-local values_6 = run_1.values; -- lib/finished.lua:16
-local sum_19 = 0;
-local n_26 = (#values_6); -- lib/queue.lua:164
-for i_35 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_35 + 999) < n_26) and (i_35 + 999)) or n_26); -- lib/queue.lua:166
-sum_19 = (sum_19 + redis_call_1('UNLINK', unpack(values_6, i_35, last_22))); -- lib/queue.lua:170
+local values_1 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_152 = sum_19;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_116 = (q_89.base .. ending_3.to); -- lib/finished.lua:18
-local values_7 = run_1.values;
-local sum_20 = 0;
-local n_27 = (#values_7); -- lib/queue.lua:164
-for i_36 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_36 + 999) < n_27) and (i_36 + 999)) or n_27); -- lib/queue.lua:166
-if key_116 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_116, unpack(values_7, i_36, last_23))); -- lib/queue.lua:168
+local key_3 = (q_3.base .. ending_1.to); -- lib/finished.lua:20
+local values_1 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_20 = (sum_20 + redis_call_1('ZADD', unpack(values_7, i_36, last_23))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_153 = sum_20;
+local value_1 = sum_1;
 end;
 end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_89, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
+if ending_1.keep then -- lib/finished.lua:21
+retention_1.trim(q_3, ending_1.to, ending_1.keep, run_1.count); -- lib/finished.lua:22
 end;
 end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_89, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_5) then -- lib/finished.lua:25
+if ending_1.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_3, ending_1.to, run_1.count, ending_1.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
 do
 do
-local value_154 = firstFault_1;
-if not value_154 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_154 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_154;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4013,132 +2375,132 @@ do
 return ;
 end;
 end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
+finished_1.keeping = function(ending_1) -- lib/finished.lua:34
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
 do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
+return { ['to'] = 'failed', ['atm'] = ending_1.atm, ['exhausted'] = ending_1.exhausted, ['metrics'] = ending_1.metrics, ['deid'] = ending_1.deid, ['parent'] = ending_1.parent,  }; -- lib/finished.lua:36
 end;
 end;
-local function failChild_1(q_90, key_117, parentKey_14, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_90, key_117, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_4, key_3, parentKey_1, ending_2, reason_1)
+if ((not lazy_1.children.failed(q_4, key_3, parentKey_1, reason_1)) or (not ending_2.remove)) then -- lib/finished.lua:45
 do
-return ending_5; -- lib/finished.lua:44
+return ending_2; -- lib/finished.lua:46
 end;
 else
-if (not lazy_1.children.isAwaited(key_117, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_90, key_117, parentKey_14); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_3, parentKey_1)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_4, key_3, parentKey_1); -- lib/finished.lua:48
 do
-return ending_5; -- lib/finished.lua:47
+return ending_2; -- lib/finished.lua:49
 end;
-end;
-end;
-do
-local key_118 = (q_90.base .. 'failed'); -- lib/finished.lua:49
-local reply_81 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
 end;
 end;
 do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_91, id_33, key_119, prev_3, asked_3, value_155) -- lib/finished.lua:63
-local ending_6 = asked_3;
-local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_91.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_91, id_33, asked_3); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_91.finishing and (q_91.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_120 = (q_91.base .. ending_6.to); -- lib/finished.lua:69
-local reply_82 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+do
+return finished_1.keeping(ending_2); -- lib/finished.lua:52
 end;
-local deid_1 = (ending_6.deid and redis_call_1('HGET', key_119, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_91, id_33, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_119, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_91, key_119, parentKey_15, value_155); -- lib/finished.lua:77
+finished_1.enter = function(q_5, id_1, key_4, prev_1, asked_1, value_1) -- lib/finished.lua:65
+local ending_3 = asked_1;
+local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:66
+if q_5.groups then -- lib/finished.lua:67
+ending_3 = lazy_1.slots.endingFor(q_5, id_1, asked_1); -- lib/finished.lua:68
+end;
+if ((not ending_3.remove) and (not (q_5.finishing and (q_5.finishing.ending == ending_3)))) then -- lib/finished.lua:70
+do
+local key_5 = (q_5.base .. ending_3.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+local deid_1 = (ending_3.deid and redis_call_1('HGET', key_4, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_5, id_1, deid_1); -- lib/finished.lua:75
+end;
+local parentKey_2 = (ending_3.parent and redis_call_1('HGET', key_4, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_2 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_5, key_4, parentKey_2, value_1); -- lib/finished.lua:79
 else
-if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_91, key_119, parentKey_15, ending_6, value_155); -- lib/finished.lua:79
+if parentKey_2 then -- lib/finished.lua:80
+ending_3 = failChild_1(q_5, key_4, parentKey_2, ending_3, value_1); -- lib/finished.lua:81
 end;
 end;
-if q_91.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_91, id_33, ending_6.to); -- lib/finished.lua:82
+if q_5.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_5, id_1, ending_3.to); -- lib/finished.lua:84
 end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_119, field_2, value_155, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_119, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_3.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_4, field_1, value_1, 'finishedOn', clock_text_1, 'atm', ending_3.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_4, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_2 = q_91.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_91); -- lib/finished.lua:94
+local run_1 = q_5.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_3)) then -- lib/finished.lua:95
+finished_1.flush(q_5); -- lib/finished.lua:96
 do
-local value_156 = ending_6;
-local value_157 = nil;
+local value_2 = ending_3;
+local value_3 = nil;
 repeat
 do
 end;
-value_157 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_156, ['values'] = value_157, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_2, ['values'] = value_3, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_91.finishing = run_2; -- lib/finished.lua:96
+q_5.finishing = run_1; -- lib/finished.lua:98
 end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_8 = run_2.values; -- lib/finished.lua:99
-local n_28 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_8[(n_28 + 1)], values_8[(n_28 + 2)] = clock_text_1, id_33; -- lib/finished.lua:101
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_1 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_3.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_1; -- lib/finished.lua:103
 else
-if completed_1 then -- lib/finished.lua:102
-values_8[(n_28 + 1)], values_8[(n_28 + 2)] = key_119, (key_119 .. ':logs'); -- lib/finished.lua:104
-values_8[(n_28 + 3)], values_8[(n_28 + 4)] = (key_119 .. ':processed'), (key_119 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_4, (key_4 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_4 .. ':processed'), (key_4 .. ':failed'); -- lib/finished.lua:107
 else
-values_8[(n_28 + 1)] = key_119; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_119); -- lib/finished.lua:108
+values_1[(n_1 + 1)] = key_4; -- lib/finished.lua:109
+hashes_1.deleteParts(key_4); -- lib/finished.lua:110
 end;
 end;
 do
-local value_158 = ending_6.to; -- lib/finished.lua:110
-if (not q_91.events) then -- lib/queue.lua:154
-q_91.events = (q_91.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.to; -- lib/finished.lua:112
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_91[trimEvents_1]) then -- lib/queue.lua:120
-q_91[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_91; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_121 = q_91.events; -- lib/queue.lua:158
-local reply_83 = redis_pcall_1('XADD', key_121, '*', 'event', value_158, 'jobId', id_33, field_2, value_155, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local key_5 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', value_2, 'jobId', id_1, field_1, value_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_159 = (firstFault_1 or (key_121 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_159;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -4149,28 +2511,28 @@ end;
 break;
 until true;
 end;
-if ending_6.exhausted then -- lib/finished.lua:111
+if ending_3.exhausted then -- lib/finished.lua:113
 do
-local value_160 = ending_6.atm; -- lib/finished.lua:112
-if (not q_91.events) then -- lib/queue.lua:154
-q_91.events = (q_91.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.atm; -- lib/finished.lua:114
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_91[trimEvents_1]) then -- lib/queue.lua:120
-q_91[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_91; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_122 = q_91.events; -- lib/queue.lua:158
-local reply_84 = redis_pcall_1('XADD', key_122, '*', 'event', 'retries-exhausted', 'jobId', id_33, 'attemptsMade', value_160); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local key_5 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'retries-exhausted', 'jobId', id_1, 'attemptsMade', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_161 = (firstFault_1 or (key_122 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_161;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -4186,162 +2548,78 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_92, id_34, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_123 = (q_92.base .. id_34); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_123, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_92, id_34, key_123, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_92); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_6, id_2, prev_2, ending_3, reason_2) -- lib/finished.lua:119
+local key_5 = (q_6.base .. id_2); -- lib/finished.lua:120
+ending_3.atm = (redis_call_1('HGET', key_5, 'atm') or '0'); -- lib/finished.lua:121
+finished_1.enter(q_6, id_2, key_5, prev_2, ending_3, reason_2); -- lib/finished.lua:122
+finished_1.flush(q_6); -- lib/finished.lua:123
 do
 return ;
 end;
 end;
 do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_15)
-local done_6, value_162 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
-if (not done_6) then -- lib/groupkeys.lua:10
-do
-local value_163, value_164 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_162 = value_163, value_164;
-end;
-end;
-do
-return (done_6 and value_162); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_165, path_1)
-local found_2 = value_165;
-for i_37 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_166 = ((type_1(found_2) == 'table') and found_2[path_1[i_37]]); -- lib/groupkeys.lua:20
-found_2 = value_166;
-end;
-end;
-do
-return found_2; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_167)
-if ((type_1(value_167) == 'string') and ((#value_167) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_167)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_167) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_167 ~= '') and value_167) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_167) == 'number') and ((value_167 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_167); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_1, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_2, opts_2) -- lib/groupkeys.lua:42
-local given_2 = ((opts_2 and string.find(opts_2, '"group"', 1, true)) and follow_1(decode_1(opts_2), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_2); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_2), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_2); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_11, stored_12[2], stored_12[3]))) or ''), (#(stored_12[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
+return finished_1; -- lib/finished.lua:126
 end;
 end)();
 end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
-local millis_6 = lazy_1.millis;
+local millis_1 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_93, state_17, added_4, points_1) -- lib/metrics.lua:7
-local key_124 = (q_93.base .. ('metrics:' .. state_17)); -- lib/metrics.lua:8
-local before_4 = nil;
+metrics_1.count = function(q_3, state_1, added_1, points_1) -- lib/metrics.lua:7
+local key_3 = (q_3.base .. ('metrics:' .. state_1)); -- lib/metrics.lua:8
+local before_1 = nil;
 do
-local value_168 = nil;
+local value_1 = nil;
 do
-local reply_85 = redis_pcall_1('HINCRBY', key_124, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HINCRBY', key_3, 'count', added_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_168 = reply_85;
+value_1 = reply_1;
 end;
-before_4 = (value_168 - added_4); -- lib/metrics.lua:9
+before_1 = (value_1 - added_1); -- lib/metrics.lua:9
 end;
-local last_24 = redis_call_1('HMGET', key_124, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_24[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_124, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_1 = redis_call_1('HMGET', key_3, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_1[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_3, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_6.now / 60000)) - math.floor((last_24[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_1[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_4 - (last_24[2] or 0)) }; -- lib/metrics.lua:17
-for i_38 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_38] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_1 - (last_1[2] or 0)) }; -- lib/metrics.lua:17
+for i_1 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_1] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_125 = (key_124 .. ':data'); -- lib/metrics.lua:21
-local reply_86 = redis_pcall_1('LLEN', key_125); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local key_4 = (key_3 .. ':data'); -- lib/metrics.lua:21
+local reply_1 = redis_pcall_1('LLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_126 = (key_124 .. ':data'); -- lib/metrics.lua:22
-local sum_21 = 0;
-local n_29 = (#counts_1); -- lib/queue.lua:164
-for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
-if key_126 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('LPUSH', key_126, unpack(counts_1, i_39, last_25))); -- lib/queue.lua:168
+local key_4 = (key_3 .. ':data'); -- lib/metrics.lua:22
+local sum_1 = 0;
+local n_1 = (#counts_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(counts_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('LPUSH', unpack(counts_1, i_39, last_25))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(counts_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_169 = sum_21;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('LTRIM', (key_124 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_124, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_3 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_3, 'prevTS', clock_text_1, 'prevCount', before_1); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4355,281 +2633,91 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_127, id_35, job_3)
-if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_127, id_35, 'PX', job_3.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_127, id_35); -- lib/deduplication.lua:9
+local function addParked_1(q_3, deid_1, parked_1)
+local jobs_1 = lazy_1.jobs;
+local json_1 = lazy_1.json;
+local numbers_1 = lazy_1.numbers;
+local id_1, name_2, data_1, opts_1 = unpack(parked_1); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_1.nextId(q_3, 1)); -- lib/deduplication.lua:105
+do
+local value_1 = (not id_1); -- lib/deduplication.lua:106
+if not value_1 then
+local value_2 = nil;
+repeat
+local key_3 = (q_3.base .. id_1);
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
+value_2 = nil;
+break;
+end;
+value_2 = reply_1;
+break;
+until true;
+value_1 = (value_2 ~= 0); -- lib/deduplication.lua:106
+end;
+if value_1 then
+id_1 = counter_1;
+end;
+end;
+local given_1 = json_1.object(opts_1); -- lib/deduplication.lua:109
+local delay_1 = json_1.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_1 = json_1.number(given_1.priority);
+jobs_1.create(q_3, id_1, { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_3.base .. ('de:' .. deid_1)), id_1); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_3.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-local function announce_1(q_94, kept_2, job_4, dropped_1)
+deduplication_1.release = function(q_4, id_1, deid_2) -- lib/deduplication.lua:120
+local key_3 = (q_4.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+local parked_2 = (q_4.base .. ('dn:' .. deid_2));
 do
-local value_170 = job_4.deid; -- lib/deduplication.lua:14
-if (not q_94.events) then -- lib/queue.lua:154
-q_94.events = (q_94.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_94[trimEvents_1]) then -- lib/queue.lua:120
-q_94[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
+local value_1 = nil;
 repeat
-local key_128 = q_94.events; -- lib/queue.lua:158
-local reply_87 = redis_pcall_1('XADD', key_128, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_170, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HEXISTS', parked_2, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_171 = (firstFault_1 or (key_128 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
-firstFault_1 = value_171;
+local value_2 = (firstFault_1 or (parked_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-do
-end;
+value_1 = nil;
 break;
 end;
-do
-end;
+value_1 = reply_1;
 break;
 until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_95, key_129, owner_1, id_36, job_5)
-local ownerKey_1 = (q_95.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_95, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_95.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_95.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_95, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_95, id_36, job_5, owner_1); -- lib/deduplication.lua:24
-if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_129, id_36, 'KEEPTTL'); -- lib/deduplication.lua:26
+if (value_1 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_4, deid_2, redis_call_1('HMGET', parked_2, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
-own_1(key_129, id_36, job_5); -- lib/deduplication.lua:28
-end;
 do
-return (deleted_2 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_96, key_130, owner_2, id_37, job_6)
-local parked_1 = (q_96.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_88 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_88;
-end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_37); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_130); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_96, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
-if job_6.id then -- lib/deduplication.lua:43
-do
-local value_172 = job_6.deid; -- lib/deduplication.lua:45
-local value_173 = (((displaced_1 ~= id_37) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_96.events) then -- lib/queue.lua:154
-q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_96[trimEvents_1]) then -- lib/queue.lua:120
-q_96[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
+local value_2 = nil;
 repeat
-local key_131 = q_96.events; -- lib/queue.lua:158
-local reply_89 = redis_pcall_1('XADD', key_131, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_172, 'deduplicatedJobId', id_37, 'displacedJobId', value_173); -- lib/notices.lua:25
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_174 = (firstFault_1 or (key_131 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
-firstFault_1 = value_174;
+local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-do
-end;
+value_2 = nil;
 break;
 end;
-do
-end;
+value_2 = reply_1;
 break;
 until true;
+local value_3 = (value_2 == id_1); -- lib/deduplication.lua:124
+if value_3 then
+value_3 = (redis_call_1('PTTL', key_3) == (-1));
 end;
-else
-announce_1(q_96, owner_2, job_6, id_37); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_97, id_38)
-do
-return (redis_call_1('EXISTS', (q_97.base .. (id_38 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_98, id_39, job_7) -- lib/deduplication.lua:60
-local key_132 = (q_98.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_132); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_132; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
-do
-local key_133 = (q_98.base .. id_39); -- lib/deduplication.lua:68
-local reply_90 = redis_pcall_1('HLEN', key_133); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
+if value_3 then
+redis_call_1('DEL', key_3); -- lib/deduplication.lua:125
 end;
 end;
 end;
-if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_98, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_98, key_132, owner_3, id_39, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_98.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_132) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_98.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_132, id_39, job_7); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_7.keepLastIfActive and isRunning_1(q_98, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_98, key_132, owner_3, id_39, job_7); -- lib/deduplication.lua:82
-end;
-else
-if job_7.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_98, owner_3, job_7, id_39); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_132, job_7.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_7.reschedule and lazy_1.delayed.holds(q_98, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_98, owner_3, (job_7.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_99, deid_2, parked_2)
-local jobs_5 = lazy_1.jobs;
-local json_5 = lazy_1.json;
-local numbers_6 = lazy_1.numbers;
-local id_40, name_3, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_5.nextId(q_99, 1)); -- lib/deduplication.lua:105
-do
-local value_175 = (not id_40); -- lib/deduplication.lua:106
-if not value_175 then
-local value_176 = nil;
-repeat
-local key_134 = (q_99.base .. id_40);
-local reply_91 = redis_pcall_1('HLEN', key_134); -- lib/notices.lua:25
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
-do
-local value_177 = (firstFault_1 or (key_134 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
-firstFault_1 = value_177;
-end;
-value_176 = nil;
-break;
-end;
-value_176 = reply_91;
-break;
-until true;
-value_175 = (value_176 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_175 then
-id_40 = counter_1;
-end;
-end;
-local given_3 = json_5.object(opts_3); -- lib/deduplication.lua:109
-local delay_4 = json_5.number(given_3.delay); -- lib/deduplication.lua:110
-local priority_9 = json_5.number(given_3.priority);
-jobs_5.create(q_99, id_40, { ['name'] = (name_3 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_99.base .. ('de:' .. deid_2)), id_40); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_99.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_100, id_41, deid_3) -- lib/deduplication.lua:120
-local key_135 = (q_100.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_100.base .. ('dn:' .. deid_3));
-do
-local value_178 = nil;
-repeat
-local reply_92 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
-do
-local value_179 = (firstFault_1 or (parked_3 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
-firstFault_1 = value_179;
-end;
-value_178 = nil;
-break;
-end;
-value_178 = reply_92;
-break;
-until true;
-if (value_178 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_100, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_180 = nil;
-repeat
-local reply_93 = redis_pcall_1('GET', key_135); -- lib/notices.lua:25
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
-do
-local value_181 = (firstFault_1 or (key_135 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
-firstFault_1 = value_181;
-end;
-value_180 = nil;
-break;
-end;
-value_180 = reply_93;
-break;
-until true;
-local value_182 = (value_180 == id_41); -- lib/deduplication.lua:124
-if value_182 then
-value_182 = (redis_call_1('PTTL', key_135) == (-1));
-end;
-if value_182 then
-redis_call_1('DEL', key_135); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_101, id_42, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_101.base .. ('de:' .. deid_4))) == id_42) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_101.base .. ('de:' .. deid_4)), (q_101.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -4640,301 +2728,109 @@ return deduplication_1; -- lib/deduplication.lua:136
 end;
 end)();
 end;
-if (name_1 == 'removal') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_136) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_136, hashes_3.parts(key_136)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_102, id_43) -- lib/removal.lua:11
-if q_102.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_102, id_43); -- lib/removal.lua:13
-end;
-do
-return ;
-end;
-end;
-removal_1.unlink = function(q_103, id_44, how_1) -- lib/removal.lua:23
-if ((q_103.groups and lazy_1.slots.halts(q_103, id_44)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-local key_137 = (q_103.base .. id_44); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_137, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_103, key_137, parentKey_16); -- lib/removal.lua:32
-else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_137, parentKey_16)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_103, key_137, parentKey_16); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_103, id_44, deid_5); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_103, id_44); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_104, id_45, container_1) -- lib/removal.lua:45
-do
-local value_183 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
-if (not q_104.events) then -- lib/queue.lua:154
-q_104.events = (q_104.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_104[trimEvents_1]) then -- lib/queue.lua:120
-q_104[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_104; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_138 = q_104.events; -- lib/queue.lua:158
-local reply_94 = redis_pcall_1('XADD', key_138, '*', 'event', 'removed', 'jobId', id_45, 'prev', value_183); -- lib/notices.lua:25
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
-do
-local value_184 = (firstFault_1 or (key_138 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
-firstFault_1 = value_184;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_105, id_46, container_2, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_105, id_46, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_105, id_46, container_2); -- lib/removal.lua:54
-removal_1.delete((q_105.base .. id_46)); -- lib/removal.lua:55
-removal_1.announce(q_105, id_46, container_2); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_106, id_47) -- lib/removal.lua:61
-local millis_7 = string.match(id_47, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_13 = (millis_7 and redis_call_1('HMGET', (q_106.base .. id_47), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_9 = nil;
-do
-local value_185 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
-if value_185 then
-do
-local key_139 = (q_106.base .. 'repeat');
-local value_186 = stored_13[1];
-local reply_95 = redis_pcall_1('ZSCORE', key_139, value_186); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-value_185 = reply_95;
-end;
-end;
-score_9 = value_185;
-end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_7))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_6 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_6.object(stored_13[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_6.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_107, id_48, deid_6)
-do
-return (redis_pcall_1('HGET', (q_107.base .. ('dn:' .. deid_6)), 'jid') == id_48); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_108, id_49, deid_7) -- lib/parking.lua:13
-local key_140 = nil;
-key_140 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_187 = nil;
-repeat
-local reply_96 = redis_pcall_1('HSET', key_140, id_49, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
-do
-local value_188 = (firstFault_1 or (key_140 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_188;
-end;
-value_187 = nil;
-break;
-end;
-value_187 = reply_96;
-break;
-until true;
-if (not value_187) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_140, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_140, '2'); -- lib/parking.lua:20
-for i_40 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_108, sample_2[i_40], redis_call_1('HGET', key_140, sample_2[i_40]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_140, sample_2[i_40]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_109, id_50) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_189 = nil;
-value_189 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_189, id_50); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_109, id_50, deid_8)) and (redis_call_1('HGET', (q_109.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_110)
-if (q_110.lastId < q_110.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_110.base .. 'id'), (q_110.lastReserved - q_110.lastId)); -- lib/jobs.lua:9
+local jobs_1 = {  }; -- lib/jobs.lua:5
+local function returnSpareIds_1(q_3)
+if (q_3.lastId < q_3.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_3.base .. 'id'), (q_3.lastReserved - q_3.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_111, expected_1, size_2) -- lib/jobs.lua:15
-if (q_111.lastId == q_111.lastReserved) then -- lib/jobs.lua:16
+jobs_1.nextId = function(q_4, expected_1, size_1) -- lib/jobs.lua:15
+if (q_4.lastId == q_4.lastReserved) then -- lib/jobs.lua:16
 do
-local key_141 = (q_111.base .. 'id'); -- lib/jobs.lua:17
-local value_190 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_97 = redis_pcall_1('INCRBY', key_141, value_190); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_1 = redis_pcall_1('INCRBY', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_111.lastReserved = reply_97; -- lib/jobs.lua:17
+q_4.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_111.lastId = (q_111.lastReserved - expected_1); -- lib/jobs.lua:18
+q_4.lastId = (q_4.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_111[returnSpareIds_1]) then -- lib/queue.lua:120
-q_111[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_4[returnSpareIds_1]) then -- lib/queue.lua:120
+q_4[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_111; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_26 = q_111.lastId; -- lib/jobs.lua:23
-q_111.lastId = (last_26 + (size_2 or 1)); -- lib/jobs.lua:24
+local last_1 = q_4.lastId; -- lib/jobs.lua:23
+q_4.lastId = (last_1 + (size_1 or 1)); -- lib/jobs.lua:24
 do
-return (last_26 + 1); -- lib/jobs.lua:25
+return (last_1 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_51) -- lib/jobs.lua:28
+jobs_1.isAutomaticId = function(id_1) -- lib/jobs.lua:28
 do
-return (string.find(id_51, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_1, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_112, id_52) -- lib/jobs.lua:33
+jobs_1.idAfterMove = function(q_5, id_2) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_52) and string.format('%d', jobs_6.nextId(q_112, 1))) or id_52); -- lib/jobs.lua:34
+return ((jobs_1.isAutomaticId(id_2) and string.format('%d', jobs_1.nextId(q_5, 1))) or id_2); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_142, history_1)
+local function restoreHistory_1(key_3, history_1)
 do
-local values_9 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_22 = 0;
-local n_30 = (#values_9); -- lib/queue.lua:164
-for i_41 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_41 + 999) < n_30) and (i_41 + 999)) or n_30); -- lib/queue.lua:166
-if key_142 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HSET', key_142, unpack(values_9, i_41, last_27))); -- lib/queue.lua:168
+local values_1 = (history_1.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('HSET', unpack(values_9, i_41, last_27))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_191 = sum_22;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_143 = (key_142 .. ':logs'); -- lib/jobs.lua:40
-local values_10 = (history_1.log or {  });
-local sum_23 = 0;
-local n_31 = (#values_10); -- lib/queue.lua:164
-for i_42 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_42 + 999) < n_31) and (i_42 + 999)) or n_31); -- lib/queue.lua:166
-if key_143 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('RPUSH', key_143, unpack(values_10, i_42, last_28))); -- lib/queue.lua:168
+local key_4 = (key_3 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_1.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_23 = (sum_23 + redis_call_1('RPUSH', unpack(values_10, i_42, last_28))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_192 = sum_23;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
+local function linkFields_1(job_1)
+if job_1.deid then -- lib/jobs.lua:45
 do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
+return 'deid', job_1.deid; -- lib/jobs.lua:46
 end;
 else
-if job_8.parentKey then -- lib/jobs.lua:47
+if job_1.parentKey then -- lib/jobs.lua:47
 do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
+return 'parentKey', job_1.parentKey, 'parent', job_1.parent; -- lib/jobs.lua:48
 end;
 else
-if job_8.scheduler then -- lib/jobs.lua:49
+if job_1.scheduler then -- lib/jobs.lua:49
 do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
+return 'rjk', job_1.scheduler; -- lib/jobs.lua:50
 end;
 end;
 end;
@@ -4943,66 +2839,66 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_113, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_113); -- lib/jobs.lua:57
+jobs_1.check = function(q_6, job_2) -- lib/jobs.lua:55
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_6); -- lib/jobs.lua:57
 else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_113); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_6); -- lib/jobs.lua:59
 else
 do
-local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_10 = (q_113.base .. 'wait'); -- lib/ready.lua:33
-if (not q_113.paused) then -- lib/ready.lua:34
-list_9 = wait_10;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_113.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_98 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.readyList = list_9; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_144 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_99 = redis_pcall_1('ZCARD', key_144); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_145 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_100 = redis_pcall_1('STRLEN', key_145); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_113.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -5014,62 +2910,62 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_114, id_53, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_114, job_10); -- lib/jobs.lua:74
-local name_4 = job_10.name; -- lib/jobs.lua:75
-local opts_4 = job_10.opts;
-local delay_5 = job_10.delay;
-local priority_11 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_2 = job_10.timestamp; -- lib/jobs.lua:76
-local due_6 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
+jobs_1.create = function(q_7, id_3, job_3, run_1) -- lib/jobs.lua:73
+jobs_1.check(q_7, job_3); -- lib/jobs.lua:74
+local name_2 = job_3.name; -- lib/jobs.lua:75
+local opts_1 = job_3.opts;
+local delay_1 = job_3.delay;
+local priority_1 = job_3.priority;
+local history_2 = job_3.history;
+local timestamp_1 = job_3.timestamp; -- lib/jobs.lua:76
+local due_1 = job_3.due;
+local hasChildren_1 = job_3.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_3.age)) then -- lib/jobs.lua:77
 do
-local value_193, value_194 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_193, value_194;
+local value_1, value_2 = lazy_1.delayed.times(job_3.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_195 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_195;
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
 end;
-local base_5 = q_114.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
-local front_4 = (job_10.lifo and (not priority_11));
-for i_43 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
+local base_1 = q_7.base; -- lib/jobs.lua:81
+local data_1 = job_3.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_3.lifo and (not priority_1));
+for i_1 = 0, ((run_1 and (run_1.size - 1)) or 0) do -- lib/jobs.lua:83
+if run_1 then -- lib/jobs.lua:84
 do
-local value_196, value_197, value_198 = string.format('%d', (run_3.counter + i_43)), ARGV[(run_3.dataAt + i_43)], i_43; -- lib/jobs.lua:85
-id_53, data_4, run_3.stored = value_196, value_197, value_198;
+local value_1, value_2, value_3 = string.format('%d', (run_1.counter + i_1)), ARGV[(run_1.dataAt + i_1)], i_1; -- lib/jobs.lua:85
+id_3, data_1, run_1.stored = value_1, value_2, value_3;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_53), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_1 .. id_3), 'name', name_2, 'data', data_1, 'opts', opts_1, 'timestamp', timestamp_1, 'delay', (delay_1 or '0'), 'priority', (priority_1 or '0'), linkFields_1(job_3)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_53), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_1 .. id_3), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_199 = id_53;
-if (not q_114.events) then -- lib/queue.lua:154
-q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_3;
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
-q_114[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_146 = q_114.events; -- lib/queue.lua:158
-local reply_101 = redis_pcall_1('XADD', key_146, '*', 'event', 'added', 'jobId', value_199, 'name', name_4); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'added', 'jobId', value_1, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_200 = (firstFault_1 or (key_146 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_200;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -5081,107 +2977,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_114, id_53, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_7, id_3, timestamp_1); -- lib/jobs.lua:94
 else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_114, id_53, (due_6 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_7, id_3, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_54 = id_53;
+local id_4 = id_3;
 do
 do
-if ((rank_4 == 0) and (not q_114.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((rank_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_11 = (q_114.base .. 'wait'); -- lib/ready.lua:33
-if (not q_114.paused) then -- lib/ready.lua:34
-list_10 = wait_11;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_114.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_114.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_11;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_102 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_114.readyList = list_10; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_114.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_147 = (q_114.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_103 = redis_pcall_1('ZCARD', key_147); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_148 = (q_114.base .. 'pc'); -- lib/ready.lua:54
-local reply_104 = redis_pcall_1('STRLEN', key_148); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_114.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_114.readyList, id_54); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_4); -- lib/ready.lua:101
 else
-if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_18 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_201 = q_114.unlisted; -- lib/ready.lua:103
-if not value_201 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_201 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_18 = value_201;
+ids_1 = value_1;
 end;
-ids_18[((#ids_18) + 1)] = id_54; -- lib/ready.lua:104
-q_114.unlisted = ids_18; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_114.base .. 'prioritized'), (rank_4 * 4294967296), id_54); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (rank_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_11 = (q_114.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = rank_4; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_54; -- lib/ready.lua:111
-q_114.unranked = entries_11; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_114[flushAndSignal_1]) then -- lib/queue.lua:120
-q_114[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5193,25 +3089,25 @@ do
 end;
 end;
 do
-if (not q_114.events) then -- lib/queue.lua:154
-q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
-q_114[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_149 = q_114.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_149, '*', 'event', 'waiting', 'jobId', id_54); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_202 = (firstFault_1 or (key_149 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_202;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5233,529 +3129,7 @@ return ;
 end;
 end;
 do
-return jobs_6; -- lib/jobs.lua:103
-end;
-end)();
-end;
-if (name_1 == 'state') then
-table_1[name_1] = (function()
-local backlog_1 = lazy_1.backlog;
-local state_18 = {  }; -- lib/state.lua:5
-state_18.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_18.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_18.isList = function(container_3) -- lib/state.lua:10
-local value_203 = nil;
-do
-local value_204 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_203 = value_204;
-end;
-local value_205 = value_203;
-if not value_205 then
-value_205 = (container_3 == 'active'); -- lib/state.lua:11
-end;
-do
-return value_205;
-end;
-end;
-state_18.isReady = function(container_4) -- lib/state.lua:15
-local value_206 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_206 then
-do
-local value_207 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_207 then
-do
-local value_208 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_207 = value_208;
-end;
-end;
-value_206 = value_207;
-end;
-end;
-do
-return value_206; -- lib/state.lua:16
-end;
-end;
-state_18.isEmpty = function(q_115) -- lib/state.lua:20
-local found_3 = 0;
-for __12, containers_1 in ipairs({ state_18.SETS, state_18.LISTS }) do -- lib/state.lua:22
-for __13, container_5 in ipairs(containers_1) do -- lib/state.lua:23
-found_3 = (found_3 + redis_call_1('EXISTS', (q_115.base .. container_5))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_3 == 0); -- lib/state.lua:27
-end;
-end;
-state_18.setOf = function(q_116, id_55) -- lib/state.lua:31
-do
-if q_116.unlisted then -- lib/ready.lua:70
-do
-local key_150 = q_116.readyList; -- lib/ready.lua:71
-local values_11 = q_116.unlisted;
-local sum_24 = 0;
-local n_32 = (#values_11); -- lib/queue.lua:164
-for i_44 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_44 + 999) < n_32) and (i_44 + 999)) or n_32); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('LPUSH', key_150, unpack(values_11, i_44, last_29))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('LPUSH', unpack(values_11, i_44, last_29))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_209 = sum_24;
-end;
-end;
-q_116.unlisted = false; -- lib/ready.lua:72
-end;
-if q_116.unranked then -- lib/ready.lua:74
-do
-local entries_12 = q_116.unranked; -- lib/ready.lua:75
-local count_10 = ((#entries_12) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_5 = (redis_call_1('INCRBY', (q_116.base .. 'pc'), format_5(count_10)) - count_10); -- lib/ready.lua:61
-for i_45 = 1, count_10 do -- lib/ready.lua:62
-entries_12[((2 * i_45) - 1)] = format_5(((entries_12[((2 * i_45) - 1)] * 4294967296) + ((before_5 + i_45) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_151 = (q_116.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_25 = 0;
-local n_33 = (#entries_12); -- lib/queue.lua:164
-for i_46 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_46 + 999) < n_33) and (i_46 + 999)) or n_33); -- lib/queue.lua:166
-if key_151 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZADD', key_151, unpack(entries_12, i_46, last_30))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('ZADD', unpack(entries_12, i_46, last_30))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_210 = sum_25;
-end;
-end;
-do
-end;
-end;
-q_116.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local found_4 = nil;
-for i_47 = 1, (#state_18.SETS) do -- lib/state.lua:34
-local score_10 = nil;
-do
-local key_152 = (q_116.base .. state_18.SETS[i_47]); -- lib/state.lua:35
-local reply_106 = redis_pcall_1('ZSCORE', key_152, id_55); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
-end;
-score_10 = reply_106;
-end;
-if score_10 then -- lib/state.lua:36
-do
-local value_211 = ((((state_18.SETS[i_47] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_18.SETS[i_47]); -- lib/state.lua:37
-found_4 = value_211;
-end;
-break;
-end;
-end;
-do
-return found_4; -- lib/state.lua:41
-end;
-end;
-local function listOf_1(q_117, id_56, holds_1)
-if ((redis_call_1('EXISTS', (q_117.base .. (id_56 .. ':lock'))) == 1) and holds_1(q_117, (q_117.base .. 'active'), id_56)) then -- lib/state.lua:46
-do
-return 'active'; -- lib/state.lua:47
-end;
-end;
-local value_212 = nil;
-do
-local value_213 = (((holds_1(q_117, (q_117.base .. 'wait'), id_56) and 'wait') or (holds_1(q_117, (q_117.base .. 'paused'), id_56) and 'paused')) or false); -- lib/ready.lua:192
-value_212 = value_213;
-end;
-local value_214 = value_212;
-if not value_214 then
-do
-local value_215 = (holds_1(q_117, (q_117.base .. 'active'), id_56) and 'active'); -- lib/state.lua:49
-value_214 = value_215;
-end;
-end;
-local value_216 = value_214;
-if not value_216 then
-value_216 = 'unknown';
-end;
-do
-return value_216;
-end;
-end;
-state_18.of = function(q_118, id_57) -- lib/state.lua:53
-do
-return (state_18.setOf(q_118, id_57) or listOf_1(q_118, id_57, backlog_1.holds)); -- lib/state.lua:54
-end;
-end;
-state_18.presume = function(q_119, id_58) -- lib/state.lua:58
-do
-return (state_18.setOf(q_119, id_58) or listOf_1(q_119, id_58, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_18.leave = function(q_120, id_59, container_6) -- lib/state.lua:63
-if (container_6 == 'active') then -- lib/state.lua:64
-repeat
-local ids_19 = { id_59 }; -- lib/state.lua:65
-local key_153 = (q_120.base .. 'active'); -- lib/active.lua:131
-local count_11 = (#ids_19);
-local absent_1 = nil;
-if (count_11 == 0) then -- lib/active.lua:132
-do
-end;
-break;
-end;
-local trimmed_1 = nil;
-do
-local value_217 = (count_11 > 3); -- lib/active.lua:135
-if value_217 then
-do
-local tail_1 = nil;
-do
-local value_218 = string.format('%d', (-(#ids_19))); -- lib/active.lua:93
-local reply_107 = redis_pcall_1('LRANGE', key_153, value_218, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_107;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_5 = 0;
-local trimmed_2 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_19[(found_5 + 1)]) then -- lib/active.lua:96
-found_5 = (found_5 + 1); -- lib/active.lua:97
-if ((2 * found_5) > depth_1) then -- lib/active.lua:98
-do
-local value_219, value_220 = found_5, depth_1;
-trimmed_2, cut_1 = value_219, value_220;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_153, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_2) then -- lib/active.lua:106
-local newest_2 = trimmed_2;
-for i_48 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_48] == ids_19[newest_2]) then -- lib/active.lua:110
-newest_2 = (newest_2 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_153, tail_1[i_48]); -- lib/active.lua:113
-end;
-end;
-end;
-value_217 = trimmed_2;
-end;
-end;
-local value_221 = value_217;
-if not value_221 then
-value_221 = 0;
-end;
-trimmed_1 = value_221;
-end;
-for i_49 = (trimmed_1 + 1), count_11 do -- lib/active.lua:136
-do
-local value_222 = nil;
-do
-local value_223 = ids_19[i_49]; -- lib/active.lua:137
-local reply_108 = redis_pcall_1('LREM', key_153, '-1', value_223); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-value_222 = reply_108;
-end;
-if (value_222 == 0) then -- lib/active.lua:137
-do
-local value_224 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_224;
-end;
-absent_1[ids_19[i_49]] = true; -- lib/active.lua:139
-end;
-end;
-end;
-q_120.isActiveSound = true; -- lib/active.lua:142
-do
-local values_12 = nil;
-do
-local value_225 = nil;
-do
-local locks_1 = {  }; -- lib/active.lua:121
-for i_50 = 1, (#ids_19) do -- lib/active.lua:122
-locks_1[i_50] = (q_120.base .. (ids_19[i_50] .. ':lock')); -- lib/active.lua:123
-end;
-value_225 = locks_1;
-end;
-values_12 = value_225;
-end;
-local sum_26 = 0;
-local n_34 = (#values_12); -- lib/queue.lua:164
-for i_51 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_51 + 999) < n_34) and (i_51 + 999)) or n_34); -- lib/queue.lua:166
-sum_26 = (sum_26 + redis_call_1('DEL', unpack(values_12, i_51, last_31))); -- lib/queue.lua:170
-end;
-do
-local value_226 = sum_26;
-end;
-end;
-notices_optional_1('SREM', (q_120.base .. 'stalled'), unpack(ids_19)); -- lib/active.lua:144
-do
-local value_227 = absent_1;
-end;
-break;
-until true;
-else
-do
-local value_228 = nil;
-do
-local value_229 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_228 = value_229;
-end;
-if value_228 then -- lib/state.lua:66
-backlog_1.remove(q_120, (q_120.base .. container_6), id_59); -- lib/state.lua:67
-else
-if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_120, id_59); -- lib/state.lua:69
-redis_call_1('ZREM', (q_120.base .. 'delayed'), id_59); -- lib/state.lua:70
-else
-if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_120.base .. container_6), id_59); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-state_18.refusal = function(q_121, id_60, container_7) -- lib/state.lua:77
-do
-local value_230 = nil;
-do
-local key_154 = (q_121.base .. id_60); -- lib/state.lua:78
-do
-local value_231 = ((redis_pcall_1('HEXISTS', key_154, 'data') == 1) and (redis_call_1('HEXISTS', key_154, 'timestamp') == 1)); -- lib/queue.lua:103
-value_230 = value_231;
-end;
-end;
-if (not value_230) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_7 or state_18.of(q_121, id_60)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_18; -- lib/state.lua:84
-end;
-end)();
-end;
-if (name_1 == 'backlog') then
-table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
-local work_1 = 0;
-local nearby_1 = nil;
-local function timestamp_3(q_122, id_61)
-local stored_14 = redis_pcall_1('HGET', (q_122.base .. id_61), 'timestamp'); -- lib/backlog.lua:23
-do
-return (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_123, key_155, index_1, id_62)
-local other_1 = redis_call_1('LINDEX', key_155, index_1); -- lib/backlog.lua:29
-if (tonumber(id_62) and tonumber(other_1)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_1) > tonumber(id_62)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_3(q_123, other_1) > timestamp_3(q_123, id_62)); -- lib/backlog.lua:33
-end;
-end;
-local function purge_1()
-if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
-end;
-nearby_1 = nil;
-do
-return ;
-end;
-end;
-local function readNearby_1(key_156, length_1, from_4, to_3)
-local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_20 = redis_call_1('LRANGE', key_156, first_8, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_52 = 1, (#ids_20) do -- lib/backlog.lua:51
-places_1[ids_20[i_52]] = (((first_8 + i_52) - 1) - length_1); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_156, ['first'] = (first_8 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_20))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_63)
-local place_1 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_63)) then -- lib/backlog.lua:60
-do
-return place_1; -- lib/backlog.lua:61
-end;
-end;
-do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_63) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-end;
-end;
-local function bisect_1(q_124, key_157, length_2, id_64)
-local newer_1 = 0;
-local older_1 = (length_2 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_124, key_157, middle_1, id_64) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_157, length_2, newer_1, (older_1 + ((tonumber(id_64) and 0) or 300))); -- lib/backlog.lua:78
-do
-return ;
-end;
-end;
-local function search_1(q_125, key_158, length_3, id_65)
-local fromBack_2 = (not isNewer_1(q_125, key_158, math.floor((length_3 / 2)), id_65)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_158, id_65, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_232 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_232;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_158, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
-end;
-do
-return ;
-end;
-end;
-backlog_2.expect = function(key_159, place_2, span_1) -- lib/backlog.lua:92
-local length_4 = nil;
-do
-local reply_109 = redis_pcall_1('LLEN', key_159); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-length_4 = reply_109;
-end;
-if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_159, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_66) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_66)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_126, key_160, id_67) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_160)) and placeNearby_1(id_67)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_5 = nil;
-do
-local reply_110 = redis_pcall_1('LLEN', key_160); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_110;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_160, id_67)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_160); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_126, key_160, length_5, id_67); -- lib/backlog.lua:121
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_67))) then -- lib/backlog.lua:123
-search_1(q_126, key_160, length_5, id_67); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_67); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__14, key_161, id_68) -- lib/backlog.lua:130
-local length_6 = nil;
-do
-local reply_111 = redis_pcall_1('LLEN', key_161); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_161 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_111;
-end;
-do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_161, id_68))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_127, key_162, id_69) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_162)) and placeNearby_1(id_69)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_162, place_3, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_127[purge_1]) then -- lib/queue.lua:120
-q_127[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_127; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_162, '-1', id_69); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_163, indexes_1) -- lib/backlog.lua:148
-for i_53 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_163, indexes_1[i_53], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_163, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
-end;
-do
-return ;
-end;
-end;
-do
-return backlog_2; -- lib/backlog.lua:157
+return jobs_1; -- lib/jobs.lua:103
 end;
 end)();
 end;
@@ -5767,189 +3141,189 @@ local intervalMs_1, maxStalls_1, continuing_1, groupRules_1 = nil;
 do
 cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
 do
-local value_233, value_234, value_235, value_236 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-intervalMs_1, maxStalls_1, continuing_1, groupRules_1 = value_233, value_234, value_235, value_236;
+local value_1, value_2, value_3, value_4 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+intervalMs_1, maxStalls_1, continuing_1, groupRules_1 = value_1, value_2, value_3, value_4;
 end;
 end;
-local completedAge_2, failedAge_2 = nil;
+local completedAge_1, failedAge_1 = nil;
 do
 cursor_1 = (cursor_1 + 2); -- lib/call.lua:16
 do
-local value_237, value_238 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
-completedAge_2, failedAge_2 = value_237, value_238;
+local value_1, value_2 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
+completedAge_1, failedAge_1 = value_1, value_2;
 end;
 end;
-local function recover_1(q_128, id_70)
-local key_164 = (q_128.base .. id_70); -- scripts/stalls.lua:26
-if (redis_pcall_1('HEXISTS', key_164, 'data') ~= 1) then -- scripts/stalls.lua:27
+local function recover_1(q_3, id_1)
+local key_3 = (q_3.base .. id_1); -- scripts/stalls.lua:26
+if (redis_pcall_1('HEXISTS', key_3, 'data') ~= 1) then -- scripts/stalls.lua:27
 do
 return 'vanished'; -- scripts/stalls.lua:28
 end;
 end;
-local stalls_1 = (tonumber((string.match((redis_call_1('HGET', key_164, 'stc') or ''), '^%d+') or '0')) + 1); -- scripts/stalls.lua:30
+local stalls_1 = (tonumber((string.match((redis_call_1('HGET', key_3, 'stc') or ''), '^%d+') or '0')) + 1); -- scripts/stalls.lua:30
 local fails_1 = nil;
 do
-local value_239 = (stalls_1 > tonumber(maxStalls_1)); -- scripts/stalls.lua:31
-if value_239 then
-local value_240 = nil;
+local value_1 = (stalls_1 > tonumber(maxStalls_1)); -- scripts/stalls.lua:31
+if value_1 then
+local value_2 = nil;
 do
-local scheduler_1 = redis_call_1('HGET', key_164, 'rjk'); -- scripts/stalls.lua:20
+local scheduler_1 = redis_call_1('HGET', key_3, 'rjk'); -- scripts/stalls.lua:20
 do
-local value_241 = (scheduler_1 and (redis_call_1('ZSCORE', (q_128.base .. 'repeat'), scheduler_1) or (redis_call_1('EXISTS', (q_128.base .. ('repeat:' .. scheduler_1))) == 1))); -- scripts/stalls.lua:21
-value_240 = value_241;
+local value_3 = (scheduler_1 and (redis_call_1('ZSCORE', (q_3.base .. 'repeat'), scheduler_1) or (redis_call_1('EXISTS', (q_3.base .. ('repeat:' .. scheduler_1))) == 1))); -- scripts/stalls.lua:21
+value_2 = value_3;
 end;
 end;
-value_239 = (not value_240); -- scripts/stalls.lua:31
+value_1 = (not value_2); -- scripts/stalls.lua:31
 end;
-fails_1 = value_239;
+fails_1 = value_1;
 end;
 do
 do
-if ((0 == 0) and (not q_128.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
+if ((0 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_12 = (q_128.base .. 'wait'); -- lib/ready.lua:33
-if (not q_128.paused) then -- lib/ready.lua:34
-list_11 = wait_12;
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_11 = (q_128.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_128.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_12;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_11 = paused_11;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_112 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_128.readyList = list_11; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_165 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_113 = redis_pcall_1('ZCARD', key_165); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_166 = (q_128.base .. 'pc'); -- lib/ready.lua:54
-local reply_114 = redis_pcall_1('STRLEN', key_166); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_128.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_128.base .. id_70), 'readyAt', clock_text_1, 'stc', stalls_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_3.base .. id_1), 'readyAt', clock_text_1, 'stc', stalls_1); -- lib/ready.lua:131
 do
 do
 do
-if ((0 == 0) and (not q_128.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
+if ((0 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_13 = (q_128.base .. 'wait'); -- lib/ready.lua:33
-if (not q_128.paused) then -- lib/ready.lua:34
-list_12 = wait_13;
+local wait_1 = (q_3.base .. 'wait'); -- lib/ready.lua:33
+if (not q_3.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_12 = (q_128.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
+local paused_1 = (q_3.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_128.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_13;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_3.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_12 = paused_12;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_115 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_128.readyList = list_12; -- lib/ready.lua:51
+q_3.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_167 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_116 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_168 = (q_128.base .. 'pc'); -- lib/ready.lua:54
-local reply_117 = redis_pcall_1('STRLEN', key_168); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_128.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_3.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_128.readyList, id_70); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_21 = nil;
+local ids_1 = nil;
 do
-local value_242 = q_128.unlisted; -- lib/ready.lua:103
-if not value_242 then
+local value_1 = q_3.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_242 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_21 = value_242;
+ids_1 = value_1;
 end;
-ids_21[((#ids_21) + 1)] = id_70; -- lib/ready.lua:104
-q_128.unlisted = ids_21; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_128.base .. 'prioritized'), (0 * 4294967296), id_70); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_3.base .. 'prioritized'), (0 * 4294967296), id_1); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_128[flushAndSignal_1]) then -- lib/queue.lua:120
-q_128[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_3[flushAndSignal_1]) then -- lib/queue.lua:120
+q_3[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5961,25 +3335,25 @@ do
 end;
 end;
 do
-if (not q_128.events) then -- lib/queue.lua:154
-q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
-q_128[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_169 = q_128.events; -- lib/queue.lua:158
-local reply_118 = redis_pcall_1('XADD', key_169, '*', 'event', 'waiting', 'jobId', id_70, 'prev', 'active'); -- lib/notices.lua:25
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_1, 'prev', 'active'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_243 = (firstFault_1 or (key_169 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
-firstFault_1 = value_243;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5997,28 +3371,28 @@ do
 end;
 end;
 if fails_1 then -- scripts/stalls.lua:33
-redis_call_1('HSETNX', key_164, 'defa', 'job stalled more than allowable limit'); -- scripts/stalls.lua:34
+redis_call_1('HSETNX', key_3, 'defa', 'job stalled more than allowable limit'); -- scripts/stalls.lua:34
 end;
 do
-if (not q_128.events) then -- lib/queue.lua:154
-q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
-q_128[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_170 = q_128.events; -- lib/queue.lua:158
-local reply_119 = redis_pcall_1('XADD', key_170, '*', 'event', 'stalled', 'jobId', id_70); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
+local key_4 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'stalled', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_244 = (firstFault_1 or (key_170 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_244;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -6034,175 +3408,175 @@ return 'stalled'; -- scripts/stalls.lua:37
 end;
 end;
 do
-local function body_1(q_129)
-local reply_120 = { 'done', '' }; -- scripts/stalls.lua:59
-local suspects_1 = (q_129.base .. 'stalled');
+local function body_1(q_4)
+local reply_1 = { 'done', '' }; -- scripts/stalls.lua:59
+local suspects_1 = (q_4.base .. 'stalled');
 if (groupRules_1 ~= '') then -- scripts/stalls.lua:60
-lazy_1.groups.declare(q_129, groupRules_1, lazy_1.numbers.format((3 * intervalMs_1))); -- scripts/stalls.lua:61
+lazy_1.groups.declare(q_4, groupRules_1, lazy_1.numbers.format((3 * intervalMs_1))); -- scripts/stalls.lua:61
 end;
-if ((continuing_1 ~= '1') and (not redis_call_1('SET', (q_129.base .. 'stalled-check'), clock_text_1, 'PX', intervalMs_1, 'NX'))) then -- scripts/stalls.lua:63
+if ((continuing_1 ~= '1') and (not redis_call_1('SET', (q_4.base .. 'stalled-check'), clock_text_1, 'PX', intervalMs_1, 'NX'))) then -- scripts/stalls.lua:63
 do
-local key_171 = (q_129.base .. 'stalled-check'); -- scripts/stalls.lua:65
-local reply_121 = redis_pcall_1('STRLEN', key_171); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return reply_120; -- scripts/stalls.lua:66
-end;
-end;
-do
-local key_172 = (q_129.base .. 'active'); -- scripts/stalls.lua:68
-local reply_122 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'stalled-check'); -- scripts/stalls.lua:65
+local reply_2 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-for __15, id_71 in ipairs((queue_probe_1('SPOP', suspects_1, 200) or {  })) do -- scripts/stalls.lua:69
+do
+return reply_1; -- scripts/stalls.lua:66
+end;
+end;
+do
+local key_3 = (q_4.base .. 'active'); -- scripts/stalls.lua:68
+local reply_2 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+for __1, id_2 in ipairs((queue_probe_1('SPOP', suspects_1, 200) or {  })) do -- scripts/stalls.lua:69
 local hasStalled_1 = nil;
 do
-local value_245 = nil;
+local value_1 = nil;
 repeat
-local key_173 = (q_129.base .. (id_71 .. ':lock')); -- scripts/stalls.lua:70
-local reply_123 = redis_pcall_1('GET', key_173); -- lib/notices.lua:25
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
+local key_3 = (q_4.base .. (id_2 .. ':lock')); -- scripts/stalls.lua:70
+local reply_2 = redis_pcall_1('GET', key_3); -- lib/notices.lua:25
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
 do
-local value_246 = (firstFault_1 or (key_173 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
-firstFault_1 = value_246;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_245 = nil;
+value_1 = nil;
 break;
 end;
-value_245 = reply_123;
+value_1 = reply_2;
 break;
 until true;
-local value_247 = (value_245 == false); -- scripts/stalls.lua:70
-if value_247 then
-local value_248 = nil;
+local value_2 = (value_1 == false); -- scripts/stalls.lua:70
+if value_2 then
+local value_3 = nil;
 repeat
-local ids_22 = { id_71 };
-local key_174 = (q_129.base .. 'active'); -- lib/active.lua:131
-local count_12 = (#ids_22);
-local absent_2 = nil;
-if (count_12 == 0) then -- lib/active.lua:132
-value_248 = nil;
+local ids_1 = { id_2 };
+local key_3 = (q_4.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_1);
+local absent_1 = nil;
+if (count_1 == 0) then -- lib/active.lua:132
+value_3 = nil;
 break;
 end;
-local trimmed_3 = nil;
+local trimmed_1 = nil;
 do
-local value_249 = (count_12 > 3); -- lib/active.lua:135
-if value_249 then
+local value_4 = (count_1 > 3); -- lib/active.lua:135
+if value_4 then
 do
-local tail_2 = nil;
+local tail_1 = nil;
 do
-local value_250 = string.format('%d', (-(#ids_22))); -- lib/active.lua:93
-local reply_124 = redis_pcall_1('LRANGE', key_174, value_250, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local value_5 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_2 = redis_pcall_1('LRANGE', key_3, value_5, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
 end;
-tail_2 = reply_124;
+tail_1 = reply_2;
 end;
-local size_4 = (#tail_2); -- lib/active.lua:94
-local found_6 = 0;
-local trimmed_4 = 0;
-local cut_2 = 0;
-for depth_2 = 1, size_4 do -- lib/active.lua:95
-if (tail_2[((size_4 + 1) - depth_2)] == ids_22[(found_6 + 1)]) then -- lib/active.lua:96
-found_6 = (found_6 + 1); -- lib/active.lua:97
-if ((2 * found_6) > depth_2) then -- lib/active.lua:98
+local size_1 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_2 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_251, value_252 = found_6, depth_2;
-trimmed_4, cut_2 = value_251, value_252;
+local value_5, value_6 = found_1, depth_1;
+trimmed_2, cut_1 = value_5, value_6;
 end;
 end;
 end;
 end;
-if (cut_2 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_174, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:104
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_3, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
-if (cut_2 > trimmed_4) then -- lib/active.lua:106
-local newest_3 = trimmed_4;
-for i_54 = ((size_4 - cut_2) + 1), size_4 do -- lib/active.lua:109
-if (tail_2[i_54] == ids_22[newest_3]) then -- lib/active.lua:110
-newest_3 = (newest_3 - 1); -- lib/active.lua:111
+if (cut_1 > trimmed_2) then -- lib/active.lua:106
+local newest_1 = trimmed_2;
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_174, tail_2[i_54]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_3, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
-value_249 = trimmed_4;
+value_4 = trimmed_2;
 end;
 end;
-local value_253 = value_249;
-if not value_253 then
-value_253 = 0;
+local value_5 = value_4;
+if not value_5 then
+value_5 = 0;
 end;
-trimmed_3 = value_253;
+trimmed_1 = value_5;
 end;
-for i_55 = (trimmed_3 + 1), count_12 do -- lib/active.lua:136
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_254 = nil;
+local value_4 = nil;
 do
-local value_255 = ids_22[i_55]; -- lib/active.lua:137
-local reply_125 = redis_pcall_1('LREM', key_174, '-1', value_255); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local value_5 = ids_1[i_1]; -- lib/active.lua:137
+local reply_2 = redis_pcall_1('LREM', key_3, '-1', value_5); -- lib/queue.lua:94
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
 end;
-value_254 = reply_125;
+value_4 = reply_2;
 end;
-if (value_254 == 0) then -- lib/active.lua:137
+if (value_4 == 0) then -- lib/active.lua:137
 do
-local value_256 = (absent_2 or {  }); -- lib/active.lua:138
-absent_2 = value_256;
+local value_5 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_5;
 end;
-absent_2[ids_22[i_55]] = true; -- lib/active.lua:139
+absent_1[ids_1[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_129.isActiveSound = true; -- lib/active.lua:142
+q_4.isActiveSound = true; -- lib/active.lua:142
 do
-local values_13 = nil;
+local values_1 = nil;
 do
-local value_257 = nil;
+local value_4 = nil;
 do
-local locks_2 = {  }; -- lib/active.lua:121
-for i_56 = 1, (#ids_22) do -- lib/active.lua:122
-locks_2[i_56] = (q_129.base .. (ids_22[i_56] .. ':lock')); -- lib/active.lua:123
+local locks_1 = {  }; -- lib/active.lua:121
+for i_2 = 1, (#ids_1) do -- lib/active.lua:122
+locks_1[i_2] = (q_4.base .. (ids_1[i_2] .. ':lock')); -- lib/active.lua:123
 end;
-value_257 = locks_2;
+value_4 = locks_1;
 end;
-values_13 = value_257;
+values_1 = value_4;
 end;
-local sum_27 = 0;
-local n_35 = (#values_13); -- lib/queue.lua:164
-for i_57 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_57 + 999) < n_35) and (i_57 + 999)) or n_35); -- lib/queue.lua:166
-sum_27 = (sum_27 + redis_call_1('DEL', unpack(values_13, i_57, last_32))); -- lib/queue.lua:170
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_258 = sum_27;
+local value_4 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_129.base .. 'stalled'), unpack(ids_22)); -- lib/active.lua:144
-value_248 = absent_2;
+notices_optional_1('SREM', (q_4.base .. 'stalled'), unpack(ids_1)); -- lib/active.lua:144
+value_3 = absent_1;
 break;
 until true;
-value_247 = (not value_248); -- scripts/stalls.lua:70
+value_2 = (not value_3); -- scripts/stalls.lua:70
 end;
-hasStalled_1 = value_247;
+hasStalled_1 = value_2;
 end;
-if (hasStalled_1 and (string.sub(id_71, 1, 2) ~= '0:')) then -- scripts/stalls.lua:72
-local done_7, outcome_2 = pcall_1(recover_1, q_129, id_71); -- scripts/stalls.lua:73
-if done_7 then -- scripts/stalls.lua:74
+if (hasStalled_1 and (string.sub(id_2, 1, 2) ~= '0:')) then -- scripts/stalls.lua:72
+local done_1, outcome_1 = pcall_1(recover_1, q_4, id_2); -- scripts/stalls.lua:73
+if done_1 then -- scripts/stalls.lua:74
 do
-local values_14 = { id_71, outcome_2 }; -- scripts/stalls.lua:75
-for i_58 = 1, (#values_14) do -- lib/call.lua:36
-reply_120[((#reply_120) + 1)] = values_14[i_58]; -- lib/call.lua:37
+local values_1 = { id_2, outcome_1 }; -- scripts/stalls.lua:75
+for i_1 = 1, (#values_1) do -- lib/call.lua:36
+reply_1[((#reply_1) + 1)] = values_1[i_1]; -- lib/call.lua:37
 end;
 do
 end;
@@ -6210,219 +3584,219 @@ end;
 else
 do
 do
-local value_259 = firstFault_1;
-if not value_259 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_16 = (((type_1(outcome_2) == 'table') and outcome_2.err) or outcome_2); -- lib/notices.lua:9
-text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_259 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(outcome_1) == 'table') and outcome_1.err) or outcome_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_259;
-end;
-do
-end;
-end;
-do
-redis_call_1('RPUSH', (q_129.base .. 'active'), id_71); -- lib/active.lua:150
-do
-end;
-end;
-end;
-end;
-end;
-do
-local value_260 = (redis_call_1('EXISTS', suspects_1) == 1); -- scripts/stalls.lua:82
-if not value_260 then
-local value_261 = completedAge_2;
-if value_261 then
-do
-local done_8, moreOrError_1 = pcall_1(lazy_1.ageing.trim, q_129, completedAge_2, failedAge_2); -- scripts/stalls.lua:51
-if (not done_8) then -- scripts/stalls.lua:52
-do
-do
-local value_262 = firstFault_1;
-if not value_262 then
-do
-local text_17 = (((type_1(moreOrError_1) == 'table') and moreOrError_1.err) or moreOrError_1); -- lib/notices.lua:9
-text_17 = string.gsub(text_17, '^:', 'user_script:'); -- lib/notices.lua:10
-value_262 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_262;
+firstFault_1 = value_1;
 end;
 do
 end;
 end;
+do
+redis_call_1('RPUSH', (q_4.base .. 'active'), id_2); -- lib/active.lua:150
+do
+end;
+end;
+end;
+end;
 end;
 do
-local value_263 = (done_8 and moreOrError_1); -- scripts/stalls.lua:55
-value_261 = value_263;
+local value_1 = (redis_call_1('EXISTS', suspects_1) == 1); -- scripts/stalls.lua:82
+if not value_1 then
+local value_2 = completedAge_1;
+if value_2 then
+do
+local done_1, moreOrError_1 = pcall_1(lazy_1.ageing.trim, q_4, completedAge_1, failedAge_1); -- scripts/stalls.lua:51
+if (not done_1) then -- scripts/stalls.lua:52
+do
+do
+local value_3 = firstFault_1;
+if not value_3 then
+do
+local text_1 = (((type_1(moreOrError_1) == 'table') and moreOrError_1.err) or moreOrError_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_3 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_3;
+end;
+do
 end;
 end;
 end;
-value_260 = value_261;
+do
+local value_3 = (done_1 and moreOrError_1); -- scripts/stalls.lua:55
+value_2 = value_3;
 end;
-if value_260 then -- scripts/stalls.lua:82
-reply_120[1] = 'more'; -- scripts/stalls.lua:83
+end;
+end;
+value_1 = value_2;
+end;
+if value_1 then -- scripts/stalls.lua:82
+reply_1[1] = 'more'; -- scripts/stalls.lua:83
 else
 repeat
-if (q_129.groups and lazy_1.groups.isServed(q_129)) then -- scripts/stalls.lua:42
-reply_120[2] = 'tend'; -- scripts/stalls.lua:85
+if (q_4.groups and lazy_1.groups.isServed(q_4)) then -- scripts/stalls.lua:42
+reply_1[2] = 'tend'; -- scripts/stalls.lua:85
 break;
 end;
-local filed_4 = nil;
+local filed_1 = nil;
 repeat
-local key_175 = (q_129.base .. 'delayed'); -- scripts/stalls.lua:45
-local reply_126 = redis_pcall_1('ZCOUNT', key_175, '1e21', '+inf'); -- lib/notices.lua:25
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
+local key_3 = (q_4.base .. 'delayed'); -- scripts/stalls.lua:45
+local reply_2 = redis_pcall_1('ZCOUNT', key_3, '1e21', '+inf'); -- lib/notices.lua:25
+if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/notices.lua:26
 do
-local value_264 = (firstFault_1 or (key_175 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_264;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_2.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-filed_4 = nil;
+filed_1 = nil;
 break;
 end;
-filed_4 = reply_126;
-break;
-until true;
-do
-local value_265 = (((q_129.groups or (filed_4 and (filed_4 > 0))) and 'off') or ''); -- scripts/stalls.lua:46
-reply_120[2] = value_265; -- scripts/stalls.lua:85
-end;
+filed_1 = reply_2;
 break;
 until true;
 do
-local values_15 = redis_call_1('LRANGE', (q_129.base .. 'active'), '0', '-1'); -- scripts/stalls.lua:86
-local sum_28 = 0;
-local n_36 = (#values_15); -- lib/queue.lua:164
-for i_59 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_59 + 999) < n_36) and (i_59 + 999)) or n_36); -- lib/queue.lua:166
+local value_2 = (((q_4.groups or (filed_1 and (filed_1 > 0))) and 'off') or ''); -- scripts/stalls.lua:46
+reply_1[2] = value_2; -- scripts/stalls.lua:85
+end;
+break;
+until true;
+do
+local values_1 = redis_call_1('LRANGE', (q_4.base .. 'active'), '0', '-1'); -- scripts/stalls.lua:86
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
 if suspects_1 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('SADD', suspects_1, unpack(values_15, i_59, last_33))); -- lib/queue.lua:168
+sum_1 = (sum_1 + redis_call_1('SADD', suspects_1, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('SADD', unpack(values_15, i_59, last_33))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('SADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_266 = sum_28;
+local value_2 = sum_1;
 end;
 end;
 end;
 end;
 do
-return reply_120; -- scripts/stalls.lua:88
+return reply_1; -- scripts/stalls.lua:88
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_34 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_34) == 'string') and (last_34 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_34, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/stalls.lua:58
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_34, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/stalls.lua:58
 end;
 break;
 end;
-local q_130, fault_6 = nil;
+local q_5, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_131 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_131) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_6 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_6) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_267, value_268 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_130, fault_6 = value_267, value_268;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_269 = meta_5[1]; -- lib/queue.lua:30
-local value_270 = meta_5[2]; -- lib/queue.lua:31
-local value_271 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_18 = meta_5[3]; -- lib/queue.lua:32
-local n_37 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_272 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
-value_271 = value_272;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_273 = nil;
+local value_4 = nil;
 do
-local text_19 = meta_5[4]; -- lib/queue.lua:33
-local n_38 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_274 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
-value_273 = value_274;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_275 = meta_5[5]; -- lib/queue.lua:34
-local value_276 = meta_5[6]; -- lib/queue.lua:35
-q_131 = { ['base'] = base_6, ['paused'] = value_269, ['eventCap'] = value_270, ['concurrency'] = value_271, ['rateMax'] = value_273, ['awaitedFrom'] = value_275, ['groups'] = value_276, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_6 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_131; -- lib/queue.lua:78
+opened_1[base_1] = q_6; -- lib/queue.lua:78
 end;
 do
-local value_277, value_278 = q_131;
-q_130, fault_6 = value_277, value_278;
+local value_1, value_2 = q_6;
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_130) then -- lib/call.lua:61
+if (not q_5) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/stalls.lua:58
+return { 'error', fault_1 }; -- scripts/stalls.lua:58
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_127, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_9, reply_128 = pcall_1(body_1, q_130); -- lib/call.lua:76
-local value_279 = (done_9 and reply_128); -- lib/call.lua:77
-if not value_279 then
+local done_1, reply_2 = pcall_1(body_1, q_5); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_20 = (((type_1(reply_128) == 'table') and reply_128.err) or reply_128); -- lib/notices.lua:9
-text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_279 = { 'error', (string.gsub(text_20, 'user_script:', ('user_script(' .. ('stalls' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_280, value_281 = value_279;
-reply_127, answer_2 = value_280, value_281;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('stalls' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_60 = 1;
-while pending_1[i_60] do -- lib/queue.lua:129
-pending_1[i_60](pending_1[(i_60 + 1)]); -- lib/queue.lua:130
-i_60 = (i_60 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_127))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_127; -- scripts/stalls.lua:58
+return reply_1; -- scripts/stalls.lua:58
 end;
 break;
 end;
 local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_61 = 1, (#reply_127) do -- lib/notices.lua:39
-whole_1[(i_61 + 3)] = reply_127[i_61]; -- lib/notices.lua:40
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/stalls.lua:58

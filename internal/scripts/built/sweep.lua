@@ -4,7 +4,6 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
 local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
@@ -25,12 +24,12 @@ end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
 local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_2; -- lib/queue.lua:98
+return reply_1; -- lib/queue.lua:98
 end;
 end;
 local function trimEvents_1(q_1)
@@ -39,18 +38,18 @@ do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
 local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,21 +67,6 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local cursor_1 = 2;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
@@ -91,20 +75,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_3 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -115,23 +99,23 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_1 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_1) - 1)] = format_1(((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_3 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_5 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -143,41 +127,41 @@ do
 end;
 end;
 do
-local value_6 = q_2.paused; -- lib/ready.lua:82
-if not value_6 then
-local value_7 = q_2.concurrency;
-if value_7 then
-local value_8 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_9;
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_8 = nil;
+value_3 = nil;
 break;
 end;
-value_8 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_10 = value_8;
-if not value_10 then
-value_10 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_7 = (value_10 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_6 = value_7;
+value_1 = value_2;
 end;
-if (not value_6) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_3 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_3, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_11;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -198,43 +182,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_1)
-local done_1, value_12 = pcall_1(cjson.decode, text_1); -- lib/groupkeys.lua:9
+local done_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/groupkeys.lua:9
 if (not done_1) then -- lib/groupkeys.lua:10
 do
-local value_13, value_14 = pcall_1(cjson.decode, (string.gsub(text_1, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_1, value_12 = value_13, value_14;
+local value_2, value_3 = pcall_1(cjson.decode, (string.gsub(text_1, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_1, value_1 = value_2, value_3;
 end;
 end;
 do
-return (done_1 and value_12); -- lib/groupkeys.lua:14
+return (done_1 and value_1); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_15, path_1)
-local found_1 = value_15;
-for i_5 = 1, (#path_1) do -- lib/groupkeys.lua:19
+local function follow_1(value_1, path_1)
+local found_1 = value_1;
+for i_1 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_16 = ((type_1(found_1) == 'table') and found_1[path_1[i_5]]); -- lib/groupkeys.lua:20
-found_1 = value_16;
+local value_2 = ((type_1(found_1) == 'table') and found_1[path_1[i_1]]); -- lib/groupkeys.lua:20
+found_1 = value_2;
 end;
 end;
 do
 return found_1; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_17)
-if ((type_1(value_17) == 'string') and ((#value_17) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_2)
+if ((type_1(value_2) == 'string') and ((#value_2) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_17)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_2)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_17) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_2) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_17 ~= '') and value_17) or nil); -- lib/groupkeys.lua:30
+return (((value_2 ~= '') and value_2) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_17) == 'number') and ((value_17 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_2) == 'number') and ((value_2 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_17); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_2); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -281,15 +265,15 @@ end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_1 = {  }; -- lib/json.lua:2
-json_1.object = function(text_2) -- lib/json.lua:5
-local ok_1, value_18 = pcall_1(cjson.decode, text_2); -- lib/json.lua:6
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_18) == 'table')) and value_18) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
-json_1.number = function(value_19) -- lib/json.lua:10
+json_1.number = function(value_1) -- lib/json.lua:10
 do
-return (((type_1(value_19) == 'number') and value_19) or 0); -- lib/json.lua:11
+return (((type_1(value_1) == 'number') and value_1) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -314,394 +298,31 @@ do
 return (score_1 and (math.abs(((score_1 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
 end;
 end;
-lines_1.rankOf = function(rules_3, priority_1, opts_2, timestamp_1) -- lib/lines.lua:31
-if rules_3.ordered then -- lib/lines.lua:32
+lines_1.leave = function(q_3, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_3.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_20 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_1 == '0') then -- lib/ready.lua:137
-value_20 = 0;
+local key_3 = groups_1.lineOf(q_3, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_3, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
-do
-local value_21 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
-value_20 = value_21;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_20 ~= 0) then -- lib/lines.lua:34
-local value_22 = numbers_1.format; -- lib/lines.lua:35
-repeat
-if (priority_1 == '0') then -- lib/ready.lua:137
-do
-return value_22(0); -- lib/lines.lua:35
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-break;
-end;
-local priority_3 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
-do
-return value_22(((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
-else
-if (opts_2 and string.find(opts_2, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_3, group_1, entries_2) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_3, group_1.key), unpack(entries_2)); -- lib/lines.lua:44
-group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_4, id_1)
-local key_9 = (q_4.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_23 = nil;
-repeat
-local reply_6 = redis_pcall_1('HINCRBY', key_9, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
-do
-local value_24 = (firstFault_1 or (key_9 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_24;
-end;
-value_23 = nil;
-break;
-end;
-value_23 = reply_6;
-break;
-until true;
-if value_23 then -- lib/lines.lua:50
-redis_call_1('HSET', key_9, 'id', id_1); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_9, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-return ;
-end;
-end;
-local function classify_1(q_5, id_2, newTicket_1)
-local jobKey_2 = (q_5.base .. id_2); -- lib/lines.lua:58
-local rules_4 = q_5.grouping.rules;
-local stored_2 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_2 = stored_2[1]; -- lib/lines.lua:60
-local key_10 = stored_2[5];
-local ticket_2 = stored_2[6];
-local heldSlot_1 = slots_1.release(q_5, id_2); -- lib/lines.lua:61
-if (not data_2) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_4, stored_2[3], stored_2[2], stored_2[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_10 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_25 = hasTicket_1;
-if value_25 then
-local value_26 = heldSlot_1;
-if not value_26 then
-repeat
-local key_11 = groups_1.lineOf(q_5, key_10); -- lib/lines.lua:69
-local value_27 = (ticket_2 .. id_2);
-local reply_7 = redis_pcall_1('ZSCORE', key_11, value_27); -- lib/notices.lua:25
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/notices.lua:26
-do
-local value_28 = (firstFault_1 or (key_11 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
-firstFault_1 = value_28;
-end;
-value_26 = nil;
-break;
-end;
-value_26 = reply_7;
-break;
-until true;
-end;
-value_25 = value_26;
-end;
-if value_25 then -- lib/lines.lua:69
-do
-return key_10, ticket_2, rank_1, (#data_2); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_29 = (key_10 or lazy_1.groupkeys.of(rules_4, data_2, stored_2[2])); -- lib/lines.lua:72
-key_10 = value_29;
-end;
-if (not key_10) then -- lib/lines.lua:73
-noteKeyless_1(q_5, id_2); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_2, 'group', (key_10 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_10 or ''), newTicket_1, rank_1, (#data_2); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_6, ids_1, step_1)
-slots_1.load(q_6, ids_1); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_6.grouping.keys.stem .. ':ticket'), (#ids_1))) - (#ids_1)); -- lib/lines.lua:83
-local keys_1 = nil;
-repeat
-do
-end;
-keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_1)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_1 = (used_1 + 1); -- lib/lines.lua:86
-local id_3 = ids_1[used_1]; -- lib/lines.lua:87
-local key_12, ticket_3, rank_2, size_1 = classify_1(q_6, id_3, numbers_1.format((lastTicket_1 + used_1))); -- lib/lines.lua:88
-local entries_3 = entriesOf_1[key_12]; -- lib/lines.lua:89
-if entries_3 then -- lib/lines.lua:90
-entries_3[((#entries_3) + 1)] = rank_2; -- lib/lines.lua:91
-entries_3[((#entries_3) + 1)] = (ticket_3 .. id_3); -- lib/lines.lua:92
-else
-entriesOf_1[key_12] = { rank_2, (ticket_3 .. id_3) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_12; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_1) - 1)], scores_1[(2 * used_1)] = (ticket_3 .. 'e6'), id_3; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_1); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_6.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_6.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_1.load(q_6, keys_1); -- lib/lines.lua:102
-for __1, key_13 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_6, byKey_1[key_13], entriesOf_1[key_13]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_1); -- lib/lines.lua:106
-do
-return used_1; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_7) -- lib/lines.lua:111
-local delayed_1 = lazy_1.delayed;
-delayed_1.promoteDue(q_7); -- lib/lines.lua:113
-do
-local value_30 = q_7.paused; -- lib/lines.lua:114
-if not value_30 then
-local value_31 = nil;
-do
-do
-if q_7.unlisted then -- lib/ready.lua:70
-do
-local key_14 = q_7.readyList; -- lib/ready.lua:71
-local values_3 = q_7.unlisted;
-local sum_4 = 0;
-local n_4 = (#values_3); -- lib/queue.lua:164
-for i_6 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_6 + 999) < n_4) and (i_6 + 999)) or n_4); -- lib/queue.lua:166
-if key_14 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('LPUSH', key_14, unpack(values_3, i_6, last_4))); -- lib/queue.lua:168
-else
-sum_4 = (sum_4 + redis_call_1('LPUSH', unpack(values_3, i_6, last_4))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_32 = sum_4;
-end;
-end;
-q_7.unlisted = false; -- lib/ready.lua:72
-end;
-if q_7.unranked then -- lib/ready.lua:74
-do
-local entries_4 = q_7.unranked; -- lib/ready.lua:75
-local count_2 = ((#entries_4) / 2); -- lib/ready.lua:60
-local format_2 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_7.base .. 'pc'), format_2(count_2)) - count_2); -- lib/ready.lua:61
-for i_7 = 1, count_2 do -- lib/ready.lua:62
-entries_4[((2 * i_7) - 1)] = format_2(((entries_4[((2 * i_7) - 1)] * 4294967296) + ((before_2 + i_7) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_15 = (q_7.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_5 = 0;
-local n_5 = (#entries_4); -- lib/queue.lua:164
-for i_8 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_8 + 999) < n_5) and (i_8 + 999)) or n_5); -- lib/queue.lua:166
-if key_15 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('ZADD', key_15, unpack(entries_4, i_8, last_5))); -- lib/queue.lua:168
-else
-sum_5 = (sum_5 + redis_call_1('ZADD', unpack(entries_4, i_8, last_5))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_33 = sum_5;
-end;
-end;
-do
-end;
-end;
-q_7.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_31 = (redis_call_1('EXISTS', (q_7.base .. 'wait'), (q_7.base .. 'paused'), (q_7.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_30 = (not value_31); -- lib/lines.lua:114
-end;
-if value_30 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_1.check(q_7); -- lib/lines.lua:117
-do
-local key_16 = (groups_1.open(q_7).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_8 = redis_pcall_1('INCRBY', key_16, '0'); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_34 = nil;
-repeat
-local claim_1 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_7.unlisted then -- lib/ready.lua:70
-do
-local key_17 = q_7.readyList; -- lib/ready.lua:71
-local values_4 = q_7.unlisted;
-local sum_6 = 0;
-local n_6 = (#values_4); -- lib/queue.lua:164
-for i_9 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_9 + 999) < n_6) and (i_9 + 999)) or n_6); -- lib/queue.lua:166
-if key_17 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_17, unpack(values_4, i_9, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_4, i_9, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_35 = sum_6;
-end;
-end;
-q_7.unlisted = false; -- lib/ready.lua:72
-end;
-if q_7.unranked then -- lib/ready.lua:74
-do
-local entries_5 = q_7.unranked; -- lib/ready.lua:75
-local count_3 = ((#entries_5) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_7.base .. 'pc'), format_3(count_3)) - count_3); -- lib/ready.lua:61
-for i_10 = 1, count_3 do -- lib/ready.lua:62
-entries_5[((2 * i_10) - 1)] = format_3(((entries_5[((2 * i_10) - 1)] * 4294967296) + ((before_3 + i_10) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_18 = (q_7.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_7 = 0;
-local n_7 = (#entries_5); -- lib/queue.lua:164
-for i_11 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_11 + 999) < n_7) and (i_11 + 999)) or n_7); -- lib/queue.lua:166
-if key_18 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_18, unpack(entries_5, i_11, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_5, i_11, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_36 = sum_7;
-end;
-end;
-do
-end;
-end;
-q_7.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:158
-local asked_1 = claim_1.room;
-local ids_2 = queue_probe_1('RPOP', wait_1, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_2 and ids_2[1]) then -- lib/ready.lua:160
-local used_2 = fileSome_1(q_7, ids_2, claim_1); -- lib/ready.lua:161
-for i_12 = (#ids_2), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_1, ids_2[i_12]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_2)) or ((#ids_2) == asked_1)) then -- lib/ready.lua:165
-value_34 = false;
-break;
-end;
-end;
-local ranked_1 = (q_7.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_1.room;
-ids_2 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_2) then -- lib/ready.lua:173
-value_34 = true;
-break;
-else
-if ((#ids_2) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_7.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_34 = true;
-break;
-end;
-end;
-local used_3 = fileSome_1(q_7, ids_2, claim_1); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_37 = ((used_3 == (#ids_2)) and (used_3 < room_1)); -- lib/ready.lua:185
-value_34 = value_37;
-end;
-break;
-until true;
-do
-return (not value_34); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_8, id_4) -- lib/lines.lua:124
-local stored_3 = redis_pcall_1('HMGET', (q_8.base .. id_4), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_38 = (stored_3[1] and stored_3[2]); -- lib/lines.lua:126
-if value_38 then
-local value_39 = nil;
-repeat
-local key_19 = groups_1.lineOf(q_8, stored_3[1]);
-local value_40 = (stored_3[2] .. id_4);
-local reply_9 = redis_pcall_1('ZREM', key_19, value_40); -- lib/notices.lua:25
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/notices.lua:26
-do
-local value_41 = (firstFault_1 or (key_19 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
-firstFault_1 = value_41;
-end;
-value_39 = nil;
-break;
-end;
-value_39 = reply_9;
-break;
-until true;
-value_38 = (value_39 == 1); -- lib/lines.lua:126
-end;
-if value_38 then
-local state_1 = groups_1.get(q_8, stored_3[1]).state; -- lib/lines.lua:127
+if value_1 then
+local state_1 = groups_1.get(q_3, stored_1[1]).state; -- lib/lines.lua:127
 state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -709,69 +330,69 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_9, id_5) -- lib/lines.lua:133
-if (not slots_1.release(q_9, id_5)) then -- lib/lines.lua:134
-lines_1.leave(q_9, id_5); -- lib/lines.lua:135
+lines_1.forget = function(q_4, id_2) -- lib/lines.lua:133
+if (not slots_1.release(q_4, id_2)) then -- lib/lines.lua:134
+lines_1.leave(q_4, id_2); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_10, key_20, first_1, count_4) -- lib/lines.lua:140
-local entries_6 = nil;
+lines_1.read = function(q_5, key_3, first_1, count_1) -- lib/lines.lua:140
+local entries_1 = nil;
 do
-local key_21 = groups_1.lineOf(q_10, key_20); -- lib/lines.lua:141
-local value_42 = ((first_1 + count_4) - 1);
-local reply_10 = redis_pcall_1('ZRANGE', key_21, first_1, value_42); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+local key_4 = groups_1.lineOf(q_5, key_3); -- lib/lines.lua:141
+local value_1 = ((first_1 + count_1) - 1);
+local reply_1 = redis_pcall_1('ZRANGE', key_4, first_1, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-entries_6 = reply_10;
+entries_1 = reply_1;
 end;
-local ids_3 = {  }; -- lib/lines.lua:142
+local ids_1 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
 local stale_1 = {  };
-for i_13 = 1, (#entries_6) do -- lib/lines.lua:143
-ids_3[i_13] = lines_1.parse(entries_6[i_13]); -- lib/lines.lua:144
+for i_1 = 1, (#entries_1) do -- lib/lines.lua:143
+ids_1[i_1] = lines_1.parse(entries_1[i_1]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_3[1] and queue_probe_1('ZMSCORE', (q_10.base .. 'delayed'), unpack(ids_3))); -- lib/lines.lua:146
-for i_14 = 1, (#entries_6) do -- lib/lines.lua:147
-local id_6, ticket_4 = lines_1.parse(entries_6[i_14]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_14], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_6; -- lib/lines.lua:150
+local scores_1 = (ids_1[1] and queue_probe_1('ZMSCORE', (q_5.base .. 'delayed'), unpack(ids_1))); -- lib/lines.lua:146
+for i_2 = 1, (#entries_1) do -- lib/lines.lua:147
+local id_3, ticket_2 = lines_1.parse(entries_1[i_2]); -- lib/lines.lua:148
+if lines_1.isScoreOf(scores_1[i_2], ticket_2) then -- lib/lines.lua:149
+filed_1[((#filed_1) + 1)] = id_3; -- lib/lines.lua:150
 else
-stale_1[((#stale_1) + 1)] = entries_6[i_14]; -- lib/lines.lua:152
+stale_1[((#stale_1) + 1)] = entries_1[i_2]; -- lib/lines.lua:152
 end;
 end;
 do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_11, key_22, first_2, count_5) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_11, key_22, first_2, count_5); -- lib/lines.lua:160
-local state_2 = groups_1.get(q_11, key_22).state; -- lib/lines.lua:161
+lines_1.prune = function(q_6, key_4, first_2, count_2) -- lib/lines.lua:159
+local filed_1, stale_1 = lines_1.read(q_6, key_4, first_2, count_2); -- lib/lines.lua:160
+local state_1 = groups_1.get(q_6, key_4).state; -- lib/lines.lua:161
 do
-local value_43 = math.max; -- lib/lines.lua:162
-local value_44 = state_2.waiting;
-local value_45 = nil;
+local value_1 = math.max; -- lib/lines.lua:162
+local value_2 = state_1.waiting;
+local value_3 = nil;
 do
-local key_23 = groups_1.lineOf(q_11, key_22);
-local sum_8 = 0;
-local n_8 = (#stale_2); -- lib/queue.lua:164
-for i_15 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_15 + 999) < n_8) and (i_15 + 999)) or n_8); -- lib/queue.lua:166
-if key_23 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZREM', key_23, unpack(stale_2, i_15, last_8))); -- lib/queue.lua:168
+local key_5 = groups_1.lineOf(q_6, key_4);
+local sum_1 = 0;
+local n_1 = (#stale_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(stale_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_8 = (sum_8 + redis_call_1('ZREM', unpack(stale_2, i_15, last_8))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(stale_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
-value_45 = sum_8;
+value_3 = sum_1;
 end;
-state_2.waiting = value_43((value_44 - value_45), 0); -- lib/lines.lua:162
+state_1.waiting = value_1((value_2 - value_3), 0); -- lib/lines.lua:162
 end;
 do
-return filed_2, (#stale_2); -- lib/lines.lua:163
+return filed_1, (#stale_1); -- lib/lines.lua:163
 end;
 end;
 do
@@ -782,74 +403,25 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_12, key_24, first_3, ids_4, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_1 = nil;
-for i_16 = 1, (#ids_4) do -- lib/sets.lua:10
-local done_2, raised_1 = pcall_1(move_1, q_12, ids_4[i_16]); -- lib/sets.lua:11
-if done_2 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_4[i_16]; -- lib/sets.lua:13
-else
+sets_1.page = function(key_3, first_1, count_1, highest_1) -- lib/sets.lua:27
+local last_1 = nil;
 do
-local value_46 = fault_1;
-if not value_46 then
-local value_47 = ids_4[i_16]; -- lib/sets.lua:15
-local value_48 = nil;
+local value_1 = nil;
 do
-local text_3 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_48 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
-end;
-value_46 = ('job ' .. (value_47 .. (': ' .. value_48))); -- lib/sets.lua:15
-end;
-fault_1 = value_46;
-end;
-end;
-end;
-if fault_1 then -- lib/sets.lua:18
+local value_2 = math.min; -- lib/sets.lua:28
+local value_3 = (first_1 + count_1);
 do
-local sum_9 = 0;
-local n_9 = (#moved_1); -- lib/queue.lua:164
-for i_17 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_17 + 999) < n_9) and (i_17 + 999)) or n_9); -- lib/queue.lua:166
-if key_24 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('ZREM', key_24, unpack(moved_1, i_17, last_9))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('ZREM', unpack(moved_1, i_17, last_9))); -- lib/queue.lua:170
+local reply_1 = redis_pcall_1('ZCOUNT', key_3, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
+value_1 = value_2(value_3, reply_1); -- lib/sets.lua:28
+end;
+end;
+last_1 = (value_1 - 1);
 end;
 do
-local value_49 = sum_9;
-end;
-end;
-else
-if ((#ids_4) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_24, first_3, ((first_3 + (#ids_4)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_1; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_25, first_4, count_6, highest_1) -- lib/sets.lua:27
-local last_10 = nil;
-do
-local value_50 = nil;
-do
-local value_51 = math.min; -- lib/sets.lua:28
-local value_52 = (first_4 + count_6);
-do
-local reply_11 = redis_pcall_1('ZCOUNT', key_25, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
-end;
-value_50 = value_51(value_52, reply_11); -- lib/sets.lua:28
-end;
-end;
-last_10 = (value_50 - 1);
-end;
-do
-return (((last_10 >= first_4) and redis_call_1('ZRANGE', key_25, first_4, last_10)) or {  }); -- lib/sets.lua:29
+return (((last_1 >= first_1) and redis_call_1('ZRANGE', key_3, first_1, last_1)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -860,112 +432,75 @@ end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
 local millis_1 = lazy_1.millis;
-local numbers_2 = lazy_1.numbers;
-local delayed_2 = {  }; -- lib/delayed.lua:9
-local format_4 = numbers_2.format; -- lib/delayed.lua:12
-delayed_2.FILED_FROM = '1e21'; -- lib/delayed.lua:15
-delayed_2.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_2.isFiled = function(score_2) -- lib/delayed.lua:18
+local numbers_1 = lazy_1.numbers;
+local delayed_1 = {  }; -- lib/delayed.lua:9
+local format_1 = numbers_1.format; -- lib/delayed.lua:12
+delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
+delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
+delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
 do
-return ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
+return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_2.countFiled = function(q_13) -- lib/delayed.lua:23
+delayed_1.count = function(q_3) -- lib/delayed.lua:33
 do
-local key_26 = (q_13.base .. 'delayed'); -- lib/delayed.lua:24
-local value_53 = delayed_2.FILED_FROM;
-local reply_12 = redis_pcall_1('ZCOUNT', key_26, value_53, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_12; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_2.firstFiled = function(q_14, count_7) -- lib/delayed.lua:28
-do
-local key_27 = (q_14.base .. 'delayed'); -- lib/delayed.lua:29
-local value_54 = delayed_2.FILED_FROM;
-local reply_13 = redis_pcall_1('ZRANGEBYSCORE', key_27, value_54, '+inf', 'LIMIT', '0', count_7); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_3.base .. 'delayed'); -- lib/delayed.lua:34
+local value_1 = delayed_1.BELOW_FILED;
+local reply_1 = redis_pcall_1('ZCOUNT', key_3, '-inf', value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_13; -- lib/delayed.lua:29
+return reply_1; -- lib/delayed.lua:34
 end;
 end;
 end;
-delayed_2.count = function(q_15) -- lib/delayed.lua:33
+delayed_1.holds = function(q_4, id_1) -- lib/delayed.lua:38
+local score_2 = nil;
 do
-local key_28 = (q_15.base .. 'delayed'); -- lib/delayed.lua:34
-local value_55 = delayed_2.BELOW_FILED;
-local reply_14 = redis_pcall_1('ZCOUNT', key_28, '-inf', value_55); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_3, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-do
-return reply_14; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_2.holds = function(q_16, id_7) -- lib/delayed.lua:38
-local score_3 = nil;
-do
-local key_29 = (q_16.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_15 = redis_pcall_1('ZSCORE', key_29, id_7); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-score_3 = reply_15;
+score_2 = reply_1;
 end;
 do
-return (score_3 and (not delayed_2.isFiled(score_3))); -- lib/delayed.lua:40
+return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_17)
-local first_5 = nil;
+local function firstScore_1(q_5)
+local first_1 = nil;
 repeat
-local key_30 = (q_17.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_16 = redis_pcall_1('ZRANGE', key_30, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/notices.lua:26
+local key_3 = (q_5.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_3, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_56 = (firstFault_1 or (key_30 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
-firstFault_1 = value_56;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_5 = nil;
+first_1 = nil;
 break;
 end;
-first_5 = reply_16;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_5 and first_5[2]) and (not delayed_2.isFiled(first_5[2]))) and (first_5[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_2.dueOf = function(score_4) -- lib/delayed.lua:49
+local function settle_1(q_6)
+local score_2 = firstScore_1(q_6); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_4 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_2.nextDue = function(q_18) -- lib/delayed.lua:54
-local score_5 = firstScore_1(q_18); -- lib/delayed.lua:55
-do
-return (score_5 and delayed_2.dueOf(score_5)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_19)
-local score_6 = firstScore_1(q_19); -- lib/delayed.lua:60
-if score_6 then -- lib/delayed.lua:61
-do
-local due_1 = (score_6 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_31 = (q_19.base .. 'marker'); -- lib/ready.lua:94
-local reply_17 = redis_pcall_1('ZADD', key_31, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/notices.lua:26
+local key_3 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_3, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_57 = (firstFault_1 or (key_31 .. (': ' .. reply_17.err))); -- lib/notices.lua:27
-firstFault_1 = value_57;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -977,20 +512,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_2.signal = function(q_20) -- lib/delayed.lua:67
-do
-if (not q_20[settle_1]) then -- lib/queue.lua:120
-q_20[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_20; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -999,91 +520,91 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_2.times = function(age_1, delay_1) -- lib/delayed.lua:74
+delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_58, value_59 = created_1, format_4(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_58, value_59;
+local value_1, value_2 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_32, lowest_1)
-local from_1 = format_4(lowest_1); -- lib/delayed.lua:84
-local to_1 = format_4(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_32, from_1, to_1) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_3, lowest_1)
+local from_1 = format_1(lowest_1); -- lib/delayed.lua:84
+local to_1 = format_1(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_3, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
 return lowest_1, from_1; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_32, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_3, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_2.check = function(q_21) -- lib/delayed.lua:92
-if (not q_21.canDelay) then -- lib/delayed.lua:93
+delayed_1.check = function(q_7) -- lib/delayed.lua:92
+if (not q_7.canDelay) then -- lib/delayed.lua:93
 do
-local key_33 = (q_21.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_18 = redis_pcall_1('ZCARD', key_33); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_33 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_21.canDelay = true; -- lib/delayed.lua:95
+q_7.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_2.enter = function(q_22, id_8, due_2) -- lib/delayed.lua:99
-local key_34 = (q_22.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_7 = q_22.nextScore;
-local text_4 = nil;
-if (q_22.lastDue ~= due_2) then -- lib/delayed.lua:101
+delayed_1.enter = function(q_8, id_2, due_1) -- lib/delayed.lua:99
+local key_4 = (q_8.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_8.nextScore;
+local text_1 = nil;
+if (q_8.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_60, value_61 = freeScore_1(key_34, lowest_2); -- lib/delayed.lua:102
-score_7, text_4 = value_60, value_61;
+local value_1, value_2 = freeScore_1(key_4, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
-q_22.lastDue, q_22.lastDueText = due_2, format_4(due_2); -- lib/delayed.lua:103
+q_8.lastDue, q_8.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 do
-if (not q_22[settle_1]) then -- lib/queue.lua:120
-q_22[settle_1] = true; -- lib/queue.lua:121
+if (not q_8[settle_1]) then -- lib/queue.lua:120
+q_8[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_34, (text_4 or format_4(math.min(score_7, ((lowest_2 + 4096) - 1)))), id_8); -- lib/delayed.lua:106
-q_22.nextScore = (score_7 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_4, (text_1 or format_1(math.min(score_2, ((lowest_2 + 4096) - 1)))), id_2); -- lib/delayed.lua:106
+q_8.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_62 = q_22.lastDueText; -- lib/delayed.lua:108
-if (not q_22.events) then -- lib/queue.lua:154
-q_22.events = (q_22.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_8.lastDueText; -- lib/delayed.lua:108
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_22[trimEvents_1]) then -- lib/queue.lua:120
-q_22[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_35 = q_22.events; -- lib/queue.lua:158
-local reply_19 = redis_pcall_1('XADD', key_35, '*', 'event', 'delayed', 'jobId', id_8, 'delay', value_62); -- lib/notices.lua:25
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/notices.lua:26
+local key_5 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_63 = (firstFault_1 or (key_35 .. (': ' .. reply_19.err))); -- lib/notices.lua:27
-firstFault_1 = value_63;
+local value_2 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1098,499 +619,79 @@ do
 return ;
 end;
 end;
-delayed_2.postpone = function(q_23, id_9, delay_2) -- lib/delayed.lua:112
-delayed_2.check(q_23); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_23.base .. id_9), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_2.enter(q_23, id_9, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
 do
-return ;
-end;
-end;
-delayed_2.promote = function(q_24, id_10) -- lib/delayed.lua:119
-local key_36 = (q_24.base .. id_10); -- lib/delayed.lua:120
-local priority_4, stored_4 = nil;
-do
-local priority_5 = redis_pcall_1('HGET', key_36, 'priority'); -- lib/ready.lua:147
-local stored_5 = (type_1(priority_5) == 'string'); -- lib/ready.lua:148
-local value_64 = nil;
-repeat
-local stored_6 = (stored_5 and priority_5); -- lib/ready.lua:149
-if (stored_6 == '0') then -- lib/ready.lua:137
-value_64 = 0;
-break;
-end;
-local priority_6 = ((stored_6 and tonumber(stored_6)) or 0); -- lib/ready.lua:140
-do
-local value_65 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
-value_64 = value_65;
-end;
-break;
-until true;
-do
-local value_66, value_67 = value_64, stored_5;
-priority_4, stored_4 = value_66, value_67;
-end;
-end;
-if (stored_4 or (redis_pcall_1('HEXISTS', key_36, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_4 == 0) and (not q_24.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_2 = (q_24.base .. 'wait'); -- lib/ready.lua:33
-if (not q_24.paused) then -- lib/ready.lua:34
-list_1 = wait_2;
-break;
-end;
-local paused_1 = (q_24.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_24.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_2;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_20 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_24.readyList = list_1; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_24.canRank)) then -- lib/ready.lua:52
-do
-local key_37 = (q_24.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_21 = redis_pcall_1('ZCARD', key_37); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_38 = (q_24.base .. 'pc'); -- lib/ready.lua:54
-local reply_22 = redis_pcall_1('STRLEN', key_38); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_24.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_24.base .. id_10), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_4 == 0) and (not q_24.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_3 = (q_24.base .. 'wait'); -- lib/ready.lua:33
-if (not q_24.paused) then -- lib/ready.lua:34
-list_2 = wait_3;
-break;
-end;
-local paused_2 = (q_24.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_24.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_3;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_23 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_24.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_24.canRank)) then -- lib/ready.lua:52
-do
-local key_39 = (q_24.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_24 = redis_pcall_1('ZCARD', key_39); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_40 = (q_24.base .. 'pc'); -- lib/ready.lua:54
-local reply_25 = redis_pcall_1('STRLEN', key_40); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_24.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_4 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_24.readyList, id_10); -- lib/ready.lua:101
-else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_5 = nil;
-do
-local value_68 = q_24.unlisted; -- lib/ready.lua:103
-if not value_68 then
-repeat
-do
-end;
-value_68 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_5 = value_68;
-end;
-ids_5[((#ids_5) + 1)] = id_10; -- lib/ready.lua:104
-q_24.unlisted = ids_5; -- lib/ready.lua:105
-else
-do
-local entries_7 = (q_24.unranked or {  }); -- lib/ready.lua:109
-entries_7[((#entries_7) + 1)] = priority_4; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_10; -- lib/ready.lua:111
-q_24.unranked = entries_7; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_24[flushAndSignal_1]) then -- lib/queue.lua:120
-q_24[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_24.events) then -- lib/queue.lua:154
-q_24.events = (q_24.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_24[trimEvents_1]) then -- lib/queue.lua:120
-q_24[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_41 = q_24.events; -- lib/queue.lua:158
-local reply_26 = redis_pcall_1('XADD', key_41, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/notices.lua:26
-do
-local value_69 = (firstFault_1 or (key_41 .. (': ' .. reply_26.err))); -- lib/notices.lua:27
-firstFault_1 = value_69;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_4 == 0) and (not q_24.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_4 = (q_24.base .. 'wait'); -- lib/ready.lua:33
-if (not q_24.paused) then -- lib/ready.lua:34
-list_3 = wait_4;
-break;
-end;
-local paused_3 = (q_24.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_24.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_4;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_27 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_24.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_24.canRank)) then -- lib/ready.lua:52
-do
-local key_42 = (q_24.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_28 = redis_pcall_1('ZCARD', key_42); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_43 = (q_24.base .. 'pc'); -- lib/ready.lua:54
-local reply_29 = redis_pcall_1('STRLEN', key_43); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_24.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_4 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_24.readyList, id_10); -- lib/ready.lua:101
-else
-if (priority_4 == 0) then -- lib/ready.lua:102
-local ids_6 = nil;
-do
-local value_70 = q_24.unlisted; -- lib/ready.lua:103
-if not value_70 then
-repeat
-do
-end;
-value_70 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_6 = value_70;
-end;
-ids_6[((#ids_6) + 1)] = id_10; -- lib/ready.lua:104
-q_24.unlisted = ids_6; -- lib/ready.lua:105
-else
-do
-local entries_8 = (q_24.unranked or {  }); -- lib/ready.lua:109
-entries_8[((#entries_8) + 1)] = priority_4; -- lib/ready.lua:110
-entries_8[((#entries_8) + 1)] = id_10; -- lib/ready.lua:111
-q_24.unranked = entries_8; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_24[flushAndSignal_1]) then -- lib/queue.lua:120
-q_24[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_24.events) then -- lib/queue.lua:154
-q_24.events = (q_24.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_24[trimEvents_1]) then -- lib/queue.lua:120
-q_24[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_24; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_44 = q_24.events; -- lib/queue.lua:158
-local reply_30 = redis_pcall_1('XADD', key_44, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/notices.lua:26
-do
-local value_71 = (firstFault_1 or (key_44 .. (': ' .. reply_30.err))); -- lib/notices.lua:27
-firstFault_1 = value_71;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_25)
-local key_45 = (q_25.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_7 = nil;
-do
-local value_72 = format_4((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_31 = redis_pcall_1('ZRANGEBYSCORE', key_45, '-inf', value_72, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
-end;
-ids_7 = reply_31;
-end;
-local __2, fault_2 = lazy_1.sets.moveFirst(q_25, key_45, 0, ids_7, delayed_2.promote); -- lib/delayed.lua:133
-if fault_2 then -- lib/delayed.lua:134
-error(fault_2, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_2.promoteDue = function(q_26) -- lib/delayed.lua:140
-if (not q_26.hasPromoted) then -- lib/delayed.lua:141
-q_26.hasPromoted = true; -- lib/delayed.lua:142
-local done_3, raised_2 = pcall_1(promoteDue_1, q_26); -- lib/delayed.lua:143
-if (not done_3) then -- lib/delayed.lua:144
-q_26.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_73 = firstFault_1;
-if not value_73 then
-do
-local text_5 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_5 = string.gsub(text_5, '^:', 'user_script:'); -- lib/notices.lua:10
-value_73 = (string.gsub(text_5, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_73;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return delayed_2; -- lib/delayed.lua:151
+return delayed_1; -- lib/delayed.lua:151
 end;
 end)();
 end;
 if (name_1 == 'numbers') then
 table_1[name_1] = (function()
-local numbers_3 = {  }; -- lib/numbers.lua:2
+local numbers_1 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_3.format = function(n_10) -- lib/numbers.lua:7
+numbers_1.format = function(n_1) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_10) and (n_10 < LONG_1)) and '%d') or '%.0f'), n_10); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
 end;
 end;
 do
-return numbers_3; -- lib/numbers.lua:11
+return numbers_1; -- lib/numbers.lua:11
 end;
 end)();
 end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
 local parents_1 = {  }; -- lib/parents.lua:8
-parents_1.check = function(q_27) -- lib/parents.lua:11
-if (not q_27.canWait) then -- lib/parents.lua:12
+parents_1.check = function(q_3) -- lib/parents.lua:11
+if (not q_3.canWait) then -- lib/parents.lua:12
 do
-local key_46 = (q_27.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_32 = redis_pcall_1('ZCARD', key_46); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_3.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_27.canWait = true; -- lib/parents.lua:14
+q_3.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_1.enter = function(q_28, id_11, since_1, prev_1) -- lib/parents.lua:18
-if (q_28.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_28, id_11); -- lib/parents.lua:21
+parents_1.enter = function(q_4, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_4.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_4, id_1); -- lib/parents.lua:21
 end;
 do
-local key_47 = (q_28.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_33 = redis_pcall_1('ZADD', key_47, since_1, id_11); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_3, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_28.events) then -- lib/queue.lua:154
-q_28.events = (q_28.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_28[trimEvents_1]) then -- lib/queue.lua:120
-q_28[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_48 = q_28.events; -- lib/queue.lua:158
-local reply_34 = redis_pcall_1('XADD', key_48, '*', 'event', 'waiting-children', 'jobId', id_11, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_74 = (firstFault_1 or (key_48 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
-firstFault_1 = value_74;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1603,25 +704,25 @@ until true;
 end;
 else
 do
-if (not q_28.events) then -- lib/queue.lua:154
-q_28.events = (q_28.base .. 'events'); -- lib/queue.lua:155
+if (not q_4.events) then -- lib/queue.lua:154
+q_4.events = (q_4.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_28[trimEvents_1]) then -- lib/queue.lua:120
-q_28[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_4[trimEvents_1]) then -- lib/queue.lua:120
+q_4[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_49 = q_28.events; -- lib/queue.lua:158
-local reply_35 = redis_pcall_1('XADD', key_49, '*', 'event', 'waiting-children', 'jobId', id_11); -- lib/notices.lua:25
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
+local key_3 = q_4.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_75 = (firstFault_1 or (key_49 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_75;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1637,233 +738,233 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_50) -- lib/parents.lua:32
-local base_1, id_12 = string.match(key_50, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_50, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_3) -- lib/parents.lua:32
+local base_1, id_2 = string.match(key_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_12 or key_50); -- lib/parents.lua:38
+return (base_1 or ''), (id_2 or key_3); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_51 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_76 = link_1.id;
-local reply_36 = redis_pcall_1('ZSCORE', key_51, value_76); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+local key_4 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1 = link_1.id;
+local reply_1 = redis_pcall_1('ZSCORE', key_4, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_36; -- lib/parents.lua:42
+return reply_1; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_1.isUnfinished = function(key_52) -- lib/parents.lua:46
-local stored_7 = nil;
+parents_1.isUnfinished = function(key_4) -- lib/parents.lua:46
+local stored_1 = nil;
 do
-local reply_37 = redis_pcall_1('HMGET', key_52, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HMGET', key_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_7 = reply_37;
+stored_1 = reply_1;
 end;
 do
-return (stored_7[1] and (not stored_7[2])); -- lib/parents.lua:48
+return (stored_1[1] and (not stored_1[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_29, id_13, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_29.base .. from_2), id_13); -- lib/parents.lua:53
-if q_29.moved then -- lib/parents.lua:54
-q_29.moved[id_13] = true; -- lib/parents.lua:55
+parents_1.leave = function(q_5, id_2, from_1) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_5.base .. from_1), id_2); -- lib/parents.lua:53
+if q_5.moved then -- lib/parents.lua:54
+q_5.moved[id_2] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
-parents_1.release = function(link_2, from_3, first_6) -- lib/parents.lua:61
-local q_30 = nil;
+parents_1.release = function(link_2, from_2, first_1) -- lib/parents.lua:61
+local q_6 = nil;
 do
-local base_2 = link_2.base; -- lib/parents.lua:62
-local q_31, fault_3 = nil;
+local base_1 = link_2.base; -- lib/parents.lua:62
+local q_7, fault_1 = nil;
 repeat
-local q_32 = opened_1[base_2]; -- lib/queue.lua:70
-if (not q_32) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local q_8 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_8) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_1.err then -- lib/queue.lua:74
 do
-local value_77, value_78 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_31, fault_3 = value_77, value_78;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_79 = meta_1[1]; -- lib/queue.lua:30
-local value_80 = meta_1[2]; -- lib/queue.lua:31
-local value_81 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_6 = meta_1[3]; -- lib/queue.lua:32
-local n_11 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_82 = ((n_11 and (n_11 == n_11)) and math.ceil(n_11)); -- lib/queue.lua:19
-value_81 = value_82;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_83 = nil;
+local value_4 = nil;
 do
-local text_7 = meta_1[4]; -- lib/queue.lua:33
-local n_12 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_84 = ((n_12 and (n_12 == n_12)) and math.ceil(n_12)); -- lib/queue.lua:19
-value_83 = value_84;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_85 = meta_1[5]; -- lib/queue.lua:34
-local value_86 = meta_1[6]; -- lib/queue.lua:35
-q_32 = { ['base'] = base_2, ['paused'] = value_79, ['eventCap'] = value_80, ['concurrency'] = value_81, ['rateMax'] = value_83, ['awaitedFrom'] = value_85, ['groups'] = value_86, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_8 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_2] = q_32; -- lib/queue.lua:78
+opened_1[base_1] = q_8; -- lib/queue.lua:78
 end;
 do
-local value_87, value_88 = q_32;
-q_31, fault_3 = value_87, value_88;
+local value_1, value_2 = q_8;
+q_7, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_31) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
+if (not q_7) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_30 = q_31;
+q_6 = q_7;
 end;
-local stored_8 = nil;
+local stored_1 = nil;
 do
-local key_53 = link_2.key; -- lib/parents.lua:63
-local reply_38 = redis_pcall_1('HMGET', key_53, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
+local key_5 = link_2.key; -- lib/parents.lua:63
+local reply_1 = redis_pcall_1('HMGET', key_5, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-stored_8 = reply_38;
+stored_1 = reply_1;
 end;
-local keepsDelay_1 = (((not first_6) and (from_3 ~= 'delayed')) and (stored_8[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_8[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_7 = nil;
+local keepsDelay_1 = (((not first_1) and (from_2 ~= 'delayed')) and (stored_1[1] ~= '0')); -- lib/parents.lua:64
+local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_1[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_1 = nil;
 do
-local value_89 = (first_6 and 0); -- lib/parents.lua:66
-if not value_89 then
+local value_1 = (first_1 and 0); -- lib/parents.lua:66
+if not value_1 then
 repeat
-local stored_9 = stored_8[2];
-if (stored_9 == '0') then -- lib/ready.lua:137
-value_89 = 0;
+local stored_2 = stored_1[2];
+if (stored_2 == '0') then -- lib/ready.lua:137
+value_1 = 0;
 break;
 end;
-local priority_8 = ((stored_9 and tonumber(stored_9)) or 0); -- lib/ready.lua:140
+local priority_2 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
 do
-local value_90 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
-value_89 = value_90;
+local value_2 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_1 = value_2;
 end;
 break;
 until true;
 end;
-priority_7 = value_89;
+priority_1 = value_1;
 end;
-local front_1 = ((priority_7 == 0) and (not q_30.groups)); -- lib/parents.lua:68
-if (delay_3 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_30); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_30, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
+local front_1 = ((priority_1 == 0) and (not q_6.groups)); -- lib/parents.lua:68
+if (delay_1 > 0) then -- lib/parents.lua:69
+lazy_1.delayed.check(q_6); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_6, link_2.id, (lazy_1.millis.ceiling + delay_1)); -- lib/parents.lua:71
 else
-if (not stored_8[3]) then -- lib/parents.lua:72
+if (not stored_1[3]) then -- lib/parents.lua:72
 do
-local id_14 = link_2.id; -- lib/parents.lua:74
+local id_3 = link_2.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+if ((0 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_5 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_4 = wait_5;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_4 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_5;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_4 = paused_4;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_39 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_4; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_54 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_40 = redis_pcall_1('ZCARD', key_54); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_55 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_41 = redis_pcall_1('STRLEN', key_55); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_30.readyList, id_14); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_8 = nil;
+local ids_1 = nil;
 do
-local value_91 = q_30.unlisted; -- lib/ready.lua:103
-if not value_91 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_91 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_8 = value_91;
+ids_1 = value_1;
 end;
-ids_8[((#ids_8) + 1)] = id_14; -- lib/ready.lua:104
-q_30.unlisted = ids_8; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_30.base .. 'prioritized'), (0 * 4294967296), id_14); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (0 * 4294967296), id_3); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_30[flushAndSignal_1]) then -- lib/queue.lua:120
-q_30[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1875,25 +976,25 @@ do
 end;
 end;
 do
-if (not q_30.events) then -- lib/queue.lua:154
-q_30.events = (q_30.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_30[trimEvents_1]) then -- lib/queue.lua:120
-q_30[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_56 = q_30.events; -- lib/queue.lua:158
-local reply_42 = redis_pcall_1('XADD', key_56, '*', 'event', 'waiting', 'jobId', id_14, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_92 = (firstFault_1 or (key_56 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
-firstFault_1 = value_92;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1908,162 +1009,162 @@ do
 end;
 end;
 else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
+if (from_2 == 'delayed') then -- lib/parents.lua:75
 do
-local id_15 = link_2.id; -- lib/parents.lua:76
+local id_3 = link_2.id; -- lib/parents.lua:76
 do
-if ((priority_7 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_6 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_5 = wait_6;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_6;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_43 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_5; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_57 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_44 = redis_pcall_1('ZCARD', key_57); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_58 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_45 = redis_pcall_1('STRLEN', key_58); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_30.base .. id_15), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_6.base .. id_3), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_7 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_6 = wait_7;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_6 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_6 = paused_6;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_46 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_6; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_59 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_47 = redis_pcall_1('ZCARD', key_59); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_60 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_48 = redis_pcall_1('STRLEN', key_60); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_7 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_30.readyList, id_15); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_7 == 0) then -- lib/ready.lua:102
-local ids_9 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_93 = q_30.unlisted; -- lib/ready.lua:103
-if not value_93 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_93 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_9 = value_93;
+ids_1 = value_1;
 end;
-ids_9[((#ids_9) + 1)] = id_15; -- lib/ready.lua:104
-q_30.unlisted = ids_9; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_30.base .. 'prioritized'), (priority_7 * 4294967296), id_15); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_9 = (q_30.unranked or {  }); -- lib/ready.lua:109
-entries_9[((#entries_9) + 1)] = priority_7; -- lib/ready.lua:110
-entries_9[((#entries_9) + 1)] = id_15; -- lib/ready.lua:111
-q_30.unranked = entries_9; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_30[flushAndSignal_1]) then -- lib/queue.lua:120
-q_30[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2075,25 +1176,25 @@ do
 end;
 end;
 do
-if (not q_30.events) then -- lib/queue.lua:154
-q_30.events = (q_30.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_30[trimEvents_1]) then -- lib/queue.lua:120
-q_30[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_61 = q_30.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_61, '*', 'event', 'waiting', 'jobId', id_15, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_94 = (firstFault_1 or (key_61 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
-firstFault_1 = value_94;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2112,160 +1213,160 @@ end;
 end;
 else
 do
-local id_16 = link_2.id; -- lib/parents.lua:78
+local id_3 = link_2.id; -- lib/parents.lua:78
 do
-if ((priority_7 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_8 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_7 = wait_8;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_7 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_8;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_7 = paused_7;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_50 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_7; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_62 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_51 = redis_pcall_1('ZCARD', key_62); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_63 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_52 = redis_pcall_1('STRLEN', key_63); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_30.base .. id_16), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_6.base .. id_3), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_7 == 0) and (not q_30.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_9 = (q_30.base .. 'wait'); -- lib/ready.lua:33
-if (not q_30.paused) then -- lib/ready.lua:34
-list_8 = wait_9;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_8 = (q_30.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_30.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_9;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_8 = paused_8;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_53 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.readyList = list_8; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_30.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_64 = (q_30.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_54 = redis_pcall_1('ZCARD', key_64); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_64 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_65 = (q_30.base .. 'pc'); -- lib/ready.lua:54
-local reply_55 = redis_pcall_1('STRLEN', key_65); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
+local key_5 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_30.canRank = true; -- lib/ready.lua:55
+do
+local key_5 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_7 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_30.readyList, id_16); -- lib/ready.lua:101
+if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_6.readyList, id_3); -- lib/ready.lua:101
 else
-if (priority_7 == 0) then -- lib/ready.lua:102
-local ids_10 = nil;
+if (priority_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_95 = q_30.unlisted; -- lib/ready.lua:103
-if not value_95 then
+local value_1 = q_6.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_95 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_10 = value_95;
+ids_1 = value_1;
 end;
-ids_10[((#ids_10) + 1)] = id_16; -- lib/ready.lua:104
-q_30.unlisted = ids_10; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_3; -- lib/ready.lua:104
+q_6.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_30.base .. 'prioritized'), (priority_7 * 4294967296), id_16); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_6.base .. 'prioritized'), (priority_1 * 4294967296), id_3); -- lib/ready.lua:107
 else
-local entries_10 = (q_30.unranked or {  }); -- lib/ready.lua:109
-entries_10[((#entries_10) + 1)] = priority_7; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_16; -- lib/ready.lua:111
-q_30.unranked = entries_10; -- lib/ready.lua:112
+local entries_1 = (q_6.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = priority_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_3; -- lib/ready.lua:111
+q_6.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_30[flushAndSignal_1]) then -- lib/queue.lua:120
-q_30[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
+q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2277,25 +1378,25 @@ do
 end;
 end;
 do
-if (not q_30.events) then -- lib/queue.lua:154
-q_30.events = (q_30.base .. 'events'); -- lib/queue.lua:155
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_30[trimEvents_1]) then -- lib/queue.lua:120
-q_30[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_30; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_66 = q_30.events; -- lib/queue.lua:158
-local reply_56 = redis_pcall_1('XADD', key_66, '*', 'event', 'waiting', 'jobId', id_16, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
+local key_5 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_96 = (firstFault_1 or (key_66 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_96;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -2315,7 +1416,7 @@ end;
 end;
 end;
 end;
-parents_1.leave(q_30, link_2.id, from_3); -- lib/parents.lua:80
+parents_1.leave(q_6, link_2.id, from_2); -- lib/parents.lua:80
 do
 return ;
 end;
@@ -2330,65 +1431,65 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_97 = nil;
+local value_1 = nil;
 do
-local value_98 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_99 = nil;
+local value_2 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_3 = nil;
 do
-local base_3 = link_3.base;
-local q_33, fault_4 = nil;
+local base_1 = link_3.base;
+local q_6, fault_1 = nil;
 repeat
-local q_34 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_34) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_100, value_101 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_33, fault_4 = value_100, value_101;
+local value_4, value_5 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_1 = value_4, value_5;
 end;
 break;
 end;
 do
-local value_102 = meta_2[1]; -- lib/queue.lua:30
-local value_103 = meta_2[2]; -- lib/queue.lua:31
-local value_104 = nil;
+local value_4 = meta_1[1]; -- lib/queue.lua:30
+local value_5 = meta_1[2]; -- lib/queue.lua:31
+local value_6 = nil;
 do
-local text_8 = meta_2[3]; -- lib/queue.lua:32
-local n_13 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_105 = ((n_13 and (n_13 == n_13)) and math.ceil(n_13)); -- lib/queue.lua:19
-value_104 = value_105;
+local value_7 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_6 = value_7;
 end;
 end;
-local value_106 = nil;
+local value_7 = nil;
 do
-local text_9 = meta_2[4]; -- lib/queue.lua:33
-local n_14 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_107 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_106 = value_107;
+local value_8 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_7 = value_8;
 end;
 end;
-local value_108 = meta_2[5]; -- lib/queue.lua:34
-local value_109 = meta_2[6]; -- lib/queue.lua:35
-q_34 = { ['base'] = base_3, ['paused'] = value_102, ['eventCap'] = value_103, ['concurrency'] = value_104, ['rateMax'] = value_106, ['awaitedFrom'] = value_108, ['groups'] = value_109, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_8 = meta_1[5]; -- lib/queue.lua:34
+local value_9 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_4, ['eventCap'] = value_5, ['concurrency'] = value_6, ['rateMax'] = value_7, ['awaitedFrom'] = value_8, ['groups'] = value_9, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_3] = q_34; -- lib/queue.lua:78
+opened_1[base_1] = q_7; -- lib/queue.lua:78
 end;
 do
-local value_110, value_111 = q_34;
-q_33, fault_4 = value_110, value_111;
+local value_4, value_5 = q_7;
+q_6, fault_1 = value_4, value_5;
 end;
 break;
 until true;
-if (not q_33) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
+if (not q_6) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-value_99 = q_33;
+value_3 = q_6;
 end;
-value_97 = value_98(value_99, link_3.id); -- lib/parents.lua:89
+value_1 = value_2(value_3, link_3.id); -- lib/parents.lua:89
 end;
-if value_97 then
+if value_1 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -2396,127 +1497,6 @@ end;
 end;
 redis_call_1('HSET', link_3.key, 'defa', reason_1); -- lib/parents.lua:92
 redis_call_1('HDEL', link_3.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_1.reopen = function(link_4) -- lib/parents.lua:98
-if ((not parents_1.isUnfinished(link_4.key)) or parents_1.isWaiting(link_4)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_4.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_4.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_4.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_4.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_1.holdBack = function(q_35, id_17) -- lib/parents.lua:112
-local key_67 = (q_35.base .. id_17); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_67 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_4, raised_3 = pcall_1(parents_1.enter, q_35, id_17, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_4) then -- lib/parents.lua:117
-do
-do
-local value_112 = firstFault_1;
-if not value_112 then
-do
-local text_10 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_112 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_112;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_35, id_17); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_67, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_68)
-local failed_1 = redis_call_1('ZRANGE', (key_68 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_18 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_18]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_18] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_1.mustWait = function(q_36, key_69) -- lib/parents.lua:141
-local children_1 = nil;
-do
-local value_113 = nil;
-do
-local key_70 = (key_69 .. ':dependencies'); -- lib/parents.lua:142
-local reply_57 = redis_pcall_1('SCARD', key_70); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-value_113 = reply_57;
-end;
-local value_114 = nil;
-do
-local key_71 = (key_69 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_58 = redis_pcall_1('ZCARD', key_71); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-value_114 = reply_58;
-end;
-children_1 = (value_113 + value_114); -- lib/parents.lua:142
-end;
-if (children_1 > 0) then -- lib/parents.lua:143
-parents_1.check(q_36); -- lib/parents.lua:144
-checkFailedChildren_1(key_69); -- lib/parents.lua:145
-end;
-do
-return (children_1 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_1.waitAgain = function(q_37, id_18, prev_2) -- lib/parents.lua:151
-local key_72 = (q_37.base .. id_18); -- lib/parents.lua:152
-do
-local key_73 = (key_72 .. ':dependencies'); -- lib/parents.lua:153
-local values_5 = redis_call_1('ZRANGE', (key_72 .. ':unsuccessful'), '0', '-1');
-local sum_10 = 0;
-local n_15 = (#values_5); -- lib/queue.lua:164
-for i_19 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_19 + 999) < n_15) and (i_19 + 999)) or n_15); -- lib/queue.lua:166
-if key_73 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('SADD', key_73, unpack(values_5, i_19, last_11))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('SADD', unpack(values_5, i_19, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_115 = sum_10;
-end;
-end;
-redis_call_1('UNLINK', (key_72 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_37, id_18, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -2530,316 +1510,41 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_38) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_38.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_39, id_19, key_74, claim_2, starts_1)
-local count_8 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_74 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
-if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_74, 'processedOn', clock_text_1, 'ats', count_8); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_74, 'processedOn', clock_text_1, 'ats', count_8, 'pb', claim_2.name); -- lib/active.lua:23
-end;
-if q_39.groups then -- lib/active.lua:25
-do
-if (not q_39.events) then -- lib/queue.lua:154
-q_39.events = (q_39.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_39[trimEvents_1]) then -- lib/queue.lua:120
-q_39[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_39; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_75 = q_39.events; -- lib/queue.lua:158
-local reply_59 = redis_pcall_1('XADD', key_75, '*', 'event', 'active', 'jobId', id_19, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
-do
-local value_116 = (firstFault_1 or (key_75 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
-firstFault_1 = value_116;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_39.events) then -- lib/queue.lua:154
-q_39.events = (q_39.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_39[trimEvents_1]) then -- lib/queue.lua:120
-q_39[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_39; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_76 = q_39.events; -- lib/queue.lua:158
-local reply_60 = redis_pcall_1('XADD', key_76, '*', 'event', 'active', 'jobId', id_19, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
-do
-local value_117 = (firstFault_1 or (key_76 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_117;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_61, id_20, key_77)
-local stored_10 = redis_pcall_1('HMGET', key_77, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_61[((#reply_61) + 1)] = id_20; -- lib/active.lua:37
-reply_61[((#reply_61) + 1)] = (stored_10[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_10.err) and redis_call_1('HSTRLEN', key_77, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_77, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_2), stored_10[1], stored_10[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_40, ids_11, claim_3)
-local reply_62 = claim_3.reply; -- lib/active.lua:47
-local claimed_1 = claim_3.ids;
-local bytes_1 = claim_3.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_11) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_4 = (used_4 + 1); -- lib/active.lua:50
-local id_21 = ids_11[used_4]; -- lib/active.lua:51
-local key_78 = (q_40.base .. id_21); -- lib/active.lua:52
-local replyLength_1 = (#reply_62); -- lib/active.lua:53
-local size_3 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_3.idsOnly then -- lib/active.lua:55
-do
-local value_118, value_119, value_120 = mention_1(reply_62, id_21, key_78); -- lib/active.lua:56
-size_3, starts_2, isReopened_1 = value_118, value_119, value_120;
-end;
-else
-do
-local value_121, value_122, value_123 = series_1.describe(reply_62, id_21, key_78); -- lib/active.lua:58
-size_3, starts_2, isReopened_1 = value_121, value_122, value_123;
-end;
-end;
-if (not size_3) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_21; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_40, id_21)) then -- lib/active.lua:63
-series_1.retract(reply_62, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_40, id_21, key_78, claim_3, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_21; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_21; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_79 = (q_40.base .. 'active'); -- lib/active.lua:72
-local sum_11 = 0;
-local n_16 = (#started_1); -- lib/queue.lua:164
-for i_20 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_20 + 999) < n_16) and (i_20 + 999)) or n_16); -- lib/queue.lua:166
-if key_79 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_79, unpack(started_1, i_20, last_12))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(started_1, i_20, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_124 = sum_11;
-end;
-end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
-claim_3.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_4, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_41, claim_4) -- lib/active.lua:80
-if (not q_41.isActiveSound) then -- lib/active.lua:81
-do
-local key_80 = (q_41.base .. 'active'); -- lib/active.lua:82
-local reply_63 = redis_pcall_1('LLEN', key_80); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_41.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_41, claim_4, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_41.unlisted then -- lib/ready.lua:70
-do
-local key_81 = q_41.readyList; -- lib/ready.lua:71
-local values_6 = q_41.unlisted;
-local sum_12 = 0;
-local n_17 = (#values_6); -- lib/queue.lua:164
-for i_21 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_21 + 999) < n_17) and (i_21 + 999)) or n_17); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_81, unpack(values_6, i_21, last_13))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_6, i_21, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_125 = sum_12;
-end;
-end;
-q_41.unlisted = false; -- lib/ready.lua:72
-end;
-if q_41.unranked then -- lib/ready.lua:74
-do
-local entries_11 = q_41.unranked; -- lib/ready.lua:75
-local count_9 = ((#entries_11) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_41.base .. 'pc'), format_5(count_9)) - count_9); -- lib/ready.lua:61
-for i_22 = 1, count_9 do -- lib/ready.lua:62
-entries_11[((2 * i_22) - 1)] = format_5(((entries_11[((2 * i_22) - 1)] * 4294967296) + ((before_4 + i_22) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_82 = (q_41.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_13 = 0;
-local n_18 = (#entries_11); -- lib/queue.lua:164
-for i_23 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_23 + 999) < n_18) and (i_23 + 999)) or n_18); -- lib/queue.lua:166
-if key_82 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_82, unpack(entries_11, i_23, last_14))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_11, i_23, last_14))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_126 = sum_13;
-end;
-end;
-do
-end;
-end;
-q_41.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_10 = (q_41.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_4.room;
-local ids_12 = queue_probe_1('RPOP', wait_10, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_12 and ids_12[1]) then -- lib/ready.lua:160
-local used_5 = start_1(q_41, ids_12, claim_4); -- lib/ready.lua:161
-for i_24 = (#ids_12), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_10, ids_12[i_24]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_12)) or ((#ids_12) == asked_2)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_2 = (q_41.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_4.room;
-ids_12 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_12) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_12) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_41.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_6 = start_1(q_41, ids_12, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_6 == (#ids_12)) and (used_6 < room_2)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_83, ids_13)
+local function trim_1(key_3, ids_1)
 local tail_1 = nil;
 do
-local value_127 = string.format('%d', (-(#ids_13))); -- lib/active.lua:93
-local reply_64 = redis_pcall_1('LRANGE', key_83, value_127, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_3, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_64;
+tail_1 = reply_1;
 end;
-local size_4 = (#tail_1); -- lib/active.lua:94
-local found_2 = 0;
+local size_1 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_4 do -- lib/active.lua:95
-if (tail_1[((size_4 + 1) - depth_1)] == ids_13[(found_2 + 1)]) then -- lib/active.lua:96
-found_2 = (found_2 + 1); -- lib/active.lua:97
-if ((2 * found_2) > depth_1) then -- lib/active.lua:98
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_128, value_129 = found_2, depth_1;
-trimmed_1, cut_1 = value_128, value_129;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_83, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_3, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_25 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
-if (tail_1[i_25] == ids_13[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_83, tail_1[i_25]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_3, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -2847,67 +1552,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_42, ids_14)
+local function locksOf_1(q_3, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_26 = 1, (#ids_14) do -- lib/active.lua:122
-locks_1[i_26] = (q_42.base .. (ids_14[i_26] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_3.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_43, ids_15, locks_2) -- lib/active.lua:130
-local key_84 = (q_43.base .. 'active'); -- lib/active.lua:131
-local count_10 = (#ids_15);
+active_1.leave = function(q_4, ids_3, locks_1) -- lib/active.lua:130
+local key_4 = (q_4.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_10 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_10 > 3) and trim_1(key_84, ids_15)) or 0); -- lib/active.lua:135
-for i_27 = (trimmed_2 + 1), count_10 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_4, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_130 = nil;
+local value_1 = nil;
 do
-local value_131 = ids_15[i_27]; -- lib/active.lua:137
-local reply_65 = redis_pcall_1('LREM', key_84, '-1', value_131); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_4, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_130 = reply_65;
+value_1 = reply_1;
 end;
-if (value_130 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_132 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_132;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_15[i_27]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_43.isActiveSound = true; -- lib/active.lua:142
+q_4.isActiveSound = true; -- lib/active.lua:142
 do
-local values_7 = (locks_2 or locksOf_1(q_43, ids_15)); -- lib/active.lua:143
-local sum_14 = 0;
-local n_19 = (#values_7); -- lib/queue.lua:164
-for i_28 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_28 + 999) < n_19) and (i_28 + 999)) or n_19); -- lib/queue.lua:166
-sum_14 = (sum_14 + redis_call_1('DEL', unpack(values_7, i_28, last_15))); -- lib/queue.lua:170
+local values_1 = (locks_1 or locksOf_1(q_4, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_133 = sum_14;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_43.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_4.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_44, id_22) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_44.base .. 'active'), id_22); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -2917,62 +1616,41 @@ end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_4 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_45, key_85, follower_1, time_2) -- lib/followers.lua:12
-local meta_3 = (q_45.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_85, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_85, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_85, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_85, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_85, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_45.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_3, 'awaitedFrom', numbers_4.format((slowest_1 + 0))); -- lib/followers.lua:25
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_46, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_46.awaitedFrom) or 0) <= (millis_2.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_46.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_3, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_3.awaitedFrom) or 0) <= (millis_1.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_3.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_134 = nil;
+local value_1 = nil;
 repeat
-local key_86 = q_46.events; -- lib/followers.lua:35
-local reply_66 = redis_pcall_1('XLEN', key_86); -- lib/notices.lua:25
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
+local key_3 = q_3.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_135 = (firstFault_1 or (key_86 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
-firstFault_1 = value_135;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_134 = nil;
+value_1 = nil;
 break;
 end;
-value_134 = reply_66;
+value_1 = reply_1;
 break;
 until true;
-local value_136 = value_134;
-if not value_136 then
-value_136 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_136 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_46.events, 'MINID', '~', q_46.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_3.events, 'MINID', '~', q_3.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -2985,34 +1663,34 @@ end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_47)
-local all_1 = q_47.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_3)
+local all_1 = q_3.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __3, id_23 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_23] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_23; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_23]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_23; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_48, id_24, key_87)
-local all_2 = q_48.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_24] = key_87; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_24; -- lib/slots.lua:26
+local function assign_1(q_4, id_1, key_3)
+local all_1 = q_4.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_3; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_48[flush_1]) then -- lib/queue.lua:120
-q_48[flush_1] = true; -- lib/queue.lua:121
+if (not q_4[flush_1]) then -- lib/queue.lua:120
+q_4[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_48; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3021,51 +1699,43 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_49, ids_16) -- lib/slots.lua:31
-local all_3 = groups_2.open(q_49); -- lib/slots.lua:32
-local keys_2 = {  };
-local stored_11 = (ids_16[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_16))); -- lib/slots.lua:33
-for i_29, id_25 in ipairs(ids_16) do -- lib/slots.lua:34
-if (all_3.slotOf[id_25] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_25] = stored_11[i_29]; -- lib/slots.lua:36
+slots_1.load = function(q_5, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_5); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_25] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_2.load(q_49, keys_2); -- lib/slots.lua:40
+groups_1.load(q_5, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_50, id_26) -- lib/slots.lua:44
-local slotOf_1 = (q_50.grouping or groups_2.open(q_50)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_26] == nil) then -- lib/slots.lua:46
-slots_2.load(q_50, { id_26 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_6, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_6.grouping or groups_1.open(q_6)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_6, { id_2 }); -- lib/slots.lua:47
 end;
-local key_88 = slotOf_1[id_26]; -- lib/slots.lua:49
+local key_4 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_88 and (q_50.grouping.byKey[key_88] or groups_2.get(q_50, key_88))); -- lib/slots.lua:50
+return (key_4 and (q_6.grouping.byKey[key_4] or groups_1.get(q_6, key_4))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_51, group_2, id_27) -- lib/slots.lua:53
-group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_51.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_51, id_27, group_2.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_52, group_3, id_28) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_28) then -- lib/slots.lua:61
-group_3.state.halted = id_28; -- lib/slots.lua:62
+slots_1.setHalted = function(q_7, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_28 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_89 = (q_52.grouping.keys.stem .. ':halted');
-local value_137 = group_3.key;
-local reply_67 = redis_pcall_1(command_4, key_89, value_137); -- lib/notices.lua:25
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
+local command_3 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_4 = (q_7.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_3, key_4, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_138 = (firstFault_1 or (key_89 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
-firstFault_1 = value_138;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -3080,113 +1750,101 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_53, id_29) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_53, id_29); -- lib/slots.lua:69
-if (not group_4) then -- lib/slots.lua:70
+slots_1.release = function(q_8, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_8, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_29) then -- lib/slots.lua:74
-slots_2.setHalted(q_53, group_4, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_8, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_53, id_29, false); -- lib/slots.lua:77
+assign_1(q_8, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_54, id_30) -- lib/slots.lua:82
-local rules_5 = groups_2.open(q_54).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_9, id_5) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_9).rules; -- lib/slots.lua:83
 do
-return ((rules_5.ordered and (not rules_5.continue)) and slots_2.groupOf(q_54, id_30)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_9, id_5)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_55, id_31, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_55, id_31) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_55, id_31)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_10, id_6, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_10, id_6) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_10, id_6)) then -- lib/slots.lua:89
 do
-return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
+return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
 end;
 end;
 do
-return asked_3; -- lib/slots.lua:92
+return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_56, id_32, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_56, id_32)); -- lib/slots.lua:97
+slots_1.finish = function(q_11, id_7, to_1) -- lib/slots.lua:96
+local halted_1 = ((to_1 == 'failed') and slots_1.halts(q_11, id_7)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_56, halted_1, id_32); -- lib/slots.lua:99
+slots_1.setHalted(q_11, halted_1, id_7); -- lib/slots.lua:99
 else
-slots_2.release(q_56, id_32); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_57, id_33, ending_1) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_57, id_33); -- lib/slots.lua:107
-if (group_5 and ending_1.rest) then -- lib/slots.lua:108
-group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_1.rest)); -- lib/slots.lua:109
-end;
-if ((not q_57.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_57, id_33); -- lib/slots.lua:112
+slots_1.release(q_11, id_7); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
 do
-return slots_2; -- lib/slots.lua:116
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
 if (name_1 == 'children') then
 table_1[name_1] = (function()
-local json_2 = lazy_1.json;
-local parents_2 = lazy_1.parents;
-local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_90)
-local stored_12 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_90, ['policy'] = stored_12, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_12.id) == 'string') and (type_1(stored_12.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_12.queueKey .. ':'), stored_12.id; -- lib/children.lua:16
+local json_1 = lazy_1.json;
+local parents_1 = lazy_1.parents;
+local children_1 = {  }; -- lib/children.lua:9
+local function linkOf_1(childKey_1, key_3)
+local stored_1 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_3, ['policy'] = stored_1, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_1.id) == 'string') and (type_1(stored_1.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_1.queueKey .. ':'), stored_1.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_90); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_3); -- lib/children.lua:18
 end;
 do
-return link_5; -- lib/children.lua:20
+return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_58, childKey_2, key_91)
-local id_34 = string.sub(key_91, ((#q_58.base) + 1)); -- lib/children.lua:25
-if (((q_58.base .. id_34) == key_91) and (not string.find(id_34, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_3, childKey_2, key_4)
+local id_1 = string.sub(key_4, ((#q_3.base) + 1)); -- lib/children.lua:25
+if (((q_3.base .. id_1) == key_4) and (not string.find(id_1, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_91, ['base'] = q_58.base, ['id'] = id_34,  }; -- lib/children.lua:27
+return { ['key'] = key_4, ['base'] = q_3.base, ['id'] = id_1,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_91); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_4); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_1)
-local value_139 = nil;
+local value_1 = nil;
 do
-local key_92 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
-local reply_68 = redis_pcall_1('SISMEMBER', key_92, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_1 = redis_pcall_1('SISMEMBER', key_5, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_139 = reply_68;
+value_1 = reply_1;
 end;
 do
-return (value_139 == 1); -- lib/children.lua:33
+return (value_1 == 1); -- lib/children.lua:33
 end;
 end;
-local function removePending_1(q_59, childKey_4, parentKey_2, first_7)
+local function removePending_1(q_4, childKey_4, parentKey_2, first_1)
 local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_59, childKey_4, parentKey_2)); -- lib/children.lua:39
-if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_7); -- lib/children.lua:41
+local link_1 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_4, childKey_4, parentKey_2)); -- lib/children.lua:39
+if (link_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:40
+parents_1.release(link_1, 'waiting-children', first_1); -- lib/children.lua:41
 end;
 redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
 do
@@ -3200,73 +1858,31 @@ do
 return ;
 end;
 end;
-children_2.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
+children_1.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
 do
-return (isPending_1(childKey_6, parentKey_4) and parents_2.isUnfinished(parentKey_4)); -- lib/children.lua:54
+return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
 end;
 end;
-children_2.isKnown = function(childKey_7, parentKey_5) -- lib/children.lua:58
-local value_140 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
-if not value_140 then
-local value_141 = nil;
+children_1.completed = function(q_5, childKey_7, parentKey_5, returnValue_1) -- lib/children.lua:64
+if isPending_1(childKey_7, parentKey_5) then -- lib/children.lua:65
 do
-local key_93 = (parentKey_5 .. ':processed');
-local reply_69 = redis_pcall_1('HEXISTS', key_93, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-value_141 = reply_69;
-end;
-value_140 = (value_141 == 1); -- lib/children.lua:59
-end;
-local value_142 = value_140;
-if not value_142 then
-local value_143 = nil;
-do
-local key_94 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
-local reply_70 = redis_pcall_1('HEXISTS', key_94, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-value_143 = reply_70;
-end;
-value_142 = (value_143 == 1); -- lib/children.lua:60
-end;
-local value_144 = value_142;
-if not value_144 then
-do
-local key_95 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_71 = redis_pcall_1('ZSCORE', key_95, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
-end;
-value_144 = reply_71;
-end;
-end;
-do
-return value_144; -- lib/children.lua:59
-end;
-end;
-children_2.completed = function(q_60, childKey_8, parentKey_6, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_6) then -- lib/children.lua:65
-do
-local key_96 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
-local reply_72 = redis_pcall_1('HSET', key_96, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_5 .. ':processed'); -- lib/children.lua:66
+local reply_1 = redis_pcall_1('HSET', key_5, childKey_7, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-removePending_1(q_60, childKey_8, parentKey_6); -- lib/children.lua:67
+removePending_1(q_5, childKey_7, parentKey_5); -- lib/children.lua:67
 end;
 do
 return ;
 end;
 end;
-children_2.failed = function(q_61, childKey_9, parentKey_7, reason_2) -- lib/children.lua:72
-local link_7 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:73
-local policy_1 = link_7.policy; -- lib/children.lua:74
+children_1.failed = function(q_6, childKey_8, parentKey_6, reason_1) -- lib/children.lua:72
+local link_1 = linkOf_1(childKey_8, parentKey_6); -- lib/children.lua:73
+local policy_1 = link_1.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
 local continue_1 = (policy_1.cpof == true);
 local ignore_1 = (policy_1.idof == true);
@@ -3275,23 +1891,23 @@ do
 return true; -- lib/children.lua:77
 end;
 else
-if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:78
+if (not isPending_1(childKey_8, parentKey_6)) then -- lib/children.lua:78
 do
 return false; -- lib/children.lua:79
 end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_97 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_73 = redis_pcall_1('ZCARD', key_97); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-parents_2.deferFailure(link_7, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:83
+parents_1.deferFailure(link_1, ('child ' .. (childKey_8 .. ' failed'))); -- lib/children.lua:82
+recordFailure_1(childKey_8, parentKey_6); -- lib/children.lua:83
 do
 return false; -- lib/children.lua:84
 end;
@@ -3300,537 +1916,237 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_98 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
-local reply_74 = redis_pcall_1('HSET', key_98, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_6 .. ':failed'); -- lib/children.lua:87
+local reply_1 = redis_pcall_1('HSET', key_5, childKey_8, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if (continue_1 and parents_2.isWaiting(link_7)) then -- lib/children.lua:89
-parents_2.release(link_7, 'waiting-children'); -- lib/children.lua:90
+if (continue_1 and parents_1.isWaiting(link_1)) then -- lib/children.lua:89
+parents_1.release(link_1, 'waiting-children'); -- lib/children.lua:90
 else
 if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_7, 'reopened'); -- lib/children.lua:92
+redis_call_1('HDEL', parentKey_6, 'reopened'); -- lib/children.lua:92
 end;
 end;
-removePending_1(q_61, childKey_9, parentKey_7); -- lib/children.lua:94
+removePending_1(q_6, childKey_8, parentKey_6); -- lib/children.lua:94
 do
 return false; -- lib/children.lua:95
 end;
 end;
-local function failParent_1(link_8, reason_3)
-local q_62 = nil;
+local function failParent_1(link_1, reason_2)
+local q_7 = nil;
 do
-local base_4 = link_8.base; -- lib/children.lua:100
-local q_63, fault_5 = nil;
+local base_1 = link_1.base; -- lib/children.lua:100
+local q_8, fault_1 = nil;
 repeat
-local q_64 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_64) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
+local q_9 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_9) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_145, value_146 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_63, fault_5 = value_145, value_146;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_147 = meta_4[1]; -- lib/queue.lua:30
-local value_148 = meta_4[2]; -- lib/queue.lua:31
-local value_149 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_11 = meta_4[3]; -- lib/queue.lua:32
-local n_20 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_150 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_149 = value_150;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_151 = nil;
+local value_4 = nil;
 do
-local text_12 = meta_4[4]; -- lib/queue.lua:33
-local n_21 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_152 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
-value_151 = value_152;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_153 = meta_4[5]; -- lib/queue.lua:34
-local value_154 = meta_4[6]; -- lib/queue.lua:35
-q_64 = { ['base'] = base_4, ['paused'] = value_147, ['eventCap'] = value_148, ['concurrency'] = value_149, ['rateMax'] = value_151, ['awaitedFrom'] = value_153, ['groups'] = value_154, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_9 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_64; -- lib/queue.lua:78
+opened_1[base_1] = q_9; -- lib/queue.lua:78
 end;
 do
-local value_155, value_156 = q_64;
-q_63, fault_5 = value_155, value_156;
+local value_1, value_2 = q_9;
+q_8, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_63) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
+if (not q_8) then -- lib/queue.lua:85
+error(fault_1, 0); -- lib/queue.lua:86
 end;
-q_62 = q_63;
+q_7 = q_8;
 end;
-local keep_1 = json_2.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_2 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_62, link_8.id, 'waiting-children', ending_2, reason_3); -- lib/children.lua:103
-parents_2.leave(q_62, link_8.id, 'waiting-children'); -- lib/children.lua:104
+local keep_1 = json_1.object(redis_call_1('HGET', link_1.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
+lazy_1.finished.failUnclaimed(q_7, link_1.id, 'waiting-children', ending_1, reason_2); -- lib/children.lua:103
+parents_1.leave(q_7, link_1.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_2.deleted = function(q_65, childKey_10, parentKey_8) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_8)) then -- lib/children.lua:110
+children_1.deleted = function(q_7, childKey_9, parentKey_7) -- lib/children.lua:109
+if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_99 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_75 = redis_pcall_1('ZCARD', key_99); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local link_9 = linkOf_1(childKey_10, parentKey_8); -- lib/children.lua:114
-local reason_4 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_65, childKey_10, parentKey_8, 'job was deleted'))) then -- lib/children.lua:115
+local link_2 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:114
+local reason_3 = ('child ' .. (childKey_9 .. ' was deleted'));
+if ((link_2.policy.fpof ~= true) and (not children_1.failed(q_7, childKey_9, parentKey_7, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
 else
-if (parents_2.isUnfinished(parentKey_8) and parents_2.isWaiting(link_9)) then -- lib/children.lua:117
-failParent_1(link_9, reason_4); -- lib/children.lua:118
+if (parents_1.isUnfinished(parentKey_7) and parents_1.isWaiting(link_2)) then -- lib/children.lua:117
+failParent_1(link_2, reason_3); -- lib/children.lua:118
 else
-parents_2.deferFailure(link_9, reason_4); -- lib/children.lua:120
+parents_1.deferFailure(link_2, reason_3); -- lib/children.lua:120
 end;
 end;
-if (redis_call_1('EXISTS', parentKey_8) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_8); -- lib/children.lua:123
+if (redis_call_1('EXISTS', parentKey_7) == 1) then -- lib/children.lua:122
+recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:123
 else
-redis_call_1('SREM', (parentKey_8 .. ':dependencies'), childKey_10); -- lib/children.lua:125
+redis_call_1('SREM', (parentKey_7 .. ':dependencies'), childKey_9); -- lib/children.lua:125
 end;
 do
 return ;
 end;
 end;
-children_2.detach = function(q_66, childKey_11, parentKey_9) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_9); -- lib/children.lua:131
-local failed_2 = nil;
+children_1.detach = function(q_8, childKey_10, parentKey_8) -- lib/children.lua:130
+local pending_2 = isPending_1(childKey_10, parentKey_8); -- lib/children.lua:131
+local failed_1 = nil;
 do
-local key_100 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_76 = redis_pcall_1('ZSCORE', key_100, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+local key_5 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_1 = redis_pcall_1('ZSCORE', key_5, childKey_10); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_76;
+failed_1 = reply_1;
 end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_66, childKey_11, parentKey_9, true); -- lib/children.lua:134
+if pending_2 then -- lib/children.lua:133
+removePending_1(q_8, childKey_10, parentKey_8, true); -- lib/children.lua:134
 end;
-if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_9 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_2); -- lib/children.lua:139
-end;
-end;
-children_2.check = function(q_67, childKey_12, parentKey_10) -- lib/children.lua:143
-do
-local key_101 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
-local reply_77 = redis_pcall_1('SCARD', key_101); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+if failed_1 then -- lib/children.lua:136
+redis_call_1('ZREM', (parentKey_8 .. ':unsuccessful'), childKey_10); -- lib/children.lua:137
 end;
 do
+return (pending_2 or failed_1); -- lib/children.lua:139
 end;
 end;
 do
-local key_102 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
-local reply_78 = redis_pcall_1('HLEN', key_102); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_103 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
-local reply_79 = redis_pcall_1('HLEN', key_103); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_104 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_80 = redis_pcall_1('ZCARD', key_104); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_81 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((parentKey_10 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_2.isWaiting(placeOf_1(q_67, childKey_12, parentKey_10)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_2.reopen = function(q_68, childKey_13, parentKey_11) -- lib/children.lua:153
-children_2.check(q_68, childKey_13, parentKey_11); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_11 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_11 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_11 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_68, childKey_13, parentKey_11)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_2.attach = function(q_69, childKey_14, parentKey_12) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_12 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_69, childKey_14, parentKey_12)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_2; -- lib/children.lua:174
+return children_1; -- lib/children.lua:174
 end;
 end)();
 end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_105, id_35, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_105, id_35, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_105, id_35); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_70, kept_1, job_2, dropped_1)
-do
-local value_157 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_70.events) then -- lib/queue.lua:154
-q_70.events = (q_70.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_70[trimEvents_1]) then -- lib/queue.lua:120
-q_70[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_70; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_106 = q_70.events; -- lib/queue.lua:158
-local reply_82 = redis_pcall_1('XADD', key_106, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_157, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
-do
-local value_158 = (firstFault_1 or (key_106 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_158;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_71, key_107, owner_1, id_36, job_3)
-local ownerKey_1 = (q_71.base .. owner_1); -- lib/deduplication.lua:19
-do
-if q_71.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_71, owner_1); -- lib/removal.lua:13
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_71.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = nil;
-do
-local value_159 = (q_71.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
-do
-local value_160 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_1 = redis_call_1('UNLINK', value_159, ownerKey_1, value_160, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
-end;
-end;
-do
-do
-local value_161 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
-if (not q_71.events) then -- lib/queue.lua:154
-q_71.events = (q_71.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_71[trimEvents_1]) then -- lib/queue.lua:120
-q_71[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_71; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_108 = q_71.events; -- lib/queue.lua:158
-local reply_83 = redis_pcall_1('XADD', key_108, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_161); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
-do
-local value_162 = (firstFault_1 or (key_108 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_162;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-announce_1(q_71, id_36, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_107, id_36, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_107, id_36, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_72, key_109, owner_2, id_37, job_4)
-local parked_1 = (q_72.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_84 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_84;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_37); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_109); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_72, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_163 = job_4.deid; -- lib/deduplication.lua:45
-local value_164 = (((displaced_1 ~= id_37) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_72.events) then -- lib/queue.lua:154
-q_72.events = (q_72.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_72[trimEvents_1]) then -- lib/queue.lua:120
-q_72[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_72; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_110 = q_72.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_110, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_163, 'deduplicatedJobId', id_37, 'displacedJobId', value_164); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
-do
-local value_165 = (firstFault_1 or (key_110 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_165;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_72, owner_2, job_4, id_37); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_73, id_38)
-do
-return (redis_call_1('EXISTS', (q_73.base .. (id_38 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_74, id_39, job_5) -- lib/deduplication.lua:60
-local key_111 = (q_74.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_111); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_111; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_112 = (q_74.base .. id_39); -- lib/deduplication.lua:68
-local reply_86 = redis_pcall_1('HLEN', key_112); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_74, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_74, key_111, owner_3, id_39, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_74.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_111) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_74.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_111, id_39, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_74, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_74, key_111, owner_3, id_39, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_74, owner_3, job_5, id_39); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_111, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_74, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_74, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_75, deid_1, parked_2)
+local function addParked_1(q_3, deid_1, parked_1)
 local jobs_1 = lazy_1.jobs;
-local json_3 = lazy_1.json;
-local numbers_5 = lazy_1.numbers;
-local id_40, name_2, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_1.nextId(q_75, 1)); -- lib/deduplication.lua:105
+local json_1 = lazy_1.json;
+local numbers_1 = lazy_1.numbers;
+local id_1, name_2, data_1, opts_1 = unpack(parked_1); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_1.nextId(q_3, 1)); -- lib/deduplication.lua:105
 do
-local value_166 = (not id_40); -- lib/deduplication.lua:106
-if not value_166 then
-local value_167 = nil;
+local value_1 = (not id_1); -- lib/deduplication.lua:106
+if not value_1 then
+local value_2 = nil;
 repeat
-local key_113 = (q_75.base .. id_40);
-local reply_87 = redis_pcall_1('HLEN', key_113); -- lib/notices.lua:25
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
+local key_3 = (q_3.base .. id_1);
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_168 = (firstFault_1 or (key_113 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
-firstFault_1 = value_168;
+local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_167 = nil;
+value_2 = nil;
 break;
 end;
-value_167 = reply_87;
+value_2 = reply_1;
 break;
 until true;
-value_166 = (value_167 ~= 0); -- lib/deduplication.lua:106
+value_1 = (value_2 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_166 then
-id_40 = counter_1;
+if value_1 then
+id_1 = counter_1;
 end;
 end;
-local given_3 = json_3.object(opts_3); -- lib/deduplication.lua:109
-local delay_4 = json_3.number(given_3.delay); -- lib/deduplication.lua:110
-local priority_9 = json_3.number(given_3.priority);
-jobs_1.create(q_75, id_40, { ['name'] = (name_2 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_5.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_5.format(priority_9)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_75.base .. ('de:' .. deid_1)), id_40); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_75.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
+local given_1 = json_1.object(opts_1); -- lib/deduplication.lua:109
+local delay_1 = json_1.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_1 = json_1.number(given_1.priority);
+jobs_1.create(q_3, id_1, { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_1.format(delay_1)), ['priority'] = ((priority_1 ~= 0) and numbers_1.format(priority_1)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_3.base .. ('de:' .. deid_1)), id_1); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_3.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_76, id_41, deid_2) -- lib/deduplication.lua:120
-local key_114 = (q_76.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
-local parked_3 = (q_76.base .. ('dn:' .. deid_2));
+deduplication_1.release = function(q_4, id_1, deid_2) -- lib/deduplication.lua:120
+local key_3 = (q_4.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+local parked_2 = (q_4.base .. ('dn:' .. deid_2));
 do
-local value_169 = nil;
+local value_1 = nil;
 repeat
-local reply_88 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('HEXISTS', parked_2, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_170 = (firstFault_1 or (parked_3 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
-firstFault_1 = value_170;
+local value_2 = (firstFault_1 or (parked_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_169 = nil;
+value_1 = nil;
 break;
 end;
-value_169 = reply_88;
+value_1 = reply_1;
 break;
 until true;
-if (value_169 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_76, deid_2, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_1 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_4, deid_2, redis_call_1('HMGET', parked_2, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_171 = nil;
+local value_2 = nil;
 repeat
-local reply_89 = redis_pcall_1('GET', key_114); -- lib/notices.lua:25
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', key_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_172 = (firstFault_1 or (key_114 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
-firstFault_1 = value_172;
+local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
-value_171 = nil;
+value_2 = nil;
 break;
 end;
-value_171 = reply_89;
+value_2 = reply_1;
 break;
 until true;
-local value_173 = (value_171 == id_41); -- lib/deduplication.lua:124
-if value_173 then
-value_173 = (redis_call_1('PTTL', key_114) == (-1));
+local value_3 = (value_2 == id_1); -- lib/deduplication.lua:124
+if value_3 then
+value_3 = (redis_call_1('PTTL', key_3) == (-1));
 end;
-if value_173 then
-redis_call_1('DEL', key_114); -- lib/deduplication.lua:125
+if value_3 then
+redis_call_1('DEL', key_3); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -3839,9 +2155,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_77, id_42, deid_3) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_77.base .. ('de:' .. deid_3))) == id_42) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_77.base .. ('de:' .. deid_3)), (q_77.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_5, id_2, deid_3) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_5.base .. ('de:' .. deid_3))) == id_2) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_5.base .. ('de:' .. deid_3)), (q_5.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -3854,286 +2170,236 @@ end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_4 = lazy_1.json;
-local millis_3 = lazy_1.millis;
-local numbers_6 = lazy_1.numbers;
-local groups_3 = {  }; -- lib/groups.lua:11
-groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_115, fields_1, deleted_2) -- lib/groups.lua:21
+local json_1 = lazy_1.json;
+local millis_1 = lazy_1.millis;
+local numbers_1 = lazy_1.numbers;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_3, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_15 = 0;
-local n_22 = (#fields_1); -- lib/queue.lua:164
-for i_30 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_30 + 999) < n_22) and (i_30 + 999)) or n_22); -- lib/queue.lua:166
-if key_115 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('HSET', key_115, unpack(fields_1, i_30, last_16))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_15 = (sum_15 + redis_call_1('HSET', unpack(fields_1, i_30, last_16))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_174 = sum_15;
+local value_1 = sum_1;
 end;
 end;
-deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_16 = 0;
-local n_23 = (#deleted_2); -- lib/queue.lua:164
-for i_31 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_31 + 999) < n_23) and (i_31 + 999)) or n_23); -- lib/queue.lua:166
-if key_115 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('HDEL', key_115, unpack(deleted_2, i_31, last_17))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_3, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_16 = (sum_16 + redis_call_1('HDEL', unpack(deleted_2, i_31, last_17))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_175 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_78) -- lib/groups.lua:32
-local prefix_1, name_3 = string.match(q_78.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_3 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_3) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_3.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_79) -- lib/groups.lua:41
-if (not q_79.grouping) then -- lib/groups.lua:42
-local keys_3 = groups_3.keysOf(q_79); -- lib/groups.lua:43
+groups_1.open = function(q_4) -- lib/groups.lua:41
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_4); -- lib/groups.lua:43
 do
-local key_116 = keys_3.states; -- lib/groups.lua:44
-local reply_90 = redis_pcall_1('HLEN', key_116); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_117 = keys_3.slots; -- lib/groups.lua:45
-local reply_91 = redis_pcall_1('HLEN', key_117); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_118 = keys_3.ring; -- lib/groups.lua:46
-local reply_92 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_119 = keys_3.timers; -- lib/groups.lua:47
-local reply_93 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_79.grouping = { ['keys'] = keys_3, ['rules'] = ((q_79.groups and json_4.object(q_79.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_79.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_80, rules_6, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_80).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_80.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_80.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_80.groups ~= rules_6) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_80.base .. 'meta'), 'groupRules', rules_6); -- lib/groups.lua:68
-q_80.groups = rules_6; -- lib/groups.lua:69
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = ((q_4.groups and json_1.object(q_4.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_4.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.isServed = function(q_81) -- lib/groups.lua:73
+groups_1.lineOf = function(q_5, key_4) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_81).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_5.grouping or groups_1.open(q_5)).keys.stem .. (':' .. (key_4 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_3.lineOf = function(q_82, key_120) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_82.grouping or groups_3.open(q_82)).keys.stem .. (':' .. (key_120 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_3.parseState = function(text_13) -- lib/groups.lua:82
-local state_3 = ((text_13 and json_4.object(text_13)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
-state_3.active = (state_3.active or 0); -- lib/groups.lua:85
-do
-return state_3; -- lib/groups.lua:86
-end;
-end;
-groups_3.room = function(rules_7, state_4) -- lib/groups.lua:90
-if (state_4.paused or (state_4.restEnd and (state_4.restEnd > millis_3.now))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_3 = state_4.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_7.ordered and 1) or state_4.concurrency) or rules_7.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_3 = math.min(room_3, (cap_4 - state_4.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_4.rateMax or rules_7.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_3.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
 do
-local value_176 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_176;
-end;
-end;
-do
-return room_3; -- lib/groups.lua:104
-end;
-end;
-groups_3.countStart = function(rules_8, state_5) -- lib/groups.lua:108
-local windowMs_1 = (state_5.rateMs or rules_8.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_5.windowEnd and (state_5.windowEnd > millis_3.now)))) then -- lib/groups.lua:110
-state_5.windowEnd = (millis_3.ceiling + windowMs_1); -- lib/groups.lua:111
-state_5.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_5.starts = (state_5.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_18 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_3.now * 1000) + millis_3.fraction), ((last_18 and (last_18 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_83, group_6) -- lib/groups.lua:130
-group_6.place = nextPlace_1(q_83.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_3.newcomers = function(q_84) -- lib/groups.lua:135
-local all_5 = q_84.grouping; -- lib/groups.lua:136
-local found_3 = {  };
-for __4, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
-found_3[((#found_3) + 1)] = group_7; -- lib/groups.lua:139
-end;
-end;
-do
-return found_3; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __5, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_6 = group_8.state; -- lib/groups.lua:149
-if (groups_3.room(all_6.rules, state_6) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_8.place or (not state_6.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_6.format((group_8.place or nextPlace_1(all_6))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_8.key; -- lib/groups.lua:154
-state_6.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_6.inRing or state_6.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_8.key; -- lib/groups.lua:158
-state_6.inRing = nil; -- lib/groups.lua:159
-state_6.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_121 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_17 = 0;
-local n_24 = (#joining_1); -- lib/queue.lua:164
-for i_32 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_32 + 999) < n_24) and (i_32 + 999)) or n_24); -- lib/queue.lua:166
-if key_121 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_121, unpack(joining_1, i_32, last_19))); -- lib/queue.lua:168
+local key_5 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_5, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('ZADD', unpack(joining_1, i_32, last_19))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_177 = sum_17;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_122 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_18 = 0;
-local n_25 = (#leaving_1); -- lib/queue.lua:164
-for i_33 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_33 + 999) < n_25) and (i_33 + 999)) or n_25); -- lib/queue.lua:166
-if key_122 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_122, unpack(leaving_1, i_33, last_20))); -- lib/queue.lua:168
+local key_5 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_5 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_5, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_18 = (sum_18 + redis_call_1('ZREM', unpack(leaving_1, i_33, last_20))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_178 = sum_18;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_3.nextLook = function(rules_9, state_7) -- lib/groups.lua:169
-local rateMax_2 = (state_7.rateMax or rules_9.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_7.waiting == 0) and (state_7.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_7.waiting > 0) and rateMax_2) and state_7.windowEnd) and (state_7.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_7.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_7.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_85, group_9)
-local all_7 = q_85.grouping; -- lib/groups.lua:178
-local state_8 = group_9.state;
-if (state_8.windowEnd and (state_8.windowEnd <= millis_3.now)) then -- lib/groups.lua:179
-state_8.windowEnd = nil; -- lib/groups.lua:180
-state_8.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_6, group_1)
+local all_3 = q_6.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_8.restEnd and (state_8.restEnd <= millis_3.now)) then -- lib/groups.lua:183
-state_8.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_3.nextLook(all_7.rules, state_8); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_8.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_4), group_9.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
 do
 repeat
-local key_123 = (q_85.base .. 'marker'); -- lib/ready.lua:94
-local reply_94 = redis_pcall_1('ZADD', key_123, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
+local key_5 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_5, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_179 = (firstFault_1 or (key_123 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
-firstFault_1 = value_179;
+local value_1 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4147,49 +2413,49 @@ do
 end;
 end;
 else
-if ((not due_4) and state_8.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_9.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_8.timer = due_4; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_3.isBlank = function(state_9) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_9.waiting == 0) and (state_9.active == 0)) and (not ((((state_9.timer or state_9.paused) or state_9.concurrency) or state_9.rateMax) or state_9.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_10)
-for field_1 in pairs(state_10) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_10); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_10.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_10.waiting, state_10.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_86) -- lib/groups.lua:214
-local all_8 = q_86.grouping; -- lib/groups.lua:215
-local kept_2 = {  };
+groups_1.flush = function(q_7) -- lib/groups.lua:214
+local all_3 = q_7.grouping; -- lib/groups.lua:215
+local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_86[flushAndSignal_1]) then -- lib/queue.lua:120
-q_86[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4199,476 +2465,145 @@ end;
 end;
 end;
 end;
-for __6, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_11 = group_10.state; -- lib/groups.lua:222
-if ((state_11.timer or state_11.windowEnd) or state_11.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_86, group_10); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_7, group_2); -- lib/groups.lua:224
 end;
-if (not groups_3.isBlank(state_11)) then -- lib/groups.lua:226
-kept_2[((#kept_2) + 1)] = group_10.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_11); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_10.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_10.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_3.write(all_8.keys.states, kept_2, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_3.load = function(q_87, keys_4) -- lib/groups.lua:238
-local all_9 = groups_3.open(q_87); -- lib/groups.lua:239
+groups_1.load = function(q_8, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_8); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_34 = 1, (#keys_4) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_34]]) and keys_4[i_34]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_13 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_35, key_124 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_124]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_124, ['state'] = groups_3.parseState(stored_13[i_35]), ['isStored'] = stored_13[i_35], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_124] = group_11; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
-end;
-end;
-do
-local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_87[step_2]) then -- lib/queue.lua:120
-q_87[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_5 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_5]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_5, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_5] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
-end;
-end;
-groups_3.get = function(q_88, key_125) -- lib/groups.lua:259
-do
-return (groups_3.open(q_88).byKey[key_125] or groups_3.load(q_88, { key_125 })[key_125]); -- lib/groups.lua:260
-end;
-end;
-groups_3.wake = function(q_89) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_89).keys.timers; -- lib/groups.lua:265
-local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_2 = groups_3.load(q_89, due_5); -- lib/groups.lua:267
-for __7, key_126 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_126].state.timer = 0; -- lib/groups.lua:270
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_8[step_1]) then -- lib/queue.lua:120
+q_8[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
-return ;
-end;
-end;
-groups_3.nextDue = function(q_90) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_90).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_90); -- lib/groups.lua:277
-local score_8 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_8 and (score_8 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_3.deleteSome = function(q_91) -- lib/groups.lua:283
-local keys_5 = groups_3.open(q_91).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_127 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_91, key_127)); -- lib/groups.lua:287
-end;
-do
-local key_128 = keys_5.states; -- lib/groups.lua:289
-local sum_19 = 0;
-local n_26 = (#sample_1); -- lib/queue.lua:164
-for i_36 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_36 + 999) < n_26) and (i_36 + 999)) or n_26); -- lib/queue.lua:166
-if key_128 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HDEL', key_128, unpack(sample_1, i_36, last_21))); -- lib/queue.lua:168
-else
-sum_19 = (sum_19 + redis_call_1('HDEL', unpack(sample_1, i_36, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_180 = sum_19;
+return all_3.byKey; -- lib/groups.lua:256
+end;
+end;
+groups_1.get = function(q_9, key_5) -- lib/groups.lua:259
+do
+return (groups_1.open(q_9).byKey[key_5] or groups_1.load(q_9, { key_5 })[key_5]); -- lib/groups.lua:260
 end;
 end;
 do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_3; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
-local millis_4 = {  }; -- lib/millis.lua:3
-millis_4.now = tonumber(clock_text_1); -- lib/millis.lua:5
-millis_4.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
-millis_4.ceiling = (((millis_4.fraction > 0) and (millis_4.now + 1)) or millis_4.now); -- lib/millis.lua:9
+local millis_1 = {  }; -- lib/millis.lua:3
+millis_1.now = tonumber(clock_text_1); -- lib/millis.lua:5
+millis_1.fraction = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
+millis_1.ceiling = (((millis_1.fraction > 0) and (millis_1.now + 1)) or millis_1.now); -- lib/millis.lua:9
 do
-return millis_4; -- lib/millis.lua:11
+return millis_1; -- lib/millis.lua:11
 end;
 end)();
 end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_22 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_95, key_129)
-local hash_1 = redis_pcall_1('HGETALL', key_129); -- lib/series.lua:15
-local n_27 = ((#reply_95) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local series_1 = {  }; -- lib/series.lua:4
 do
-local value_181, value_182, value_183, value_184, value_185, value_186 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_95[n_27], names_1, last_22, dataAt_1, startsAt_1, isReopened_2 = value_181, value_182, value_183, value_184, value_185, value_186;
-end;
-for i_37 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_4 = hash_1[((2 * i_37) - 1)]; -- lib/series.lua:19
-local value_187 = hash_1[(2 * i_37)];
-reply_95[((n_27 + (2 * i_37)) - 1)], reply_95[(n_27 + (2 * i_37))], names_1[i_37], last_22[i_37] = name_4, value_187, name_4, value_187; -- lib/series.lua:20
-do
-local value_188, value_189 = (((name_4 == 'data') and i_37) or dataAt_1), (((name_4 == 'ats') and i_37) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_188, value_189;
-end;
-do
-local value_190 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_190;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_96, key_130)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_130) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_8 = redis_call_1('HMGET', key_130, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_8[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_96) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_5 = last_22;
-local n_28 = head_1;
-reply_96[head_1] = changed_1; -- lib/series.lua:43
-for i_38 = 1, size_6 do -- lib/series.lua:44
-local value_191 = values_8[i_38]; -- lib/series.lua:45
-if (value_191 ~= before_5[i_38]) then -- lib/series.lua:46
-do
-local value_192, value_193 = (n_28 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_28, changed_1 = value_192, value_193;
-end;
-reply_96[n_28] = value_191; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_194, value_195 = changed_1, values_8;
-reply_96[head_1], last_22 = value_194, value_195; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_97, id_43, key_131) -- lib/series.lua:58
-reply_97[((#reply_97) + 1)] = id_43; -- lib/series.lua:59
-if (not changes_1(reply_97, key_131)) then -- lib/series.lua:60
-whole_1(reply_97, key_131); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_22[dataAt_1])), (startsAt_1 and last_22[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_98, length_1) -- lib/series.lua:67
-for i_39 = (#reply_98), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_98[i_39] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_12)
-if (not (state_12.weight or state_12.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_12.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_12.turnUsed = (((used_7 < (state_12.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_12.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_92, front_2, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_10 = q_92.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_2[at_1]) do -- lib/turns.lua:28
-local group_12 = front_2[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_10, group_12.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_92, group_12); -- lib/turns.lua:36
-front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_93, group_13)
-local state_13 = group_13.state; -- lib/turns.lua:47
-local count_11 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_93, group_13.key), string.format('%d', count_11)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_13.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_13.waiting = ((((#popped_1) == (2 * count_11)) and (state_13.waiting - count_11)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_94, dealt_2)
-local jobs_2 = nil;
-repeat
-do
-end;
-jobs_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_17 = nil;
-repeat
-do
-end;
-ids_17 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __9, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_94, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_3 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_44, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_2[((#jobs_2) + 1)] = { ['id'] = id_44, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_44; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_2, ids_17; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_95, jobs_3, ids_18)
-local scores_3 = (ids_18[1] and redis_call_1('ZMSCORE', (q_95.base .. 'delayed'), unpack(ids_18))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_40, job_6 in ipairs(jobs_3) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_40], job_6.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_6; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_6.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_6.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_96, jobs_4, ids_19, claim_5, start_2)
-local used_8, started_2 = start_2(q_96, ids_19, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_41, job_7 in ipairs(jobs_4) do -- lib/turns.lua:92
-if (i_41 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_96, job_7.group, { job_7.rank, (job_7.ticket .. job_7.id) }); -- lib/turns.lua:94
-ids_19[i_41] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_7.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_96, job_7.group, job_7.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_132 = (q_96.base .. 'delayed'); -- lib/turns.lua:101
-local sum_20 = 0;
-local n_29 = (#ids_19); -- lib/queue.lua:164
-for i_42 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_42 + 999) < n_29) and (i_42 + 999)) or n_29); -- lib/queue.lua:166
-if key_132 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZREM', key_132, unpack(ids_19, i_42, last_23))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('ZREM', unpack(ids_19, i_42, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_196 = sum_20;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_11, some_1)
-for __10, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_11, group_15.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_97, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_97); -- lib/turns.lua:115
-local room_5 = claim_6.room;
-lazy_1.delayed.check(q_97); -- lib/turns.lua:116
-groups_4.wake(q_97); -- lib/turns.lua:117
-local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_97, keys_6); -- lib/turns.lua:119
-local front_3 = {  };
-for i_43, key_133 in ipairs(keys_6) do -- lib/turns.lua:120
-front_3[i_43] = byKey_3[key_133]; -- lib/turns.lua:121
-front_3[i_43].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
-for __11, group_16 in ipairs(groups_4.newcomers(q_97)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_97, group_16); -- lib/turns.lua:126
-front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
-end;
-local jobs_5, ids_20, staleGroup_2 = stillFiled_1(q_97, popAll_1(q_97, deal_1(q_97, front_3, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_97, jobs_5, ids_20, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_97, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_3))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
+return series_1; -- lib/series.lua:74
 end;
 end)();
 end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_98) -- lib/finished.lua:8
-local run_1 = q_98.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
+local retention_1 = lazy_1.retention;
+local finished_1 = {  }; -- lib/finished.lua:7
+finished_1.flush = function(q_3) -- lib/finished.lua:10
+local run_1 = q_3.finishing; -- lib/finished.lua:11
+if (not run_1) then -- lib/finished.lua:12
 do
-return ; -- lib/finished.lua:11
+return ; -- lib/finished.lua:13
 end;
 end;
-q_98.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
+q_3.finishing = false; -- lib/finished.lua:15
+local ending_1 = run_1.ending; -- lib/finished.lua:16
+if ending_1.remove then -- lib/finished.lua:17
 do
-local values_9 = run_1.values; -- lib/finished.lua:16
-local sum_21 = 0;
-local n_30 = (#values_9); -- lib/queue.lua:164
-for i_44 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_44 + 999) < n_30) and (i_44 + 999)) or n_30); -- lib/queue.lua:166
-sum_21 = (sum_21 + redis_call_1('UNLINK', unpack(values_9, i_44, last_24))); -- lib/queue.lua:170
+local values_1 = run_1.values; -- lib/finished.lua:18
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_197 = sum_21;
+local value_1 = sum_1;
 end;
 end;
 else
 do
-local key_134 = (q_98.base .. ending_3.to); -- lib/finished.lua:18
-local values_10 = run_1.values;
-local sum_22 = 0;
-local n_31 = (#values_10); -- lib/queue.lua:164
-for i_45 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_45 + 999) < n_31) and (i_45 + 999)) or n_31); -- lib/queue.lua:166
-if key_134 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_134, unpack(values_10, i_45, last_25))); -- lib/queue.lua:168
+local key_3 = (q_3.base .. ending_1.to); -- lib/finished.lua:20
+local values_1 = run_1.values;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('ZADD', unpack(values_10, i_45, last_25))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_198 = sum_22;
+local value_1 = sum_1;
 end;
 end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_98, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
+if ending_1.keep then -- lib/finished.lua:21
+retention_1.trim(q_3, ending_1.to, ending_1.keep, run_1.count); -- lib/finished.lua:22
 end;
 end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_98, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_5) then -- lib/finished.lua:25
+if ending_1.metrics then -- lib/finished.lua:25
+local done_1, raised_1 = pcall_1(lazy_1.metrics.count, q_3, ending_1.to, run_1.count, ending_1.metrics); -- lib/finished.lua:26
+if (not done_1) then -- lib/finished.lua:27
 do
 do
-local value_199 = firstFault_1;
-if not value_199 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_199 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_199;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -4679,148 +2614,148 @@ do
 return ;
 end;
 end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
+finished_1.keeping = function(ending_1) -- lib/finished.lua:34
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
 do
 end;
 end;
 do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
+return { ['to'] = 'failed', ['atm'] = ending_1.atm, ['exhausted'] = ending_1.exhausted, ['metrics'] = ending_1.metrics, ['deid'] = ending_1.deid, ['parent'] = ending_1.parent,  }; -- lib/finished.lua:36
 end;
 end;
-local function failChild_1(q_99, key_135, parentKey_13, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_99, key_135, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_4, key_3, parentKey_1, ending_2, reason_1)
+if ((not lazy_1.children.failed(q_4, key_3, parentKey_1, reason_1)) or (not ending_2.remove)) then -- lib/finished.lua:45
 do
-return ending_5; -- lib/finished.lua:44
+return ending_2; -- lib/finished.lua:46
 end;
 else
-if (not lazy_1.children.isAwaited(key_135, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_99, key_135, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_3, parentKey_1)) then -- lib/finished.lua:47
+lazy_1.children.deleted(q_4, key_3, parentKey_1); -- lib/finished.lua:48
 do
-return ending_5; -- lib/finished.lua:47
+return ending_2; -- lib/finished.lua:49
 end;
-end;
-end;
-do
-local key_136 = (q_99.base .. 'failed'); -- lib/finished.lua:49
-local reply_99 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-do
 end;
 end;
 do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_100, id_45, key_137, prev_3, asked_4, value_200) -- lib/finished.lua:63
-local ending_6 = asked_4;
-local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_100.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_100, id_45, asked_4); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_100.finishing and (q_100.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_138 = (q_100.base .. ending_6.to); -- lib/finished.lua:69
-local reply_100 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_4.base .. 'failed'); -- lib/finished.lua:51
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+do
+return finished_1.keeping(ending_2); -- lib/finished.lua:52
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_137, 'deid')); -- lib/finished.lua:71
-if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_100, id_45, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_137, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_100, key_137, parentKey_14, value_200); -- lib/finished.lua:77
+finished_1.enter = function(q_5, id_1, key_4, prev_1, asked_1, value_1) -- lib/finished.lua:65
+local ending_3 = asked_1;
+local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:66
+if q_5.groups then -- lib/finished.lua:67
+ending_3 = lazy_1.slots.endingFor(q_5, id_1, asked_1); -- lib/finished.lua:68
+end;
+if ((not ending_3.remove) and (not (q_5.finishing and (q_5.finishing.ending == ending_3)))) then -- lib/finished.lua:70
+do
+local key_5 = (q_5.base .. ending_3.to); -- lib/finished.lua:71
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+local deid_1 = (ending_3.deid and redis_call_1('HGET', key_4, 'deid')); -- lib/finished.lua:73
+if deid_1 then -- lib/finished.lua:74
+lazy_1.deduplication.release(q_5, id_1, deid_1); -- lib/finished.lua:75
+end;
+local parentKey_2 = (ending_3.parent and redis_call_1('HGET', key_4, 'parentKey')); -- lib/finished.lua:77
+if (parentKey_2 and completed_1) then -- lib/finished.lua:78
+lazy_1.children.completed(q_5, key_4, parentKey_2, value_1); -- lib/finished.lua:79
 else
-if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_100, key_137, parentKey_14, ending_6, value_200); -- lib/finished.lua:79
+if parentKey_2 then -- lib/finished.lua:80
+ending_3 = failChild_1(q_5, key_4, parentKey_2, ending_3, value_1); -- lib/finished.lua:81
 end;
 end;
-if q_100.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_100, id_45, ending_6.to); -- lib/finished.lua:82
+if q_5.groups then -- lib/finished.lua:83
+lazy_1.slots.finish(q_5, id_1, ending_3.to); -- lib/finished.lua:84
 end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_137, field_2, value_200, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_137, 'defa'); -- lib/finished.lua:89
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:87
+if (not ending_3.remove) then -- lib/finished.lua:88
+redis_call_1('HSET', key_4, field_1, value_1, 'finishedOn', clock_text_1, 'atm', ending_3.atm); -- lib/finished.lua:89
+if (not completed_1) then -- lib/finished.lua:90
+redis_call_1('HDEL', key_4, 'defa'); -- lib/finished.lua:91
 end;
 end;
-local run_2 = q_100.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_100); -- lib/finished.lua:94
+local run_1 = q_5.finishing; -- lib/finished.lua:94
+if ((not run_1) or (run_1.ending ~= ending_3)) then -- lib/finished.lua:95
+finished_1.flush(q_5); -- lib/finished.lua:96
 do
-local value_201 = ending_6;
-local value_202 = nil;
+local value_2 = ending_3;
+local value_3 = nil;
 repeat
 do
 end;
-value_202 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_201, ['values'] = value_202, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_2, ['values'] = value_3, ['count'] = 0,  }; -- lib/finished.lua:97
 end;
-q_100.finishing = run_2; -- lib/finished.lua:96
+q_5.finishing = run_1; -- lib/finished.lua:98
 end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_11 = run_2.values; -- lib/finished.lua:99
-local n_32 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_11[(n_32 + 1)], values_11[(n_32 + 2)] = clock_text_1, id_45; -- lib/finished.lua:101
+run_1.count = (run_1.count + 1); -- lib/finished.lua:100
+local values_1 = run_1.values; -- lib/finished.lua:101
+local n_1 = (#run_1.values);
+if (not ending_3.remove) then -- lib/finished.lua:102
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = clock_text_1, id_1; -- lib/finished.lua:103
 else
-if completed_1 then -- lib/finished.lua:102
-values_11[(n_32 + 1)], values_11[(n_32 + 2)] = key_137, (key_137 .. ':logs'); -- lib/finished.lua:104
-values_11[(n_32 + 3)], values_11[(n_32 + 4)] = (key_137 .. ':processed'), (key_137 .. ':failed'); -- lib/finished.lua:105
+if completed_1 then -- lib/finished.lua:104
+values_1[(n_1 + 1)], values_1[(n_1 + 2)] = key_4, (key_4 .. ':logs'); -- lib/finished.lua:106
+values_1[(n_1 + 3)], values_1[(n_1 + 4)] = (key_4 .. ':processed'), (key_4 .. ':failed'); -- lib/finished.lua:107
 else
-values_11[(n_32 + 1)] = key_137; -- lib/finished.lua:107
+values_1[(n_1 + 1)] = key_4; -- lib/finished.lua:109
 do
 do
-local value_203 = nil;
+local value_2 = nil;
 do
-local value_204 = (key_137 .. ':logs'); -- lib/hashes.lua:11
-value_203 = redis_call_1('EXISTS', value_204, (key_137 .. ':processed'), (key_137 .. ':failed'), (key_137 .. ':dependencies'), (key_137 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_3 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+value_2 = redis_call_1('EXISTS', value_3, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_203 > 0) then
+if (value_2 > 0) then
 do
-local value_205 = (key_137 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_205, (key_137 .. ':processed'), (key_137 .. ':failed'), (key_137 .. ':dependencies'), (key_137 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
+local value_3 = (key_4 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_3, (key_4 .. ':processed'), (key_4 .. ':failed'), (key_4 .. ':dependencies'), (key_4 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local value_206 = ending_6.to; -- lib/finished.lua:110
-if (not q_100.events) then -- lib/queue.lua:154
-q_100.events = (q_100.base .. 'events'); -- lib/queue.lua:155
+end;
+end;
+end;
+end;
 do
-if (not q_100[trimEvents_1]) then -- lib/queue.lua:120
-q_100[trimEvents_1] = true; -- lib/queue.lua:121
+local value_2 = ending_3.to; -- lib/finished.lua:112
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_139 = q_100.events; -- lib/queue.lua:158
-local reply_101 = redis_pcall_1('XADD', key_139, '*', 'event', value_206, 'jobId', id_45, field_2, value_200, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
+local key_5 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', value_2, 'jobId', id_1, field_1, value_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_207 = (firstFault_1 or (key_139 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_207;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -4831,28 +2766,28 @@ end;
 break;
 until true;
 end;
-if ending_6.exhausted then -- lib/finished.lua:111
+if ending_3.exhausted then -- lib/finished.lua:113
 do
-local value_208 = ending_6.atm; -- lib/finished.lua:112
-if (not q_100.events) then -- lib/queue.lua:154
-q_100.events = (q_100.base .. 'events'); -- lib/queue.lua:155
+local value_2 = ending_3.atm; -- lib/finished.lua:114
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_100[trimEvents_1]) then -- lib/queue.lua:120
-q_100[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_140 = q_100.events; -- lib/queue.lua:158
-local reply_102 = redis_pcall_1('XADD', key_140, '*', 'event', 'retries-exhausted', 'jobId', id_45, 'attemptsMade', value_208); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local key_5 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_5, '*', 'event', 'retries-exhausted', 'jobId', id_1, 'attemptsMade', value_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_209 = (firstFault_1 or (key_140 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_209;
+local value_3 = (firstFault_1 or (key_5 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_3;
 end;
 do
 end;
@@ -4868,182 +2803,123 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_101, id_46, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_141 = (q_101.base .. id_46); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_141, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_101, id_46, key_141, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_101); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_6, id_2, prev_2, ending_3, reason_2) -- lib/finished.lua:119
+local key_5 = (q_6.base .. id_2); -- lib/finished.lua:120
+ending_3.atm = (redis_call_1('HGET', key_5, 'atm') or '0'); -- lib/finished.lua:121
+finished_1.enter(q_6, id_2, key_5, prev_2, ending_3, reason_2); -- lib/finished.lua:122
+finished_1.flush(q_6); -- lib/finished.lua:123
 do
 return ;
 end;
 end;
 do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_102, id_47, deid_5)
-do
-return (redis_pcall_1('HGET', (q_102.base .. ('dn:' .. deid_5)), 'jid') == id_47); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_103, id_48, deid_6) -- lib/parking.lua:13
-local key_142 = nil;
-key_142 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_210 = nil;
-repeat
-local reply_103 = redis_pcall_1('HSET', key_142, id_48, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
-do
-local value_211 = (firstFault_1 or (key_142 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_211;
-end;
-value_210 = nil;
-break;
-end;
-value_210 = reply_103;
-break;
-until true;
-if (not value_210) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_142, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_142, '2'); -- lib/parking.lua:20
-for i_46 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_103, sample_2[i_46], redis_call_1('HGET', key_142, sample_2[i_46]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_142, sample_2[i_46]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_104, id_49) -- lib/parking.lua:29
-local deid_7 = nil;
-do
-local value_212 = nil;
-value_212 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_212, id_49); -- lib/parking.lua:30
-end;
-do
-return (((deid_7 and isParked_1(q_104, id_49, deid_7)) and (redis_call_1('HGET', (q_104.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
+return finished_1; -- lib/finished.lua:126
 end;
 end)();
 end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
-local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_105)
-if (q_105.lastId < q_105.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_105.base .. 'id'), (q_105.lastReserved - q_105.lastId)); -- lib/jobs.lua:9
+local jobs_1 = {  }; -- lib/jobs.lua:5
+local function returnSpareIds_1(q_3)
+if (q_3.lastId < q_3.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_3.base .. 'id'), (q_3.lastReserved - q_3.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_106, expected_1, size_7) -- lib/jobs.lua:15
-if (q_106.lastId == q_106.lastReserved) then -- lib/jobs.lua:16
+jobs_1.nextId = function(q_4, expected_1, size_1) -- lib/jobs.lua:15
+if (q_4.lastId == q_4.lastReserved) then -- lib/jobs.lua:16
 do
-local key_143 = (q_106.base .. 'id'); -- lib/jobs.lua:17
-local value_213 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_104 = redis_pcall_1('INCRBY', key_143, value_213); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_4.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_1 = redis_pcall_1('INCRBY', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-q_106.lastReserved = reply_104; -- lib/jobs.lua:17
+q_4.lastReserved = reply_1; -- lib/jobs.lua:17
 end;
-q_106.lastId = (q_106.lastReserved - expected_1); -- lib/jobs.lua:18
+q_4.lastId = (q_4.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_106[returnSpareIds_1]) then -- lib/queue.lua:120
-q_106[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_4[returnSpareIds_1]) then -- lib/queue.lua:120
+q_4[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_106; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_26 = q_106.lastId; -- lib/jobs.lua:23
-q_106.lastId = (last_26 + (size_7 or 1)); -- lib/jobs.lua:24
+local last_1 = q_4.lastId; -- lib/jobs.lua:23
+q_4.lastId = (last_1 + (size_1 or 1)); -- lib/jobs.lua:24
 do
-return (last_26 + 1); -- lib/jobs.lua:25
+return (last_1 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_50) -- lib/jobs.lua:28
+jobs_1.isAutomaticId = function(id_1) -- lib/jobs.lua:28
 do
-return (string.find(id_50, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_1, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_107, id_51) -- lib/jobs.lua:33
+jobs_1.idAfterMove = function(q_5, id_2) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_51) and string.format('%d', jobs_6.nextId(q_107, 1))) or id_51); -- lib/jobs.lua:34
+return ((jobs_1.isAutomaticId(id_2) and string.format('%d', jobs_1.nextId(q_5, 1))) or id_2); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_144, history_1)
+local function restoreHistory_1(key_3, history_1)
 do
-local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_23 = 0;
-local n_33 = (#values_12); -- lib/queue.lua:164
-for i_47 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_47 + 999) < n_33) and (i_47 + 999)) or n_33); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HSET', key_144, unpack(values_12, i_47, last_27))); -- lib/queue.lua:168
+local values_1 = (history_1.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_23 = (sum_23 + redis_call_1('HSET', unpack(values_12, i_47, last_27))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_214 = sum_23;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_145 = (key_144 .. ':logs'); -- lib/jobs.lua:40
-local values_13 = (history_1.log or {  });
-local sum_24 = 0;
-local n_34 = (#values_13); -- lib/queue.lua:164
-for i_48 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_48 + 999) < n_34) and (i_48 + 999)) or n_34); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('RPUSH', key_145, unpack(values_13, i_48, last_28))); -- lib/queue.lua:168
+local key_4 = (key_3 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_1.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_24 = (sum_24 + redis_call_1('RPUSH', unpack(values_13, i_48, last_28))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_215 = sum_24;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-local function linkFields_1(job_8)
-if job_8.deid then -- lib/jobs.lua:45
+local function linkFields_1(job_1)
+if job_1.deid then -- lib/jobs.lua:45
 do
-return 'deid', job_8.deid; -- lib/jobs.lua:46
+return 'deid', job_1.deid; -- lib/jobs.lua:46
 end;
 else
-if job_8.parentKey then -- lib/jobs.lua:47
+if job_1.parentKey then -- lib/jobs.lua:47
 do
-return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
+return 'parentKey', job_1.parentKey, 'parent', job_1.parent; -- lib/jobs.lua:48
 end;
 else
-if job_8.scheduler then -- lib/jobs.lua:49
+if job_1.scheduler then -- lib/jobs.lua:49
 do
-return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
+return 'rjk', job_1.scheduler; -- lib/jobs.lua:50
 end;
 end;
 end;
@@ -5052,66 +2928,66 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_108, job_9) -- lib/jobs.lua:55
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_108); -- lib/jobs.lua:57
+jobs_1.check = function(q_6, job_2) -- lib/jobs.lua:55
+if job_2.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_6); -- lib/jobs.lua:57
 else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_108); -- lib/jobs.lua:59
+if (job_2.due or (job_2.delay and (not job_2.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_6); -- lib/jobs.lua:59
 else
 do
-local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_108.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+local priority_1 = ((job_2.priority and tonumber(job_2.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_6.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_11 = (q_108.base .. 'wait'); -- lib/ready.lua:33
-if (not q_108.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
+local wait_1 = (q_6.base .. 'wait'); -- lib/ready.lua:33
+if (not q_6.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_108.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_6.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_108.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_6.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_105 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_108.readyList = list_9; -- lib/ready.lua:51
+q_6.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_108.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_6.canRank)) then -- lib/ready.lua:52
 do
-local key_146 = (q_108.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_106 = redis_pcall_1('ZCARD', key_146); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_147 = (q_108.base .. 'pc'); -- lib/ready.lua:54
-local reply_107 = redis_pcall_1('STRLEN', key_147); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_6.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_108.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_6.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -5123,62 +2999,62 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_109, id_52, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_109, job_10); -- lib/jobs.lua:74
-local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_4 = job_10.opts;
-local delay_5 = job_10.delay;
-local priority_11 = job_10.priority;
-local history_2 = job_10.history;
-local timestamp_2 = job_10.timestamp; -- lib/jobs.lua:76
-local due_6 = job_10.due;
-local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
+jobs_1.create = function(q_7, id_3, job_3, run_1) -- lib/jobs.lua:73
+jobs_1.check(q_7, job_3); -- lib/jobs.lua:74
+local name_2 = job_3.name; -- lib/jobs.lua:75
+local opts_1 = job_3.opts;
+local delay_1 = job_3.delay;
+local priority_1 = job_3.priority;
+local history_2 = job_3.history;
+local timestamp_1 = job_3.timestamp; -- lib/jobs.lua:76
+local due_1 = job_3.due;
+local hasChildren_1 = job_3.hasChildren;
+if ((not timestamp_1) and (delay_1 or job_3.age)) then -- lib/jobs.lua:77
 do
-local value_216, value_217 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_216, value_217;
+local value_1, value_2 = lazy_1.delayed.times(job_3.age, delay_1); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
 end;
 end;
 do
-local value_218 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_218;
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
 end;
-local base_5 = q_109.base; -- lib/jobs.lua:81
-local data_4 = job_10.data;
-local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
-local front_4 = (job_10.lifo and (not priority_11));
-for i_49 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
+local base_1 = q_7.base; -- lib/jobs.lua:81
+local data_1 = job_3.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_3.lifo and (not priority_1));
+for i_1 = 0, ((run_1 and (run_1.size - 1)) or 0) do -- lib/jobs.lua:83
+if run_1 then -- lib/jobs.lua:84
 do
-local value_219, value_220, value_221 = string.format('%d', (run_3.counter + i_49)), ARGV[(run_3.dataAt + i_49)], i_49; -- lib/jobs.lua:85
-id_52, data_4, run_3.stored = value_219, value_220, value_221;
+local value_1, value_2, value_3 = string.format('%d', (run_1.counter + i_1)), ARGV[(run_1.dataAt + i_1)], i_1; -- lib/jobs.lua:85
+id_3, data_1, run_1.stored = value_1, value_2, value_3;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_52), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_1 .. id_3), 'name', name_2, 'data', data_1, 'opts', opts_1, 'timestamp', timestamp_1, 'delay', (delay_1 or '0'), 'priority', (priority_1 or '0'), linkFields_1(job_3)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_52), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_1 .. id_3), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_222 = id_52;
-if (not q_109.events) then -- lib/queue.lua:154
-q_109.events = (q_109.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_3;
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_109[trimEvents_1]) then -- lib/queue.lua:120
-q_109[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_148 = q_109.events; -- lib/queue.lua:158
-local reply_108 = redis_pcall_1('XADD', key_148, '*', 'event', 'added', 'jobId', value_222, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'added', 'jobId', value_1, 'name', name_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_223 = (firstFault_1 or (key_148 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_223;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -5190,107 +3066,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_109, id_52, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_7, id_3, timestamp_1); -- lib/jobs.lua:94
 else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_109, id_52, (due_6 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_7, id_3, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_53 = id_52;
+local id_4 = id_3;
 do
 do
-if ((rank_4 == 0) and (not q_109.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
+if ((rank_1 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_12 = (q_109.base .. 'wait'); -- lib/ready.lua:33
-if (not q_109.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_10 = (q_109.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_109.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_10 = paused_10;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_109 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_109.readyList = list_10; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_109.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_149 = (q_109.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_110 = redis_pcall_1('ZCARD', key_149); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_149 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_150 = (q_109.base .. 'pc'); -- lib/ready.lua:54
-local reply_111 = redis_pcall_1('STRLEN', key_150); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_150 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_109.canRank = true; -- lib/ready.lua:55
+do
+local key_4 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_109.readyList, id_53); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_7.readyList, id_4); -- lib/ready.lua:101
 else
-if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_21 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_224 = q_109.unlisted; -- lib/ready.lua:103
-if not value_224 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_224 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_21 = value_224;
+ids_1 = value_1;
 end;
-ids_21[((#ids_21) + 1)] = id_53; -- lib/ready.lua:104
-q_109.unlisted = ids_21; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_7.unlisted = ids_1; -- lib/ready.lua:105
 else
-if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_109.base .. 'prioritized'), (rank_4 * 4294967296), id_53); -- lib/ready.lua:107
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (rank_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_12 = (q_109.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = rank_4; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_53; -- lib/ready.lua:111
-q_109.unranked = entries_12; -- lib/ready.lua:112
+local entries_1 = (q_7.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_7.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_109[flushAndSignal_1]) then -- lib/queue.lua:120
-q_109[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5302,25 +3178,25 @@ do
 end;
 end;
 do
-if (not q_109.events) then -- lib/queue.lua:154
-q_109.events = (q_109.base .. 'events'); -- lib/queue.lua:155
+if (not q_7.events) then -- lib/queue.lua:154
+q_7.events = (q_7.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_109[trimEvents_1]) then -- lib/queue.lua:120
-q_109[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_7[trimEvents_1]) then -- lib/queue.lua:120
+q_7[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_151 = q_109.events; -- lib/queue.lua:158
-local reply_112 = redis_pcall_1('XADD', key_151, '*', 'event', 'waiting', 'jobId', id_53); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local key_4 = q_7.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'waiting', 'jobId', id_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_225 = (firstFault_1 or (key_151 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_225;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5342,53 +3218,53 @@ return ;
 end;
 end;
 do
-return jobs_6; -- lib/jobs.lua:103
+return jobs_1; -- lib/jobs.lua:103
 end;
 end)();
 end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_54)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_54)) then -- lib/retention.lua:15
+local function spare_1(q_3, id_1)
+if (q_3.groups and lazy_1.slots.halts(q_3, id_1)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_152 = (q_110.base .. id_54); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_152, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
+local key_3 = (q_3.base .. id_1); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_3, 'parentKey'); -- lib/retention.lua:19
+if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_152, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_3, parentKey_1) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_152, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_3, key_3, parentKey_1); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_111, ids_22)
+local function withoutSpared_1(q_4, ids_1)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_50 = 1, (#ids_22) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_111, ids_22[i_50]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
+for i_1 = 1, (#ids_1) do -- lib/retention.lua:32
+local done_1, spared_1 = pcall_1(spare_1, q_4, ids_1[i_1]); -- lib/retention.lua:33
+if (not done_1) then -- lib/retention.lua:34
 do
 do
-local value_226 = firstFault_1;
-if not value_226 then
+local value_1 = firstFault_1;
+if not value_1 then
 do
-local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_226 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_226;
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -5401,7 +3277,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_22[i_50]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_1[i_1]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -5409,125 +3285,125 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_153, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_153) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_153, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local function excess_1(key_3, keep_1, added_1, skip_1)
+local count_1 = ((keep_1.count and (redis_call_1('ZCARD', key_3) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_3, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_227 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_227;
+local value_1 = math.max(count_1, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_1 = value_1;
 end;
 end;
 do
-return count_12; -- lib/retention.lua:52
+return count_1; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_154 = (q_112.base .. state_14); -- lib/retention.lua:58
+retention_1.trim = function(q_5, state_1, keep_2, added_2) -- lib/retention.lua:57
+local key_4 = (q_5.base .. state_1); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_228 = (state_14 == 'failed');
-if value_228 then
-value_228 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_1 = (state_1 == 'failed');
+if value_1 then
+value_1 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_228;
+sparedKey_1 = value_1;
 end;
 local skip_2 = nil;
 do
-local value_229 = sparedKey_1;
-if value_229 then
-local value_230 = tonumber;
-local value_231 = nil;
+local value_1 = sparedKey_1;
+if value_1 then
+local value_2 = tonumber;
+local value_3 = nil;
 repeat
-local reply_113 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local reply_1 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_232 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_232;
+local value_4 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_231 = nil;
+value_3 = nil;
 break;
 end;
-value_231 = reply_113;
+value_3 = reply_1;
 break;
 until true;
-local value_233 = value_231;
-if not value_233 then
-value_233 = '0';
+local value_4 = value_3;
+if not value_4 then
+value_4 = '0';
 end;
-value_229 = value_230(value_233); -- lib/retention.lua:59
+value_1 = value_2(value_4); -- lib/retention.lua:59
 end;
-local value_234 = value_229;
-if not value_234 then
-value_234 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-skip_2 = value_234;
+skip_2 = value_2;
 end;
-local last_29 = (math.min(excess_2(key_154, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_29 < skip_2) then -- lib/retention.lua:61
+local last_1 = (math.min(excess_1(key_4, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+if (last_1 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_154, skip_2, last_29); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_23)) or ids_23); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_51 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_51] = (q_112.base .. going_2[i_51]); -- lib/retention.lua:67
+local ids_2 = redis_call_1('ZRANGE', key_4, string.format('%d', skip_2), string.format('%d', last_1)); -- lib/retention.lua:64
+local going_1 = ((sparedKey_1 and withoutSpared_1(q_5, ids_2)) or ids_2); -- lib/retention.lua:65
+local keys_1 = {  };
+for i_1 = 1, (#going_1) do -- lib/retention.lua:66
+keys_1[i_1] = (q_5.base .. going_1[i_1]); -- lib/retention.lua:67
 do
-local key_155 = keys_7[i_51]; -- lib/retention.lua:68
+local key_5 = keys_1[i_1]; -- lib/retention.lua:68
 do
-local value_235 = nil;
+local value_1 = nil;
 do
-local value_236 = (key_155 .. ':logs'); -- lib/hashes.lua:11
-value_235 = redis_call_1('EXISTS', value_236, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_2 = (key_5 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_5 .. ':processed'), (key_5 .. ':failed'), (key_5 .. ':dependencies'), (key_5 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_235 > 0) then
+if (value_1 > 0) then
 do
-local value_237 = (key_155 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_237, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
+local value_2 = (key_5 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_5 .. ':processed'), (key_5 .. ':failed'), (key_5 .. ':dependencies'), (key_5 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local sum_25 = 0;
-local n_35 = (#keys_7); -- lib/queue.lua:164
-for i_52 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_52 + 999) < n_35) and (i_52 + 999)) or n_35); -- lib/queue.lua:166
-sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_52, last_30))); -- lib/queue.lua:170
 end;
-do
-local value_238 = sum_25;
 end;
 end;
 do
-local sum_26 = 0;
-local n_36 = (#going_2); -- lib/queue.lua:164
-for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_154, unpack(going_2, i_53, last_31))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_2))); -- lib/queue.lua:170
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(going_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_53, last_31))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_239 = sum_26;
+local value_1 = sum_1;
 end;
 end;
-if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_23) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_1) < (#ids_2)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_2) - (#going_1)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_23)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_23) - (#going_2))); -- lib/retention.lua:75
+if ((#going_1) < (#ids_2)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_2) - (#going_1))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_23) >= 400); -- lib/retention.lua:77
+return ((#ids_2) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -5537,62 +3413,62 @@ end)();
 end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
-local millis_5 = lazy_1.millis;
+local millis_1 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_156 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
-local before_6 = nil;
+metrics_1.count = function(q_3, state_1, added_1, points_1) -- lib/metrics.lua:7
+local key_3 = (q_3.base .. ('metrics:' .. state_1)); -- lib/metrics.lua:8
+local before_1 = nil;
 do
-local value_240 = nil;
+local value_1 = nil;
 do
-local reply_114 = redis_pcall_1('HINCRBY', key_156, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('HINCRBY', key_3, 'count', added_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_240 = reply_114;
+value_1 = reply_1;
 end;
-before_6 = (value_240 - added_4); -- lib/metrics.lua:9
+before_1 = (value_1 - added_1); -- lib/metrics.lua:9
 end;
-local last_32 = redis_call_1('HMGET', key_156, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_32[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_1 = redis_call_1('HMGET', key_3, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_1[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_3, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_32[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_1[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_6 - (last_32[2] or 0)) }; -- lib/metrics.lua:17
-for i_54 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_54] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_1 - (last_1[2] or 0)) }; -- lib/metrics.lua:17
+for i_1 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_1] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_157 = (key_156 .. ':data'); -- lib/metrics.lua:21
-local reply_115 = redis_pcall_1('LLEN', key_157); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local key_4 = (key_3 .. ':data'); -- lib/metrics.lua:21
+local reply_1 = redis_pcall_1('LLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_158 = (key_156 .. ':data'); -- lib/metrics.lua:22
-local sum_27 = 0;
-local n_37 = (#counts_1); -- lib/queue.lua:164
-for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_158 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_158, unpack(counts_1, i_55, last_33))); -- lib/queue.lua:168
+local key_4 = (key_3 .. ':data'); -- lib/metrics.lua:22
+local sum_1 = 0;
+local n_1 = (#counts_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_4, unpack(counts_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_55, last_33))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(counts_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_241 = sum_27;
+local value_1 = sum_1;
 end;
 end;
-redis_call_1('LTRIM', (key_156 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_3 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_3, 'prevTS', clock_text_1, 'prevCount', before_1); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5607,167 +3483,167 @@ do
 return table_1[name_1];
 end;
 end;
-local purpose_1, container_1, skip_3, step_3, cutoff_1, sweepId_1, hasReleased_1 = nil;
+local purpose_1, container_1, skip_1, step_1, cutoff_1, sweepId_1, hasReleased_1 = nil;
 do
 cursor_1 = (cursor_1 + 7); -- lib/call.lua:16
 do
-local value_242, value_243, value_244, value_245, value_246, value_247, value_248 = unpack(ARGV, (cursor_1 - 7), (cursor_1 - 1)); -- lib/call.lua:17
-purpose_1, container_1, skip_3, step_3, cutoff_1, sweepId_1, hasReleased_1 = value_242, value_243, value_244, value_245, value_246, value_247, value_248;
+local value_1, value_2, value_3, value_4, value_5, value_6, value_7 = unpack(ARGV, (cursor_1 - 7), (cursor_1 - 1)); -- lib/call.lua:17
+purpose_1, container_1, skip_1, step_1, cutoff_1, sweepId_1, hasReleased_1 = value_1, value_2, value_3, value_4, value_5, value_6, value_7;
 end;
 end;
 do
-local value_249, value_250, value_251 = tonumber(skip_3), tonumber(step_3), tonumber(cutoff_1); -- scripts/sweep.lua:15
-skip_3, step_3, cutoff_1 = value_249, value_250, value_251;
+local value_1, value_2, value_3 = tonumber(skip_1), tonumber(step_1), tonumber(cutoff_1); -- scripts/sweep.lua:15
+skip_1, step_1, cutoff_1 = value_1, value_2, value_3;
 end;
-local group_17, rules_12 = nil;
+local group_1, rules_1 = nil;
 do
 cursor_1 = (cursor_1 + 2); -- lib/call.lua:16
 do
-local value_252, value_253 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
-group_17, rules_12 = value_252, value_253;
+local value_1, value_2 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
+group_1, rules_1 = value_1, value_2;
 end;
 end;
 local isList_1 = nil;
 do
-local value_254 = nil;
+local value_1 = nil;
 do
-local value_255 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_254 = value_255;
+local value_2 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-local value_256 = value_254;
-if not value_256 then
-value_256 = (container_1 == 'active'); -- lib/state.lua:11
+local value_2 = value_1;
+if not value_2 then
+value_2 = (container_1 == 'active'); -- lib/state.lua:11
 end;
-isList_1 = value_256;
+isList_1 = value_2;
 end;
 local isFiled_1 = ((container_1 == 'filed') or (container_1 == 'line')); -- scripts/sweep.lua:20
 local isFinished_1 = ((container_1 == 'completed') or (container_1 == 'failed')); -- scripts/sweep.lua:21
-local function sweep_1(q_114, id_55)
+local function sweep_1(q_3, id_1)
 do
-local value_257 = nil;
+local value_1 = nil;
 repeat
 if ((purpose_1 == 'obliterate') or isFinished_1) then -- scripts/sweep.lua:29
-value_257 = true;
+value_1 = true;
 break;
 end;
-local key_159 = (q_114.base .. id_55); -- scripts/sweep.lua:32
+local key_3 = (q_3.base .. id_1); -- scripts/sweep.lua:32
 do
-local value_258 = nil;
+local value_2 = nil;
 repeat
-local millis_6 = string.match(id_55, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_14 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_55), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_9 = nil;
+local millis_1 = string.match(id_1, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_1 = (millis_1 and redis_call_1('HMGET', (q_3.base .. id_1), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local score_1 = nil;
 do
-local value_259 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
-if value_259 then
+local value_3 = ((stored_1 and stored_1[1]) and (not stored_1[2])); -- lib/removal.lua:64
+if value_3 then
 do
-local key_160 = (q_114.base .. 'repeat');
-local value_260 = stored_14[1];
-local reply_116 = redis_pcall_1('ZSCORE', key_160, value_260); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local key_4 = (q_3.base .. 'repeat');
+local value_4 = stored_1[1];
+local reply_1 = redis_pcall_1('ZSCORE', key_4, value_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_259 = reply_116;
+value_3 = reply_1;
 end;
 end;
-score_9 = value_259;
+score_1 = value_3;
 end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-value_258 = false;
+if ((not score_1) or ((score_1 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
+value_2 = false;
 break;
 end;
-local json_5 = lazy_1.json;
-local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:70
+local json_1 = lazy_1.json;
+local plan_1 = (stored_1[3] and json_1.object(stored_1[4])['repeat']); -- lib/removal.lua:70
 do
-local value_261 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-value_258 = value_261;
+local value_3 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_1.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
+value_2 = value_3;
 end;
-break;
-until true;
-local value_262 = value_258;
-if not value_262 then
-do
-local value_263 = ((container_1 == 'active') and (redis_call_1('EXISTS', (key_159 .. ':lock')) == 1)); -- scripts/sweep.lua:33
-value_262 = value_263;
-end;
-end;
-local value_264 = value_262;
-if not value_264 then
-do
-local value_265 = ((hasReleased_1 == '1') and (redis_pcall_1('HGET', key_159, 'releasedBy') == sweepId_1)); -- scripts/sweep.lua:34
-value_264 = value_265;
-end;
-end;
-if value_264 then -- scripts/sweep.lua:33
-value_257 = false;
-break;
-end;
-end;
-if (group_17 and (container_1 ~= 'line')) then -- scripts/sweep.lua:37
-do
-local value_266 = (lazy_1.groupkeys.read(lazy_1.json.object((q_114.groups or rules_12)), key_159) == group_17); -- scripts/sweep.lua:38
-value_257 = value_266;
-end;
-break;
-end;
-local value_267 = (purpose_1 == 'drain'); -- scripts/sweep.lua:40
-if not value_267 then
-local value_268 = nil;
-do
-local times_1 = redis_pcall_1('HMGET', key_159, 'finishedOn', 'processedOn', 'timestamp'); -- scripts/sweep.lua:24
-do
-local value_269 = (tonumber(((((container_1 ~= 'prioritized') and (times_1[1] or times_1[2])) or times_1[3]) or '0')) or 0); -- scripts/sweep.lua:25
-value_268 = value_269;
-end;
-end;
-value_267 = (value_268 <= cutoff_1); -- scripts/sweep.lua:40
-end;
-value_257 = value_267;
 break;
 until true;
-if (not value_257) then -- scripts/sweep.lua:45
+local value_3 = value_2;
+if not value_3 then
+do
+local value_4 = ((container_1 == 'active') and (redis_call_1('EXISTS', (key_3 .. ':lock')) == 1)); -- scripts/sweep.lua:33
+value_3 = value_4;
+end;
+end;
+local value_4 = value_3;
+if not value_4 then
+do
+local value_5 = ((hasReleased_1 == '1') and (redis_pcall_1('HGET', key_3, 'releasedBy') == sweepId_1)); -- scripts/sweep.lua:34
+value_4 = value_5;
+end;
+end;
+if value_4 then -- scripts/sweep.lua:33
+value_1 = false;
+break;
+end;
+end;
+if (group_1 and (container_1 ~= 'line')) then -- scripts/sweep.lua:37
+do
+local value_2 = (lazy_1.groupkeys.read(lazy_1.json.object((q_3.groups or rules_1)), key_3) == group_1); -- scripts/sweep.lua:38
+value_1 = value_2;
+end;
+break;
+end;
+local value_2 = (purpose_1 == 'drain'); -- scripts/sweep.lua:40
+if not value_2 then
+local value_3 = nil;
+do
+local times_1 = redis_pcall_1('HMGET', key_3, 'finishedOn', 'processedOn', 'timestamp'); -- scripts/sweep.lua:24
+do
+local value_4 = (tonumber(((((container_1 ~= 'prioritized') and (times_1[1] or times_1[2])) or times_1[3]) or '0')) or 0); -- scripts/sweep.lua:25
+value_3 = value_4;
+end;
+end;
+value_2 = (value_3 <= cutoff_1); -- scripts/sweep.lua:40
+end;
+value_1 = value_2;
+break;
+until true;
+if (not value_1) then -- scripts/sweep.lua:45
 do
 return 'kept'; -- scripts/sweep.lua:46
 end;
 else
 do
-local value_270 = nil;
+local value_2 = nil;
 repeat
 local how_1 = (((isFinished_1 and (purpose_1 == 'clean')) and 'spare') or 'bulk'); -- scripts/sweep.lua:47
-if ((q_114.groups and lazy_1.slots.halts(q_114, id_55)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-value_270 = true;
+if ((q_3.groups and lazy_1.slots.halts(q_3, id_1)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+value_2 = true;
 break;
 end;
-local key_161 = (q_114.base .. id_55); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_161, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_8 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_114, key_161, parentKey_16); -- lib/removal.lua:32
+local key_3 = (q_3.base .. id_1); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_3, 'deid', 'parentKey'); -- lib/removal.lua:29
+local deid_1 = links_1[1]; -- lib/removal.lua:30
+local parentKey_1 = ((how_1 ~= 'tree') and links_1[2]);
+if (parentKey_1 and (how_1 == 'named')) then -- lib/removal.lua:31
+lazy_1.children.detach(q_3, key_3, parentKey_1); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_161, parentKey_16)) then -- lib/removal.lua:33
-value_270 = true;
+if ((parentKey_1 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_3, parentKey_1)) then -- lib/removal.lua:33
+value_2 = true;
 break;
 else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_114, key_161, parentKey_16); -- lib/removal.lua:36
+if parentKey_1 then -- lib/removal.lua:35
+lazy_1.children.deleted(q_3, key_3, parentKey_1); -- lib/removal.lua:36
 end;
 end;
 end;
-if deid_8 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_114, id_55, deid_8); -- lib/removal.lua:39
-end;
-do
-if q_114.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_114, id_55); -- lib/removal.lua:13
+if deid_1 then -- lib/removal.lua:38
+lazy_1.deduplication.forget(q_3, id_1, deid_1); -- lib/removal.lua:39
 end;
 do
+if q_3.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_3, id_1); -- lib/removal.lua:13
+end;
+do
 end;
 end;
-value_270 = false;
+value_2 = false;
 break;
 until true;
-if value_270 then -- scripts/sweep.lua:47
+if value_2 then -- scripts/sweep.lua:47
 do
 return 'spared'; -- scripts/sweep.lua:48
 end;
@@ -5776,17 +3652,17 @@ end;
 end;
 end;
 do
-local key_162 = (q_114.base .. id_55); -- scripts/sweep.lua:50
+local key_3 = (q_3.base .. id_1); -- scripts/sweep.lua:50
 do
-local value_271 = nil;
+local value_1 = nil;
 do
-local value_272 = (key_162 .. ':logs'); -- lib/hashes.lua:11
-value_271 = redis_call_1('EXISTS', value_272, (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_2 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+value_1 = redis_call_1('EXISTS', value_2, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_271 > 0) then
+if (value_1 > 0) then
 do
-local value_273 = (key_162 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_273, (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_2 = (key_3 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_2, (key_3 .. ':processed'), (key_3 .. ':failed'), (key_3 .. ':dependencies'), (key_3 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5798,282 +3674,282 @@ return 'deleted'; -- scripts/sweep.lua:51
 end;
 end;
 do
-local function body_1(q_115)
-if ((purpose_1 == 'obliterate') and (not q_115.paused)) then -- scripts/sweep.lua:88
+local function body_1(q_4)
+if ((purpose_1 == 'obliterate') and (not q_4.paused)) then -- scripts/sweep.lua:88
 do
 return { 'resumed' }; -- scripts/sweep.lua:89
 end;
 end;
-q_115.moved = {  }; -- scripts/sweep.lua:91
-local key_163 = (q_115.base .. ((isFiled_1 and 'delayed') or container_1)); -- scripts/sweep.lua:92
-local ids_24, length_2, pruned_1 = nil;
+q_4.moved = {  }; -- scripts/sweep.lua:91
+local key_3 = (q_4.base .. ((isFiled_1 and 'delayed') or container_1)); -- scripts/sweep.lua:92
+local ids_1, length_1, pruned_1 = nil;
 repeat
 if (container_1 == 'line') then -- scripts/sweep.lua:56
-local ids_25, pruned_2 = lazy_1.lines.prune(q_115, group_17, skip_3, step_3); -- scripts/sweep.lua:57
+local ids_2, pruned_2 = lazy_1.lines.prune(q_4, group_1, skip_1, step_1); -- scripts/sweep.lua:57
 do
-local value_274, value_275, value_276 = ids_25, nil, pruned_2;
-ids_24, length_2, pruned_1 = value_274, value_275, value_276;
+local value_1, value_2, value_3 = ids_2, nil, pruned_2;
+ids_1, length_1, pruned_1 = value_1, value_2, value_3;
 end;
 break;
 else
 if (container_1 == 'filed') then -- scripts/sweep.lua:59
 do
-local value_277, value_278, value_279 = lazy_1.sets.page(key_163, (lazy_1.delayed.count(q_115) + skip_3), step_3, '+inf'); -- scripts/sweep.lua:60
-ids_24, length_2, pruned_1 = value_277, value_278, value_279;
+local value_1, value_2, value_3 = lazy_1.sets.page(key_3, (lazy_1.delayed.count(q_4) + skip_1), step_1, '+inf'); -- scripts/sweep.lua:60
+ids_1, length_1, pruned_1 = value_1, value_2, value_3;
 end;
 break;
 else
 if (container_1 == 'delayed') then -- scripts/sweep.lua:61
 do
-local value_280, value_281, value_282 = lazy_1.sets.page(key_163, skip_3, step_3, lazy_1.delayed.BELOW_FILED); -- scripts/sweep.lua:62
-ids_24, length_2, pruned_1 = value_280, value_281, value_282;
+local value_1, value_2, value_3 = lazy_1.sets.page(key_3, skip_1, step_1, lazy_1.delayed.BELOW_FILED); -- scripts/sweep.lua:62
+ids_1, length_1, pruned_1 = value_1, value_2, value_3;
 end;
 break;
 else
 if (not isList_1) then -- scripts/sweep.lua:63
-local highest_2 = ((((purpose_1 == 'clean') and isFinished_1) and lazy_1.numbers.format(cutoff_1)) or '+inf'); -- scripts/sweep.lua:64
+local highest_1 = ((((purpose_1 == 'clean') and isFinished_1) and lazy_1.numbers.format(cutoff_1)) or '+inf'); -- scripts/sweep.lua:64
 do
-local value_283, value_284, value_285 = lazy_1.sets.page(key_163, skip_3, step_3, highest_2); -- scripts/sweep.lua:65
-ids_24, length_2, pruned_1 = value_283, value_284, value_285;
+local value_1, value_2, value_3 = lazy_1.sets.page(key_3, skip_1, step_1, highest_1); -- scripts/sweep.lua:65
+ids_1, length_1, pruned_1 = value_1, value_2, value_3;
 end;
 break;
 end;
 end;
 end;
 end;
-local length_3 = nil;
+local length_2 = nil;
 do
-local reply_117 = redis_pcall_1('LLEN', key_163); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_3 = reply_117;
+length_2 = reply_1;
 end;
-local ids_26 = {  }; -- scripts/sweep.lua:68
-local tail_2 = (((skip_3 < length_3) and redis_call_1('LRANGE', key_163, ((-skip_3) - step_3), ((-skip_3) - 1))) or {  });
-for i_56 = 1, (#tail_2) do -- scripts/sweep.lua:69
-ids_26[i_56] = tail_2[(((#tail_2) + 1) - i_56)]; -- scripts/sweep.lua:70
+local ids_2 = {  }; -- scripts/sweep.lua:68
+local tail_1 = (((skip_1 < length_2) and redis_call_1('LRANGE', key_3, ((-skip_1) - step_1), ((-skip_1) - 1))) or {  });
+for i_1 = 1, (#tail_1) do -- scripts/sweep.lua:69
+ids_2[i_1] = tail_1[(((#tail_1) + 1) - i_1)]; -- scripts/sweep.lua:70
 end;
 do
-local value_286, value_287, value_288 = ids_26, length_3;
-ids_24, length_2, pruned_1 = value_286, value_287, value_288;
+local value_1, value_2, value_3 = ids_2, length_2;
+ids_1, length_1, pruned_1 = value_1, value_2, value_3;
 end;
 break;
 until true;
-local going_3 = {  }; -- scripts/sweep.lua:94
-local keys_8 = {  };
+local going_1 = {  }; -- scripts/sweep.lua:94
+local keys_1 = {  };
 local indexes_1 = {  };
-local kept_3 = 0;
-local spared_2 = 0;
-local fault_6 = nil;
-for i_57 = 1, (#ids_24) do -- scripts/sweep.lua:95
-local id_56 = ids_24[i_57]; -- scripts/sweep.lua:96
-if (not q_115.moved[id_56]) then -- scripts/sweep.lua:98
-local done_7, verdict_1 = pcall_1(sweep_1, q_115, id_56); -- scripts/sweep.lua:99
+local kept_1 = 0;
+local spared_1 = 0;
+local fault_1 = nil;
+for i_1 = 1, (#ids_1) do -- scripts/sweep.lua:95
+local id_2 = ids_1[i_1]; -- scripts/sweep.lua:96
+if (not q_4.moved[id_2]) then -- scripts/sweep.lua:98
+local done_1, verdict_1 = pcall_1(sweep_1, q_4, id_2); -- scripts/sweep.lua:99
 if (verdict_1 == 'deleted') then -- scripts/sweep.lua:100
-going_3[((#going_3) + 1)] = id_56; -- scripts/sweep.lua:101
-keys_8[((#keys_8) + 1)] = (q_115.base .. id_56); -- scripts/sweep.lua:102
-indexes_1[((#indexes_1) + 1)] = (length_2 and ((length_2 - skip_3) - i_57)); -- scripts/sweep.lua:103
+going_1[((#going_1) + 1)] = id_2; -- scripts/sweep.lua:101
+keys_1[((#keys_1) + 1)] = (q_4.base .. id_2); -- scripts/sweep.lua:102
+indexes_1[((#indexes_1) + 1)] = (length_1 and ((length_1 - skip_1) - i_1)); -- scripts/sweep.lua:103
 else
-kept_3 = (kept_3 + 1); -- scripts/sweep.lua:105
+kept_1 = (kept_1 + 1); -- scripts/sweep.lua:105
 do
-local value_289 = (((verdict_1 == 'spared') and (spared_2 + 1)) or spared_2); -- scripts/sweep.lua:106
-spared_2 = value_289;
+local value_1 = (((verdict_1 == 'spared') and (spared_1 + 1)) or spared_1); -- scripts/sweep.lua:106
+spared_1 = value_1;
 end;
 do
-local value_290 = fault_6;
-if not value_290 then
-local value_291 = (not done_7); -- scripts/sweep.lua:107
-if value_291 then
-local value_292 = nil;
+local value_1 = fault_1;
+if not value_1 then
+local value_2 = (not done_1); -- scripts/sweep.lua:107
+if value_2 then
+local value_3 = nil;
 do
-local text_16 = (((type_1(verdict_1) == 'table') and verdict_1.err) or verdict_1); -- lib/notices.lua:9
-text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_292 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(verdict_1) == 'table') and verdict_1.err) or verdict_1); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_3 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
 end;
-value_291 = ('job ' .. (id_56 .. (': ' .. value_292))); -- scripts/sweep.lua:107
+value_2 = ('job ' .. (id_2 .. (': ' .. value_3))); -- scripts/sweep.lua:107
 end;
-value_290 = value_291;
+value_1 = value_2;
 end;
-fault_6 = value_290;
-end;
-end;
+fault_1 = value_1;
 end;
 end;
-local moved_2 = nil;
+end;
+end;
+local moved_1 = nil;
 do
-local count_13 = 0;
-for id_57 in pairs(q_115.moved) do -- scripts/sweep.lua:78
-count_13 = (count_13 + 1); -- scripts/sweep.lua:79
-if lazy_1.parents.isUnfinished((q_115.base .. id_57)) then -- scripts/sweep.lua:80
-redis_call_1('HSET', (q_115.base .. id_57), 'releasedBy', sweepId_1); -- scripts/sweep.lua:81
+local count_1 = 0;
+for id_2 in pairs(q_4.moved) do -- scripts/sweep.lua:78
+count_1 = (count_1 + 1); -- scripts/sweep.lua:79
+if lazy_1.parents.isUnfinished((q_4.base .. id_2)) then -- scripts/sweep.lua:80
+redis_call_1('HSET', (q_4.base .. id_2), 'releasedBy', sweepId_1); -- scripts/sweep.lua:81
 end;
 end;
-moved_2 = count_13;
+moved_1 = count_1;
 end;
 if (container_1 == 'active') then -- scripts/sweep.lua:113
-lazy_1.active.leave(q_115, going_3); -- scripts/sweep.lua:114
+lazy_1.active.leave(q_4, going_1); -- scripts/sweep.lua:114
 else
-if (((((not isFiled_1) and (skip_3 == 0)) and (moved_2 == 0)) and ((#going_3) == (#ids_24))) and ((#ids_24) > 0)) then -- scripts/sweep.lua:115
-redis_call_1(((isList_1 and 'LTRIM') or 'ZREMRANGEBYRANK'), key_163, '0', ((isList_1 and ((-(#ids_24)) - 1)) or ((#ids_24) - 1))); -- scripts/sweep.lua:116
+if (((((not isFiled_1) and (skip_1 == 0)) and (moved_1 == 0)) and ((#going_1) == (#ids_1))) and ((#ids_1) > 0)) then -- scripts/sweep.lua:115
+redis_call_1(((isList_1 and 'LTRIM') or 'ZREMRANGEBYRANK'), key_3, '0', ((isList_1 and ((-(#ids_1)) - 1)) or ((#ids_1) - 1))); -- scripts/sweep.lua:116
 else
 if isList_1 then -- scripts/sweep.lua:117
 do
-for i_58 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_163, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:150
+for i_2 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_3, indexes_1[i_2], '0:deleted'); -- lib/backlog.lua:150
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_163, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_3, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 end;
 end;
 else
 do
-local sum_28 = 0;
-local n_38 = (#going_3); -- lib/queue.lua:164
-for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZREM', key_163, unpack(going_3, i_59, last_34))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#going_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_3, unpack(going_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('ZREM', unpack(going_3, i_59, last_34))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(going_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_293 = sum_28;
+local value_1 = sum_1;
 end;
 end;
 end;
 end;
 end;
 do
-local sum_29 = 0;
-local n_39 = (#keys_8); -- lib/queue.lua:164
-for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-sum_29 = (sum_29 + redis_call_1('UNLINK', unpack(keys_8, i_60, last_35))); -- lib/queue.lua:170
+local sum_1 = 0;
+local n_1 = (#keys_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('UNLINK', unpack(keys_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_294 = sum_29;
+local value_1 = sum_1;
 end;
 end;
 do
-return { 'ok', ((#ids_24) + (pruned_1 or 0)), kept_3, (#going_3), spared_2, moved_2, (fault_6 or nil) }; -- scripts/sweep.lua:123
+return { 'ok', ((#ids_1) + (pruned_1 or 0)), kept_1, (#going_1), spared_1, moved_1, (fault_1 or nil) }; -- scripts/sweep.lua:123
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_36 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_36) == 'string') and (last_36 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_36, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/sweep.lua:87
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_36, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/sweep.lua:87
 end;
 break;
 end;
-local q_116, fault_7 = nil;
+local q_5, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_117 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_117) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_6 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_6) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_295, value_296 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_116, fault_7 = value_295, value_296;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_297 = meta_5[1]; -- lib/queue.lua:30
-local value_298 = meta_5[2]; -- lib/queue.lua:31
-local value_299 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_17 = meta_5[3]; -- lib/queue.lua:32
-local n_40 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_300 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_299 = value_300;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_301 = nil;
+local value_4 = nil;
 do
-local text_18 = meta_5[4]; -- lib/queue.lua:33
-local n_41 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_302 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_301 = value_302;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_303 = meta_5[5]; -- lib/queue.lua:34
-local value_304 = meta_5[6]; -- lib/queue.lua:35
-q_117 = { ['base'] = base_6, ['paused'] = value_297, ['eventCap'] = value_298, ['concurrency'] = value_299, ['rateMax'] = value_301, ['awaitedFrom'] = value_303, ['groups'] = value_304, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_6 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_117; -- lib/queue.lua:78
+opened_1[base_1] = q_6; -- lib/queue.lua:78
 end;
 do
-local value_305, value_306 = q_117;
-q_116, fault_7 = value_305, value_306;
+local value_1, value_2 = q_6;
+q_5, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_116) then -- lib/call.lua:61
+if (not q_5) then -- lib/call.lua:61
 do
-return { 'error', fault_7 }; -- scripts/sweep.lua:87
+return { 'error', fault_1 }; -- scripts/sweep.lua:87
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_118, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_8, reply_119 = pcall_1(body_1, q_116); -- lib/call.lua:76
-local value_307 = (done_8 and reply_119); -- lib/call.lua:77
-if not value_307 then
+local done_1, reply_2 = pcall_1(body_1, q_5); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_19 = (((type_1(reply_119) == 'table') and reply_119.err) or reply_119); -- lib/notices.lua:9
-text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_307 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('sweep' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_308, value_309 = value_307;
-reply_118, answer_2 = value_308, value_309;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('sweep' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_61 = 1;
-while pending_1[i_61] do -- lib/queue.lua:129
-pending_1[i_61](pending_1[(i_61 + 1)]); -- lib/queue.lua:130
-i_61 = (i_61 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_118))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_118; -- scripts/sweep.lua:87
+return reply_1; -- scripts/sweep.lua:87
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_62 = 1, (#reply_118) do -- lib/notices.lua:39
-whole_2[(i_62 + 3)] = reply_118[i_62]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/sweep.lua:87
+return whole_1; -- scripts/sweep.lua:87
 end;
 break;
 until true;

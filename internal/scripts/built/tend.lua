@@ -4,10 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local delayed_countFiled_1 = nil;
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -25,65 +22,6 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
-local function trimEvents_1(q_1)
-local cap_1 = nil;
-do
-local cap_2 = q_1.eventCap; -- lib/queue.lua:137
-local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
-do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
-end;
-end;
-if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
-repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
-do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if (not q_1.eventCap) then -- lib/queue.lua:147
-redis_call_1('HSET', (q_1.base .. 'meta'), 'opts.maxLenEvents', '10000'); -- lib/queue.lua:148
-end;
-do
-return ;
-end;
-end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local cursor_1 = 2;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
@@ -92,116 +30,116 @@ local millis_now_1 = tonumber(clock_text_1); -- lib/millis.lua:5
 local millis_fraction_1 = (tonumber(clock_micros_1) % 1000); -- lib/millis.lua:7
 local millis_ceiling_1 = (((millis_fraction_1 > 0) and (millis_now_1 + 1)) or millis_now_1); -- lib/millis.lua:9
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-local function flushAndSignal_1(q_2)
+local function flushAndSignal_1(q_1)
 do
-if q_2.unlisted then -- lib/ready.lua:70
+if q_1.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_2 = q_1.readyList; -- lib/ready.lua:71
+local values_1 = q_1.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
-q_2.unlisted = false; -- lib/ready.lua:72
+q_1.unlisted = false; -- lib/ready.lua:72
 end;
-if q_2.unranked then -- lib/ready.lua:74
+if q_1.unranked then -- lib/ready.lua:74
 do
-local entries_1 = q_2.unranked; -- lib/ready.lua:75
+local entries_1 = q_1.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local before_1 = nil;
 do
-local value_5 = nil;
+local value_1 = nil;
 do
-local value_6 = (q_2.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_1.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
-value_5 = value_7;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_1 = (value_5 - count_1);
+before_1 = (value_1 - count_1);
 end;
-for i_3 = 1, count_1 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_8 = ((2 * i_3) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_3 = ((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_9 = string.format((((((-LONG_1) < n_3) and (n_3 < LONG_1)) and '%d') or '%.0f'), n_3); -- lib/numbers.lua:8
-entries_1[value_8] = value_9; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_4 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_4) and (i_4 + 999)) or n_4); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_1.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_10 = sum_3;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_2.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
+q_1.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local value_11 = q_2.paused; -- lib/ready.lua:82
-if not value_11 then
-local value_12 = q_2.concurrency;
-if value_12 then
-local value_13 = nil;
+end;
+end;
+do
+local value_1 = q_1.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_1.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_1.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_13 = nil;
+value_3 = nil;
 break;
 end;
-value_13 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_15 = value_13;
-if not value_15 then
-value_15 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_12 = (value_15 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_1.concurrency); -- lib/ready.lua:82
 end;
-value_11 = value_12;
+value_1 = value_2;
 end;
-if (not value_11) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_1.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -218,257 +156,141 @@ return ;
 end;
 end;
 local delayed_BELOW_FILED_1 = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_countFiled_1 = function(q_3)
-do
-local key_9 = (q_3.base .. 'delayed'); -- lib/delayed.lua:24
-local reply_6 = redis_pcall_1('ZCOUNT', key_9, '1e21', '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_9 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_6; -- lib/delayed.lua:24
-end;
-end;
-end;
-local function settle_1(q_4)
-local score_1 = nil;
-do
-local first_1 = nil;
-repeat
-local key_10 = (q_4.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_7 = redis_pcall_1('ZRANGE', key_10, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/notices.lua:26
-do
-local value_17 = (firstFault_1 or (key_10 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
-firstFault_1 = value_17;
-end;
-first_1 = nil;
-break;
-end;
-first_1 = reply_7;
-break;
-until true;
-local value_18 = (first_1 and first_1[2]); -- lib/delayed.lua:45
-if value_18 then
-local value_19 = nil;
-do
-local score_2 = first_1[2];
-value_19 = ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
-end;
-value_18 = (not value_19); -- lib/delayed.lua:45
-end;
-local value_20 = value_18;
-if value_20 then
-value_20 = (first_1[2] + 0);
-end;
-score_1 = value_20;
-end;
-if score_1 then -- lib/delayed.lua:61
-do
-local due_1 = (score_1 / 4096); -- lib/delayed.lua:62
-repeat
-local key_11 = (q_4.base .. 'marker'); -- lib/ready.lua:94
-local reply_8 = redis_pcall_1('ZADD', key_11, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/notices.lua:26
-do
-local value_21 = (firstFault_1 or (key_11 .. (': ' .. reply_8.err))); -- lib/notices.lua:27
-firstFault_1 = value_21;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local lastCreated_1 = nil;
-local lastCreatedText_1 = nil;
 local groups_UNPACKER_1 = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-local function groups_newcomers_1(q_5)
-local all_1 = q_5.grouping; -- lib/groups.lua:136
-local found_1 = {  };
-for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:137
-do
-local value_22 = (not group_1.state.inRing); -- lib/groups.lua:138
-if value_22 then
-local value_23 = nil;
-repeat
-local rules_1 = all_1.rules;
-local state_1 = group_1.state;
-if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_23 = 0;
-break;
-end;
-local room_1 = state_1.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
-if cap_3 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_3 - state_1.active)); -- lib/groups.lua:97
-end;
-local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
-if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_now_1)); -- lib/groups.lua:101
-do
-local value_24 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_24;
-end;
-end;
-value_23 = room_1;
-break;
-until true;
-value_22 = (value_23 > 0); -- lib/groups.lua:138
-end;
-if value_22 then
-found_1[((#found_1) + 1)] = group_1; -- lib/groups.lua:139
-end;
-end;
-end;
-do
-return found_1; -- lib/groups.lua:142
-end;
-end;
-local function encode_1(state_2)
-for field_1 in pairs(state_2) do -- lib/groups.lua:204
+local function encode_1(state_1)
+for field_1 in pairs(state_1) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_2); -- lib/groups.lua:206
+return cjson.encode(state_1); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_2.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_1.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_2.waiting, state_2.active); -- lib/groups.lua:210
+return string.format(layout_1, state_1.waiting, state_1.active); -- lib/groups.lua:210
 end;
 end;
-local function groups_flush_1(q_6)
-local all_2 = q_6.grouping; -- lib/groups.lua:215
+local function groups_flush_1(q_2)
+local all_1 = q_2.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_2.loaded[1]) then -- lib/groups.lua:216
+if (not all_1.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
 do
-local value_25 = nil;
+local value_1 = nil;
 do
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __2, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:148
-local state_3 = group_2.state; -- lib/groups.lua:149
+for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
 do
-local value_26 = nil;
+local value_2 = nil;
 repeat
-local rules_2 = all_2.rules; -- lib/groups.lua:150
-if (state_3.paused or (state_3.restEnd and (state_3.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_26 = 0;
+local rules_1 = all_1.rules; -- lib/groups.lua:150
+if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_now_1))) then -- lib/groups.lua:91
+value_2 = 0;
 break;
 end;
-local room_2 = state_3.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_2.ordered and 1) or state_3.concurrency) or rules_2.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_2 = math.min(room_2, (cap_4 - state_3.active)); -- lib/groups.lua:97
+local room_1 = state_2.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_2.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_2.active)); -- lib/groups.lua:97
 end;
-local rateMax_2 = (state_3.rateMax or rules_2.rateMax); -- lib/groups.lua:99
-if rateMax_2 then -- lib/groups.lua:100
-local isWindowOpen_2 = (state_3.windowEnd and (state_3.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local rateMax_1 = (state_2.rateMax or rules_1.rateMax); -- lib/groups.lua:99
+if rateMax_1 then -- lib/groups.lua:100
+local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_27 = math.min(room_2, ((isWindowOpen_2 and (rateMax_2 - state_3.starts)) or rateMax_2)); -- lib/groups.lua:102
-room_2 = value_27;
+local value_3 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_3;
 end;
 end;
-value_26 = room_2;
+value_2 = room_1;
 break;
 until true;
-if (value_26 > 0) then -- lib/groups.lua:150
+if (value_2 > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_2.place or (not state_3.inRing)) then -- lib/groups.lua:152
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
 do
-local value_28 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_3 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
-local n_5 = nil;
+local n_1 = nil;
 do
-local value_29 = group_2.place;
-if not value_29 then
+local value_4 = group_1.place;
+if not value_4 then
 do
-if (not all_2.lastPlace) then -- lib/groups.lua:121
-local last_4 = redis_call_1('ZRANGE', all_2.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_2.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_4 and (last_4 + 0)) or 0)); -- lib/groups.lua:123
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_2.lastPlace = (all_2.lastPlace + 1); -- lib/groups.lua:125
-value_29 = all_2.lastPlace; -- lib/groups.lua:126
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
+value_4 = all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-n_5 = value_29;
+n_1 = value_4;
 end;
 do
-local value_30 = string.format((((((-LONG_1) < n_5) and (n_5 < LONG_1)) and '%d') or '%.0f'), n_5); -- lib/numbers.lua:8
-joining_1[value_28] = value_30; -- lib/groups.lua:153
+local value_4 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+joining_1[value_3] = value_4; -- lib/groups.lua:153
 end;
 end;
 end;
-joining_1[((#joining_1) + 1)] = group_2.key; -- lib/groups.lua:154
-state_3.inRing = true; -- lib/groups.lua:155
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_3.inRing or state_3.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_2.key; -- lib/groups.lua:158
-state_3.inRing = nil; -- lib/groups.lua:159
-state_3.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 end;
 do
-local key_12 = all_2.keys.ring; -- lib/groups.lua:163
-local sum_4 = 0;
-local n_6 = (#joining_1); -- lib/queue.lua:164
-for i_5 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_5 + 999) < n_6) and (i_5 + 999)) or n_6); -- lib/queue.lua:166
-if key_12 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('ZADD', key_12, unpack(joining_1, i_5, last_5))); -- lib/queue.lua:168
+local key_2 = all_1.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('ZADD', unpack(joining_1, i_5, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_31 = sum_4;
+local value_2 = sum_1;
 end;
 end;
 do
-local key_13 = all_2.keys.ring; -- lib/groups.lua:164
-local sum_5 = 0;
-local n_7 = (#leaving_1); -- lib/queue.lua:164
-for i_6 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_6 + 999) < n_7) and (i_6 + 999)) or n_7); -- lib/queue.lua:166
-if key_13 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('ZREM', key_13, unpack(leaving_1, i_6, last_6))); -- lib/queue.lua:168
+local key_2 = all_1.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_2, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('ZREM', unpack(leaving_1, i_6, last_6))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_32 = sum_5;
+local value_2 = sum_1;
 end;
 end;
-value_25 = canRun_1;
+value_1 = canRun_1;
 end;
-if value_25 then -- lib/groups.lua:218
+if value_1 then -- lib/groups.lua:218
 do
 do
-if (not q_6[flushAndSignal_1]) then -- lib/queue.lua:120
-q_6[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_2[flushAndSignal_1]) then -- lib/queue.lua:120
+q_2[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_2; -- lib/queue.lua:123
 end;
 do
 end;
@@ -479,49 +301,49 @@ end;
 end;
 end;
 end;
-for __3, group_3 in ipairs(all_2.loaded) do -- lib/groups.lua:221
-local state_4 = group_3.state; -- lib/groups.lua:222
-if ((state_4.timer or state_4.windowEnd) or state_4.restEnd) then -- lib/groups.lua:223
+for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:221
+local state_2 = group_1.state; -- lib/groups.lua:222
+if ((state_2.timer or state_2.windowEnd) or state_2.restEnd) then -- lib/groups.lua:223
 do
-local all_3 = q_6.grouping; -- lib/groups.lua:178
-local state_5 = group_3.state;
-if (state_5.windowEnd and (state_5.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_5.windowEnd = nil; -- lib/groups.lua:180
-state_5.starts = nil; -- lib/groups.lua:181
+local all_2 = q_2.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_5.restEnd and (state_5.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_5.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_2 = nil;
+local due_1 = nil;
 do
-local rules_3 = all_3.rules; -- lib/groups.lua:186
-local rateMax_3 = (state_5.rateMax or rules_3.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_5.waiting == 0) and (state_5.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_5.waiting > 0) and rateMax_3) and state_5.windowEnd) and (state_5.starts >= rateMax_3)); -- lib/groups.lua:172
-local due_3 = math.max((state_5.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_5.windowEnd) or 0)); -- lib/groups.lua:173
+local rules_1 = all_2.rules; -- lib/groups.lua:186
+local rateMax_1 = (state_3.rateMax or rules_1.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_3.waiting == 0) and (state_3.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_3.waiting > 0) and rateMax_1) and state_3.windowEnd) and (state_3.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_2 = math.max((state_3.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_3.windowEnd) or 0)); -- lib/groups.lua:173
 do
-local value_33 = (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
-due_2 = value_33;
+local value_1 = (((due_2 > 0) and due_2) or nil); -- lib/groups.lua:174
+due_1 = value_1;
 end;
 end;
-if (due_2 and (due_2 ~= state_5.timer)) then -- lib/groups.lua:187
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
 do
-local value_34 = all_3.keys.timers; -- lib/groups.lua:188
-local value_35 = nil;
+local value_1 = all_2.keys.timers; -- lib/groups.lua:188
+local value_2 = nil;
 do
-local value_36 = string.format((((((-LONG_1) < due_2) and (due_2 < LONG_1)) and '%d') or '%.0f'), due_2); -- lib/numbers.lua:8
-value_35 = value_36;
+local value_3 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+value_2 = value_3;
 end;
-redis_call_1('ZADD', value_34, value_35, group_3.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_14 = (q_6.base .. 'marker'); -- lib/ready.lua:94
-local reply_9 = redis_pcall_1('ZADD', key_14, due_2, '1'); -- lib/notices.lua:25
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_2, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_37 = (firstFault_1 or (key_14 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
-firstFault_1 = value_37;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -535,123 +357,123 @@ do
 end;
 end;
 else
-if ((not due_2) and state_5.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_3.keys.timers, group_3.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_2.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_5.timer = due_2; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 end;
 end;
 end;
 do
-local value_38 = nil;
+local value_1 = nil;
 do
-local value_39 = (((state_4.waiting == 0) and (state_4.active == 0)) and (not ((((state_4.timer or state_4.paused) or state_4.concurrency) or state_4.rateMax) or state_4.weight))); -- lib/groups.lua:198
-value_38 = value_39;
+local value_2 = (((state_2.waiting == 0) and (state_2.active == 0)) and (not ((((state_2.timer or state_2.paused) or state_2.concurrency) or state_2.rateMax) or state_2.weight))); -- lib/groups.lua:198
+value_1 = value_2;
 end;
-if (not value_38) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_3.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_4); -- lib/groups.lua:228
+if (not value_1) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_1.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_2); -- lib/groups.lua:228
 else
-if group_3.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_3.key; -- lib/groups.lua:230
+if group_1.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_1.key; -- lib/groups.lua:230
 end;
 end;
 end;
 end;
 do
-local key_15 = all_2.keys.states; -- lib/groups.lua:233
+local key_2 = all_1.keys.states; -- lib/groups.lua:233
 if kept_1[1] then -- lib/groups.lua:22
 table.insert(kept_1, 1, ''); -- lib/groups.lua:23
 table.insert(kept_1, 1, groups_UNPACKER_1); -- lib/groups.lua:24
 do
-local sum_6 = 0;
-local n_8 = (#kept_1); -- lib/queue.lua:164
-for i_7 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_7 + 999) < n_8) and (i_7 + 999)) or n_8); -- lib/queue.lua:166
-if key_15 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('HSET', key_15, unpack(kept_1, i_7, last_7))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#kept_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(kept_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('HSET', unpack(kept_1, i_7, last_7))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(kept_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_40 = sum_6;
+local value_1 = sum_1;
 end;
 end;
 blank_1[((#blank_1) + 1)] = groups_UNPACKER_1; -- lib/groups.lua:26
 end;
 do
-local sum_7 = 0;
-local n_9 = (#blank_1); -- lib/queue.lua:164
-for i_8 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_8 + 999) < n_9) and (i_8 + 999)) or n_9); -- lib/queue.lua:166
-if key_15 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('HDEL', key_15, unpack(blank_1, i_8, last_8))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#blank_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(blank_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('HDEL', unpack(blank_1, i_8, last_8))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(blank_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_41 = sum_7;
+local value_1 = sum_1;
 end;
 end;
 do
 end;
 end;
-all_2.byKey, all_2.loaded = {  }, {  }; -- lib/groups.lua:234
+all_1.byKey, all_1.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-local function flush_1(q_7)
-local all_4 = q_7.grouping; -- lib/slots.lua:11
+local function flush_1(q_3)
+local all_1 = q_3.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __4, id_1 in ipairs(all_4.changedSlots) do -- lib/slots.lua:12
-if all_4.slotOf[id_1] then -- lib/slots.lua:13
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
 taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_4.slotOf[id_1]; -- lib/slots.lua:15
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
 released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
 do
-local key_16 = all_4.keys.slots; -- lib/slots.lua:20
+local key_2 = all_1.keys.slots; -- lib/slots.lua:20
 if taken_1[1] then -- lib/groups.lua:22
 table.insert(taken_1, 1, ''); -- lib/groups.lua:23
 table.insert(taken_1, 1, groups_UNPACKER_1); -- lib/groups.lua:24
 do
-local sum_8 = 0;
-local n_10 = (#taken_1); -- lib/queue.lua:164
-for i_9 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_9 + 999) < n_10) and (i_9 + 999)) or n_10); -- lib/queue.lua:166
-if key_16 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('HSET', key_16, unpack(taken_1, i_9, last_9))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#taken_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(taken_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_8 = (sum_8 + redis_call_1('HSET', unpack(taken_1, i_9, last_9))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(taken_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_42 = sum_8;
+local value_1 = sum_1;
 end;
 end;
 released_1[((#released_1) + 1)] = groups_UNPACKER_1; -- lib/groups.lua:26
 end;
 do
-local sum_9 = 0;
-local n_11 = (#released_1); -- lib/queue.lua:164
-for i_10 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_10 + 999) < n_11) and (i_10 + 999)) or n_11); -- lib/queue.lua:166
-if key_16 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('HDEL', key_16, unpack(released_1, i_10, last_10))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#released_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(released_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_9 = (sum_9 + redis_call_1('HDEL', unpack(released_1, i_10, last_10))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(released_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_43 = sum_9;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -666,57 +488,8 @@ setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
 if (name_1 == 'limiter') then
 table_1[name_1] = (function()
 local limiter_1 = {  }; -- lib/limiter.lua:3
-limiter_1.impose = function(q_8, ms_1) -- lib/limiter.lua:8
-redis_call_1('SET', (q_8.base .. 'limiter'), '9007199254740991', 'PX', ms_1); -- lib/limiter.lua:9
-do
-return ;
-end;
-end;
-limiter_1.lift = function(q_9) -- lib/limiter.lua:12
-redis_call_1('DEL', (q_9.base .. 'limiter')); -- lib/limiter.lua:13
-do
-return ;
-end;
-end;
-limiter_1.room = function(q_10, max_1) -- lib/limiter.lua:17
-local key_17 = (q_10.base .. 'limiter'); -- lib/limiter.lua:18
-local count_2 = nil;
-do
-local reply_10 = redis_pcall_1('GET', key_17); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
-end;
-count_2 = reply_10;
-end;
-do
-local value_44 = (q_10.rateMax or max_1); -- lib/limiter.lua:20
-max_1 = value_44;
-end;
-if ((not count_2) or ((not max_1) and (count_2 ~= '9007199254740991'))) then -- lib/limiter.lua:21
-do
-return max_1, (((max_1 and (max_1 <= 0)) and 1000) or nil); -- lib/limiter.lua:22
-end;
-else
-if (max_1 and (tonumber(count_2) < max_1)) then -- lib/limiter.lua:23
-do
-return (max_1 - tonumber(count_2)); -- lib/limiter.lua:24
-end;
-end;
-end;
-local left_1 = redis_call_1('PTTL', key_17); -- lib/limiter.lua:26
-if (left_1 == (-1)) then -- lib/limiter.lua:27
-redis_call_1('PEXPIRE', key_17, '1'); -- lib/limiter.lua:29
-end;
-do
-return 0, math.max(left_1, 1); -- lib/limiter.lua:31
-end;
-end;
-limiter_1.count = function(q_11, claims_1, windowMs_1) -- lib/limiter.lua:34
-local key_18 = (q_11.base .. 'limiter'); -- lib/limiter.lua:35
-if (redis_call_1('INCRBY', key_18, claims_1) == claims_1) then -- lib/limiter.lua:36
-local window_1 = (tonumber(((q_11.rateMax and redis_call_1('HGET', (q_11.base .. 'meta'), 'duration')) or windowMs_1)) or 0); -- lib/limiter.lua:37
-redis_call_1('PEXPIRE', key_18, (((window_1 >= 1) and math.floor(math.min(window_1, (2 ^ 42)))) or '1')); -- lib/limiter.lua:39
-end;
+limiter_1.impose = function(q_4, ms_1) -- lib/limiter.lua:8
+redis_call_1('SET', (q_4.base .. 'limiter'), '9007199254740991', 'PX', ms_1); -- lib/limiter.lua:9
 do
 return ;
 end;
@@ -726,11222 +499,130 @@ return limiter_1; -- lib/limiter.lua:43
 end;
 end)();
 end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_12, key_19, first_2, ids_1, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_1 = nil;
-for i_11 = 1, (#ids_1) do -- lib/sets.lua:10
-local done_1, raised_1 = pcall_1(move_1, q_12, ids_1[i_11]); -- lib/sets.lua:11
-if done_1 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_1[i_11]; -- lib/sets.lua:13
-else
-do
-local value_45 = fault_1;
-if not value_45 then
-local value_46 = ids_1[i_11]; -- lib/sets.lua:15
-local value_47 = nil;
-do
-local text_1 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
-value_47 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('tend' .. '):')))); -- lib/notices.lua:11
-end;
-value_45 = ('job ' .. (value_46 .. (': ' .. value_47))); -- lib/sets.lua:15
-end;
-fault_1 = value_45;
-end;
-end;
-end;
-if fault_1 then -- lib/sets.lua:18
-do
-local sum_10 = 0;
-local n_12 = (#moved_1); -- lib/queue.lua:164
-for i_12 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_12 + 999) < n_12) and (i_12 + 999)) or n_12); -- lib/queue.lua:166
-if key_19 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZREM', key_19, unpack(moved_1, i_12, last_11))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('ZREM', unpack(moved_1, i_12, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_48 = sum_10;
-end;
-end;
-else
-if ((#ids_1) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_19, first_2, ((first_2 + (#ids_1)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_1; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_20, first_3, count_3, highest_1) -- lib/sets.lua:27
-local last_12 = nil;
-do
-local value_49 = nil;
-do
-local value_50 = math.min; -- lib/sets.lua:28
-local value_51 = (first_3 + count_3);
-do
-local reply_11 = redis_pcall_1('ZCOUNT', key_20, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
-end;
-value_49 = value_50(value_51, reply_11); -- lib/sets.lua:28
-end;
-end;
-last_12 = (value_49 - 1);
-end;
-do
-return (((last_12 >= first_3) and redis_call_1('ZRANGE', key_20, first_3, last_12)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_2)
-local done_2, value_52 = pcall_1(cjson.decode, text_2); -- lib/groupkeys.lua:9
-if (not done_2) then -- lib/groupkeys.lua:10
-do
-local value_53, value_54 = pcall_1(cjson.decode, (string.gsub(text_2, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_2, value_52 = value_53, value_54;
-end;
-end;
-do
-return (done_2 and value_52); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_55, path_1)
-local found_2 = value_55;
-for i_13 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_56 = ((type_1(found_2) == 'table') and found_2[path_1[i_13]]); -- lib/groupkeys.lua:20
-found_2 = value_56;
-end;
-end;
-do
-return found_2; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_57)
-if ((type_1(value_57) == 'string') and ((#value_57) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_57)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_57) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_57 ~= '') and value_57) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_57) == 'number') and ((value_57 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return string.format((((((-LONG_1) < value_57) and (value_57 < LONG_1)) and '%d') or '%.0f'), value_57); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_1, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_4, data_1, opts_1) -- lib/groupkeys.lua:42
-local given_2 = ((opts_1 and string.find(opts_1, '"group"', 1, true)) and follow_1(decode_1(opts_1), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_2); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_4.by and follow_1(decode_1(data_1), rules_4.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_2); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_5, jobKey_1) -- lib/groupkeys.lua:57
-local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_5, stored_1[2], stored_1[3]))) or ''), (#(stored_1[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
-end;
-end)();
-end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_13) -- lib/finished.lua:8
-local run_1 = q_13.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_13.finishing = false; -- lib/finished.lua:13
-local ending_1 = run_1.ending; -- lib/finished.lua:14
-if ending_1.remove then -- lib/finished.lua:15
-do
-local values_3 = run_1.values; -- lib/finished.lua:16
-local sum_11 = 0;
-local n_13 = (#values_3); -- lib/queue.lua:164
-for i_14 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_14 + 999) < n_13) and (i_14 + 999)) or n_13); -- lib/queue.lua:166
-sum_11 = (sum_11 + redis_call_1('UNLINK', unpack(values_3, i_14, last_13))); -- lib/queue.lua:170
-end;
-do
-local value_58 = sum_11;
-end;
-end;
-else
-do
-local key_21 = (q_13.base .. ending_1.to); -- lib/finished.lua:18
-local values_4 = run_1.values;
-local sum_12 = 0;
-local n_14 = (#values_4); -- lib/queue.lua:164
-for i_15 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_15 + 999) < n_14) and (i_15 + 999)) or n_14); -- lib/queue.lua:166
-if key_21 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZADD', key_21, unpack(values_4, i_15, last_14))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('ZADD', unpack(values_4, i_15, last_14))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_59 = sum_12;
-end;
-end;
-if ending_1.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_13, ending_1.to, ending_1.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_1.metrics then -- lib/finished.lua:23
-local done_3, raised_2 = pcall_1(lazy_1.metrics.count, q_13, ending_1.to, run_1.count, ending_1.metrics); -- lib/finished.lua:24
-if (not done_3) then -- lib/finished.lua:25
-do
-do
-local value_60 = firstFault_1;
-if not value_60 then
-do
-local text_3 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_60 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('tend' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_60;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_2) -- lib/finished.lua:32
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_2.atm, ['exhausted'] = ending_2.exhausted, ['metrics'] = ending_2.metrics, ['deid'] = ending_2.deid, ['parent'] = ending_2.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_14, key_22, parentKey_1, ending_3, reason_1)
-if ((not lazy_1.children.failed(q_14, key_22, parentKey_1, reason_1)) or (not ending_3.remove)) then -- lib/finished.lua:43
-do
-return ending_3; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_22, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_14, key_22, parentKey_1); -- lib/finished.lua:46
-do
-return ending_3; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_23 = (q_14.base .. 'failed'); -- lib/finished.lua:49
-local reply_12 = redis_pcall_1('ZCARD', key_23); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_3); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_15, id_2, key_24, prev_1, asked_1, value_61) -- lib/finished.lua:63
-local ending_4 = asked_1;
-local completed_1 = (asked_1.to == 'completed'); -- lib/finished.lua:64
-if q_15.groups then -- lib/finished.lua:65
-repeat
-do
-local value_62 = nil;
-do
-local slotOf_1 = nil;
-do
-local value_63 = q_15.grouping; -- lib/slots.lua:45
-if not value_63 then
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_1 = nil;
-do
-local prefix_1, name_2 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
-keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_25 = keys_1.states; -- lib/groups.lua:44
-local reply_13 = redis_pcall_1('HLEN', key_25); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_26 = keys_1.slots; -- lib/groups.lua:45
-local reply_14 = redis_pcall_1('HLEN', key_26); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_27 = keys_1.ring; -- lib/groups.lua:46
-local reply_15 = redis_pcall_1('ZCARD', key_27); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_28 = keys_1.timers; -- lib/groups.lua:47
-local reply_16 = redis_pcall_1('ZCARD', key_28); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_64 = nil;
-do
-local value_65 = q_15.groups; -- lib/groups.lua:50
-if value_65 then
-do
-local text_4 = q_15.groups;
-local ok_1, value_66 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
-do
-local value_67 = (((ok_1 and (type_1(value_66) == 'table')) and value_66) or {  }); -- lib/json.lua:7
-value_65 = value_67;
-end;
-end;
-end;
-local value_68 = value_65;
-if not value_68 then
-value_68 = {  }; -- lib/groups.lua:50
-end;
-value_64 = value_68;
-end;
-local value_69 = {  }; -- lib/groups.lua:51
-local value_70 = {  }; -- lib/groups.lua:52
-local value_71 = {  }; -- lib/groups.lua:54
-local value_72 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_1, ['rules'] = value_64, ['byKey'] = value_69, ['loaded'] = value_70, ['lastPlace'] = false, ['slotOf'] = value_71, ['changedSlots'] = value_72,  }; -- lib/groups.lua:48
-end;
-end;
-value_63 = q_15.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_1 = value_63.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
-do
-local ids_2 = { id_2 }; -- lib/slots.lua:47
-local all_5 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_2 = nil;
-do
-local prefix_2, name_3 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_2 = (prefix_2 .. ('::yoke:' .. (name_3 .. ':groups'))); -- lib/groups.lua:34
-keys_2 = { ['stem'] = stem_2, ['states'] = stem_2, ['ring'] = (stem_2 .. ':ring'), ['timers'] = (stem_2 .. ':timers'), ['slots'] = (stem_2 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_29 = keys_2.states; -- lib/groups.lua:44
-local reply_17 = redis_pcall_1('HLEN', key_29); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_30 = keys_2.slots; -- lib/groups.lua:45
-local reply_18 = redis_pcall_1('HLEN', key_30); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_31 = keys_2.ring; -- lib/groups.lua:46
-local reply_19 = redis_pcall_1('ZCARD', key_31); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_32 = keys_2.timers; -- lib/groups.lua:47
-local reply_20 = redis_pcall_1('ZCARD', key_32); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_32 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_73 = nil;
-do
-local value_74 = q_15.groups; -- lib/groups.lua:50
-if value_74 then
-do
-local text_5 = q_15.groups;
-local ok_2, value_75 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
-do
-local value_76 = (((ok_2 and (type_1(value_75) == 'table')) and value_75) or {  }); -- lib/json.lua:7
-value_74 = value_76;
-end;
-end;
-end;
-local value_77 = value_74;
-if not value_77 then
-value_77 = {  }; -- lib/groups.lua:50
-end;
-value_73 = value_77;
-end;
-local value_78 = {  }; -- lib/groups.lua:51
-local value_79 = {  }; -- lib/groups.lua:52
-local value_80 = {  }; -- lib/groups.lua:54
-local value_81 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_2, ['rules'] = value_73, ['byKey'] = value_78, ['loaded'] = value_79, ['lastPlace'] = false, ['slotOf'] = value_80, ['changedSlots'] = value_81,  }; -- lib/groups.lua:48
-end;
-end;
-all_5 = q_15.grouping; -- lib/groups.lua:58
-end;
-local keys_3 = {  }; -- lib/slots.lua:32
-local stored_2 = (ids_2[1] and redis_call_1('HMGET', all_5.keys.slots, unpack(ids_2))); -- lib/slots.lua:33
-for i_16, id_3 in ipairs(ids_2) do -- lib/slots.lua:34
-if (all_5.slotOf[id_3] == nil) then -- lib/slots.lua:35
-all_5.slotOf[id_3] = stored_2[i_16]; -- lib/slots.lua:36
-end;
-keys_3[((#keys_3) + 1)] = (all_5.slotOf[id_3] or nil); -- lib/slots.lua:38
-end;
-do
-local all_6 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_4 = nil;
-do
-local prefix_3, name_4 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_3 = (prefix_3 .. ('::yoke:' .. (name_4 .. ':groups'))); -- lib/groups.lua:34
-keys_4 = { ['stem'] = stem_3, ['states'] = stem_3, ['ring'] = (stem_3 .. ':ring'), ['timers'] = (stem_3 .. ':timers'), ['slots'] = (stem_3 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_33 = keys_4.states; -- lib/groups.lua:44
-local reply_21 = redis_pcall_1('HLEN', key_33); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_33 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_34 = keys_4.slots; -- lib/groups.lua:45
-local reply_22 = redis_pcall_1('HLEN', key_34); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_35 = keys_4.ring; -- lib/groups.lua:46
-local reply_23 = redis_pcall_1('ZCARD', key_35); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_36 = keys_4.timers; -- lib/groups.lua:47
-local reply_24 = redis_pcall_1('ZCARD', key_36); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_82 = nil;
-do
-local value_83 = q_15.groups; -- lib/groups.lua:50
-if value_83 then
-do
-local text_6 = q_15.groups;
-local ok_3, value_84 = pcall_1(cjson.decode, text_6); -- lib/json.lua:6
-do
-local value_85 = (((ok_3 and (type_1(value_84) == 'table')) and value_84) or {  }); -- lib/json.lua:7
-value_83 = value_85;
-end;
-end;
-end;
-local value_86 = value_83;
-if not value_86 then
-value_86 = {  }; -- lib/groups.lua:50
-end;
-value_82 = value_86;
-end;
-local value_87 = {  }; -- lib/groups.lua:51
-local value_88 = {  }; -- lib/groups.lua:52
-local value_89 = {  }; -- lib/groups.lua:54
-local value_90 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_4, ['rules'] = value_82, ['byKey'] = value_87, ['loaded'] = value_88, ['lastPlace'] = false, ['slotOf'] = value_89, ['changedSlots'] = value_90,  }; -- lib/groups.lua:48
-end;
-end;
-all_6 = q_15.grouping; -- lib/groups.lua:58
-end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_17 = 1, (#keys_3) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_6.byKey[keys_3[i_17]]) and keys_3[i_17]) or nil); -- lib/groups.lua:241
-end;
-local stored_3 = (unread_1[1] and redis_call_1('HMGET', all_6.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_18, key_37 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_6.byKey[key_37]) then -- lib/groups.lua:245
-local group_4 = nil;
-do
-local value_91 = nil;
-do
-local text_7 = stored_3[i_18]; -- lib/groups.lua:247
-local state_6 = nil;
-do
-local value_92 = text_7;
-if value_92 then
-do
-local ok_4, value_93 = pcall_1(cjson.decode, text_7); -- lib/json.lua:6
-do
-local value_94 = (((ok_4 and (type_1(value_93) == 'table')) and value_93) or {  }); -- lib/json.lua:7
-value_92 = value_94;
-end;
-end;
-end;
-local value_95 = value_92;
-if not value_95 then
-value_95 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_6 = value_95;
-end;
-state_6.waiting = (state_6.waiting or 0); -- lib/groups.lua:84
-state_6.active = (state_6.active or 0); -- lib/groups.lua:85
-value_91 = state_6;
-end;
-local value_96 = stored_3[i_18]; -- lib/groups.lua:247
-group_4 = { ['key'] = key_37, ['state'] = value_91, ['isStored'] = value_96, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_6.byKey[key_37] = group_4; -- lib/groups.lua:251
-all_6.loaded[((#all_6.loaded) + 1)] = group_4; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_15[groups_flush_1]) then -- lib/queue.lua:120
-q_15[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_97 = all_6.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_38 = slotOf_1[id_2]; -- lib/slots.lua:49
-local value_98 = key_38;
-if value_98 then
-local value_99 = q_15.grouping.byKey[key_38]; -- lib/slots.lua:50
-if not value_99 then
-do
-local value_100 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_5 = nil;
-do
-local prefix_4, name_5 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_4 = (prefix_4 .. ('::yoke:' .. (name_5 .. ':groups'))); -- lib/groups.lua:34
-keys_5 = { ['stem'] = stem_4, ['states'] = stem_4, ['ring'] = (stem_4 .. ':ring'), ['timers'] = (stem_4 .. ':timers'), ['slots'] = (stem_4 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_39 = keys_5.states; -- lib/groups.lua:44
-local reply_25 = redis_pcall_1('HLEN', key_39); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_40 = keys_5.slots; -- lib/groups.lua:45
-local reply_26 = redis_pcall_1('HLEN', key_40); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_41 = keys_5.ring; -- lib/groups.lua:46
-local reply_27 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_42 = keys_5.timers; -- lib/groups.lua:47
-local reply_28 = redis_pcall_1('ZCARD', key_42); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_101 = nil;
-do
-local value_102 = q_15.groups; -- lib/groups.lua:50
-if value_102 then
-do
-local text_8 = q_15.groups;
-local ok_5, value_103 = pcall_1(cjson.decode, text_8); -- lib/json.lua:6
-do
-local value_104 = (((ok_5 and (type_1(value_103) == 'table')) and value_103) or {  }); -- lib/json.lua:7
-value_102 = value_104;
-end;
-end;
-end;
-local value_105 = value_102;
-if not value_105 then
-value_105 = {  }; -- lib/groups.lua:50
-end;
-value_101 = value_105;
-end;
-local value_106 = {  }; -- lib/groups.lua:51
-local value_107 = {  }; -- lib/groups.lua:52
-local value_108 = {  }; -- lib/groups.lua:54
-local value_109 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_5, ['rules'] = value_101, ['byKey'] = value_106, ['loaded'] = value_107, ['lastPlace'] = false, ['slotOf'] = value_108, ['changedSlots'] = value_109,  }; -- lib/groups.lua:48
-end;
-end;
-value_100 = q_15.grouping; -- lib/groups.lua:58
-end;
-local value_110 = value_100.byKey[key_38]; -- lib/groups.lua:260
-if not value_110 then
-local value_111 = nil;
-do
-local keys_6 = { key_38 };
-local all_7 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_7 = nil;
-do
-local prefix_5, name_6 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_5 = (prefix_5 .. ('::yoke:' .. (name_6 .. ':groups'))); -- lib/groups.lua:34
-keys_7 = { ['stem'] = stem_5, ['states'] = stem_5, ['ring'] = (stem_5 .. ':ring'), ['timers'] = (stem_5 .. ':timers'), ['slots'] = (stem_5 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_43 = keys_7.states; -- lib/groups.lua:44
-local reply_29 = redis_pcall_1('HLEN', key_43); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_44 = keys_7.slots; -- lib/groups.lua:45
-local reply_30 = redis_pcall_1('HLEN', key_44); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_45 = keys_7.ring; -- lib/groups.lua:46
-local reply_31 = redis_pcall_1('ZCARD', key_45); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_46 = keys_7.timers; -- lib/groups.lua:47
-local reply_32 = redis_pcall_1('ZCARD', key_46); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_112 = nil;
-do
-local value_113 = q_15.groups; -- lib/groups.lua:50
-if value_113 then
-do
-local text_9 = q_15.groups;
-local ok_6, value_114 = pcall_1(cjson.decode, text_9); -- lib/json.lua:6
-do
-local value_115 = (((ok_6 and (type_1(value_114) == 'table')) and value_114) or {  }); -- lib/json.lua:7
-value_113 = value_115;
-end;
-end;
-end;
-local value_116 = value_113;
-if not value_116 then
-value_116 = {  }; -- lib/groups.lua:50
-end;
-value_112 = value_116;
-end;
-local value_117 = {  }; -- lib/groups.lua:51
-local value_118 = {  }; -- lib/groups.lua:52
-local value_119 = {  }; -- lib/groups.lua:54
-local value_120 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_7, ['rules'] = value_112, ['byKey'] = value_117, ['loaded'] = value_118, ['lastPlace'] = false, ['slotOf'] = value_119, ['changedSlots'] = value_120,  }; -- lib/groups.lua:48
-end;
-end;
-all_7 = q_15.grouping; -- lib/groups.lua:58
-end;
-local unread_2 = {  }; -- lib/groups.lua:239
-for i_19 = 1, (#keys_6) do -- lib/groups.lua:240
-unread_2[((#unread_2) + 1)] = (((not all_7.byKey[keys_6[i_19]]) and keys_6[i_19]) or nil); -- lib/groups.lua:241
-end;
-local stored_4 = (unread_2[1] and redis_call_1('HMGET', all_7.keys.states, unpack(unread_2))); -- lib/groups.lua:243
-for i_20, key_47 in ipairs(unread_2) do -- lib/groups.lua:244
-if (not all_7.byKey[key_47]) then -- lib/groups.lua:245
-local group_5 = nil;
-do
-local value_121 = nil;
-do
-local text_10 = stored_4[i_20]; -- lib/groups.lua:247
-local state_7 = nil;
-do
-local value_122 = text_10;
-if value_122 then
-do
-local ok_7, value_123 = pcall_1(cjson.decode, text_10); -- lib/json.lua:6
-do
-local value_124 = (((ok_7 and (type_1(value_123) == 'table')) and value_123) or {  }); -- lib/json.lua:7
-value_122 = value_124;
-end;
-end;
-end;
-local value_125 = value_122;
-if not value_125 then
-value_125 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_7 = value_125;
-end;
-state_7.waiting = (state_7.waiting or 0); -- lib/groups.lua:84
-state_7.active = (state_7.active or 0); -- lib/groups.lua:85
-value_121 = state_7;
-end;
-local value_126 = stored_4[i_20]; -- lib/groups.lua:247
-group_5 = { ['key'] = key_47, ['state'] = value_121, ['isStored'] = value_126, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_7.byKey[key_47] = group_5; -- lib/groups.lua:251
-all_7.loaded[((#all_7.loaded) + 1)] = group_5; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_15[groups_flush_1]) then -- lib/queue.lua:120
-q_15[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_111 = all_7.byKey; -- lib/groups.lua:256
-end;
-value_110 = value_111[key_38]; -- lib/groups.lua:260
-end;
-value_99 = value_110;
-end;
-end;
-value_98 = value_99;
-end;
-value_62 = value_98;
-end;
-local value_127 = value_62;
-if value_127 then
-value_127 = (asked_1.to == 'failed'); -- lib/slots.lua:89
-end;
-local value_128 = value_127;
-if value_128 then
-value_128 = asked_1.remove;
-end;
-local value_129 = value_128;
-if value_129 then
-do
-local rules_6 = nil;
-do
-local value_130 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_8 = nil;
-do
-local prefix_6, name_7 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_6 = (prefix_6 .. ('::yoke:' .. (name_7 .. ':groups'))); -- lib/groups.lua:34
-keys_8 = { ['stem'] = stem_6, ['states'] = stem_6, ['ring'] = (stem_6 .. ':ring'), ['timers'] = (stem_6 .. ':timers'), ['slots'] = (stem_6 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_48 = keys_8.states; -- lib/groups.lua:44
-local reply_33 = redis_pcall_1('HLEN', key_48); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_49 = keys_8.slots; -- lib/groups.lua:45
-local reply_34 = redis_pcall_1('HLEN', key_49); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_50 = keys_8.ring; -- lib/groups.lua:46
-local reply_35 = redis_pcall_1('ZCARD', key_50); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_51 = keys_8.timers; -- lib/groups.lua:47
-local reply_36 = redis_pcall_1('ZCARD', key_51); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_131 = nil;
-do
-local value_132 = q_15.groups; -- lib/groups.lua:50
-if value_132 then
-do
-local text_11 = q_15.groups;
-local ok_8, value_133 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
-do
-local value_134 = (((ok_8 and (type_1(value_133) == 'table')) and value_133) or {  }); -- lib/json.lua:7
-value_132 = value_134;
-end;
-end;
-end;
-local value_135 = value_132;
-if not value_135 then
-value_135 = {  }; -- lib/groups.lua:50
-end;
-value_131 = value_135;
-end;
-local value_136 = {  }; -- lib/groups.lua:51
-local value_137 = {  }; -- lib/groups.lua:52
-local value_138 = {  }; -- lib/groups.lua:54
-local value_139 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_8, ['rules'] = value_131, ['byKey'] = value_136, ['loaded'] = value_137, ['lastPlace'] = false, ['slotOf'] = value_138, ['changedSlots'] = value_139,  }; -- lib/groups.lua:48
-end;
-end;
-value_130 = q_15.grouping; -- lib/groups.lua:58
-end;
-rules_6 = value_130.rules; -- lib/slots.lua:83
-end;
-local value_140 = (rules_6.ordered and (not rules_6.continue)); -- lib/slots.lua:84
-if value_140 then
-do
-local slotOf_2 = nil;
-do
-local value_141 = q_15.grouping; -- lib/slots.lua:45
-if not value_141 then
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_9 = nil;
-do
-local prefix_7, name_8 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_7 = (prefix_7 .. ('::yoke:' .. (name_8 .. ':groups'))); -- lib/groups.lua:34
-keys_9 = { ['stem'] = stem_7, ['states'] = stem_7, ['ring'] = (stem_7 .. ':ring'), ['timers'] = (stem_7 .. ':timers'), ['slots'] = (stem_7 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_52 = keys_9.states; -- lib/groups.lua:44
-local reply_37 = redis_pcall_1('HLEN', key_52); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_53 = keys_9.slots; -- lib/groups.lua:45
-local reply_38 = redis_pcall_1('HLEN', key_53); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_54 = keys_9.ring; -- lib/groups.lua:46
-local reply_39 = redis_pcall_1('ZCARD', key_54); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_55 = keys_9.timers; -- lib/groups.lua:47
-local reply_40 = redis_pcall_1('ZCARD', key_55); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_142 = nil;
-do
-local value_143 = q_15.groups; -- lib/groups.lua:50
-if value_143 then
-do
-local text_12 = q_15.groups;
-local ok_9, value_144 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
-do
-local value_145 = (((ok_9 and (type_1(value_144) == 'table')) and value_144) or {  }); -- lib/json.lua:7
-value_143 = value_145;
-end;
-end;
-end;
-local value_146 = value_143;
-if not value_146 then
-value_146 = {  }; -- lib/groups.lua:50
-end;
-value_142 = value_146;
-end;
-local value_147 = {  }; -- lib/groups.lua:51
-local value_148 = {  }; -- lib/groups.lua:52
-local value_149 = {  }; -- lib/groups.lua:54
-local value_150 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_9, ['rules'] = value_142, ['byKey'] = value_147, ['loaded'] = value_148, ['lastPlace'] = false, ['slotOf'] = value_149, ['changedSlots'] = value_150,  }; -- lib/groups.lua:48
-end;
-end;
-value_141 = q_15.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_2 = value_141.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_2[id_2] == nil) then -- lib/slots.lua:46
-do
-local ids_3 = { id_2 }; -- lib/slots.lua:47
-local all_8 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_10 = nil;
-do
-local prefix_8, name_9 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_8 = (prefix_8 .. ('::yoke:' .. (name_9 .. ':groups'))); -- lib/groups.lua:34
-keys_10 = { ['stem'] = stem_8, ['states'] = stem_8, ['ring'] = (stem_8 .. ':ring'), ['timers'] = (stem_8 .. ':timers'), ['slots'] = (stem_8 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_56 = keys_10.states; -- lib/groups.lua:44
-local reply_41 = redis_pcall_1('HLEN', key_56); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_57 = keys_10.slots; -- lib/groups.lua:45
-local reply_42 = redis_pcall_1('HLEN', key_57); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_58 = keys_10.ring; -- lib/groups.lua:46
-local reply_43 = redis_pcall_1('ZCARD', key_58); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_59 = keys_10.timers; -- lib/groups.lua:47
-local reply_44 = redis_pcall_1('ZCARD', key_59); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_151 = nil;
-do
-local value_152 = q_15.groups; -- lib/groups.lua:50
-if value_152 then
-do
-local text_13 = q_15.groups;
-local ok_10, value_153 = pcall_1(cjson.decode, text_13); -- lib/json.lua:6
-do
-local value_154 = (((ok_10 and (type_1(value_153) == 'table')) and value_153) or {  }); -- lib/json.lua:7
-value_152 = value_154;
-end;
-end;
-end;
-local value_155 = value_152;
-if not value_155 then
-value_155 = {  }; -- lib/groups.lua:50
-end;
-value_151 = value_155;
-end;
-local value_156 = {  }; -- lib/groups.lua:51
-local value_157 = {  }; -- lib/groups.lua:52
-local value_158 = {  }; -- lib/groups.lua:54
-local value_159 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_10, ['rules'] = value_151, ['byKey'] = value_156, ['loaded'] = value_157, ['lastPlace'] = false, ['slotOf'] = value_158, ['changedSlots'] = value_159,  }; -- lib/groups.lua:48
-end;
-end;
-all_8 = q_15.grouping; -- lib/groups.lua:58
-end;
-local keys_11 = {  }; -- lib/slots.lua:32
-local stored_5 = (ids_3[1] and redis_call_1('HMGET', all_8.keys.slots, unpack(ids_3))); -- lib/slots.lua:33
-for i_21, id_4 in ipairs(ids_3) do -- lib/slots.lua:34
-if (all_8.slotOf[id_4] == nil) then -- lib/slots.lua:35
-all_8.slotOf[id_4] = stored_5[i_21]; -- lib/slots.lua:36
-end;
-keys_11[((#keys_11) + 1)] = (all_8.slotOf[id_4] or nil); -- lib/slots.lua:38
-end;
-do
-local all_9 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_12 = nil;
-do
-local prefix_9, name_10 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_9 = (prefix_9 .. ('::yoke:' .. (name_10 .. ':groups'))); -- lib/groups.lua:34
-keys_12 = { ['stem'] = stem_9, ['states'] = stem_9, ['ring'] = (stem_9 .. ':ring'), ['timers'] = (stem_9 .. ':timers'), ['slots'] = (stem_9 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_60 = keys_12.states; -- lib/groups.lua:44
-local reply_45 = redis_pcall_1('HLEN', key_60); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_61 = keys_12.slots; -- lib/groups.lua:45
-local reply_46 = redis_pcall_1('HLEN', key_61); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_62 = keys_12.ring; -- lib/groups.lua:46
-local reply_47 = redis_pcall_1('ZCARD', key_62); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_63 = keys_12.timers; -- lib/groups.lua:47
-local reply_48 = redis_pcall_1('ZCARD', key_63); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_160 = nil;
-do
-local value_161 = q_15.groups; -- lib/groups.lua:50
-if value_161 then
-do
-local text_14 = q_15.groups;
-local ok_11, value_162 = pcall_1(cjson.decode, text_14); -- lib/json.lua:6
-do
-local value_163 = (((ok_11 and (type_1(value_162) == 'table')) and value_162) or {  }); -- lib/json.lua:7
-value_161 = value_163;
-end;
-end;
-end;
-local value_164 = value_161;
-if not value_164 then
-value_164 = {  }; -- lib/groups.lua:50
-end;
-value_160 = value_164;
-end;
-local value_165 = {  }; -- lib/groups.lua:51
-local value_166 = {  }; -- lib/groups.lua:52
-local value_167 = {  }; -- lib/groups.lua:54
-local value_168 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_12, ['rules'] = value_160, ['byKey'] = value_165, ['loaded'] = value_166, ['lastPlace'] = false, ['slotOf'] = value_167, ['changedSlots'] = value_168,  }; -- lib/groups.lua:48
-end;
-end;
-all_9 = q_15.grouping; -- lib/groups.lua:58
-end;
-local unread_3 = {  }; -- lib/groups.lua:239
-for i_22 = 1, (#keys_11) do -- lib/groups.lua:240
-unread_3[((#unread_3) + 1)] = (((not all_9.byKey[keys_11[i_22]]) and keys_11[i_22]) or nil); -- lib/groups.lua:241
-end;
-local stored_6 = (unread_3[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_3))); -- lib/groups.lua:243
-for i_23, key_64 in ipairs(unread_3) do -- lib/groups.lua:244
-if (not all_9.byKey[key_64]) then -- lib/groups.lua:245
-local group_6 = nil;
-do
-local value_169 = nil;
-do
-local text_15 = stored_6[i_23]; -- lib/groups.lua:247
-local state_8 = nil;
-do
-local value_170 = text_15;
-if value_170 then
-do
-local ok_12, value_171 = pcall_1(cjson.decode, text_15); -- lib/json.lua:6
-do
-local value_172 = (((ok_12 and (type_1(value_171) == 'table')) and value_171) or {  }); -- lib/json.lua:7
-value_170 = value_172;
-end;
-end;
-end;
-local value_173 = value_170;
-if not value_173 then
-value_173 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_8 = value_173;
-end;
-state_8.waiting = (state_8.waiting or 0); -- lib/groups.lua:84
-state_8.active = (state_8.active or 0); -- lib/groups.lua:85
-value_169 = state_8;
-end;
-local value_174 = stored_6[i_23]; -- lib/groups.lua:247
-group_6 = { ['key'] = key_64, ['state'] = value_169, ['isStored'] = value_174, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_9.byKey[key_64] = group_6; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_6; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_15[groups_flush_1]) then -- lib/queue.lua:120
-q_15[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_175 = all_9.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_65 = slotOf_2[id_2]; -- lib/slots.lua:49
-local value_176 = key_65;
-if value_176 then
-local value_177 = q_15.grouping.byKey[key_65]; -- lib/slots.lua:50
-if not value_177 then
-do
-local value_178 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_13 = nil;
-do
-local prefix_10, name_11 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_10 = (prefix_10 .. ('::yoke:' .. (name_11 .. ':groups'))); -- lib/groups.lua:34
-keys_13 = { ['stem'] = stem_10, ['states'] = stem_10, ['ring'] = (stem_10 .. ':ring'), ['timers'] = (stem_10 .. ':timers'), ['slots'] = (stem_10 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_66 = keys_13.states; -- lib/groups.lua:44
-local reply_49 = redis_pcall_1('HLEN', key_66); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_67 = keys_13.slots; -- lib/groups.lua:45
-local reply_50 = redis_pcall_1('HLEN', key_67); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_68 = keys_13.ring; -- lib/groups.lua:46
-local reply_51 = redis_pcall_1('ZCARD', key_68); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_69 = keys_13.timers; -- lib/groups.lua:47
-local reply_52 = redis_pcall_1('ZCARD', key_69); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_179 = nil;
-do
-local value_180 = q_15.groups; -- lib/groups.lua:50
-if value_180 then
-do
-local text_16 = q_15.groups;
-local ok_13, value_181 = pcall_1(cjson.decode, text_16); -- lib/json.lua:6
-do
-local value_182 = (((ok_13 and (type_1(value_181) == 'table')) and value_181) or {  }); -- lib/json.lua:7
-value_180 = value_182;
-end;
-end;
-end;
-local value_183 = value_180;
-if not value_183 then
-value_183 = {  }; -- lib/groups.lua:50
-end;
-value_179 = value_183;
-end;
-local value_184 = {  }; -- lib/groups.lua:51
-local value_185 = {  }; -- lib/groups.lua:52
-local value_186 = {  }; -- lib/groups.lua:54
-local value_187 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_13, ['rules'] = value_179, ['byKey'] = value_184, ['loaded'] = value_185, ['lastPlace'] = false, ['slotOf'] = value_186, ['changedSlots'] = value_187,  }; -- lib/groups.lua:48
-end;
-end;
-value_178 = q_15.grouping; -- lib/groups.lua:58
-end;
-local value_188 = value_178.byKey[key_65]; -- lib/groups.lua:260
-if not value_188 then
-local value_189 = nil;
-do
-local keys_14 = { key_65 };
-local all_10 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_15 = nil;
-do
-local prefix_11, name_12 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_11 = (prefix_11 .. ('::yoke:' .. (name_12 .. ':groups'))); -- lib/groups.lua:34
-keys_15 = { ['stem'] = stem_11, ['states'] = stem_11, ['ring'] = (stem_11 .. ':ring'), ['timers'] = (stem_11 .. ':timers'), ['slots'] = (stem_11 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_70 = keys_15.states; -- lib/groups.lua:44
-local reply_53 = redis_pcall_1('HLEN', key_70); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_71 = keys_15.slots; -- lib/groups.lua:45
-local reply_54 = redis_pcall_1('HLEN', key_71); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_72 = keys_15.ring; -- lib/groups.lua:46
-local reply_55 = redis_pcall_1('ZCARD', key_72); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_73 = keys_15.timers; -- lib/groups.lua:47
-local reply_56 = redis_pcall_1('ZCARD', key_73); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_190 = nil;
-do
-local value_191 = q_15.groups; -- lib/groups.lua:50
-if value_191 then
-do
-local text_17 = q_15.groups;
-local ok_14, value_192 = pcall_1(cjson.decode, text_17); -- lib/json.lua:6
-do
-local value_193 = (((ok_14 and (type_1(value_192) == 'table')) and value_192) or {  }); -- lib/json.lua:7
-value_191 = value_193;
-end;
-end;
-end;
-local value_194 = value_191;
-if not value_194 then
-value_194 = {  }; -- lib/groups.lua:50
-end;
-value_190 = value_194;
-end;
-local value_195 = {  }; -- lib/groups.lua:51
-local value_196 = {  }; -- lib/groups.lua:52
-local value_197 = {  }; -- lib/groups.lua:54
-local value_198 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_15, ['rules'] = value_190, ['byKey'] = value_195, ['loaded'] = value_196, ['lastPlace'] = false, ['slotOf'] = value_197, ['changedSlots'] = value_198,  }; -- lib/groups.lua:48
-end;
-end;
-all_10 = q_15.grouping; -- lib/groups.lua:58
-end;
-local unread_4 = {  }; -- lib/groups.lua:239
-for i_24 = 1, (#keys_14) do -- lib/groups.lua:240
-unread_4[((#unread_4) + 1)] = (((not all_10.byKey[keys_14[i_24]]) and keys_14[i_24]) or nil); -- lib/groups.lua:241
-end;
-local stored_7 = (unread_4[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_4))); -- lib/groups.lua:243
-for i_25, key_74 in ipairs(unread_4) do -- lib/groups.lua:244
-if (not all_10.byKey[key_74]) then -- lib/groups.lua:245
-local group_7 = nil;
-do
-local value_199 = nil;
-do
-local text_18 = stored_7[i_25]; -- lib/groups.lua:247
-local state_9 = nil;
-do
-local value_200 = text_18;
-if value_200 then
-do
-local ok_15, value_201 = pcall_1(cjson.decode, text_18); -- lib/json.lua:6
-do
-local value_202 = (((ok_15 and (type_1(value_201) == 'table')) and value_201) or {  }); -- lib/json.lua:7
-value_200 = value_202;
-end;
-end;
-end;
-local value_203 = value_200;
-if not value_203 then
-value_203 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_9 = value_203;
-end;
-state_9.waiting = (state_9.waiting or 0); -- lib/groups.lua:84
-state_9.active = (state_9.active or 0); -- lib/groups.lua:85
-value_199 = state_9;
-end;
-local value_204 = stored_7[i_25]; -- lib/groups.lua:247
-group_7 = { ['key'] = key_74, ['state'] = value_199, ['isStored'] = value_204, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_10.byKey[key_74] = group_7; -- lib/groups.lua:251
-all_10.loaded[((#all_10.loaded) + 1)] = group_7; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_15[groups_flush_1]) then -- lib/queue.lua:120
-q_15[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_189 = all_10.byKey; -- lib/groups.lua:256
-end;
-value_188 = value_189[key_65]; -- lib/groups.lua:260
-end;
-value_177 = value_188;
-end;
-end;
-value_176 = value_177;
-end;
-value_140 = value_176;
-end;
-end;
-value_129 = value_140;
-end;
-end;
-if value_129 then -- lib/slots.lua:89
-ending_4 = lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
-break;
-end;
-end;
-ending_4 = asked_1;
-break;
-until true;
-end;
-if ((not ending_4.remove) and (not (q_15.finishing and (q_15.finishing.ending == ending_4)))) then -- lib/finished.lua:68
-do
-local key_75 = (q_15.base .. ending_4.to); -- lib/finished.lua:69
-local reply_57 = redis_pcall_1('ZCARD', key_75); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_75 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_1 = (ending_4.deid and redis_call_1('HGET', key_24, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_15, id_2, deid_1); -- lib/finished.lua:73
-end;
-local parentKey_2 = (ending_4.parent and redis_call_1('HGET', key_24, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_15, key_24, parentKey_2, value_61); -- lib/finished.lua:77
-else
-if parentKey_2 then -- lib/finished.lua:78
-ending_4 = failChild_1(q_15, key_24, parentKey_2, ending_4, value_61); -- lib/finished.lua:79
-end;
-end;
-if q_15.groups then -- lib/finished.lua:81
-do
-local to_1 = ending_4.to; -- lib/finished.lua:82
-local halted_1 = nil;
-do
-local value_205 = (to_1 == 'failed'); -- lib/slots.lua:97
-if value_205 then
-do
-local rules_7 = nil;
-do
-local value_206 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_16 = nil;
-do
-local prefix_12, name_13 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_12 = (prefix_12 .. ('::yoke:' .. (name_13 .. ':groups'))); -- lib/groups.lua:34
-keys_16 = { ['stem'] = stem_12, ['states'] = stem_12, ['ring'] = (stem_12 .. ':ring'), ['timers'] = (stem_12 .. ':timers'), ['slots'] = (stem_12 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_76 = keys_16.states; -- lib/groups.lua:44
-local reply_58 = redis_pcall_1('HLEN', key_76); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_77 = keys_16.slots; -- lib/groups.lua:45
-local reply_59 = redis_pcall_1('HLEN', key_77); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_78 = keys_16.ring; -- lib/groups.lua:46
-local reply_60 = redis_pcall_1('ZCARD', key_78); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_79 = keys_16.timers; -- lib/groups.lua:47
-local reply_61 = redis_pcall_1('ZCARD', key_79); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_207 = nil;
-do
-local value_208 = q_15.groups; -- lib/groups.lua:50
-if value_208 then
-do
-local text_19 = q_15.groups;
-local ok_16, value_209 = pcall_1(cjson.decode, text_19); -- lib/json.lua:6
-do
-local value_210 = (((ok_16 and (type_1(value_209) == 'table')) and value_209) or {  }); -- lib/json.lua:7
-value_208 = value_210;
-end;
-end;
-end;
-local value_211 = value_208;
-if not value_211 then
-value_211 = {  }; -- lib/groups.lua:50
-end;
-value_207 = value_211;
-end;
-local value_212 = {  }; -- lib/groups.lua:51
-local value_213 = {  }; -- lib/groups.lua:52
-local value_214 = {  }; -- lib/groups.lua:54
-local value_215 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_16, ['rules'] = value_207, ['byKey'] = value_212, ['loaded'] = value_213, ['lastPlace'] = false, ['slotOf'] = value_214, ['changedSlots'] = value_215,  }; -- lib/groups.lua:48
-end;
-end;
-value_206 = q_15.grouping; -- lib/groups.lua:58
-end;
-rules_7 = value_206.rules; -- lib/slots.lua:83
-end;
-local value_216 = (rules_7.ordered and (not rules_7.continue)); -- lib/slots.lua:84
-if value_216 then
-do
-local slotOf_3 = nil;
-do
-local value_217 = q_15.grouping; -- lib/slots.lua:45
-if not value_217 then
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_17 = nil;
-do
-local prefix_13, name_14 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_13 = (prefix_13 .. ('::yoke:' .. (name_14 .. ':groups'))); -- lib/groups.lua:34
-keys_17 = { ['stem'] = stem_13, ['states'] = stem_13, ['ring'] = (stem_13 .. ':ring'), ['timers'] = (stem_13 .. ':timers'), ['slots'] = (stem_13 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_80 = keys_17.states; -- lib/groups.lua:44
-local reply_62 = redis_pcall_1('HLEN', key_80); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_81 = keys_17.slots; -- lib/groups.lua:45
-local reply_63 = redis_pcall_1('HLEN', key_81); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_82 = keys_17.ring; -- lib/groups.lua:46
-local reply_64 = redis_pcall_1('ZCARD', key_82); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_83 = keys_17.timers; -- lib/groups.lua:47
-local reply_65 = redis_pcall_1('ZCARD', key_83); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_218 = nil;
-do
-local value_219 = q_15.groups; -- lib/groups.lua:50
-if value_219 then
-do
-local text_20 = q_15.groups;
-local ok_17, value_220 = pcall_1(cjson.decode, text_20); -- lib/json.lua:6
-do
-local value_221 = (((ok_17 and (type_1(value_220) == 'table')) and value_220) or {  }); -- lib/json.lua:7
-value_219 = value_221;
-end;
-end;
-end;
-local value_222 = value_219;
-if not value_222 then
-value_222 = {  }; -- lib/groups.lua:50
-end;
-value_218 = value_222;
-end;
-local value_223 = {  }; -- lib/groups.lua:51
-local value_224 = {  }; -- lib/groups.lua:52
-local value_225 = {  }; -- lib/groups.lua:54
-local value_226 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_17, ['rules'] = value_218, ['byKey'] = value_223, ['loaded'] = value_224, ['lastPlace'] = false, ['slotOf'] = value_225, ['changedSlots'] = value_226,  }; -- lib/groups.lua:48
-end;
-end;
-value_217 = q_15.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_3 = value_217.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_3[id_2] == nil) then -- lib/slots.lua:46
-do
-local ids_4 = { id_2 }; -- lib/slots.lua:47
-local all_11 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_18 = nil;
-do
-local prefix_14, name_15 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_14 = (prefix_14 .. ('::yoke:' .. (name_15 .. ':groups'))); -- lib/groups.lua:34
-keys_18 = { ['stem'] = stem_14, ['states'] = stem_14, ['ring'] = (stem_14 .. ':ring'), ['timers'] = (stem_14 .. ':timers'), ['slots'] = (stem_14 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_84 = keys_18.states; -- lib/groups.lua:44
-local reply_66 = redis_pcall_1('HLEN', key_84); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_85 = keys_18.slots; -- lib/groups.lua:45
-local reply_67 = redis_pcall_1('HLEN', key_85); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_86 = keys_18.ring; -- lib/groups.lua:46
-local reply_68 = redis_pcall_1('ZCARD', key_86); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_87 = keys_18.timers; -- lib/groups.lua:47
-local reply_69 = redis_pcall_1('ZCARD', key_87); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_227 = nil;
-do
-local value_228 = q_15.groups; -- lib/groups.lua:50
-if value_228 then
-do
-local text_21 = q_15.groups;
-local ok_18, value_229 = pcall_1(cjson.decode, text_21); -- lib/json.lua:6
-do
-local value_230 = (((ok_18 and (type_1(value_229) == 'table')) and value_229) or {  }); -- lib/json.lua:7
-value_228 = value_230;
-end;
-end;
-end;
-local value_231 = value_228;
-if not value_231 then
-value_231 = {  }; -- lib/groups.lua:50
-end;
-value_227 = value_231;
-end;
-local value_232 = {  }; -- lib/groups.lua:51
-local value_233 = {  }; -- lib/groups.lua:52
-local value_234 = {  }; -- lib/groups.lua:54
-local value_235 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_18, ['rules'] = value_227, ['byKey'] = value_232, ['loaded'] = value_233, ['lastPlace'] = false, ['slotOf'] = value_234, ['changedSlots'] = value_235,  }; -- lib/groups.lua:48
-end;
-end;
-all_11 = q_15.grouping; -- lib/groups.lua:58
-end;
-local keys_19 = {  }; -- lib/slots.lua:32
-local stored_8 = (ids_4[1] and redis_call_1('HMGET', all_11.keys.slots, unpack(ids_4))); -- lib/slots.lua:33
-for i_26, id_5 in ipairs(ids_4) do -- lib/slots.lua:34
-if (all_11.slotOf[id_5] == nil) then -- lib/slots.lua:35
-all_11.slotOf[id_5] = stored_8[i_26]; -- lib/slots.lua:36
-end;
-keys_19[((#keys_19) + 1)] = (all_11.slotOf[id_5] or nil); -- lib/slots.lua:38
-end;
-do
-local all_12 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_20 = nil;
-do
-local prefix_15, name_16 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_15 = (prefix_15 .. ('::yoke:' .. (name_16 .. ':groups'))); -- lib/groups.lua:34
-keys_20 = { ['stem'] = stem_15, ['states'] = stem_15, ['ring'] = (stem_15 .. ':ring'), ['timers'] = (stem_15 .. ':timers'), ['slots'] = (stem_15 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_88 = keys_20.states; -- lib/groups.lua:44
-local reply_70 = redis_pcall_1('HLEN', key_88); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_89 = keys_20.slots; -- lib/groups.lua:45
-local reply_71 = redis_pcall_1('HLEN', key_89); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_90 = keys_20.ring; -- lib/groups.lua:46
-local reply_72 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_91 = keys_20.timers; -- lib/groups.lua:47
-local reply_73 = redis_pcall_1('ZCARD', key_91); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_236 = nil;
-do
-local value_237 = q_15.groups; -- lib/groups.lua:50
-if value_237 then
-do
-local text_22 = q_15.groups;
-local ok_19, value_238 = pcall_1(cjson.decode, text_22); -- lib/json.lua:6
-do
-local value_239 = (((ok_19 and (type_1(value_238) == 'table')) and value_238) or {  }); -- lib/json.lua:7
-value_237 = value_239;
-end;
-end;
-end;
-local value_240 = value_237;
-if not value_240 then
-value_240 = {  }; -- lib/groups.lua:50
-end;
-value_236 = value_240;
-end;
-local value_241 = {  }; -- lib/groups.lua:51
-local value_242 = {  }; -- lib/groups.lua:52
-local value_243 = {  }; -- lib/groups.lua:54
-local value_244 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_20, ['rules'] = value_236, ['byKey'] = value_241, ['loaded'] = value_242, ['lastPlace'] = false, ['slotOf'] = value_243, ['changedSlots'] = value_244,  }; -- lib/groups.lua:48
-end;
-end;
-all_12 = q_15.grouping; -- lib/groups.lua:58
-end;
-local unread_5 = {  }; -- lib/groups.lua:239
-for i_27 = 1, (#keys_19) do -- lib/groups.lua:240
-unread_5[((#unread_5) + 1)] = (((not all_12.byKey[keys_19[i_27]]) and keys_19[i_27]) or nil); -- lib/groups.lua:241
-end;
-local stored_9 = (unread_5[1] and redis_call_1('HMGET', all_12.keys.states, unpack(unread_5))); -- lib/groups.lua:243
-for i_28, key_92 in ipairs(unread_5) do -- lib/groups.lua:244
-if (not all_12.byKey[key_92]) then -- lib/groups.lua:245
-local group_8 = nil;
-do
-local value_245 = nil;
-do
-local text_23 = stored_9[i_28]; -- lib/groups.lua:247
-local state_10 = nil;
-do
-local value_246 = text_23;
-if value_246 then
-do
-local ok_20, value_247 = pcall_1(cjson.decode, text_23); -- lib/json.lua:6
-do
-local value_248 = (((ok_20 and (type_1(value_247) == 'table')) and value_247) or {  }); -- lib/json.lua:7
-value_246 = value_248;
-end;
-end;
-end;
-local value_249 = value_246;
-if not value_249 then
-value_249 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_10 = value_249;
-end;
-state_10.waiting = (state_10.waiting or 0); -- lib/groups.lua:84
-state_10.active = (state_10.active or 0); -- lib/groups.lua:85
-value_245 = state_10;
-end;
-local value_250 = stored_9[i_28]; -- lib/groups.lua:247
-group_8 = { ['key'] = key_92, ['state'] = value_245, ['isStored'] = value_250, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_12.byKey[key_92] = group_8; -- lib/groups.lua:251
-all_12.loaded[((#all_12.loaded) + 1)] = group_8; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_15[groups_flush_1]) then -- lib/queue.lua:120
-q_15[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_251 = all_12.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_93 = slotOf_3[id_2]; -- lib/slots.lua:49
-local value_252 = key_93;
-if value_252 then
-local value_253 = q_15.grouping.byKey[key_93]; -- lib/slots.lua:50
-if not value_253 then
-do
-local value_254 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_21 = nil;
-do
-local prefix_16, name_17 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_16 = (prefix_16 .. ('::yoke:' .. (name_17 .. ':groups'))); -- lib/groups.lua:34
-keys_21 = { ['stem'] = stem_16, ['states'] = stem_16, ['ring'] = (stem_16 .. ':ring'), ['timers'] = (stem_16 .. ':timers'), ['slots'] = (stem_16 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_94 = keys_21.states; -- lib/groups.lua:44
-local reply_74 = redis_pcall_1('HLEN', key_94); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_95 = keys_21.slots; -- lib/groups.lua:45
-local reply_75 = redis_pcall_1('HLEN', key_95); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_96 = keys_21.ring; -- lib/groups.lua:46
-local reply_76 = redis_pcall_1('ZCARD', key_96); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_97 = keys_21.timers; -- lib/groups.lua:47
-local reply_77 = redis_pcall_1('ZCARD', key_97); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_255 = nil;
-do
-local value_256 = q_15.groups; -- lib/groups.lua:50
-if value_256 then
-do
-local text_24 = q_15.groups;
-local ok_21, value_257 = pcall_1(cjson.decode, text_24); -- lib/json.lua:6
-do
-local value_258 = (((ok_21 and (type_1(value_257) == 'table')) and value_257) or {  }); -- lib/json.lua:7
-value_256 = value_258;
-end;
-end;
-end;
-local value_259 = value_256;
-if not value_259 then
-value_259 = {  }; -- lib/groups.lua:50
-end;
-value_255 = value_259;
-end;
-local value_260 = {  }; -- lib/groups.lua:51
-local value_261 = {  }; -- lib/groups.lua:52
-local value_262 = {  }; -- lib/groups.lua:54
-local value_263 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_21, ['rules'] = value_255, ['byKey'] = value_260, ['loaded'] = value_261, ['lastPlace'] = false, ['slotOf'] = value_262, ['changedSlots'] = value_263,  }; -- lib/groups.lua:48
-end;
-end;
-value_254 = q_15.grouping; -- lib/groups.lua:58
-end;
-local value_264 = value_254.byKey[key_93]; -- lib/groups.lua:260
-if not value_264 then
-local value_265 = nil;
-do
-local keys_22 = { key_93 };
-local all_13 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_23 = nil;
-do
-local prefix_17, name_18 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_17 = (prefix_17 .. ('::yoke:' .. (name_18 .. ':groups'))); -- lib/groups.lua:34
-keys_23 = { ['stem'] = stem_17, ['states'] = stem_17, ['ring'] = (stem_17 .. ':ring'), ['timers'] = (stem_17 .. ':timers'), ['slots'] = (stem_17 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_98 = keys_23.states; -- lib/groups.lua:44
-local reply_78 = redis_pcall_1('HLEN', key_98); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_99 = keys_23.slots; -- lib/groups.lua:45
-local reply_79 = redis_pcall_1('HLEN', key_99); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_100 = keys_23.ring; -- lib/groups.lua:46
-local reply_80 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_101 = keys_23.timers; -- lib/groups.lua:47
-local reply_81 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_266 = nil;
-do
-local value_267 = q_15.groups; -- lib/groups.lua:50
-if value_267 then
-do
-local text_25 = q_15.groups;
-local ok_22, value_268 = pcall_1(cjson.decode, text_25); -- lib/json.lua:6
-do
-local value_269 = (((ok_22 and (type_1(value_268) == 'table')) and value_268) or {  }); -- lib/json.lua:7
-value_267 = value_269;
-end;
-end;
-end;
-local value_270 = value_267;
-if not value_270 then
-value_270 = {  }; -- lib/groups.lua:50
-end;
-value_266 = value_270;
-end;
-local value_271 = {  }; -- lib/groups.lua:51
-local value_272 = {  }; -- lib/groups.lua:52
-local value_273 = {  }; -- lib/groups.lua:54
-local value_274 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_23, ['rules'] = value_266, ['byKey'] = value_271, ['loaded'] = value_272, ['lastPlace'] = false, ['slotOf'] = value_273, ['changedSlots'] = value_274,  }; -- lib/groups.lua:48
-end;
-end;
-all_13 = q_15.grouping; -- lib/groups.lua:58
-end;
-local unread_6 = {  }; -- lib/groups.lua:239
-for i_29 = 1, (#keys_22) do -- lib/groups.lua:240
-unread_6[((#unread_6) + 1)] = (((not all_13.byKey[keys_22[i_29]]) and keys_22[i_29]) or nil); -- lib/groups.lua:241
-end;
-local stored_10 = (unread_6[1] and redis_call_1('HMGET', all_13.keys.states, unpack(unread_6))); -- lib/groups.lua:243
-for i_30, key_102 in ipairs(unread_6) do -- lib/groups.lua:244
-if (not all_13.byKey[key_102]) then -- lib/groups.lua:245
-local group_9 = nil;
-do
-local value_275 = nil;
-do
-local text_26 = stored_10[i_30]; -- lib/groups.lua:247
-local state_11 = nil;
-do
-local value_276 = text_26;
-if value_276 then
-do
-local ok_23, value_277 = pcall_1(cjson.decode, text_26); -- lib/json.lua:6
-do
-local value_278 = (((ok_23 and (type_1(value_277) == 'table')) and value_277) or {  }); -- lib/json.lua:7
-value_276 = value_278;
-end;
-end;
-end;
-local value_279 = value_276;
-if not value_279 then
-value_279 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_11 = value_279;
-end;
-state_11.waiting = (state_11.waiting or 0); -- lib/groups.lua:84
-state_11.active = (state_11.active or 0); -- lib/groups.lua:85
-value_275 = state_11;
-end;
-local value_280 = stored_10[i_30]; -- lib/groups.lua:247
-group_9 = { ['key'] = key_102, ['state'] = value_275, ['isStored'] = value_280, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_13.byKey[key_102] = group_9; -- lib/groups.lua:251
-all_13.loaded[((#all_13.loaded) + 1)] = group_9; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_15[groups_flush_1]) then -- lib/queue.lua:120
-q_15[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_265 = all_13.byKey; -- lib/groups.lua:256
-end;
-value_264 = value_265[key_93]; -- lib/groups.lua:260
-end;
-value_253 = value_264;
-end;
-end;
-value_252 = value_253;
-end;
-value_216 = value_252;
-end;
-end;
-value_205 = value_216;
-end;
-end;
-halted_1 = value_205;
-end;
-if halted_1 then -- lib/slots.lua:98
-do
-if (halted_1.state.halted ~= id_2) then -- lib/slots.lua:61
-halted_1.state.halted = id_2; -- lib/slots.lua:62
-repeat
-local command_4 = ((id_2 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_103 = (q_15.grouping.keys.stem .. ':halted');
-local value_281 = halted_1.key;
-local reply_82 = redis_pcall_1(command_4, key_103, value_281); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
-do
-local value_282 = (firstFault_1 or (key_103 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_282;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-repeat
-local group_10 = nil;
-do
-local slotOf_4 = nil;
-do
-local value_283 = q_15.grouping; -- lib/slots.lua:45
-if not value_283 then
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_24 = nil;
-do
-local prefix_18, name_19 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_18 = (prefix_18 .. ('::yoke:' .. (name_19 .. ':groups'))); -- lib/groups.lua:34
-keys_24 = { ['stem'] = stem_18, ['states'] = stem_18, ['ring'] = (stem_18 .. ':ring'), ['timers'] = (stem_18 .. ':timers'), ['slots'] = (stem_18 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_104 = keys_24.states; -- lib/groups.lua:44
-local reply_83 = redis_pcall_1('HLEN', key_104); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_105 = keys_24.slots; -- lib/groups.lua:45
-local reply_84 = redis_pcall_1('HLEN', key_105); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_106 = keys_24.ring; -- lib/groups.lua:46
-local reply_85 = redis_pcall_1('ZCARD', key_106); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_107 = keys_24.timers; -- lib/groups.lua:47
-local reply_86 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_284 = nil;
-do
-local value_285 = q_15.groups; -- lib/groups.lua:50
-if value_285 then
-do
-local text_27 = q_15.groups;
-local ok_24, value_286 = pcall_1(cjson.decode, text_27); -- lib/json.lua:6
-do
-local value_287 = (((ok_24 and (type_1(value_286) == 'table')) and value_286) or {  }); -- lib/json.lua:7
-value_285 = value_287;
-end;
-end;
-end;
-local value_288 = value_285;
-if not value_288 then
-value_288 = {  }; -- lib/groups.lua:50
-end;
-value_284 = value_288;
-end;
-local value_289 = {  }; -- lib/groups.lua:51
-local value_290 = {  }; -- lib/groups.lua:52
-local value_291 = {  }; -- lib/groups.lua:54
-local value_292 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_24, ['rules'] = value_284, ['byKey'] = value_289, ['loaded'] = value_290, ['lastPlace'] = false, ['slotOf'] = value_291, ['changedSlots'] = value_292,  }; -- lib/groups.lua:48
-end;
-end;
-value_283 = q_15.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_4 = value_283.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_4[id_2] == nil) then -- lib/slots.lua:46
-do
-local ids_5 = { id_2 }; -- lib/slots.lua:47
-local all_14 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_25 = nil;
-do
-local prefix_19, name_20 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_19 = (prefix_19 .. ('::yoke:' .. (name_20 .. ':groups'))); -- lib/groups.lua:34
-keys_25 = { ['stem'] = stem_19, ['states'] = stem_19, ['ring'] = (stem_19 .. ':ring'), ['timers'] = (stem_19 .. ':timers'), ['slots'] = (stem_19 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_108 = keys_25.states; -- lib/groups.lua:44
-local reply_87 = redis_pcall_1('HLEN', key_108); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_109 = keys_25.slots; -- lib/groups.lua:45
-local reply_88 = redis_pcall_1('HLEN', key_109); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_109 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_110 = keys_25.ring; -- lib/groups.lua:46
-local reply_89 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_111 = keys_25.timers; -- lib/groups.lua:47
-local reply_90 = redis_pcall_1('ZCARD', key_111); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_293 = nil;
-do
-local value_294 = q_15.groups; -- lib/groups.lua:50
-if value_294 then
-do
-local text_28 = q_15.groups;
-local ok_25, value_295 = pcall_1(cjson.decode, text_28); -- lib/json.lua:6
-do
-local value_296 = (((ok_25 and (type_1(value_295) == 'table')) and value_295) or {  }); -- lib/json.lua:7
-value_294 = value_296;
-end;
-end;
-end;
-local value_297 = value_294;
-if not value_297 then
-value_297 = {  }; -- lib/groups.lua:50
-end;
-value_293 = value_297;
-end;
-local value_298 = {  }; -- lib/groups.lua:51
-local value_299 = {  }; -- lib/groups.lua:52
-local value_300 = {  }; -- lib/groups.lua:54
-local value_301 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_25, ['rules'] = value_293, ['byKey'] = value_298, ['loaded'] = value_299, ['lastPlace'] = false, ['slotOf'] = value_300, ['changedSlots'] = value_301,  }; -- lib/groups.lua:48
-end;
-end;
-all_14 = q_15.grouping; -- lib/groups.lua:58
-end;
-local keys_26 = {  }; -- lib/slots.lua:32
-local stored_11 = (ids_5[1] and redis_call_1('HMGET', all_14.keys.slots, unpack(ids_5))); -- lib/slots.lua:33
-for i_31, id_6 in ipairs(ids_5) do -- lib/slots.lua:34
-if (all_14.slotOf[id_6] == nil) then -- lib/slots.lua:35
-all_14.slotOf[id_6] = stored_11[i_31]; -- lib/slots.lua:36
-end;
-keys_26[((#keys_26) + 1)] = (all_14.slotOf[id_6] or nil); -- lib/slots.lua:38
-end;
-do
-local all_15 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_27 = nil;
-do
-local prefix_20, name_21 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_20 = (prefix_20 .. ('::yoke:' .. (name_21 .. ':groups'))); -- lib/groups.lua:34
-keys_27 = { ['stem'] = stem_20, ['states'] = stem_20, ['ring'] = (stem_20 .. ':ring'), ['timers'] = (stem_20 .. ':timers'), ['slots'] = (stem_20 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_112 = keys_27.states; -- lib/groups.lua:44
-local reply_91 = redis_pcall_1('HLEN', key_112); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_113 = keys_27.slots; -- lib/groups.lua:45
-local reply_92 = redis_pcall_1('HLEN', key_113); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_114 = keys_27.ring; -- lib/groups.lua:46
-local reply_93 = redis_pcall_1('ZCARD', key_114); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_115 = keys_27.timers; -- lib/groups.lua:47
-local reply_94 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_302 = nil;
-do
-local value_303 = q_15.groups; -- lib/groups.lua:50
-if value_303 then
-do
-local text_29 = q_15.groups;
-local ok_26, value_304 = pcall_1(cjson.decode, text_29); -- lib/json.lua:6
-do
-local value_305 = (((ok_26 and (type_1(value_304) == 'table')) and value_304) or {  }); -- lib/json.lua:7
-value_303 = value_305;
-end;
-end;
-end;
-local value_306 = value_303;
-if not value_306 then
-value_306 = {  }; -- lib/groups.lua:50
-end;
-value_302 = value_306;
-end;
-local value_307 = {  }; -- lib/groups.lua:51
-local value_308 = {  }; -- lib/groups.lua:52
-local value_309 = {  }; -- lib/groups.lua:54
-local value_310 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_27, ['rules'] = value_302, ['byKey'] = value_307, ['loaded'] = value_308, ['lastPlace'] = false, ['slotOf'] = value_309, ['changedSlots'] = value_310,  }; -- lib/groups.lua:48
-end;
-end;
-all_15 = q_15.grouping; -- lib/groups.lua:58
-end;
-local unread_7 = {  }; -- lib/groups.lua:239
-for i_32 = 1, (#keys_26) do -- lib/groups.lua:240
-unread_7[((#unread_7) + 1)] = (((not all_15.byKey[keys_26[i_32]]) and keys_26[i_32]) or nil); -- lib/groups.lua:241
-end;
-local stored_12 = (unread_7[1] and redis_call_1('HMGET', all_15.keys.states, unpack(unread_7))); -- lib/groups.lua:243
-for i_33, key_116 in ipairs(unread_7) do -- lib/groups.lua:244
-if (not all_15.byKey[key_116]) then -- lib/groups.lua:245
-local group_11 = nil;
-do
-local value_311 = nil;
-do
-local text_30 = stored_12[i_33]; -- lib/groups.lua:247
-local state_12 = nil;
-do
-local value_312 = text_30;
-if value_312 then
-do
-local ok_27, value_313 = pcall_1(cjson.decode, text_30); -- lib/json.lua:6
-do
-local value_314 = (((ok_27 and (type_1(value_313) == 'table')) and value_313) or {  }); -- lib/json.lua:7
-value_312 = value_314;
-end;
-end;
-end;
-local value_315 = value_312;
-if not value_315 then
-value_315 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_12 = value_315;
-end;
-state_12.waiting = (state_12.waiting or 0); -- lib/groups.lua:84
-state_12.active = (state_12.active or 0); -- lib/groups.lua:85
-value_311 = state_12;
-end;
-local value_316 = stored_12[i_33]; -- lib/groups.lua:247
-group_11 = { ['key'] = key_116, ['state'] = value_311, ['isStored'] = value_316, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_15.byKey[key_116] = group_11; -- lib/groups.lua:251
-all_15.loaded[((#all_15.loaded) + 1)] = group_11; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_15[groups_flush_1]) then -- lib/queue.lua:120
-q_15[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_317 = all_15.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_117 = slotOf_4[id_2]; -- lib/slots.lua:49
-local value_318 = key_117;
-if value_318 then
-local value_319 = q_15.grouping.byKey[key_117]; -- lib/slots.lua:50
-if not value_319 then
-do
-local value_320 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_28 = nil;
-do
-local prefix_21, name_22 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_21 = (prefix_21 .. ('::yoke:' .. (name_22 .. ':groups'))); -- lib/groups.lua:34
-keys_28 = { ['stem'] = stem_21, ['states'] = stem_21, ['ring'] = (stem_21 .. ':ring'), ['timers'] = (stem_21 .. ':timers'), ['slots'] = (stem_21 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_118 = keys_28.states; -- lib/groups.lua:44
-local reply_95 = redis_pcall_1('HLEN', key_118); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_119 = keys_28.slots; -- lib/groups.lua:45
-local reply_96 = redis_pcall_1('HLEN', key_119); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_120 = keys_28.ring; -- lib/groups.lua:46
-local reply_97 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_121 = keys_28.timers; -- lib/groups.lua:47
-local reply_98 = redis_pcall_1('ZCARD', key_121); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_321 = nil;
-do
-local value_322 = q_15.groups; -- lib/groups.lua:50
-if value_322 then
-do
-local text_31 = q_15.groups;
-local ok_28, value_323 = pcall_1(cjson.decode, text_31); -- lib/json.lua:6
-do
-local value_324 = (((ok_28 and (type_1(value_323) == 'table')) and value_323) or {  }); -- lib/json.lua:7
-value_322 = value_324;
-end;
-end;
-end;
-local value_325 = value_322;
-if not value_325 then
-value_325 = {  }; -- lib/groups.lua:50
-end;
-value_321 = value_325;
-end;
-local value_326 = {  }; -- lib/groups.lua:51
-local value_327 = {  }; -- lib/groups.lua:52
-local value_328 = {  }; -- lib/groups.lua:54
-local value_329 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_28, ['rules'] = value_321, ['byKey'] = value_326, ['loaded'] = value_327, ['lastPlace'] = false, ['slotOf'] = value_328, ['changedSlots'] = value_329,  }; -- lib/groups.lua:48
-end;
-end;
-value_320 = q_15.grouping; -- lib/groups.lua:58
-end;
-local value_330 = value_320.byKey[key_117]; -- lib/groups.lua:260
-if not value_330 then
-local value_331 = nil;
-do
-local keys_29 = { key_117 };
-local all_16 = nil;
-do
-if (not q_15.grouping) then -- lib/groups.lua:42
-local keys_30 = nil;
-do
-local prefix_22, name_23 = string.match(q_15.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_22 = (prefix_22 .. ('::yoke:' .. (name_23 .. ':groups'))); -- lib/groups.lua:34
-keys_30 = { ['stem'] = stem_22, ['states'] = stem_22, ['ring'] = (stem_22 .. ':ring'), ['timers'] = (stem_22 .. ':timers'), ['slots'] = (stem_22 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_122 = keys_30.states; -- lib/groups.lua:44
-local reply_99 = redis_pcall_1('HLEN', key_122); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_123 = keys_30.slots; -- lib/groups.lua:45
-local reply_100 = redis_pcall_1('HLEN', key_123); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_124 = keys_30.ring; -- lib/groups.lua:46
-local reply_101 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_125 = keys_30.timers; -- lib/groups.lua:47
-local reply_102 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_332 = nil;
-do
-local value_333 = q_15.groups; -- lib/groups.lua:50
-if value_333 then
-do
-local text_32 = q_15.groups;
-local ok_29, value_334 = pcall_1(cjson.decode, text_32); -- lib/json.lua:6
-do
-local value_335 = (((ok_29 and (type_1(value_334) == 'table')) and value_334) or {  }); -- lib/json.lua:7
-value_333 = value_335;
-end;
-end;
-end;
-local value_336 = value_333;
-if not value_336 then
-value_336 = {  }; -- lib/groups.lua:50
-end;
-value_332 = value_336;
-end;
-local value_337 = {  }; -- lib/groups.lua:51
-local value_338 = {  }; -- lib/groups.lua:52
-local value_339 = {  }; -- lib/groups.lua:54
-local value_340 = {  }; -- lib/groups.lua:55
-q_15.grouping = { ['keys'] = keys_30, ['rules'] = value_332, ['byKey'] = value_337, ['loaded'] = value_338, ['lastPlace'] = false, ['slotOf'] = value_339, ['changedSlots'] = value_340,  }; -- lib/groups.lua:48
-end;
-end;
-all_16 = q_15.grouping; -- lib/groups.lua:58
-end;
-local unread_8 = {  }; -- lib/groups.lua:239
-for i_34 = 1, (#keys_29) do -- lib/groups.lua:240
-unread_8[((#unread_8) + 1)] = (((not all_16.byKey[keys_29[i_34]]) and keys_29[i_34]) or nil); -- lib/groups.lua:241
-end;
-local stored_13 = (unread_8[1] and redis_call_1('HMGET', all_16.keys.states, unpack(unread_8))); -- lib/groups.lua:243
-for i_35, key_126 in ipairs(unread_8) do -- lib/groups.lua:244
-if (not all_16.byKey[key_126]) then -- lib/groups.lua:245
-local group_12 = nil;
-do
-local value_341 = nil;
-do
-local text_33 = stored_13[i_35]; -- lib/groups.lua:247
-local state_13 = nil;
-do
-local value_342 = text_33;
-if value_342 then
-do
-local ok_30, value_343 = pcall_1(cjson.decode, text_33); -- lib/json.lua:6
-do
-local value_344 = (((ok_30 and (type_1(value_343) == 'table')) and value_343) or {  }); -- lib/json.lua:7
-value_342 = value_344;
-end;
-end;
-end;
-local value_345 = value_342;
-if not value_345 then
-value_345 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_13 = value_345;
-end;
-state_13.waiting = (state_13.waiting or 0); -- lib/groups.lua:84
-state_13.active = (state_13.active or 0); -- lib/groups.lua:85
-value_341 = state_13;
-end;
-local value_346 = stored_13[i_35]; -- lib/groups.lua:247
-group_12 = { ['key'] = key_126, ['state'] = value_341, ['isStored'] = value_346, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_16.byKey[key_126] = group_12; -- lib/groups.lua:251
-all_16.loaded[((#all_16.loaded) + 1)] = group_12; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_15[groups_flush_1]) then -- lib/queue.lua:120
-q_15[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_331 = all_16.byKey; -- lib/groups.lua:256
-end;
-value_330 = value_331[key_117]; -- lib/groups.lua:260
-end;
-value_319 = value_330;
-end;
-end;
-value_318 = value_319;
-end;
-group_10 = value_318;
-end;
-if (not group_10) then -- lib/slots.lua:70
-do
-end;
-break;
-end;
-group_10.state.active = math.max((group_10.state.active - 1), 0); -- lib/slots.lua:73
-if (group_10.state.halted == id_2) then -- lib/slots.lua:74
-do
-if (group_10.state.halted ~= nil) then -- lib/slots.lua:61
-group_10.state.halted = nil; -- lib/slots.lua:62
-repeat
-local key_127 = (q_15.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_347 = group_10.key;
-local reply_103 = redis_pcall_1('SREM', key_127, value_347); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
-do
-local value_348 = (firstFault_1 or (key_127 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_348;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-local all_17 = q_15.grouping; -- lib/slots.lua:24
-all_17.slotOf[id_2] = false; -- lib/slots.lua:25
-all_17.changedSlots[((#all_17.changedSlots) + 1)] = id_2; -- lib/slots.lua:26
-do
-if (not q_15[flush_1]) then -- lib/queue.lua:120
-q_15[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_4.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_24, field_2, value_61, 'finishedOn', clock_text_1, 'atm', ending_4.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_24, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_15.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_4)) then -- lib/finished.lua:93
-finished_1.flush(q_15); -- lib/finished.lua:94
-do
-local value_349 = ending_4;
-local value_350 = nil;
-repeat
-do
-end;
-value_350 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_2 = { ['ending'] = value_349, ['values'] = value_350, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_15.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_5 = run_2.values; -- lib/finished.lua:99
-local n_15 = (#run_2.values);
-if (not ending_4.remove) then -- lib/finished.lua:100
-values_5[(n_15 + 1)], values_5[(n_15 + 2)] = clock_text_1, id_2; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_5[(n_15 + 1)], values_5[(n_15 + 2)] = key_24, (key_24 .. ':logs'); -- lib/finished.lua:104
-values_5[(n_15 + 3)], values_5[(n_15 + 4)] = (key_24 .. ':processed'), (key_24 .. ':failed'); -- lib/finished.lua:105
-else
-values_5[(n_15 + 1)] = key_24; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_24); -- lib/finished.lua:108
-end;
-end;
-do
-local value_351 = ending_4.to; -- lib/finished.lua:110
-if (not q_15.events) then -- lib/queue.lua:154
-q_15.events = (q_15.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_15[trimEvents_1]) then -- lib/queue.lua:120
-q_15[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_128 = q_15.events; -- lib/queue.lua:158
-local reply_104 = redis_pcall_1('XADD', key_128, '*', 'event', value_351, 'jobId', id_2, field_2, value_61, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
-do
-local value_352 = (firstFault_1 or (key_128 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
-firstFault_1 = value_352;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_4.exhausted then -- lib/finished.lua:111
-do
-local value_353 = ending_4.atm; -- lib/finished.lua:112
-if (not q_15.events) then -- lib/queue.lua:154
-q_15.events = (q_15.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_15[trimEvents_1]) then -- lib/queue.lua:120
-q_15[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_129 = q_15.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_129, '*', 'event', 'retries-exhausted', 'jobId', id_2, 'attemptsMade', value_353); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
-do
-local value_354 = (firstFault_1 or (key_129 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_354;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_16, id_7, prev_2, ending_5, reason_2) -- lib/finished.lua:117
-local key_130 = (q_16.base .. id_7); -- lib/finished.lua:118
-ending_5.atm = (redis_call_1('HGET', key_130, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_16, id_7, key_130, prev_2, ending_5, reason_2); -- lib/finished.lua:120
-finished_1.flush(q_16); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
 if (name_1 == 'state') then
 table_1[name_1] = (function()
 local backlog_1 = lazy_1.backlog;
-local state_14 = {  }; -- lib/state.lua:5
-state_14.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_14.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_14.isList = function(container_1) -- lib/state.lua:10
-local value_355 = nil;
+local state_2 = {  }; -- lib/state.lua:5
+state_2.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_2.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_2.setOf = function(q_4, id_1) -- lib/state.lua:31
 do
-local value_356 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_355 = value_356;
-end;
-local value_357 = value_355;
-if not value_357 then
-value_357 = (container_1 == 'active'); -- lib/state.lua:11
-end;
+if q_4.unlisted then -- lib/ready.lua:70
 do
-return value_357;
-end;
-end;
-state_14.isReady = function(container_2) -- lib/state.lua:15
-local value_358 = (container_2 == 'filed'); -- lib/state.lua:16
-if not value_358 then
-do
-local value_359 = (container_2 == 'prioritized'); -- lib/ready.lua:26
-if not value_359 then
-do
-local value_360 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_359 = value_360;
-end;
-end;
-value_358 = value_359;
-end;
-end;
-do
-return value_358; -- lib/state.lua:16
-end;
-end;
-state_14.isEmpty = function(q_17) -- lib/state.lua:20
-local found_3 = 0;
-for __5, containers_1 in ipairs({ state_14.SETS, state_14.LISTS }) do -- lib/state.lua:22
-for __6, container_3 in ipairs(containers_1) do -- lib/state.lua:23
-found_3 = (found_3 + redis_call_1('EXISTS', (q_17.base .. container_3))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_3 == 0); -- lib/state.lua:27
-end;
-end;
-state_14.setOf = function(q_18, id_8) -- lib/state.lua:31
-do
-if q_18.unlisted then -- lib/ready.lua:70
-do
-local key_131 = q_18.readyList; -- lib/ready.lua:71
-local values_6 = q_18.unlisted;
-local sum_13 = 0;
-local n_16 = (#values_6); -- lib/queue.lua:164
-for i_36 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_36 + 999) < n_16) and (i_36 + 999)) or n_16); -- lib/queue.lua:166
-if key_131 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('LPUSH', key_131, unpack(values_6, i_36, last_15))); -- lib/queue.lua:168
+local key_2 = q_4.readyList; -- lib/ready.lua:71
+local values_1 = q_4.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_13 = (sum_13 + redis_call_1('LPUSH', unpack(values_6, i_36, last_15))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_361 = sum_13;
+local value_1 = sum_1;
 end;
 end;
-q_18.unlisted = false; -- lib/ready.lua:72
+q_4.unlisted = false; -- lib/ready.lua:72
 end;
-if q_18.unranked then -- lib/ready.lua:74
+if q_4.unranked then -- lib/ready.lua:74
 do
-local entries_2 = q_18.unranked; -- lib/ready.lua:75
-local count_4 = ((#entries_2) / 2); -- lib/ready.lua:60
-local before_2 = nil;
+local entries_1 = q_4.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_362 = nil;
+local value_1 = nil;
 do
-local value_363 = (q_18.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_4.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_364 = redis_call_1('INCRBY', value_363, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
-value_362 = value_364;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_2 = (value_362 - count_4);
+before_1 = (value_1 - count_1);
 end;
-for i_37 = 1, count_4 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_365 = ((2 * i_37) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_17 = ((entries_2[((2 * i_37) - 1)] * 4294967296) + ((before_2 + i_37) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_366 = string.format((((((-LONG_1) < n_17) and (n_17 < LONG_1)) and '%d') or '%.0f'), n_17); -- lib/numbers.lua:8
-entries_2[value_365] = value_366; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_132 = (q_18.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_14 = 0;
-local n_18 = (#entries_2); -- lib/queue.lua:164
-for i_38 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_38 + 999) < n_18) and (i_38 + 999)) or n_18); -- lib/queue.lua:166
-if key_132 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZADD', key_132, unpack(entries_2, i_38, last_16))); -- lib/queue.lua:168
+local key_2 = (q_4.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_14 = (sum_14 + redis_call_1('ZADD', unpack(entries_2, i_38, last_16))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_367 = sum_14;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_18.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_4 = nil;
-for i_39 = 1, (#state_14.SETS) do -- lib/state.lua:34
-local score_3 = nil;
+q_4.unranked = nil; -- lib/ready.lua:76
+end;
 do
-local key_133 = (q_18.base .. state_14.SETS[i_39]); -- lib/state.lua:35
-local reply_106 = redis_pcall_1('ZSCORE', key_133, id_8); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
-score_3 = reply_106;
 end;
-if score_3 then -- lib/state.lua:36
+local found_1 = nil;
+for i_1 = 1, (#state_2.SETS) do -- lib/state.lua:34
+local score_1 = nil;
 do
-local value_368 = (state_14.SETS[i_39] == 'delayed'); -- lib/state.lua:37
-if value_368 then
-value_368 = ((score_3 + 0) >= 1e21); -- lib/delayed.lua:20
+local key_2 = (q_4.base .. state_2.SETS[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-local value_369 = value_368;
-if value_369 then
-value_369 = 'filed';
+score_1 = reply_1;
 end;
-local value_370 = value_369;
-if not value_370 then
-value_370 = state_14.SETS[i_39]; -- lib/state.lua:37
+if score_1 then -- lib/state.lua:36
+do
+local value_1 = (state_2.SETS[i_1] == 'delayed'); -- lib/state.lua:37
+if value_1 then
+value_1 = ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-found_4 = value_370;
+local value_2 = value_1;
+if value_2 then
+value_2 = 'filed';
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = state_2.SETS[i_1]; -- lib/state.lua:37
+end;
+found_1 = value_3;
 end;
 break;
 end;
 end;
 do
-return found_4; -- lib/state.lua:41
+return found_1; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_19, id_9, holds_1)
-if ((redis_call_1('EXISTS', (q_19.base .. (id_9 .. ':lock'))) == 1) and holds_1(q_19, (q_19.base .. 'active'), id_9)) then -- lib/state.lua:46
 do
-return 'active'; -- lib/state.lua:47
-end;
-end;
-local value_371 = nil;
-do
-local value_372 = (((holds_1(q_19, (q_19.base .. 'wait'), id_9) and 'wait') or (holds_1(q_19, (q_19.base .. 'paused'), id_9) and 'paused')) or false); -- lib/ready.lua:192
-value_371 = value_372;
-end;
-local value_373 = value_371;
-if not value_373 then
-do
-local value_374 = (holds_1(q_19, (q_19.base .. 'active'), id_9) and 'active'); -- lib/state.lua:49
-value_373 = value_374;
-end;
-end;
-local value_375 = value_373;
-if not value_375 then
-value_375 = 'unknown';
-end;
-do
-return value_375;
-end;
-end;
-state_14.of = function(q_20, id_10) -- lib/state.lua:53
-do
-return (state_14.setOf(q_20, id_10) or listOf_1(q_20, id_10, backlog_1.holds)); -- lib/state.lua:54
-end;
-end;
-state_14.presume = function(q_21, id_11) -- lib/state.lua:58
-do
-return (state_14.setOf(q_21, id_11) or listOf_1(q_21, id_11, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_14.leave = function(q_22, id_12, container_4) -- lib/state.lua:63
-if (container_4 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_22, { id_12 }); -- lib/state.lua:65
-else
-do
-local value_376 = nil;
-do
-local value_377 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_376 = value_377;
-end;
-if value_376 then -- lib/state.lua:66
-backlog_1.remove(q_22, (q_22.base .. container_4), id_12); -- lib/state.lua:67
-else
-if (container_4 == 'filed') then -- lib/state.lua:68
-do
-local stored_14 = redis_pcall_1('HMGET', (q_22.base .. id_12), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_378 = (stored_14[1] and stored_14[2]); -- lib/lines.lua:126
-if value_378 then
-local value_379 = nil;
-repeat
-local key_134 = nil;
-do
-local key_135 = stored_14[1];
-local value_380 = q_22.grouping; -- lib/groups.lua:79
-if not value_380 then
-do
-if (not q_22.grouping) then -- lib/groups.lua:42
-local keys_31 = nil;
-do
-local prefix_23, name_24 = string.match(q_22.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_23 = (prefix_23 .. ('::yoke:' .. (name_24 .. ':groups'))); -- lib/groups.lua:34
-keys_31 = { ['stem'] = stem_23, ['states'] = stem_23, ['ring'] = (stem_23 .. ':ring'), ['timers'] = (stem_23 .. ':timers'), ['slots'] = (stem_23 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_136 = keys_31.states; -- lib/groups.lua:44
-local reply_107 = redis_pcall_1('HLEN', key_136); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_137 = keys_31.slots; -- lib/groups.lua:45
-local reply_108 = redis_pcall_1('HLEN', key_137); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_138 = keys_31.ring; -- lib/groups.lua:46
-local reply_109 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_139 = keys_31.timers; -- lib/groups.lua:47
-local reply_110 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_381 = nil;
-do
-local value_382 = q_22.groups; -- lib/groups.lua:50
-if value_382 then
-do
-local text_34 = q_22.groups;
-local ok_31, value_383 = pcall_1(cjson.decode, text_34); -- lib/json.lua:6
-do
-local value_384 = (((ok_31 and (type_1(value_383) == 'table')) and value_383) or {  }); -- lib/json.lua:7
-value_382 = value_384;
-end;
-end;
-end;
-local value_385 = value_382;
-if not value_385 then
-value_385 = {  }; -- lib/groups.lua:50
-end;
-value_381 = value_385;
-end;
-local value_386 = {  }; -- lib/groups.lua:51
-local value_387 = {  }; -- lib/groups.lua:52
-local value_388 = {  }; -- lib/groups.lua:54
-local value_389 = {  }; -- lib/groups.lua:55
-q_22.grouping = { ['keys'] = keys_31, ['rules'] = value_381, ['byKey'] = value_386, ['loaded'] = value_387, ['lastPlace'] = false, ['slotOf'] = value_388, ['changedSlots'] = value_389,  }; -- lib/groups.lua:48
-end;
-end;
-value_380 = q_22.grouping; -- lib/groups.lua:58
-end;
-end;
-key_134 = (value_380.keys.stem .. (':' .. (key_135 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_390 = (stored_14[2] .. id_12); -- lib/lines.lua:126
-local reply_111 = redis_pcall_1('ZREM', key_134, value_390); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
-do
-local value_391 = (firstFault_1 or (key_134 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_391;
-end;
-value_379 = nil;
-break;
-end;
-value_379 = reply_111;
-break;
-until true;
-value_378 = (value_379 == 1); -- lib/lines.lua:126
-end;
-if value_378 then
-local state_15 = nil;
-do
-local value_392 = nil;
-do
-local key_140 = stored_14[1]; -- lib/lines.lua:127
-local value_393 = nil;
-do
-if (not q_22.grouping) then -- lib/groups.lua:42
-local keys_32 = nil;
-do
-local prefix_24, name_25 = string.match(q_22.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_24 = (prefix_24 .. ('::yoke:' .. (name_25 .. ':groups'))); -- lib/groups.lua:34
-keys_32 = { ['stem'] = stem_24, ['states'] = stem_24, ['ring'] = (stem_24 .. ':ring'), ['timers'] = (stem_24 .. ':timers'), ['slots'] = (stem_24 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_141 = keys_32.states; -- lib/groups.lua:44
-local reply_112 = redis_pcall_1('HLEN', key_141); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_142 = keys_32.slots; -- lib/groups.lua:45
-local reply_113 = redis_pcall_1('HLEN', key_142); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_143 = keys_32.ring; -- lib/groups.lua:46
-local reply_114 = redis_pcall_1('ZCARD', key_143); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_144 = keys_32.timers; -- lib/groups.lua:47
-local reply_115 = redis_pcall_1('ZCARD', key_144); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_394 = nil;
-do
-local value_395 = q_22.groups; -- lib/groups.lua:50
-if value_395 then
-do
-local text_35 = q_22.groups;
-local ok_32, value_396 = pcall_1(cjson.decode, text_35); -- lib/json.lua:6
-do
-local value_397 = (((ok_32 and (type_1(value_396) == 'table')) and value_396) or {  }); -- lib/json.lua:7
-value_395 = value_397;
-end;
-end;
-end;
-local value_398 = value_395;
-if not value_398 then
-value_398 = {  }; -- lib/groups.lua:50
-end;
-value_394 = value_398;
-end;
-local value_399 = {  }; -- lib/groups.lua:51
-local value_400 = {  }; -- lib/groups.lua:52
-local value_401 = {  }; -- lib/groups.lua:54
-local value_402 = {  }; -- lib/groups.lua:55
-q_22.grouping = { ['keys'] = keys_32, ['rules'] = value_394, ['byKey'] = value_399, ['loaded'] = value_400, ['lastPlace'] = false, ['slotOf'] = value_401, ['changedSlots'] = value_402,  }; -- lib/groups.lua:48
-end;
-end;
-value_393 = q_22.grouping; -- lib/groups.lua:58
-end;
-local value_403 = value_393.byKey[key_140]; -- lib/groups.lua:260
-if not value_403 then
-local value_404 = nil;
-do
-local keys_33 = { key_140 };
-local all_18 = nil;
-do
-if (not q_22.grouping) then -- lib/groups.lua:42
-local keys_34 = nil;
-do
-local prefix_25, name_26 = string.match(q_22.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_25 = (prefix_25 .. ('::yoke:' .. (name_26 .. ':groups'))); -- lib/groups.lua:34
-keys_34 = { ['stem'] = stem_25, ['states'] = stem_25, ['ring'] = (stem_25 .. ':ring'), ['timers'] = (stem_25 .. ':timers'), ['slots'] = (stem_25 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_145 = keys_34.states; -- lib/groups.lua:44
-local reply_116 = redis_pcall_1('HLEN', key_145); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_146 = keys_34.slots; -- lib/groups.lua:45
-local reply_117 = redis_pcall_1('HLEN', key_146); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_147 = keys_34.ring; -- lib/groups.lua:46
-local reply_118 = redis_pcall_1('ZCARD', key_147); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_148 = keys_34.timers; -- lib/groups.lua:47
-local reply_119 = redis_pcall_1('ZCARD', key_148); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_405 = nil;
-do
-local value_406 = q_22.groups; -- lib/groups.lua:50
-if value_406 then
-do
-local text_36 = q_22.groups;
-local ok_33, value_407 = pcall_1(cjson.decode, text_36); -- lib/json.lua:6
-do
-local value_408 = (((ok_33 and (type_1(value_407) == 'table')) and value_407) or {  }); -- lib/json.lua:7
-value_406 = value_408;
-end;
-end;
-end;
-local value_409 = value_406;
-if not value_409 then
-value_409 = {  }; -- lib/groups.lua:50
-end;
-value_405 = value_409;
-end;
-local value_410 = {  }; -- lib/groups.lua:51
-local value_411 = {  }; -- lib/groups.lua:52
-local value_412 = {  }; -- lib/groups.lua:54
-local value_413 = {  }; -- lib/groups.lua:55
-q_22.grouping = { ['keys'] = keys_34, ['rules'] = value_405, ['byKey'] = value_410, ['loaded'] = value_411, ['lastPlace'] = false, ['slotOf'] = value_412, ['changedSlots'] = value_413,  }; -- lib/groups.lua:48
-end;
-end;
-all_18 = q_22.grouping; -- lib/groups.lua:58
-end;
-local unread_9 = {  }; -- lib/groups.lua:239
-for i_40 = 1, (#keys_33) do -- lib/groups.lua:240
-unread_9[((#unread_9) + 1)] = (((not all_18.byKey[keys_33[i_40]]) and keys_33[i_40]) or nil); -- lib/groups.lua:241
-end;
-local stored_15 = (unread_9[1] and redis_call_1('HMGET', all_18.keys.states, unpack(unread_9))); -- lib/groups.lua:243
-for i_41, key_149 in ipairs(unread_9) do -- lib/groups.lua:244
-if (not all_18.byKey[key_149]) then -- lib/groups.lua:245
-local group_13 = nil;
-do
-local value_414 = nil;
-do
-local text_37 = stored_15[i_41]; -- lib/groups.lua:247
-local state_16 = nil;
-do
-local value_415 = text_37;
-if value_415 then
-do
-local ok_34, value_416 = pcall_1(cjson.decode, text_37); -- lib/json.lua:6
-do
-local value_417 = (((ok_34 and (type_1(value_416) == 'table')) and value_416) or {  }); -- lib/json.lua:7
-value_415 = value_417;
-end;
-end;
-end;
-local value_418 = value_415;
-if not value_418 then
-value_418 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_16 = value_418;
-end;
-state_16.waiting = (state_16.waiting or 0); -- lib/groups.lua:84
-state_16.active = (state_16.active or 0); -- lib/groups.lua:85
-value_414 = state_16;
-end;
-local value_419 = stored_15[i_41]; -- lib/groups.lua:247
-group_13 = { ['key'] = key_149, ['state'] = value_414, ['isStored'] = value_419, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_18.byKey[key_149] = group_13; -- lib/groups.lua:251
-all_18.loaded[((#all_18.loaded) + 1)] = group_13; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_22[groups_flush_1]) then -- lib/queue.lua:120
-q_22[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_22; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_404 = all_18.byKey; -- lib/groups.lua:256
-end;
-value_403 = value_404[key_140]; -- lib/groups.lua:260
-end;
-value_392 = value_403;
-end;
-state_15 = value_392.state; -- lib/lines.lua:127
-end;
-state_15.waiting = math.max((state_15.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_22.base .. 'delayed'), id_12); -- lib/state.lua:70
-else
-if (container_4 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_22.base .. container_4), id_12); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-state_14.refusal = function(q_23, id_13, container_5) -- lib/state.lua:77
-do
-local value_420 = nil;
-do
-local key_150 = (q_23.base .. id_13); -- lib/state.lua:78
-do
-local value_421 = ((redis_pcall_1('HEXISTS', key_150, 'data') == 1) and (redis_call_1('HEXISTS', key_150, 'timestamp') == 1)); -- lib/queue.lua:103
-value_420 = value_421;
-end;
-end;
-if (not value_420) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_5 or state_14.of(q_23, id_13)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_14; -- lib/state.lua:84
-end;
-end)();
-end;
-if (name_1 == 'followers') then
-table_1[name_1] = (function()
-local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_24, key_151, follower_1, time_2) -- lib/followers.lua:12
-local meta_1 = (q_24.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_151, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_151, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_151, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_151, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_151, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_24.eventCap then -- lib/followers.lua:24
-do
-local n_19 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_1, 'awaitedFrom', string.format((((((-LONG_1) < n_19) and (n_19 < LONG_1)) and '%d') or '%.0f'), n_19));
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_25, cap_5) -- lib/followers.lua:30
-if ((tonumber(q_25.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_25.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
-do
-return false; -- lib/followers.lua:33
-end;
-end;
-local excess_1 = nil;
-do
-local value_422 = nil;
-repeat
-local key_152 = q_25.events; -- lib/followers.lua:35
-local reply_120 = redis_pcall_1('XLEN', key_152); -- lib/notices.lua:25
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
-do
-local value_423 = (firstFault_1 or (key_152 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_423;
-end;
-value_422 = nil;
-break;
-end;
-value_422 = reply_120;
-break;
-until true;
-local value_424 = value_422;
-if not value_424 then
-value_424 = 0;
-end;
-excess_1 = (value_424 - cap_5); -- lib/followers.lua:35
-end;
-if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_25.events, 'MINID', '~', q_25.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
-end;
-do
-return true; -- lib/followers.lua:40
-end;
-end;
-do
-return followers_1; -- lib/followers.lua:43
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local hashes_1 = lazy_1.hashes;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_26, id_14)
-do
-local value_425 = q_26.groups; -- lib/retention.lua:15
-if value_425 then
-do
-local rules_8 = nil;
-do
-local value_426 = nil;
-do
-if (not q_26.grouping) then -- lib/groups.lua:42
-local keys_35 = nil;
-do
-local prefix_26, name_27 = string.match(q_26.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_26 = (prefix_26 .. ('::yoke:' .. (name_27 .. ':groups'))); -- lib/groups.lua:34
-keys_35 = { ['stem'] = stem_26, ['states'] = stem_26, ['ring'] = (stem_26 .. ':ring'), ['timers'] = (stem_26 .. ':timers'), ['slots'] = (stem_26 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_153 = keys_35.states; -- lib/groups.lua:44
-local reply_121 = redis_pcall_1('HLEN', key_153); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_154 = keys_35.slots; -- lib/groups.lua:45
-local reply_122 = redis_pcall_1('HLEN', key_154); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_154 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_155 = keys_35.ring; -- lib/groups.lua:46
-local reply_123 = redis_pcall_1('ZCARD', key_155); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_156 = keys_35.timers; -- lib/groups.lua:47
-local reply_124 = redis_pcall_1('ZCARD', key_156); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_427 = nil;
-do
-local value_428 = q_26.groups; -- lib/groups.lua:50
-if value_428 then
-do
-local text_38 = q_26.groups;
-local ok_35, value_429 = pcall_1(cjson.decode, text_38); -- lib/json.lua:6
-do
-local value_430 = (((ok_35 and (type_1(value_429) == 'table')) and value_429) or {  }); -- lib/json.lua:7
-value_428 = value_430;
-end;
-end;
-end;
-local value_431 = value_428;
-if not value_431 then
-value_431 = {  }; -- lib/groups.lua:50
-end;
-value_427 = value_431;
-end;
-local value_432 = {  }; -- lib/groups.lua:51
-local value_433 = {  }; -- lib/groups.lua:52
-local value_434 = {  }; -- lib/groups.lua:54
-local value_435 = {  }; -- lib/groups.lua:55
-q_26.grouping = { ['keys'] = keys_35, ['rules'] = value_427, ['byKey'] = value_432, ['loaded'] = value_433, ['lastPlace'] = false, ['slotOf'] = value_434, ['changedSlots'] = value_435,  }; -- lib/groups.lua:48
-end;
-end;
-value_426 = q_26.grouping; -- lib/groups.lua:58
-end;
-rules_8 = value_426.rules; -- lib/slots.lua:83
-end;
-local value_436 = (rules_8.ordered and (not rules_8.continue)); -- lib/slots.lua:84
-if value_436 then
-do
-local slotOf_5 = nil;
-do
-local value_437 = q_26.grouping; -- lib/slots.lua:45
-if not value_437 then
-do
-if (not q_26.grouping) then -- lib/groups.lua:42
-local keys_36 = nil;
-do
-local prefix_27, name_28 = string.match(q_26.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_27 = (prefix_27 .. ('::yoke:' .. (name_28 .. ':groups'))); -- lib/groups.lua:34
-keys_36 = { ['stem'] = stem_27, ['states'] = stem_27, ['ring'] = (stem_27 .. ':ring'), ['timers'] = (stem_27 .. ':timers'), ['slots'] = (stem_27 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_157 = keys_36.states; -- lib/groups.lua:44
-local reply_125 = redis_pcall_1('HLEN', key_157); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_158 = keys_36.slots; -- lib/groups.lua:45
-local reply_126 = redis_pcall_1('HLEN', key_158); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_159 = keys_36.ring; -- lib/groups.lua:46
-local reply_127 = redis_pcall_1('ZCARD', key_159); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_160 = keys_36.timers; -- lib/groups.lua:47
-local reply_128 = redis_pcall_1('ZCARD', key_160); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_438 = nil;
-do
-local value_439 = q_26.groups; -- lib/groups.lua:50
-if value_439 then
-do
-local text_39 = q_26.groups;
-local ok_36, value_440 = pcall_1(cjson.decode, text_39); -- lib/json.lua:6
-do
-local value_441 = (((ok_36 and (type_1(value_440) == 'table')) and value_440) or {  }); -- lib/json.lua:7
-value_439 = value_441;
-end;
-end;
-end;
-local value_442 = value_439;
-if not value_442 then
-value_442 = {  }; -- lib/groups.lua:50
-end;
-value_438 = value_442;
-end;
-local value_443 = {  }; -- lib/groups.lua:51
-local value_444 = {  }; -- lib/groups.lua:52
-local value_445 = {  }; -- lib/groups.lua:54
-local value_446 = {  }; -- lib/groups.lua:55
-q_26.grouping = { ['keys'] = keys_36, ['rules'] = value_438, ['byKey'] = value_443, ['loaded'] = value_444, ['lastPlace'] = false, ['slotOf'] = value_445, ['changedSlots'] = value_446,  }; -- lib/groups.lua:48
-end;
-end;
-value_437 = q_26.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_5 = value_437.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_5[id_14] == nil) then -- lib/slots.lua:46
-do
-local ids_6 = { id_14 }; -- lib/slots.lua:47
-local all_19 = nil;
-do
-if (not q_26.grouping) then -- lib/groups.lua:42
-local keys_37 = nil;
-do
-local prefix_28, name_29 = string.match(q_26.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_28 = (prefix_28 .. ('::yoke:' .. (name_29 .. ':groups'))); -- lib/groups.lua:34
-keys_37 = { ['stem'] = stem_28, ['states'] = stem_28, ['ring'] = (stem_28 .. ':ring'), ['timers'] = (stem_28 .. ':timers'), ['slots'] = (stem_28 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_161 = keys_37.states; -- lib/groups.lua:44
-local reply_129 = redis_pcall_1('HLEN', key_161); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_161 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_162 = keys_37.slots; -- lib/groups.lua:45
-local reply_130 = redis_pcall_1('HLEN', key_162); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_163 = keys_37.ring; -- lib/groups.lua:46
-local reply_131 = redis_pcall_1('ZCARD', key_163); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_164 = keys_37.timers; -- lib/groups.lua:47
-local reply_132 = redis_pcall_1('ZCARD', key_164); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_447 = nil;
-do
-local value_448 = q_26.groups; -- lib/groups.lua:50
-if value_448 then
-do
-local text_40 = q_26.groups;
-local ok_37, value_449 = pcall_1(cjson.decode, text_40); -- lib/json.lua:6
-do
-local value_450 = (((ok_37 and (type_1(value_449) == 'table')) and value_449) or {  }); -- lib/json.lua:7
-value_448 = value_450;
-end;
-end;
-end;
-local value_451 = value_448;
-if not value_451 then
-value_451 = {  }; -- lib/groups.lua:50
-end;
-value_447 = value_451;
-end;
-local value_452 = {  }; -- lib/groups.lua:51
-local value_453 = {  }; -- lib/groups.lua:52
-local value_454 = {  }; -- lib/groups.lua:54
-local value_455 = {  }; -- lib/groups.lua:55
-q_26.grouping = { ['keys'] = keys_37, ['rules'] = value_447, ['byKey'] = value_452, ['loaded'] = value_453, ['lastPlace'] = false, ['slotOf'] = value_454, ['changedSlots'] = value_455,  }; -- lib/groups.lua:48
-end;
-end;
-all_19 = q_26.grouping; -- lib/groups.lua:58
-end;
-local keys_38 = {  }; -- lib/slots.lua:32
-local stored_16 = (ids_6[1] and redis_call_1('HMGET', all_19.keys.slots, unpack(ids_6))); -- lib/slots.lua:33
-for i_42, id_15 in ipairs(ids_6) do -- lib/slots.lua:34
-if (all_19.slotOf[id_15] == nil) then -- lib/slots.lua:35
-all_19.slotOf[id_15] = stored_16[i_42]; -- lib/slots.lua:36
-end;
-keys_38[((#keys_38) + 1)] = (all_19.slotOf[id_15] or nil); -- lib/slots.lua:38
-end;
-do
-local all_20 = nil;
-do
-if (not q_26.grouping) then -- lib/groups.lua:42
-local keys_39 = nil;
-do
-local prefix_29, name_30 = string.match(q_26.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_29 = (prefix_29 .. ('::yoke:' .. (name_30 .. ':groups'))); -- lib/groups.lua:34
-keys_39 = { ['stem'] = stem_29, ['states'] = stem_29, ['ring'] = (stem_29 .. ':ring'), ['timers'] = (stem_29 .. ':timers'), ['slots'] = (stem_29 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_165 = keys_39.states; -- lib/groups.lua:44
-local reply_133 = redis_pcall_1('HLEN', key_165); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_166 = keys_39.slots; -- lib/groups.lua:45
-local reply_134 = redis_pcall_1('HLEN', key_166); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_167 = keys_39.ring; -- lib/groups.lua:46
-local reply_135 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_168 = keys_39.timers; -- lib/groups.lua:47
-local reply_136 = redis_pcall_1('ZCARD', key_168); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_456 = nil;
-do
-local value_457 = q_26.groups; -- lib/groups.lua:50
-if value_457 then
-do
-local text_41 = q_26.groups;
-local ok_38, value_458 = pcall_1(cjson.decode, text_41); -- lib/json.lua:6
-do
-local value_459 = (((ok_38 and (type_1(value_458) == 'table')) and value_458) or {  }); -- lib/json.lua:7
-value_457 = value_459;
-end;
-end;
-end;
-local value_460 = value_457;
-if not value_460 then
-value_460 = {  }; -- lib/groups.lua:50
-end;
-value_456 = value_460;
-end;
-local value_461 = {  }; -- lib/groups.lua:51
-local value_462 = {  }; -- lib/groups.lua:52
-local value_463 = {  }; -- lib/groups.lua:54
-local value_464 = {  }; -- lib/groups.lua:55
-q_26.grouping = { ['keys'] = keys_39, ['rules'] = value_456, ['byKey'] = value_461, ['loaded'] = value_462, ['lastPlace'] = false, ['slotOf'] = value_463, ['changedSlots'] = value_464,  }; -- lib/groups.lua:48
-end;
-end;
-all_20 = q_26.grouping; -- lib/groups.lua:58
-end;
-local unread_10 = {  }; -- lib/groups.lua:239
-for i_43 = 1, (#keys_38) do -- lib/groups.lua:240
-unread_10[((#unread_10) + 1)] = (((not all_20.byKey[keys_38[i_43]]) and keys_38[i_43]) or nil); -- lib/groups.lua:241
-end;
-local stored_17 = (unread_10[1] and redis_call_1('HMGET', all_20.keys.states, unpack(unread_10))); -- lib/groups.lua:243
-for i_44, key_169 in ipairs(unread_10) do -- lib/groups.lua:244
-if (not all_20.byKey[key_169]) then -- lib/groups.lua:245
-local group_14 = nil;
-do
-local value_465 = nil;
-do
-local text_42 = stored_17[i_44]; -- lib/groups.lua:247
-local state_17 = nil;
-do
-local value_466 = text_42;
-if value_466 then
-do
-local ok_39, value_467 = pcall_1(cjson.decode, text_42); -- lib/json.lua:6
-do
-local value_468 = (((ok_39 and (type_1(value_467) == 'table')) and value_467) or {  }); -- lib/json.lua:7
-value_466 = value_468;
-end;
-end;
-end;
-local value_469 = value_466;
-if not value_469 then
-value_469 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_17 = value_469;
-end;
-state_17.waiting = (state_17.waiting or 0); -- lib/groups.lua:84
-state_17.active = (state_17.active or 0); -- lib/groups.lua:85
-value_465 = state_17;
-end;
-local value_470 = stored_17[i_44]; -- lib/groups.lua:247
-group_14 = { ['key'] = key_169, ['state'] = value_465, ['isStored'] = value_470, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_20.byKey[key_169] = group_14; -- lib/groups.lua:251
-all_20.loaded[((#all_20.loaded) + 1)] = group_14; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_26[groups_flush_1]) then -- lib/queue.lua:120
-q_26[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_26; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_471 = all_20.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_170 = slotOf_5[id_14]; -- lib/slots.lua:49
-local value_472 = key_170;
-if value_472 then
-local value_473 = q_26.grouping.byKey[key_170]; -- lib/slots.lua:50
-if not value_473 then
-do
-local value_474 = nil;
-do
-if (not q_26.grouping) then -- lib/groups.lua:42
-local keys_40 = nil;
-do
-local prefix_30, name_31 = string.match(q_26.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_30 = (prefix_30 .. ('::yoke:' .. (name_31 .. ':groups'))); -- lib/groups.lua:34
-keys_40 = { ['stem'] = stem_30, ['states'] = stem_30, ['ring'] = (stem_30 .. ':ring'), ['timers'] = (stem_30 .. ':timers'), ['slots'] = (stem_30 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_171 = keys_40.states; -- lib/groups.lua:44
-local reply_137 = redis_pcall_1('HLEN', key_171); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_172 = keys_40.slots; -- lib/groups.lua:45
-local reply_138 = redis_pcall_1('HLEN', key_172); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_173 = keys_40.ring; -- lib/groups.lua:46
-local reply_139 = redis_pcall_1('ZCARD', key_173); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_174 = keys_40.timers; -- lib/groups.lua:47
-local reply_140 = redis_pcall_1('ZCARD', key_174); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_475 = nil;
-do
-local value_476 = q_26.groups; -- lib/groups.lua:50
-if value_476 then
-do
-local text_43 = q_26.groups;
-local ok_40, value_477 = pcall_1(cjson.decode, text_43); -- lib/json.lua:6
-do
-local value_478 = (((ok_40 and (type_1(value_477) == 'table')) and value_477) or {  }); -- lib/json.lua:7
-value_476 = value_478;
-end;
-end;
-end;
-local value_479 = value_476;
-if not value_479 then
-value_479 = {  }; -- lib/groups.lua:50
-end;
-value_475 = value_479;
-end;
-local value_480 = {  }; -- lib/groups.lua:51
-local value_481 = {  }; -- lib/groups.lua:52
-local value_482 = {  }; -- lib/groups.lua:54
-local value_483 = {  }; -- lib/groups.lua:55
-q_26.grouping = { ['keys'] = keys_40, ['rules'] = value_475, ['byKey'] = value_480, ['loaded'] = value_481, ['lastPlace'] = false, ['slotOf'] = value_482, ['changedSlots'] = value_483,  }; -- lib/groups.lua:48
-end;
-end;
-value_474 = q_26.grouping; -- lib/groups.lua:58
-end;
-local value_484 = value_474.byKey[key_170]; -- lib/groups.lua:260
-if not value_484 then
-local value_485 = nil;
-do
-local keys_41 = { key_170 };
-local all_21 = nil;
-do
-if (not q_26.grouping) then -- lib/groups.lua:42
-local keys_42 = nil;
-do
-local prefix_31, name_32 = string.match(q_26.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_31 = (prefix_31 .. ('::yoke:' .. (name_32 .. ':groups'))); -- lib/groups.lua:34
-keys_42 = { ['stem'] = stem_31, ['states'] = stem_31, ['ring'] = (stem_31 .. ':ring'), ['timers'] = (stem_31 .. ':timers'), ['slots'] = (stem_31 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_175 = keys_42.states; -- lib/groups.lua:44
-local reply_141 = redis_pcall_1('HLEN', key_175); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_176 = keys_42.slots; -- lib/groups.lua:45
-local reply_142 = redis_pcall_1('HLEN', key_176); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_177 = keys_42.ring; -- lib/groups.lua:46
-local reply_143 = redis_pcall_1('ZCARD', key_177); -- lib/queue.lua:94
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_178 = keys_42.timers; -- lib/groups.lua:47
-local reply_144 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_486 = nil;
-do
-local value_487 = q_26.groups; -- lib/groups.lua:50
-if value_487 then
-do
-local text_44 = q_26.groups;
-local ok_41, value_488 = pcall_1(cjson.decode, text_44); -- lib/json.lua:6
-do
-local value_489 = (((ok_41 and (type_1(value_488) == 'table')) and value_488) or {  }); -- lib/json.lua:7
-value_487 = value_489;
-end;
-end;
-end;
-local value_490 = value_487;
-if not value_490 then
-value_490 = {  }; -- lib/groups.lua:50
-end;
-value_486 = value_490;
-end;
-local value_491 = {  }; -- lib/groups.lua:51
-local value_492 = {  }; -- lib/groups.lua:52
-local value_493 = {  }; -- lib/groups.lua:54
-local value_494 = {  }; -- lib/groups.lua:55
-q_26.grouping = { ['keys'] = keys_42, ['rules'] = value_486, ['byKey'] = value_491, ['loaded'] = value_492, ['lastPlace'] = false, ['slotOf'] = value_493, ['changedSlots'] = value_494,  }; -- lib/groups.lua:48
-end;
-end;
-all_21 = q_26.grouping; -- lib/groups.lua:58
-end;
-local unread_11 = {  }; -- lib/groups.lua:239
-for i_45 = 1, (#keys_41) do -- lib/groups.lua:240
-unread_11[((#unread_11) + 1)] = (((not all_21.byKey[keys_41[i_45]]) and keys_41[i_45]) or nil); -- lib/groups.lua:241
-end;
-local stored_18 = (unread_11[1] and redis_call_1('HMGET', all_21.keys.states, unpack(unread_11))); -- lib/groups.lua:243
-for i_46, key_179 in ipairs(unread_11) do -- lib/groups.lua:244
-if (not all_21.byKey[key_179]) then -- lib/groups.lua:245
-local group_15 = nil;
-do
-local value_495 = nil;
-do
-local text_45 = stored_18[i_46]; -- lib/groups.lua:247
-local state_18 = nil;
-do
-local value_496 = text_45;
-if value_496 then
-do
-local ok_42, value_497 = pcall_1(cjson.decode, text_45); -- lib/json.lua:6
-do
-local value_498 = (((ok_42 and (type_1(value_497) == 'table')) and value_497) or {  }); -- lib/json.lua:7
-value_496 = value_498;
-end;
-end;
-end;
-local value_499 = value_496;
-if not value_499 then
-value_499 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_18 = value_499;
-end;
-state_18.waiting = (state_18.waiting or 0); -- lib/groups.lua:84
-state_18.active = (state_18.active or 0); -- lib/groups.lua:85
-value_495 = state_18;
-end;
-local value_500 = stored_18[i_46]; -- lib/groups.lua:247
-group_15 = { ['key'] = key_179, ['state'] = value_495, ['isStored'] = value_500, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_21.byKey[key_179] = group_15; -- lib/groups.lua:251
-all_21.loaded[((#all_21.loaded) + 1)] = group_15; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_26[groups_flush_1]) then -- lib/queue.lua:120
-q_26[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_26; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_485 = all_21.byKey; -- lib/groups.lua:256
-end;
-value_484 = value_485[key_170]; -- lib/groups.lua:260
-end;
-value_473 = value_484;
-end;
-end;
-value_472 = value_473;
-end;
-value_436 = value_472;
-end;
-end;
-value_425 = value_436;
-end;
-end;
-if value_425 then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-end;
-local key_180 = (q_26.base .. id_14); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_180, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_180, parentKey_3) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_26, key_180, parentKey_3); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_27, ids_7)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_47 = 1, (#ids_7) do -- lib/retention.lua:32
-local done_4, spared_1 = pcall_1(spare_1, q_27, ids_7[i_47]); -- lib/retention.lua:33
-if (not done_4) then -- lib/retention.lua:34
-do
-do
-local value_501 = firstFault_1;
-if not value_501 then
-do
-local text_46 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_46 = string.gsub(text_46, '^:', 'user_script:'); -- lib/notices.lua:10
-value_501 = (string.gsub(text_46, 'user_script:', ('user_script(' .. ('tend' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_501;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_7[i_47]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_181, keep_1, added_1, skip_1)
-local count_5 = ((keep_1.count and (redis_call_1('ZCARD', key_181) - keep_1.count)) or 0); -- lib/retention.lua:47
-if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_181, '-inf', math.floor((millis_now_1 - (keep_1.age * 1000)))); -- lib/retention.lua:49
-do
-local value_502 = math.max(count_5, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_5 = value_502;
-end;
-end;
-do
-return count_5; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_28, state_19, keep_2, added_2) -- lib/retention.lua:57
-local key_182 = (q_28.base .. state_19); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_503 = (state_19 == 'failed');
-if value_503 then
-value_503 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_503;
-end;
-local skip_2 = nil;
-do
-local value_504 = sparedKey_1;
-if value_504 then
-local value_505 = tonumber;
-local value_506 = nil;
-repeat
-local reply_145 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
-do
-local value_507 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
-firstFault_1 = value_507;
-end;
-value_506 = nil;
-break;
-end;
-value_506 = reply_145;
-break;
-until true;
-local value_508 = value_506;
-if not value_508 then
-value_508 = '0';
-end;
-value_504 = value_505(value_508); -- lib/retention.lua:59
-end;
-local value_509 = value_504;
-if not value_509 then
-value_509 = 0;
-end;
-skip_2 = value_509;
-end;
-local last_17 = (math.min(excess_2(key_182, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
-if (last_17 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_8 = redis_call_1('ZRANGE', key_182, skip_2, last_17); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_28, ids_8)) or ids_8); -- lib/retention.lua:65
-local keys_43 = {  };
-for i_48 = 1, (#going_2) do -- lib/retention.lua:66
-keys_43[i_48] = (q_28.base .. going_2[i_48]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_43[i_48]); -- lib/retention.lua:68
-end;
-do
-local sum_15 = 0;
-local n_20 = (#keys_43); -- lib/queue.lua:164
-for i_49 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_49 + 999) < n_20) and (i_49 + 999)) or n_20); -- lib/queue.lua:166
-sum_15 = (sum_15 + redis_call_1('UNLINK', unpack(keys_43, i_49, last_18))); -- lib/queue.lua:170
-end;
-do
-local value_510 = sum_15;
-end;
-end;
-do
-local sum_16 = 0;
-local n_21 = (#going_2); -- lib/queue.lua:164
-for i_50 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_50 + 999) < n_21) and (i_50 + 999)) or n_21); -- lib/queue.lua:166
-if key_182 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZREM', key_182, unpack(going_2, i_50, last_19))); -- lib/queue.lua:168
-else
-sum_16 = (sum_16 + redis_call_1('ZREM', unpack(going_2, i_50, last_19))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_511 = sum_16;
-end;
-end;
-if (((#going_2) < (#ids_8)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_8) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_8)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_8) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_8) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_29, state_20, added_3, points_1) -- lib/metrics.lua:7
-local key_183 = (q_29.base .. ('metrics:' .. state_20)); -- lib/metrics.lua:8
-local before_3 = nil;
-do
-local value_512 = nil;
-do
-local reply_146 = redis_pcall_1('HINCRBY', key_183, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
-end;
-value_512 = reply_146;
-end;
-before_3 = (value_512 - added_3); -- lib/metrics.lua:9
-end;
-local last_20 = redis_call_1('HMGET', key_183, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_20[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_183, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_now_1 / 60000)) - math.floor((last_20[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_3 - (last_20[2] or 0)) }; -- lib/metrics.lua:17
-for i_51 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_51] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_184 = (key_183 .. ':data'); -- lib/metrics.lua:21
-local reply_147 = redis_pcall_1('LLEN', key_184); -- lib/queue.lua:94
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_185 = (key_183 .. ':data'); -- lib/metrics.lua:22
-local sum_17 = 0;
-local n_22 = (#counts_1); -- lib/queue.lua:164
-for i_52 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_52 + 999) < n_22) and (i_52 + 999)) or n_22); -- lib/queue.lua:166
-if key_185 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('LPUSH', key_185, unpack(counts_1, i_52, last_21))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('LPUSH', unpack(counts_1, i_52, last_21))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_513 = sum_17;
-end;
-end;
-redis_call_1('LTRIM', (key_183 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_183, 'prevTS', clock_text_1, 'prevCount', before_3); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'children') then
-table_1[name_1] = (function()
-local parents_1 = lazy_1.parents;
-local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_186)
-local stored_19 = nil;
-do
-local text_47 = redis_call_1('HGET', childKey_1, 'parent'); -- lib/children.lua:13
-local ok_43, value_514 = pcall_1(cjson.decode, text_47); -- lib/json.lua:6
-do
-local value_515 = (((ok_43 and (type_1(value_514) == 'table')) and value_514) or {  }); -- lib/json.lua:7
-stored_19 = value_515;
-end;
-end;
-local link_1 = { ['key'] = key_186, ['policy'] = stored_19, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_19.id) == 'string') and (type_1(stored_19.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_19.queueKey .. ':'), stored_19.id; -- lib/children.lua:16
-else
-link_1.base, link_1.id = parents_1.locate(key_186); -- lib/children.lua:18
-end;
-do
-return link_1; -- lib/children.lua:20
-end;
-end;
-local function placeOf_1(q_30, childKey_2, key_187)
-local id_16 = string.sub(key_187, ((#q_30.base) + 1)); -- lib/children.lua:25
-if (((q_30.base .. id_16) == key_187) and (not string.find(id_16, ':', 1, true))) then -- lib/children.lua:26
-do
-return { ['key'] = key_187, ['base'] = q_30.base, ['id'] = id_16,  }; -- lib/children.lua:27
-end;
-end;
-do
-return linkOf_1(childKey_2, key_187); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_4)
-local value_516 = nil;
-do
-local key_188 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_148 = redis_pcall_1('SISMEMBER', key_188, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
-end;
-value_516 = reply_148;
-end;
-do
-return (value_516 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_31, childKey_4, parentKey_5, first_4)
-local pending_2 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_31, childKey_4, parentKey_5)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_4); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_6)
-redis_call_1('ZADD', (parentKey_6 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_6 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_1.isAwaited = function(childKey_6, parentKey_7) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_7) and parents_1.isUnfinished(parentKey_7)); -- lib/children.lua:54
-end;
-end;
-children_1.isKnown = function(childKey_7, parentKey_8) -- lib/children.lua:58
-local value_517 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
-if not value_517 then
-local value_518 = nil;
-do
-local key_189 = (parentKey_8 .. ':processed');
-local reply_149 = redis_pcall_1('HEXISTS', key_189, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
-end;
-value_518 = reply_149;
-end;
-value_517 = (value_518 == 1); -- lib/children.lua:59
-end;
-local value_519 = value_517;
-if not value_519 then
-local value_520 = nil;
-do
-local key_190 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
-local reply_150 = redis_pcall_1('HEXISTS', key_190, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
-end;
-value_520 = reply_150;
-end;
-value_519 = (value_520 == 1); -- lib/children.lua:60
-end;
-local value_521 = value_519;
-if not value_521 then
-do
-local key_191 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_151 = redis_pcall_1('ZSCORE', key_191, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
-error((key_191 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
-end;
-value_521 = reply_151;
-end;
-end;
-do
-return value_521; -- lib/children.lua:59
-end;
-end;
-children_1.completed = function(q_32, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
-do
-local key_192 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_152 = redis_pcall_1('HSET', key_192, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_32, childKey_8, parentKey_9); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_1.failed = function(q_33, childKey_9, parentKey_10, reason_3) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_10); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_10)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_193 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_153 = redis_pcall_1('ZCARD', key_193); -- lib/queue.lua:94
-if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_10); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_194 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_154 = redis_pcall_1('HSET', key_194, childKey_9, reason_3); -- lib/queue.lua:94
-if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
-error((key_194 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_10, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_33, childKey_9, parentKey_10); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_4, reason_4)
-local q_34 = nil;
-do
-local base_1 = link_4.base; -- lib/children.lua:100
-local q_35, fault_2 = nil;
-repeat
-local q_36 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_36) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
-do
-local value_522, value_523 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_35, fault_2 = value_522, value_523;
-end;
-break;
-end;
-do
-local value_524 = meta_2[1]; -- lib/queue.lua:30
-local value_525 = meta_2[2]; -- lib/queue.lua:31
-local value_526 = nil;
-do
-local text_48 = meta_2[3]; -- lib/queue.lua:32
-local n_23 = (text_48 and tonumber(text_48)); -- lib/queue.lua:18
-do
-local value_527 = ((n_23 and (n_23 == n_23)) and math.ceil(n_23)); -- lib/queue.lua:19
-value_526 = value_527;
-end;
-end;
-local value_528 = nil;
-do
-local text_49 = meta_2[4]; -- lib/queue.lua:33
-local n_24 = (text_49 and tonumber(text_49)); -- lib/queue.lua:18
-do
-local value_529 = ((n_24 and (n_24 == n_24)) and math.ceil(n_24)); -- lib/queue.lua:19
-value_528 = value_529;
-end;
-end;
-local value_530 = meta_2[5]; -- lib/queue.lua:34
-local value_531 = meta_2[6]; -- lib/queue.lua:35
-q_36 = { ['base'] = base_1, ['paused'] = value_524, ['eventCap'] = value_525, ['concurrency'] = value_526, ['rateMax'] = value_528, ['awaitedFrom'] = value_530, ['groups'] = value_531, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_1] = q_36; -- lib/queue.lua:78
-end;
-do
-local value_532, value_533 = q_36;
-q_35, fault_2 = value_532, value_533;
-end;
-break;
-until true;
-if (not q_35) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
-end;
-q_34 = q_35;
-end;
-local keep_3 = nil;
-do
-local value_534 = nil;
-do
-local text_50 = redis_call_1('HGET', link_4.key, 'opts'); -- lib/children.lua:101
-local ok_44, value_535 = pcall_1(cjson.decode, text_50); -- lib/json.lua:6
-do
-local value_536 = (((ok_44 and (type_1(value_535) == 'table')) and value_535) or {  }); -- lib/json.lua:7
-value_534 = value_536;
-end;
-end;
-keep_3 = value_534.removeOnFail; -- lib/children.lua:101
-end;
-local ending_6 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_34, link_4.id, 'waiting-children', ending_6, reason_4); -- lib/children.lua:103
-parents_1.leave(q_34, link_4.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_1.deleted = function(q_37, childKey_10, parentKey_11) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_11)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_195 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_155 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
-error((key_195 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_5 = linkOf_1(childKey_10, parentKey_11); -- lib/children.lua:114
-local reason_5 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_37, childKey_10, parentKey_11, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_1.isUnfinished(parentKey_11) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_5); -- lib/children.lua:118
-else
-parents_1.deferFailure(link_5, reason_5); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_11) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_11); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_11 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_1.detach = function(q_38, childKey_11, parentKey_12) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
-local failed_1 = nil;
-do
-local key_196 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_156 = redis_pcall_1('ZSCORE', key_196, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
-error((key_196 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
-end;
-failed_1 = reply_156;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_38, childKey_11, parentKey_12, true); -- lib/children.lua:134
-end;
-if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_1); -- lib/children.lua:139
-end;
-end;
-children_1.check = function(q_39, childKey_12, parentKey_13) -- lib/children.lua:143
-do
-local key_197 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_157 = redis_pcall_1('SCARD', key_197); -- lib/queue.lua:94
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
-error((key_197 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_198 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_158 = redis_pcall_1('HLEN', key_198); -- lib/queue.lua:94
-if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
-error((key_198 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_199 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
-local reply_159 = redis_pcall_1('HLEN', key_199); -- lib/queue.lua:94
-if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
-error((key_199 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_200 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_160 = redis_pcall_1('ZCARD', key_200); -- lib/queue.lua:94
-if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
-error((key_200 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_161 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
-if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.isWaiting(placeOf_1(q_39, childKey_12, parentKey_13)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_1.reopen = function(q_40, childKey_13, parentKey_14) -- lib/children.lua:153
-children_1.check(q_40, childKey_13, parentKey_14); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_14 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_14 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_40, childKey_13, parentKey_14)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_1.attach = function(q_41, childKey_14, parentKey_15) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_15 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_15 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_15 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_41, childKey_14, parentKey_15)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_1; -- lib/children.lua:174
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_201, id_17, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_201, id_17, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_201, id_17); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_42, kept_2, job_2, dropped_1)
-do
-local value_537 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_42.events) then -- lib/queue.lua:154
-q_42.events = (q_42.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_42[trimEvents_1]) then -- lib/queue.lua:120
-q_42[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_42; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_202 = q_42.events; -- lib/queue.lua:158
-local reply_162 = redis_pcall_1('XADD', key_202, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_537, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/notices.lua:26
-do
-local value_538 = (firstFault_1 or (key_202 .. (': ' .. reply_162.err))); -- lib/notices.lua:27
-firstFault_1 = value_538;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_43, key_203, owner_1, id_18, job_3)
-local ownerKey_1 = (q_43.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_43, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_43.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = redis_call_1('UNLINK', (q_43.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_43, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_43, id_18, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_203, id_18, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_203, id_18, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_44, key_204, owner_2, id_19, job_4)
-local parked_1 = (q_44.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_163 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_163;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_19); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_204); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_44, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_539 = job_4.deid; -- lib/deduplication.lua:45
-local value_540 = (((displaced_1 ~= id_19) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_44.events) then -- lib/queue.lua:154
-q_44.events = (q_44.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_44[trimEvents_1]) then -- lib/queue.lua:120
-q_44[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_44; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_205 = q_44.events; -- lib/queue.lua:158
-local reply_164 = redis_pcall_1('XADD', key_205, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_539, 'deduplicatedJobId', id_19, 'displacedJobId', value_540); -- lib/notices.lua:25
-if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/notices.lua:26
-do
-local value_541 = (firstFault_1 or (key_205 .. (': ' .. reply_164.err))); -- lib/notices.lua:27
-firstFault_1 = value_541;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_44, owner_2, job_4, id_19); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_45, id_20)
-do
-return (redis_call_1('EXISTS', (q_45.base .. (id_20 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_46, id_21, job_5) -- lib/deduplication.lua:60
-local key_206 = (q_46.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_206); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_206; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_207 = (q_46.base .. id_21); -- lib/deduplication.lua:68
-local reply_165 = redis_pcall_1('HLEN', key_207); -- lib/queue.lua:94
-if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
-error((key_207 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-do
-local value_542 = (owner_3 and job_5.replace); -- lib/deduplication.lua:70
-if value_542 then
-do
-local id_22 = owner_3;
-local score_4 = nil;
-do
-local key_208 = (q_46.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_166 = redis_pcall_1('ZSCORE', key_208, id_22); -- lib/queue.lua:94
-if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
-error((key_208 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
-end;
-score_4 = reply_166;
-end;
-local value_543 = score_4;
-if value_543 then
-local value_544 = nil;
-value_544 = ((score_4 + 0) >= 1e21); -- lib/delayed.lua:20
-value_543 = (not value_544); -- lib/delayed.lua:40
-end;
-value_542 = value_543;
-end;
-end;
-if value_542 then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_46, key_206, owner_3, id_21, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_46.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_206) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_46.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_206, id_21, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_46, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_46, key_206, owner_3, id_21, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_46, owner_3, job_5, id_21); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_206, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-do
-local value_545 = job_5.reschedule; -- lib/deduplication.lua:93
-if value_545 then
-do
-local id_23 = owner_3;
-local score_5 = nil;
-do
-local key_209 = (q_46.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_167 = redis_pcall_1('ZSCORE', key_209, id_23); -- lib/queue.lua:94
-if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/queue.lua:95
-error((key_209 .. (': ' .. reply_167.err)), 0); -- lib/queue.lua:96
-end;
-score_5 = reply_167;
-end;
-local value_546 = score_5;
-if value_546 then
-local value_547 = nil;
-value_547 = ((score_5 + 0) >= 1e21); -- lib/delayed.lua:20
-value_546 = (not value_547); -- lib/delayed.lua:40
-end;
-value_545 = value_546;
-end;
-end;
-if value_545 then -- lib/deduplication.lua:93
-do
-local id_24 = owner_3;
-local delay_1 = (job_5.delay or '0'); -- lib/deduplication.lua:94
-do
-if (not q_46.canDelay) then -- lib/delayed.lua:93
-do
-local key_210 = (q_46.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_168 = redis_pcall_1('ZCARD', key_210); -- lib/queue.lua:94
-if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/queue.lua:95
-error((key_210 .. (': ' .. reply_168.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_46.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_46.base .. id_24), 'delay', delay_1); -- lib/delayed.lua:114
-do
-local due_4 = (millis_ceiling_1 + delay_1); -- lib/delayed.lua:115
-local key_211 = (q_46.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_1 = (due_4 * 4096);
-local score_6 = q_46.nextScore;
-local text_51 = nil;
-if (q_46.lastDue ~= due_4) then -- lib/delayed.lua:101
-repeat
-local from_1 = nil;
-do
-local value_548 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
-from_1 = value_548;
-end;
-local to_2 = nil;
-do
-local n_25 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
-do
-local value_549 = string.format((((((-LONG_1) < n_25) and (n_25 < LONG_1)) and '%d') or '%.0f'), n_25); -- lib/numbers.lua:8
-to_2 = value_549;
-end;
-end;
-if (redis_call_1('ZCOUNT', key_211, from_1, to_2) == 0) then -- lib/delayed.lua:85
-do
-local value_550, value_551 = lowest_1, from_1;
-score_6, text_51 = value_550, value_551;
-end;
-break;
-end;
-do
-local value_552, value_553 = (redis_call_1('ZREVRANGEBYSCORE', key_211, to_2, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_6, text_51 = value_552, value_553;
-end;
-break;
-until true;
-do
-local value_554, value_555 = due_4, string.format((((((-LONG_1) < due_4) and (due_4 < LONG_1)) and '%d') or '%.0f'), due_4); -- lib/numbers.lua:8
-q_46.lastDue, q_46.lastDueText = value_554, value_555; -- lib/delayed.lua:103
-end;
-do
-if (not q_46[settle_1]) then -- lib/queue.lua:120
-q_46[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-do
-local value_556 = text_51;
-if not value_556 then
-do
-local n_26 = math.min(score_6, ((lowest_1 + 4096) - 1)); -- lib/delayed.lua:106
-do
-local value_557 = string.format((((((-LONG_1) < n_26) and (n_26 < LONG_1)) and '%d') or '%.0f'), n_26); -- lib/numbers.lua:8
-value_556 = value_557;
-end;
-end;
-end;
-redis_call_1('ZADD', key_211, value_556, id_24); -- lib/delayed.lua:106
-end;
-q_46.nextScore = (score_6 + 1); -- lib/delayed.lua:107
-do
-local value_558 = q_46.lastDueText; -- lib/delayed.lua:108
-if (not q_46.events) then -- lib/queue.lua:154
-q_46.events = (q_46.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_46[trimEvents_1]) then -- lib/queue.lua:120
-q_46[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_46; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_212 = q_46.events; -- lib/queue.lua:158
-local reply_169 = redis_pcall_1('XADD', key_212, '*', 'event', 'delayed', 'jobId', id_24, 'delay', value_558); -- lib/notices.lua:25
-if ((type_1(reply_169) == 'table') and reply_169.err) then -- lib/notices.lua:26
-do
-local value_559 = (firstFault_1 or (key_212 .. (': ' .. reply_169.err))); -- lib/notices.lua:27
-firstFault_1 = value_559;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-outcome_1 = 'rescheduled';
-end;
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_47, deid_2, parked_2)
-local jobs_1 = lazy_1.jobs;
-local id_25, name_33, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_1.nextId(q_47, 1)); -- lib/deduplication.lua:105
-do
-local value_560 = (not id_25); -- lib/deduplication.lua:106
-if not value_560 then
-local value_561 = nil;
-repeat
-local key_213 = (q_47.base .. id_25);
-local reply_170 = redis_pcall_1('HLEN', key_213); -- lib/notices.lua:25
-if ((type_1(reply_170) == 'table') and reply_170.err) then -- lib/notices.lua:26
-do
-local value_562 = (firstFault_1 or (key_213 .. (': ' .. reply_170.err))); -- lib/notices.lua:27
-firstFault_1 = value_562;
-end;
-value_561 = nil;
-break;
-end;
-value_561 = reply_170;
-break;
-until true;
-value_560 = (value_561 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_560 then
-id_25 = counter_1;
-end;
-end;
-local given_3 = nil;
-do
-local ok_45, value_563 = pcall_1(cjson.decode, opts_2); -- lib/json.lua:6
-do
-local value_564 = (((ok_45 and (type_1(value_563) == 'table')) and value_563) or {  }); -- lib/json.lua:7
-given_3 = value_564;
-end;
-end;
-local delay_2 = nil;
-do
-local value_565 = given_3.delay; -- lib/deduplication.lua:110
-do
-local value_566 = (((type_1(value_565) == 'number') and value_565) or 0); -- lib/json.lua:11
-delay_2 = value_566;
-end;
-end;
-local priority_1 = nil;
-do
-local value_567 = given_3.priority; -- lib/deduplication.lua:110
-do
-local value_568 = (((type_1(value_567) == 'number') and value_567) or 0); -- lib/json.lua:11
-priority_1 = value_568;
-end;
-end;
-do
-local value_569 = jobs_1.create; -- lib/deduplication.lua:111
-local value_570 = id_25;
-local value_571 = (name_33 or ''); -- lib/deduplication.lua:112
-local value_572 = (opts_2 or '{}');
-local value_573 = (given_3.lifo == true);
-local value_574 = nil;
-do
-local value_575 = (delay_2 >= 1); -- lib/deduplication.lua:113
-if value_575 then
-do
-local value_576 = string.format((((((-LONG_1) < delay_2) and (delay_2 < LONG_1)) and '%d') or '%.0f'), delay_2); -- lib/numbers.lua:8
-value_575 = value_576;
-end;
-end;
-value_574 = value_575;
-end;
-local value_577 = nil;
-do
-local value_578 = (priority_1 ~= 0); -- lib/deduplication.lua:113
-if value_578 then
-do
-local value_579 = string.format((((((-LONG_1) < priority_1) and (priority_1 < LONG_1)) and '%d') or '%.0f'), priority_1); -- lib/numbers.lua:8
-value_578 = value_579;
-end;
-end;
-value_577 = value_578;
-end;
-value_569(q_47, value_570, { ['name'] = value_571, ['data'] = data_2, ['opts'] = value_572, ['deid'] = deid_2, ['lifo'] = value_573, ['delay'] = value_574, ['priority'] = value_577,  }); -- lib/deduplication.lua:111
-end;
-redis_call_1('SET', (q_47.base .. ('de:' .. deid_2)), id_25); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_47.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_48, id_26, deid_3) -- lib/deduplication.lua:120
-local key_214 = (q_48.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_48.base .. ('dn:' .. deid_3));
-do
-local value_580 = nil;
-repeat
-local reply_171 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_171) == 'table') and reply_171.err) then -- lib/notices.lua:26
-do
-local value_581 = (firstFault_1 or (parked_3 .. (': ' .. reply_171.err))); -- lib/notices.lua:27
-firstFault_1 = value_581;
-end;
-value_580 = nil;
-break;
-end;
-value_580 = reply_171;
-break;
-until true;
-if (value_580 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_48, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_582 = nil;
-repeat
-local reply_172 = redis_pcall_1('GET', key_214); -- lib/notices.lua:25
-if ((type_1(reply_172) == 'table') and reply_172.err) then -- lib/notices.lua:26
-do
-local value_583 = (firstFault_1 or (key_214 .. (': ' .. reply_172.err))); -- lib/notices.lua:27
-firstFault_1 = value_583;
-end;
-value_582 = nil;
-break;
-end;
-value_582 = reply_172;
-break;
-until true;
-local value_584 = (value_582 == id_26); -- lib/deduplication.lua:124
-if value_584 then
-value_584 = (redis_call_1('PTTL', key_214) == (-1));
-end;
-if value_584 then
-redis_call_1('DEL', key_214); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_49, id_27, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_49.base .. ('de:' .. deid_4))) == id_27) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_49.base .. ('de:' .. deid_4)), (q_49.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'hashes') then
-table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_215) -- lib/hashes.lua:5
-do
-return (key_215 .. ':processed'), (key_215 .. ':failed'), (key_215 .. ':dependencies'), (key_215 .. ':unsuccessful'); -- lib/hashes.lua:6
-end;
-end;
-hashes_2.parts = function(key_216) -- lib/hashes.lua:10
-do
-return (key_216 .. ':logs'), hashes_2.childRecords(key_216); -- lib/hashes.lua:11
-end;
-end;
-hashes_2.deleteParts = function(key_217) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_217)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_217)); -- lib/hashes.lua:17
-end;
-do
-return ;
-end;
-end;
-do
-return hashes_2; -- lib/hashes.lua:21
+return state_2; -- lib/state.lua:84
 end;
 end)();
 end;
 if (name_1 == 'backlog') then
 table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
-local work_1 = 0;
-local nearby_1 = nil;
-local function timestamp_1(q_50, id_28)
-local stored_20 = redis_pcall_1('HGET', (q_50.base .. id_28), 'timestamp'); -- lib/backlog.lua:23
+local backlog_1 = {  }; -- lib/backlog.lua:5
 do
-return (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_51, key_218, index_1, id_29)
-local other_1 = redis_call_1('LINDEX', key_218, index_1); -- lib/backlog.lua:29
-if (tonumber(id_29) and tonumber(other_1)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_1) > tonumber(id_29)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_1(q_51, other_1) > timestamp_1(q_51, id_29)); -- lib/backlog.lua:33
-end;
-end;
-local function purge_1()
-if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
-end;
-nearby_1 = nil;
-do
-return ;
-end;
-end;
-local function readNearby_1(key_219, length_1, from_2, to_3)
-local first_5 = math.max(from_2, 0); -- lib/backlog.lua:49
-local ids_9 = redis_call_1('LRANGE', key_219, first_5, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_53 = 1, (#ids_9) do -- lib/backlog.lua:51
-places_1[ids_9[i_53]] = (((first_5 + i_53) - 1) - length_1); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_219, ['first'] = (first_5 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_9))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_30)
-local place_1 = (nearby_1 and nearby_1.places[id_30]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_30)) then -- lib/backlog.lua:60
-do
-return place_1; -- lib/backlog.lua:61
-end;
-end;
-do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_30) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-end;
-end;
-local function bisect_1(q_52, key_220, length_2, id_31)
-local newer_1 = 0;
-local older_1 = (length_2 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_52, key_220, middle_1, id_31) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_220, length_2, newer_1, (older_1 + ((tonumber(id_31) and 0) or 300))); -- lib/backlog.lua:78
-do
-return ;
-end;
-end;
-local function search_1(q_53, key_221, length_3, id_32)
-local fromBack_2 = (not isNewer_1(q_53, key_221, math.floor((length_3 / 2)), id_32)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_221, id_32, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_585 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_585;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_221, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
-end;
-do
-return ;
-end;
-end;
-backlog_2.expect = function(key_222, place_2, span_1) -- lib/backlog.lua:92
-local length_4 = nil;
-do
-local reply_173 = redis_pcall_1('LLEN', key_222); -- lib/queue.lua:94
-if ((type_1(reply_173) == 'table') and reply_173.err) then -- lib/queue.lua:95
-error((key_222 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
-end;
-length_4 = reply_173;
-end;
-if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_222, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_33) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_33)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_54, key_223, id_34) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_223)) and placeNearby_1(id_34)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_5 = nil;
-do
-local reply_174 = redis_pcall_1('LLEN', key_223); -- lib/queue.lua:94
-if ((type_1(reply_174) == 'table') and reply_174.err) then -- lib/queue.lua:95
-error((key_223 .. (': ' .. reply_174.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_174;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_223, id_34)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_54, key_223, length_5, id_34); -- lib/backlog.lua:121
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_34))) then -- lib/backlog.lua:123
-search_1(q_54, key_223, length_5, id_34); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_34); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__7, key_224, id_35) -- lib/backlog.lua:130
-local length_6 = nil;
-do
-local reply_175 = redis_pcall_1('LLEN', key_224); -- lib/queue.lua:94
-if ((type_1(reply_175) == 'table') and reply_175.err) then -- lib/queue.lua:95
-error((key_224 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_175;
-end;
-do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_224, id_35))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_55, key_225, id_36) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_225)) and placeNearby_1(id_36)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_225, place_3, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_55[purge_1]) then -- lib/queue.lua:120
-q_55[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_225, '-1', id_36); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_226, indexes_1) -- lib/backlog.lua:148
-for i_54 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_226, indexes_1[i_54], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_226, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
-end;
-do
-return ;
-end;
-end;
-do
-return backlog_2; -- lib/backlog.lua:157
-end;
-end)();
-end;
-if (name_1 == 'active') then
-table_1[name_1] = (function()
-local series_1 = lazy_1.series;
-local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_56) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_56.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_57, id_37, key_227, claim_1, starts_1)
-local count_6 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_227 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_227, 'processedOn', clock_text_1, 'ats', count_6); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_227, 'processedOn', clock_text_1, 'ats', count_6, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_57.groups then -- lib/active.lua:25
-do
-if (not q_57.events) then -- lib/queue.lua:154
-q_57.events = (q_57.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_57[trimEvents_1]) then -- lib/queue.lua:120
-q_57[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_228 = q_57.events; -- lib/queue.lua:158
-local reply_176 = redis_pcall_1('XADD', key_228, '*', 'event', 'active', 'jobId', id_37, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_176) == 'table') and reply_176.err) then -- lib/notices.lua:26
-do
-local value_586 = (firstFault_1 or (key_228 .. (': ' .. reply_176.err))); -- lib/notices.lua:27
-firstFault_1 = value_586;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_57.events) then -- lib/queue.lua:154
-q_57.events = (q_57.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_57[trimEvents_1]) then -- lib/queue.lua:120
-q_57[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_57; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_229 = q_57.events; -- lib/queue.lua:158
-local reply_177 = redis_pcall_1('XADD', key_229, '*', 'event', 'active', 'jobId', id_37, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_177) == 'table') and reply_177.err) then -- lib/notices.lua:26
-do
-local value_587 = (firstFault_1 or (key_229 .. (': ' .. reply_177.err))); -- lib/notices.lua:27
-firstFault_1 = value_587;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_178, id_38, key_230)
-local stored_21 = redis_pcall_1('HMGET', key_230, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_178[((#reply_178) + 1)] = id_38; -- lib/active.lua:37
-reply_178[((#reply_178) + 1)] = (stored_21[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_21.err) and redis_call_1('HSTRLEN', key_230, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_230, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_21[1], stored_21[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_58, ids_10, claim_2)
-local reply_179 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_10) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_10)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_39 = ids_10[used_1]; -- lib/active.lua:51
-local key_231 = (q_58.base .. id_39); -- lib/active.lua:52
-local replyLength_1 = (#reply_179); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_588, value_589, value_590 = mention_1(reply_179, id_39, key_231); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_588, value_589, value_590;
-end;
-else
-do
-local value_591, value_592, value_593 = series_1.describe(reply_179, id_39, key_231); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_591, value_592, value_593;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_39; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_58, id_39)) then -- lib/active.lua:63
-series_1.retract(reply_179, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_58, id_39, key_231, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_39; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_39; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_232 = (q_58.base .. 'active'); -- lib/active.lua:72
-local sum_18 = 0;
-local n_27 = (#started_1); -- lib/queue.lua:164
-for i_55 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_55 + 999) < n_27) and (i_55 + 999)) or n_27); -- lib/queue.lua:166
-if key_232 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_232, unpack(started_1, i_55, last_22))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(started_1, i_55, last_22))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_594 = sum_18;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_59, claim_3) -- lib/active.lua:80
-if (not q_59.isActiveSound) then -- lib/active.lua:81
-do
-local key_233 = (q_59.base .. 'active'); -- lib/active.lua:82
-local reply_180 = redis_pcall_1('LLEN', key_233); -- lib/queue.lua:94
-if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
-error((key_233 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_59.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_59, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_59.unlisted then -- lib/ready.lua:70
-do
-local key_234 = q_59.readyList; -- lib/ready.lua:71
-local values_7 = q_59.unlisted;
-local sum_19 = 0;
-local n_28 = (#values_7); -- lib/queue.lua:164
-for i_56 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_56 + 999) < n_28) and (i_56 + 999)) or n_28); -- lib/queue.lua:166
-if key_234 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_234, unpack(values_7, i_56, last_23))); -- lib/queue.lua:168
-else
-sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(values_7, i_56, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_595 = sum_19;
-end;
-end;
-q_59.unlisted = false; -- lib/ready.lua:72
-end;
-if q_59.unranked then -- lib/ready.lua:74
-do
-local entries_3 = q_59.unranked; -- lib/ready.lua:75
-local count_7 = ((#entries_3) / 2); -- lib/ready.lua:60
-local before_4 = nil;
-do
-local value_596 = nil;
-do
-local value_597 = (q_59.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_598 = redis_call_1('INCRBY', value_597, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
-value_596 = value_598;
-end;
-end;
-before_4 = (value_596 - count_7);
-end;
-for i_57 = 1, count_7 do -- lib/ready.lua:62
-do
-local value_599 = ((2 * i_57) - 1); -- lib/ready.lua:63
-do
-local n_29 = ((entries_3[((2 * i_57) - 1)] * 4294967296) + ((before_4 + i_57) % 4294967296));
-do
-local value_600 = string.format((((((-LONG_1) < n_29) and (n_29 < LONG_1)) and '%d') or '%.0f'), n_29); -- lib/numbers.lua:8
-entries_3[value_599] = value_600; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_235 = (q_59.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_20 = 0;
-local n_30 = (#entries_3); -- lib/queue.lua:164
-for i_58 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_58 + 999) < n_30) and (i_58 + 999)) or n_30); -- lib/queue.lua:166
-if key_235 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_235, unpack(entries_3, i_58, last_24))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('ZADD', unpack(entries_3, i_58, last_24))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_601 = sum_20;
-end;
-end;
-do
-end;
-end;
-q_59.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_1 = (q_59.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_3.room;
-local ids_11 = queue_probe_1('RPOP', wait_1, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_11 and ids_11[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_59, ids_11, claim_3); -- lib/ready.lua:161
-for i_59 = (#ids_11), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_1, ids_11[i_59]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_11)) or ((#ids_11) == asked_2)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_59.base .. 'prioritized'); -- lib/ready.lua:170
-local room_3 = claim_3.room;
-ids_11 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
-if (not ids_11) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_11) == 0) then -- lib/ready.lua:175
-if (room_3 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_59.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_59, ids_11, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_11)) and (used_3 < room_3)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_236, ids_12)
-local tail_1 = nil;
-do
-local value_602 = string.format('%d', (-(#ids_12))); -- lib/active.lua:93
-local reply_181 = redis_pcall_1('LRANGE', key_236, value_602, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
-error((key_236 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_181;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_5 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_12[(found_5 + 1)]) then -- lib/active.lua:96
-found_5 = (found_5 + 1); -- lib/active.lua:97
-if ((2 * found_5) > depth_1) then -- lib/active.lua:98
-do
-local value_603, value_604 = found_5, depth_1;
-trimmed_1, cut_1 = value_603, value_604;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_236, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:106
-local newest_1 = trimmed_1;
-for i_60 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_60] == ids_12[newest_1]) then -- lib/active.lua:110
-newest_1 = (newest_1 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_236, tail_1[i_60]); -- lib/active.lua:113
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:117
-end;
-end;
-local function locksOf_1(q_60, ids_13)
-local locks_1 = {  }; -- lib/active.lua:121
-for i_61 = 1, (#ids_13) do -- lib/active.lua:122
-locks_1[i_61] = (q_60.base .. (ids_13[i_61] .. ':lock')); -- lib/active.lua:123
-end;
-do
-return locks_1; -- lib/active.lua:125
-end;
-end;
-active_1.leave = function(q_61, ids_14, locks_2) -- lib/active.lua:130
-local key_237 = (q_61.base .. 'active'); -- lib/active.lua:131
-local count_8 = (#ids_14);
-local absent_1 = nil;
-if (count_8 == 0) then -- lib/active.lua:132
-do
-return nil; -- lib/active.lua:133
-end;
-end;
-local trimmed_2 = (((count_8 > 3) and trim_1(key_237, ids_14)) or 0); -- lib/active.lua:135
-for i_62 = (trimmed_2 + 1), count_8 do -- lib/active.lua:136
-do
-local value_605 = nil;
-do
-local value_606 = ids_14[i_62]; -- lib/active.lua:137
-local reply_182 = redis_pcall_1('LREM', key_237, '-1', value_606); -- lib/queue.lua:94
-if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
-error((key_237 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
-end;
-value_605 = reply_182;
-end;
-if (value_605 == 0) then -- lib/active.lua:137
-do
-local value_607 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_607;
-end;
-absent_1[ids_14[i_62]] = true; -- lib/active.lua:139
-end;
-end;
-end;
-q_61.isActiveSound = true; -- lib/active.lua:142
-do
-local values_8 = (locks_2 or locksOf_1(q_61, ids_14)); -- lib/active.lua:143
-local sum_21 = 0;
-local n_31 = (#values_8); -- lib/queue.lua:164
-for i_63 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_63 + 999) < n_31) and (i_63 + 999)) or n_31); -- lib/queue.lua:166
-sum_21 = (sum_21 + redis_call_1('DEL', unpack(values_8, i_63, last_25))); -- lib/queue.lua:170
-end;
-do
-local value_608 = sum_21;
-end;
-end;
-notices_optional_1('SREM', (q_61.base .. 'stalled'), unpack(ids_14)); -- lib/active.lua:144
-do
-return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_62, id_40) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_62.base .. 'active'), id_40); -- lib/active.lua:150
-do
-return ;
-end;
-end;
-do
-return active_1; -- lib/active.lua:153
-end;
-end)();
-end;
-if (name_1 == 'parents') then
-table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_63) -- lib/parents.lua:11
-if (not q_63.canWait) then -- lib/parents.lua:12
-do
-local key_238 = (q_63.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_183 = redis_pcall_1('ZCARD', key_238); -- lib/queue.lua:94
-if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
-error((key_238 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_63.canWait = true; -- lib/parents.lua:14
-end;
-do
-return ;
-end;
-end;
-parents_2.enter = function(q_64, id_41, since_1, prev_3) -- lib/parents.lua:18
-if (q_64.groups and prev_3) then -- lib/parents.lua:19
-repeat
-local group_16 = nil;
-do
-local slotOf_6 = nil;
-do
-local value_609 = q_64.grouping; -- lib/slots.lua:45
-if not value_609 then
-do
-if (not q_64.grouping) then -- lib/groups.lua:42
-local keys_44 = nil;
-do
-local prefix_32, name_34 = string.match(q_64.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_32 = (prefix_32 .. ('::yoke:' .. (name_34 .. ':groups'))); -- lib/groups.lua:34
-keys_44 = { ['stem'] = stem_32, ['states'] = stem_32, ['ring'] = (stem_32 .. ':ring'), ['timers'] = (stem_32 .. ':timers'), ['slots'] = (stem_32 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_239 = keys_44.states; -- lib/groups.lua:44
-local reply_184 = redis_pcall_1('HLEN', key_239); -- lib/queue.lua:94
-if ((type_1(reply_184) == 'table') and reply_184.err) then -- lib/queue.lua:95
-error((key_239 .. (': ' .. reply_184.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_240 = keys_44.slots; -- lib/groups.lua:45
-local reply_185 = redis_pcall_1('HLEN', key_240); -- lib/queue.lua:94
-if ((type_1(reply_185) == 'table') and reply_185.err) then -- lib/queue.lua:95
-error((key_240 .. (': ' .. reply_185.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_241 = keys_44.ring; -- lib/groups.lua:46
-local reply_186 = redis_pcall_1('ZCARD', key_241); -- lib/queue.lua:94
-if ((type_1(reply_186) == 'table') and reply_186.err) then -- lib/queue.lua:95
-error((key_241 .. (': ' .. reply_186.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_242 = keys_44.timers; -- lib/groups.lua:47
-local reply_187 = redis_pcall_1('ZCARD', key_242); -- lib/queue.lua:94
-if ((type_1(reply_187) == 'table') and reply_187.err) then -- lib/queue.lua:95
-error((key_242 .. (': ' .. reply_187.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_610 = nil;
-do
-local value_611 = q_64.groups; -- lib/groups.lua:50
-if value_611 then
-do
-local text_52 = q_64.groups;
-local ok_46, value_612 = pcall_1(cjson.decode, text_52); -- lib/json.lua:6
-do
-local value_613 = (((ok_46 and (type_1(value_612) == 'table')) and value_612) or {  }); -- lib/json.lua:7
-value_611 = value_613;
-end;
-end;
-end;
-local value_614 = value_611;
-if not value_614 then
-value_614 = {  }; -- lib/groups.lua:50
-end;
-value_610 = value_614;
-end;
-local value_615 = {  }; -- lib/groups.lua:51
-local value_616 = {  }; -- lib/groups.lua:52
-local value_617 = {  }; -- lib/groups.lua:54
-local value_618 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_44, ['rules'] = value_610, ['byKey'] = value_615, ['loaded'] = value_616, ['lastPlace'] = false, ['slotOf'] = value_617, ['changedSlots'] = value_618,  }; -- lib/groups.lua:48
-end;
-end;
-value_609 = q_64.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_6 = value_609.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_6[id_41] == nil) then -- lib/slots.lua:46
-do
-local ids_15 = { id_41 }; -- lib/slots.lua:47
-local all_22 = nil;
-do
-if (not q_64.grouping) then -- lib/groups.lua:42
-local keys_45 = nil;
-do
-local prefix_33, name_35 = string.match(q_64.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_33 = (prefix_33 .. ('::yoke:' .. (name_35 .. ':groups'))); -- lib/groups.lua:34
-keys_45 = { ['stem'] = stem_33, ['states'] = stem_33, ['ring'] = (stem_33 .. ':ring'), ['timers'] = (stem_33 .. ':timers'), ['slots'] = (stem_33 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_243 = keys_45.states; -- lib/groups.lua:44
-local reply_188 = redis_pcall_1('HLEN', key_243); -- lib/queue.lua:94
-if ((type_1(reply_188) == 'table') and reply_188.err) then -- lib/queue.lua:95
-error((key_243 .. (': ' .. reply_188.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_244 = keys_45.slots; -- lib/groups.lua:45
-local reply_189 = redis_pcall_1('HLEN', key_244); -- lib/queue.lua:94
-if ((type_1(reply_189) == 'table') and reply_189.err) then -- lib/queue.lua:95
-error((key_244 .. (': ' .. reply_189.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_245 = keys_45.ring; -- lib/groups.lua:46
-local reply_190 = redis_pcall_1('ZCARD', key_245); -- lib/queue.lua:94
-if ((type_1(reply_190) == 'table') and reply_190.err) then -- lib/queue.lua:95
-error((key_245 .. (': ' .. reply_190.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_246 = keys_45.timers; -- lib/groups.lua:47
-local reply_191 = redis_pcall_1('ZCARD', key_246); -- lib/queue.lua:94
-if ((type_1(reply_191) == 'table') and reply_191.err) then -- lib/queue.lua:95
-error((key_246 .. (': ' .. reply_191.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_619 = nil;
-do
-local value_620 = q_64.groups; -- lib/groups.lua:50
-if value_620 then
-do
-local text_53 = q_64.groups;
-local ok_47, value_621 = pcall_1(cjson.decode, text_53); -- lib/json.lua:6
-do
-local value_622 = (((ok_47 and (type_1(value_621) == 'table')) and value_621) or {  }); -- lib/json.lua:7
-value_620 = value_622;
-end;
-end;
-end;
-local value_623 = value_620;
-if not value_623 then
-value_623 = {  }; -- lib/groups.lua:50
-end;
-value_619 = value_623;
-end;
-local value_624 = {  }; -- lib/groups.lua:51
-local value_625 = {  }; -- lib/groups.lua:52
-local value_626 = {  }; -- lib/groups.lua:54
-local value_627 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_45, ['rules'] = value_619, ['byKey'] = value_624, ['loaded'] = value_625, ['lastPlace'] = false, ['slotOf'] = value_626, ['changedSlots'] = value_627,  }; -- lib/groups.lua:48
-end;
-end;
-all_22 = q_64.grouping; -- lib/groups.lua:58
-end;
-local keys_46 = {  }; -- lib/slots.lua:32
-local stored_22 = (ids_15[1] and redis_call_1('HMGET', all_22.keys.slots, unpack(ids_15))); -- lib/slots.lua:33
-for i_64, id_42 in ipairs(ids_15) do -- lib/slots.lua:34
-if (all_22.slotOf[id_42] == nil) then -- lib/slots.lua:35
-all_22.slotOf[id_42] = stored_22[i_64]; -- lib/slots.lua:36
-end;
-keys_46[((#keys_46) + 1)] = (all_22.slotOf[id_42] or nil); -- lib/slots.lua:38
-end;
-do
-local all_23 = nil;
-do
-if (not q_64.grouping) then -- lib/groups.lua:42
-local keys_47 = nil;
-do
-local prefix_34, name_36 = string.match(q_64.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_34 = (prefix_34 .. ('::yoke:' .. (name_36 .. ':groups'))); -- lib/groups.lua:34
-keys_47 = { ['stem'] = stem_34, ['states'] = stem_34, ['ring'] = (stem_34 .. ':ring'), ['timers'] = (stem_34 .. ':timers'), ['slots'] = (stem_34 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_247 = keys_47.states; -- lib/groups.lua:44
-local reply_192 = redis_pcall_1('HLEN', key_247); -- lib/queue.lua:94
-if ((type_1(reply_192) == 'table') and reply_192.err) then -- lib/queue.lua:95
-error((key_247 .. (': ' .. reply_192.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_248 = keys_47.slots; -- lib/groups.lua:45
-local reply_193 = redis_pcall_1('HLEN', key_248); -- lib/queue.lua:94
-if ((type_1(reply_193) == 'table') and reply_193.err) then -- lib/queue.lua:95
-error((key_248 .. (': ' .. reply_193.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_249 = keys_47.ring; -- lib/groups.lua:46
-local reply_194 = redis_pcall_1('ZCARD', key_249); -- lib/queue.lua:94
-if ((type_1(reply_194) == 'table') and reply_194.err) then -- lib/queue.lua:95
-error((key_249 .. (': ' .. reply_194.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_250 = keys_47.timers; -- lib/groups.lua:47
-local reply_195 = redis_pcall_1('ZCARD', key_250); -- lib/queue.lua:94
-if ((type_1(reply_195) == 'table') and reply_195.err) then -- lib/queue.lua:95
-error((key_250 .. (': ' .. reply_195.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_628 = nil;
-do
-local value_629 = q_64.groups; -- lib/groups.lua:50
-if value_629 then
-do
-local text_54 = q_64.groups;
-local ok_48, value_630 = pcall_1(cjson.decode, text_54); -- lib/json.lua:6
-do
-local value_631 = (((ok_48 and (type_1(value_630) == 'table')) and value_630) or {  }); -- lib/json.lua:7
-value_629 = value_631;
-end;
-end;
-end;
-local value_632 = value_629;
-if not value_632 then
-value_632 = {  }; -- lib/groups.lua:50
-end;
-value_628 = value_632;
-end;
-local value_633 = {  }; -- lib/groups.lua:51
-local value_634 = {  }; -- lib/groups.lua:52
-local value_635 = {  }; -- lib/groups.lua:54
-local value_636 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_47, ['rules'] = value_628, ['byKey'] = value_633, ['loaded'] = value_634, ['lastPlace'] = false, ['slotOf'] = value_635, ['changedSlots'] = value_636,  }; -- lib/groups.lua:48
-end;
-end;
-all_23 = q_64.grouping; -- lib/groups.lua:58
-end;
-local unread_12 = {  }; -- lib/groups.lua:239
-for i_65 = 1, (#keys_46) do -- lib/groups.lua:240
-unread_12[((#unread_12) + 1)] = (((not all_23.byKey[keys_46[i_65]]) and keys_46[i_65]) or nil); -- lib/groups.lua:241
-end;
-local stored_23 = (unread_12[1] and redis_call_1('HMGET', all_23.keys.states, unpack(unread_12))); -- lib/groups.lua:243
-for i_66, key_251 in ipairs(unread_12) do -- lib/groups.lua:244
-if (not all_23.byKey[key_251]) then -- lib/groups.lua:245
-local group_17 = nil;
-do
-local value_637 = nil;
-do
-local text_55 = stored_23[i_66]; -- lib/groups.lua:247
-local state_21 = nil;
-do
-local value_638 = text_55;
-if value_638 then
-do
-local ok_49, value_639 = pcall_1(cjson.decode, text_55); -- lib/json.lua:6
-do
-local value_640 = (((ok_49 and (type_1(value_639) == 'table')) and value_639) or {  }); -- lib/json.lua:7
-value_638 = value_640;
-end;
-end;
-end;
-local value_641 = value_638;
-if not value_641 then
-value_641 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_21 = value_641;
-end;
-state_21.waiting = (state_21.waiting or 0); -- lib/groups.lua:84
-state_21.active = (state_21.active or 0); -- lib/groups.lua:85
-value_637 = state_21;
-end;
-local value_642 = stored_23[i_66]; -- lib/groups.lua:247
-group_17 = { ['key'] = key_251, ['state'] = value_637, ['isStored'] = value_642, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_23.byKey[key_251] = group_17; -- lib/groups.lua:251
-all_23.loaded[((#all_23.loaded) + 1)] = group_17; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_64[groups_flush_1]) then -- lib/queue.lua:120
-q_64[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_64; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_643 = all_23.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_252 = slotOf_6[id_41]; -- lib/slots.lua:49
-local value_644 = key_252;
-if value_644 then
-local value_645 = q_64.grouping.byKey[key_252]; -- lib/slots.lua:50
-if not value_645 then
-do
-local value_646 = nil;
-do
-if (not q_64.grouping) then -- lib/groups.lua:42
-local keys_48 = nil;
-do
-local prefix_35, name_37 = string.match(q_64.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_35 = (prefix_35 .. ('::yoke:' .. (name_37 .. ':groups'))); -- lib/groups.lua:34
-keys_48 = { ['stem'] = stem_35, ['states'] = stem_35, ['ring'] = (stem_35 .. ':ring'), ['timers'] = (stem_35 .. ':timers'), ['slots'] = (stem_35 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_253 = keys_48.states; -- lib/groups.lua:44
-local reply_196 = redis_pcall_1('HLEN', key_253); -- lib/queue.lua:94
-if ((type_1(reply_196) == 'table') and reply_196.err) then -- lib/queue.lua:95
-error((key_253 .. (': ' .. reply_196.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_254 = keys_48.slots; -- lib/groups.lua:45
-local reply_197 = redis_pcall_1('HLEN', key_254); -- lib/queue.lua:94
-if ((type_1(reply_197) == 'table') and reply_197.err) then -- lib/queue.lua:95
-error((key_254 .. (': ' .. reply_197.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_255 = keys_48.ring; -- lib/groups.lua:46
-local reply_198 = redis_pcall_1('ZCARD', key_255); -- lib/queue.lua:94
-if ((type_1(reply_198) == 'table') and reply_198.err) then -- lib/queue.lua:95
-error((key_255 .. (': ' .. reply_198.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_256 = keys_48.timers; -- lib/groups.lua:47
-local reply_199 = redis_pcall_1('ZCARD', key_256); -- lib/queue.lua:94
-if ((type_1(reply_199) == 'table') and reply_199.err) then -- lib/queue.lua:95
-error((key_256 .. (': ' .. reply_199.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_647 = nil;
-do
-local value_648 = q_64.groups; -- lib/groups.lua:50
-if value_648 then
-do
-local text_56 = q_64.groups;
-local ok_50, value_649 = pcall_1(cjson.decode, text_56); -- lib/json.lua:6
-do
-local value_650 = (((ok_50 and (type_1(value_649) == 'table')) and value_649) or {  }); -- lib/json.lua:7
-value_648 = value_650;
-end;
-end;
-end;
-local value_651 = value_648;
-if not value_651 then
-value_651 = {  }; -- lib/groups.lua:50
-end;
-value_647 = value_651;
-end;
-local value_652 = {  }; -- lib/groups.lua:51
-local value_653 = {  }; -- lib/groups.lua:52
-local value_654 = {  }; -- lib/groups.lua:54
-local value_655 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_48, ['rules'] = value_647, ['byKey'] = value_652, ['loaded'] = value_653, ['lastPlace'] = false, ['slotOf'] = value_654, ['changedSlots'] = value_655,  }; -- lib/groups.lua:48
-end;
-end;
-value_646 = q_64.grouping; -- lib/groups.lua:58
-end;
-local value_656 = value_646.byKey[key_252]; -- lib/groups.lua:260
-if not value_656 then
-local value_657 = nil;
-do
-local keys_49 = { key_252 };
-local all_24 = nil;
-do
-if (not q_64.grouping) then -- lib/groups.lua:42
-local keys_50 = nil;
-do
-local prefix_36, name_38 = string.match(q_64.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_36 = (prefix_36 .. ('::yoke:' .. (name_38 .. ':groups'))); -- lib/groups.lua:34
-keys_50 = { ['stem'] = stem_36, ['states'] = stem_36, ['ring'] = (stem_36 .. ':ring'), ['timers'] = (stem_36 .. ':timers'), ['slots'] = (stem_36 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_257 = keys_50.states; -- lib/groups.lua:44
-local reply_200 = redis_pcall_1('HLEN', key_257); -- lib/queue.lua:94
-if ((type_1(reply_200) == 'table') and reply_200.err) then -- lib/queue.lua:95
-error((key_257 .. (': ' .. reply_200.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_258 = keys_50.slots; -- lib/groups.lua:45
-local reply_201 = redis_pcall_1('HLEN', key_258); -- lib/queue.lua:94
-if ((type_1(reply_201) == 'table') and reply_201.err) then -- lib/queue.lua:95
-error((key_258 .. (': ' .. reply_201.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_259 = keys_50.ring; -- lib/groups.lua:46
-local reply_202 = redis_pcall_1('ZCARD', key_259); -- lib/queue.lua:94
-if ((type_1(reply_202) == 'table') and reply_202.err) then -- lib/queue.lua:95
-error((key_259 .. (': ' .. reply_202.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_260 = keys_50.timers; -- lib/groups.lua:47
-local reply_203 = redis_pcall_1('ZCARD', key_260); -- lib/queue.lua:94
-if ((type_1(reply_203) == 'table') and reply_203.err) then -- lib/queue.lua:95
-error((key_260 .. (': ' .. reply_203.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_658 = nil;
-do
-local value_659 = q_64.groups; -- lib/groups.lua:50
-if value_659 then
-do
-local text_57 = q_64.groups;
-local ok_51, value_660 = pcall_1(cjson.decode, text_57); -- lib/json.lua:6
-do
-local value_661 = (((ok_51 and (type_1(value_660) == 'table')) and value_660) or {  }); -- lib/json.lua:7
-value_659 = value_661;
-end;
-end;
-end;
-local value_662 = value_659;
-if not value_662 then
-value_662 = {  }; -- lib/groups.lua:50
-end;
-value_658 = value_662;
-end;
-local value_663 = {  }; -- lib/groups.lua:51
-local value_664 = {  }; -- lib/groups.lua:52
-local value_665 = {  }; -- lib/groups.lua:54
-local value_666 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_50, ['rules'] = value_658, ['byKey'] = value_663, ['loaded'] = value_664, ['lastPlace'] = false, ['slotOf'] = value_665, ['changedSlots'] = value_666,  }; -- lib/groups.lua:48
-end;
-end;
-all_24 = q_64.grouping; -- lib/groups.lua:58
-end;
-local unread_13 = {  }; -- lib/groups.lua:239
-for i_67 = 1, (#keys_49) do -- lib/groups.lua:240
-unread_13[((#unread_13) + 1)] = (((not all_24.byKey[keys_49[i_67]]) and keys_49[i_67]) or nil); -- lib/groups.lua:241
-end;
-local stored_24 = (unread_13[1] and redis_call_1('HMGET', all_24.keys.states, unpack(unread_13))); -- lib/groups.lua:243
-for i_68, key_261 in ipairs(unread_13) do -- lib/groups.lua:244
-if (not all_24.byKey[key_261]) then -- lib/groups.lua:245
-local group_18 = nil;
-do
-local value_667 = nil;
-do
-local text_58 = stored_24[i_68]; -- lib/groups.lua:247
-local state_22 = nil;
-do
-local value_668 = text_58;
-if value_668 then
-do
-local ok_52, value_669 = pcall_1(cjson.decode, text_58); -- lib/json.lua:6
-do
-local value_670 = (((ok_52 and (type_1(value_669) == 'table')) and value_669) or {  }); -- lib/json.lua:7
-value_668 = value_670;
-end;
-end;
-end;
-local value_671 = value_668;
-if not value_671 then
-value_671 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_22 = value_671;
-end;
-state_22.waiting = (state_22.waiting or 0); -- lib/groups.lua:84
-state_22.active = (state_22.active or 0); -- lib/groups.lua:85
-value_667 = state_22;
-end;
-local value_672 = stored_24[i_68]; -- lib/groups.lua:247
-group_18 = { ['key'] = key_261, ['state'] = value_667, ['isStored'] = value_672, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_24.byKey[key_261] = group_18; -- lib/groups.lua:251
-all_24.loaded[((#all_24.loaded) + 1)] = group_18; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_64[groups_flush_1]) then -- lib/queue.lua:120
-q_64[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_64; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_657 = all_24.byKey; -- lib/groups.lua:256
-end;
-value_656 = value_657[key_252]; -- lib/groups.lua:260
-end;
-value_645 = value_656;
-end;
-end;
-value_644 = value_645;
-end;
-group_16 = value_644;
-end;
-if (not group_16) then -- lib/slots.lua:70
-do
-end;
-break;
-end;
-group_16.state.active = math.max((group_16.state.active - 1), 0); -- lib/slots.lua:73
-if (group_16.state.halted == id_41) then -- lib/slots.lua:74
-do
-if (group_16.state.halted ~= nil) then -- lib/slots.lua:61
-group_16.state.halted = nil; -- lib/slots.lua:62
-repeat
-local key_262 = (q_64.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_673 = group_16.key;
-local reply_204 = redis_pcall_1('SREM', key_262, value_673); -- lib/notices.lua:25
-if ((type_1(reply_204) == 'table') and reply_204.err) then -- lib/notices.lua:26
-do
-local value_674 = (firstFault_1 or (key_262 .. (': ' .. reply_204.err))); -- lib/notices.lua:27
-firstFault_1 = value_674;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-local all_25 = q_64.grouping; -- lib/slots.lua:24
-all_25.slotOf[id_41] = false; -- lib/slots.lua:25
-all_25.changedSlots[((#all_25.changedSlots) + 1)] = id_41; -- lib/slots.lua:26
-do
-if (not q_64[flush_1]) then -- lib/queue.lua:120
-q_64[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_64; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-local key_263 = (q_64.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_205 = redis_pcall_1('ZADD', key_263, since_1, id_41); -- lib/queue.lua:94
-if ((type_1(reply_205) == 'table') and reply_205.err) then -- lib/queue.lua:95
-error((key_263 .. (': ' .. reply_205.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-if prev_3 then -- lib/parents.lua:24
-do
-if (not q_64.events) then -- lib/queue.lua:154
-q_64.events = (q_64.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_64[trimEvents_1]) then -- lib/queue.lua:120
-q_64[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_64; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_264 = q_64.events; -- lib/queue.lua:158
-local reply_206 = redis_pcall_1('XADD', key_264, '*', 'event', 'waiting-children', 'jobId', id_41, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_206) == 'table') and reply_206.err) then -- lib/notices.lua:26
-do
-local value_675 = (firstFault_1 or (key_264 .. (': ' .. reply_206.err))); -- lib/notices.lua:27
-firstFault_1 = value_675;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_64.events) then -- lib/queue.lua:154
-q_64.events = (q_64.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_64[trimEvents_1]) then -- lib/queue.lua:120
-q_64[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_64; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_265 = q_64.events; -- lib/queue.lua:158
-local reply_207 = redis_pcall_1('XADD', key_265, '*', 'event', 'waiting-children', 'jobId', id_41); -- lib/notices.lua:25
-if ((type_1(reply_207) == 'table') and reply_207.err) then -- lib/notices.lua:26
-do
-local value_676 = (firstFault_1 or (key_265 .. (': ' .. reply_207.err))); -- lib/notices.lua:27
-firstFault_1 = value_676;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.locate = function(key_266) -- lib/parents.lua:32
-local base_2, id_43 = string.match(key_266, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_266, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
-do
-return shortBase_1, longId_1; -- lib/parents.lua:36
-end;
-end;
-do
-return (base_2 or ''), (id_43 or key_266); -- lib/parents.lua:38
-end;
-end;
-parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
-do
-local key_267 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_677 = link_6.id;
-local reply_208 = redis_pcall_1('ZSCORE', key_267, value_677); -- lib/queue.lua:94
-if ((type_1(reply_208) == 'table') and reply_208.err) then -- lib/queue.lua:95
-error((key_267 .. (': ' .. reply_208.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_208; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_268) -- lib/parents.lua:46
-local stored_25 = nil;
-do
-local reply_209 = redis_pcall_1('HMGET', key_268, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_209) == 'table') and reply_209.err) then -- lib/queue.lua:95
-error((key_268 .. (': ' .. reply_209.err)), 0); -- lib/queue.lua:96
-end;
-stored_25 = reply_209;
-end;
-do
-return (stored_25[1] and (not stored_25[2])); -- lib/parents.lua:48
-end;
-end;
-parents_2.leave = function(q_65, id_44, from_3) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_65.base .. from_3), id_44); -- lib/parents.lua:53
-if q_65.moved then -- lib/parents.lua:54
-q_65.moved[id_44] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_2.release = function(link_7, from_4, first_6) -- lib/parents.lua:61
-local q_66 = nil;
-do
-local base_3 = link_7.base; -- lib/parents.lua:62
-local q_67, fault_3 = nil;
-repeat
-local q_68 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_68) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
-do
-local value_678, value_679 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_67, fault_3 = value_678, value_679;
-end;
-break;
-end;
-do
-local value_680 = meta_3[1]; -- lib/queue.lua:30
-local value_681 = meta_3[2]; -- lib/queue.lua:31
-local value_682 = nil;
-do
-local text_59 = meta_3[3]; -- lib/queue.lua:32
-local n_32 = (text_59 and tonumber(text_59)); -- lib/queue.lua:18
-do
-local value_683 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
-value_682 = value_683;
-end;
-end;
-local value_684 = nil;
-do
-local text_60 = meta_3[4]; -- lib/queue.lua:33
-local n_33 = (text_60 and tonumber(text_60)); -- lib/queue.lua:18
-do
-local value_685 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
-value_684 = value_685;
-end;
-end;
-local value_686 = meta_3[5]; -- lib/queue.lua:34
-local value_687 = meta_3[6]; -- lib/queue.lua:35
-q_68 = { ['base'] = base_3, ['paused'] = value_680, ['eventCap'] = value_681, ['concurrency'] = value_682, ['rateMax'] = value_684, ['awaitedFrom'] = value_686, ['groups'] = value_687, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_3] = q_68; -- lib/queue.lua:78
-end;
-do
-local value_688, value_689 = q_68;
-q_67, fault_3 = value_688, value_689;
-end;
-break;
-until true;
-if (not q_67) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
-end;
-q_66 = q_67;
-end;
-local stored_26 = nil;
-do
-local key_269 = link_7.key; -- lib/parents.lua:63
-local reply_210 = redis_pcall_1('HMGET', key_269, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_210) == 'table') and reply_210.err) then -- lib/queue.lua:95
-error((key_269 .. (': ' .. reply_210.err)), 0); -- lib/queue.lua:96
-end;
-stored_26 = reply_210;
-end;
-local keepsDelay_1 = (((not first_6) and (from_4 ~= 'delayed')) and (stored_26[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_26[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_2 = nil;
-do
-local value_690 = (first_6 and 0); -- lib/parents.lua:66
-if not value_690 then
-repeat
-local stored_27 = stored_26[2];
-if (stored_27 == '0') then -- lib/ready.lua:137
-value_690 = 0;
-break;
-end;
-local priority_3 = ((stored_27 and tonumber(stored_27)) or 0); -- lib/ready.lua:140
-do
-local value_691 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_690 = value_691;
-end;
-break;
-until true;
-end;
-priority_2 = value_690;
-end;
-local front_1 = ((priority_2 == 0) and (not q_66.groups)); -- lib/parents.lua:68
-if (delay_3 > 0) then -- lib/parents.lua:69
-do
-if (not q_66.canDelay) then -- lib/delayed.lua:93
-do
-local key_270 = (q_66.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_211 = redis_pcall_1('ZCARD', key_270); -- lib/queue.lua:94
-if ((type_1(reply_211) == 'table') and reply_211.err) then -- lib/queue.lua:95
-error((key_270 .. (': ' .. reply_211.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-do
-local id_45 = link_7.id; -- lib/parents.lua:71
-local due_5 = (millis_ceiling_1 + delay_3);
-local key_271 = (q_66.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_5 * 4096);
-local score_7 = q_66.nextScore;
-local text_61 = nil;
-if (q_66.lastDue ~= due_5) then -- lib/delayed.lua:101
-repeat
-local from_5 = nil;
-do
-local value_692 = string.format((((((-LONG_1) < lowest_2) and (lowest_2 < LONG_1)) and '%d') or '%.0f'), lowest_2); -- lib/numbers.lua:8
-from_5 = value_692;
-end;
-local to_4 = nil;
-do
-local n_34 = ((lowest_2 + 4096) - 1); -- lib/delayed.lua:84
-do
-local value_693 = string.format((((((-LONG_1) < n_34) and (n_34 < LONG_1)) and '%d') or '%.0f'), n_34); -- lib/numbers.lua:8
-to_4 = value_693;
-end;
-end;
-if (redis_call_1('ZCOUNT', key_271, from_5, to_4) == 0) then -- lib/delayed.lua:85
-do
-local value_694, value_695 = lowest_2, from_5;
-score_7, text_61 = value_694, value_695;
-end;
-break;
-end;
-do
-local value_696, value_697 = (redis_call_1('ZREVRANGEBYSCORE', key_271, to_4, from_5, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_7, text_61 = value_696, value_697;
-end;
-break;
-until true;
-do
-local value_698, value_699 = due_5, string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
-q_66.lastDue, q_66.lastDueText = value_698, value_699; -- lib/delayed.lua:103
-end;
-do
-if (not q_66[settle_1]) then -- lib/queue.lua:120
-q_66[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-do
-local value_700 = text_61;
-if not value_700 then
-do
-local n_35 = math.min(score_7, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
-do
-local value_701 = string.format((((((-LONG_1) < n_35) and (n_35 < LONG_1)) and '%d') or '%.0f'), n_35); -- lib/numbers.lua:8
-value_700 = value_701;
-end;
-end;
-end;
-redis_call_1('ZADD', key_271, value_700, id_45); -- lib/delayed.lua:106
-end;
-q_66.nextScore = (score_7 + 1); -- lib/delayed.lua:107
-do
-local value_702 = q_66.lastDueText; -- lib/delayed.lua:108
-if (not q_66.events) then -- lib/queue.lua:154
-q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_66[trimEvents_1]) then -- lib/queue.lua:120
-q_66[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_272 = q_66.events; -- lib/queue.lua:158
-local reply_212 = redis_pcall_1('XADD', key_272, '*', 'event', 'delayed', 'jobId', id_45, 'delay', value_702); -- lib/notices.lua:25
-if ((type_1(reply_212) == 'table') and reply_212.err) then -- lib/notices.lua:26
-do
-local value_703 = (firstFault_1 or (key_272 .. (': ' .. reply_212.err))); -- lib/notices.lua:27
-firstFault_1 = value_703;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (not stored_26[3]) then -- lib/parents.lua:72
-do
-local id_46 = link_7.id; -- lib/parents.lua:74
-do
-do
-if ((0 == 0) and (not q_66.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_2 = (q_66.base .. 'wait'); -- lib/ready.lua:33
-if (not q_66.paused) then -- lib/ready.lua:34
-list_1 = wait_2;
-break;
-end;
-local paused_1 = (q_66.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_66.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_2;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_213 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_213) == 'table') and reply_213.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_213.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.readyList = list_1; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
-do
-local key_273 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_214 = redis_pcall_1('ZCARD', key_273); -- lib/queue.lua:94
-if ((type_1(reply_214) == 'table') and reply_214.err) then -- lib/queue.lua:95
-error((key_273 .. (': ' .. reply_214.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_274 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_215 = redis_pcall_1('STRLEN', key_274); -- lib/queue.lua:94
-if ((type_1(reply_215) == 'table') and reply_215.err) then -- lib/queue.lua:95
-error((key_274 .. (': ' .. reply_215.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_66.readyList, id_46); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_16 = nil;
-do
-local value_704 = q_66.unlisted; -- lib/ready.lua:103
-if not value_704 then
-repeat
-do
-end;
-value_704 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_16 = value_704;
-end;
-ids_16[((#ids_16) + 1)] = id_46; -- lib/ready.lua:104
-q_66.unlisted = ids_16; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_66.base .. 'prioritized'), (0 * 4294967296), id_46); -- lib/ready.lua:107
-end;
-end;
-do
-do
-if (not q_66[flushAndSignal_1]) then -- lib/queue.lua:120
-q_66[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_66.events) then -- lib/queue.lua:154
-q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_66[trimEvents_1]) then -- lib/queue.lua:120
-q_66[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_275 = q_66.events; -- lib/queue.lua:158
-local reply_216 = redis_pcall_1('XADD', key_275, '*', 'event', 'waiting', 'jobId', id_46, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_216) == 'table') and reply_216.err) then -- lib/notices.lua:26
-do
-local value_705 = (firstFault_1 or (key_275 .. (': ' .. reply_216.err))); -- lib/notices.lua:27
-firstFault_1 = value_705;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (from_4 == 'delayed') then -- lib/parents.lua:75
-do
-local id_47 = link_7.id; -- lib/parents.lua:76
-do
-if ((priority_2 == 0) and (not q_66.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_3 = (q_66.base .. 'wait'); -- lib/ready.lua:33
-if (not q_66.paused) then -- lib/ready.lua:34
-list_2 = wait_3;
-break;
-end;
-local paused_2 = (q_66.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_66.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_3;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_217 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_217) == 'table') and reply_217.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_217.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
-do
-local key_276 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_218 = redis_pcall_1('ZCARD', key_276); -- lib/queue.lua:94
-if ((type_1(reply_218) == 'table') and reply_218.err) then -- lib/queue.lua:95
-error((key_276 .. (': ' .. reply_218.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_277 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_219 = redis_pcall_1('STRLEN', key_277); -- lib/queue.lua:94
-if ((type_1(reply_219) == 'table') and reply_219.err) then -- lib/queue.lua:95
-error((key_277 .. (': ' .. reply_219.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_66.base .. id_47), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_2 == 0) and (not q_66.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_4 = (q_66.base .. 'wait'); -- lib/ready.lua:33
-if (not q_66.paused) then -- lib/ready.lua:34
-list_3 = wait_4;
-break;
-end;
-local paused_3 = (q_66.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_66.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_4;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_220 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_220) == 'table') and reply_220.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_220.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
-do
-local key_278 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_221 = redis_pcall_1('ZCARD', key_278); -- lib/queue.lua:94
-if ((type_1(reply_221) == 'table') and reply_221.err) then -- lib/queue.lua:95
-error((key_278 .. (': ' .. reply_221.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_279 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_222 = redis_pcall_1('STRLEN', key_279); -- lib/queue.lua:94
-if ((type_1(reply_222) == 'table') and reply_222.err) then -- lib/queue.lua:95
-error((key_279 .. (': ' .. reply_222.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_2 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_66.readyList, id_47); -- lib/ready.lua:101
-else
-if (priority_2 == 0) then -- lib/ready.lua:102
-local ids_17 = nil;
-do
-local value_706 = q_66.unlisted; -- lib/ready.lua:103
-if not value_706 then
-repeat
-do
-end;
-value_706 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_17 = value_706;
-end;
-ids_17[((#ids_17) + 1)] = id_47; -- lib/ready.lua:104
-q_66.unlisted = ids_17; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_66.base .. 'prioritized'), (priority_2 * 4294967296), id_47); -- lib/ready.lua:107
-else
-local entries_4 = (q_66.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_2; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_47; -- lib/ready.lua:111
-q_66.unranked = entries_4; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_66[flushAndSignal_1]) then -- lib/queue.lua:120
-q_66[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_66.events) then -- lib/queue.lua:154
-q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_66[trimEvents_1]) then -- lib/queue.lua:120
-q_66[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_280 = q_66.events; -- lib/queue.lua:158
-local reply_223 = redis_pcall_1('XADD', key_280, '*', 'event', 'waiting', 'jobId', id_47, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_223) == 'table') and reply_223.err) then -- lib/notices.lua:26
-do
-local value_707 = (firstFault_1 or (key_280 .. (': ' .. reply_223.err))); -- lib/notices.lua:27
-firstFault_1 = value_707;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_48 = link_7.id; -- lib/parents.lua:78
-do
-if ((priority_2 == 0) and (not q_66.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
-repeat
-local wait_5 = (q_66.base .. 'wait'); -- lib/ready.lua:33
-if (not q_66.paused) then -- lib/ready.lua:34
-list_4 = wait_5;
-break;
-end;
-local paused_4 = (q_66.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
-break;
-else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_66.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_5;
-break;
-end;
-end;
-list_4 = paused_4;
-break;
-until true;
-do
-local reply_224 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_224) == 'table') and reply_224.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_224.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.readyList = list_4; -- lib/ready.lua:51
-else
-if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
-do
-local key_281 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_225 = redis_pcall_1('ZCARD', key_281); -- lib/queue.lua:94
-if ((type_1(reply_225) == 'table') and reply_225.err) then -- lib/queue.lua:95
-error((key_281 .. (': ' .. reply_225.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_282 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_226 = redis_pcall_1('STRLEN', key_282); -- lib/queue.lua:94
-if ((type_1(reply_226) == 'table') and reply_226.err) then -- lib/queue.lua:95
-error((key_282 .. (': ' .. reply_226.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_66.base .. id_48), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_2 == 0) and (not q_66.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
-repeat
-local wait_6 = (q_66.base .. 'wait'); -- lib/ready.lua:33
-if (not q_66.paused) then -- lib/ready.lua:34
-list_5 = wait_6;
-break;
-end;
-local paused_5 = (q_66.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
-break;
-else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_66.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_6;
-break;
-end;
-end;
-list_5 = paused_5;
-break;
-until true;
-do
-local reply_227 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_227) == 'table') and reply_227.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_227.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.readyList = list_5; -- lib/ready.lua:51
-else
-if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
-do
-local key_283 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_228 = redis_pcall_1('ZCARD', key_283); -- lib/queue.lua:94
-if ((type_1(reply_228) == 'table') and reply_228.err) then -- lib/queue.lua:95
-error((key_283 .. (': ' .. reply_228.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_284 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_229 = redis_pcall_1('STRLEN', key_284); -- lib/queue.lua:94
-if ((type_1(reply_229) == 'table') and reply_229.err) then -- lib/queue.lua:95
-error((key_284 .. (': ' .. reply_229.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_66.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_2 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_66.readyList, id_48); -- lib/ready.lua:101
-else
-if (priority_2 == 0) then -- lib/ready.lua:102
-local ids_18 = nil;
-do
-local value_708 = q_66.unlisted; -- lib/ready.lua:103
-if not value_708 then
-repeat
-do
-end;
-value_708 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_18 = value_708;
-end;
-ids_18[((#ids_18) + 1)] = id_48; -- lib/ready.lua:104
-q_66.unlisted = ids_18; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_66.base .. 'prioritized'), (priority_2 * 4294967296), id_48); -- lib/ready.lua:107
-else
-local entries_5 = (q_66.unranked or {  }); -- lib/ready.lua:109
-entries_5[((#entries_5) + 1)] = priority_2; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_48; -- lib/ready.lua:111
-q_66.unranked = entries_5; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_66[flushAndSignal_1]) then -- lib/queue.lua:120
-q_66[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_66.events) then -- lib/queue.lua:154
-q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_66[trimEvents_1]) then -- lib/queue.lua:120
-q_66[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_285 = q_66.events; -- lib/queue.lua:158
-local reply_230 = redis_pcall_1('XADD', key_285, '*', 'event', 'waiting', 'jobId', id_48, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_230) == 'table') and reply_230.err) then -- lib/notices.lua:26
-do
-local value_709 = (firstFault_1 or (key_285 .. (': ' .. reply_230.err))); -- lib/notices.lua:27
-firstFault_1 = value_709;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-parents_2.leave(q_66, link_7.id, from_4); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_2.deferFailure = function(link_8, reason_6) -- lib/parents.lua:84
-if (not parents_2.isUnfinished(link_8.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
-parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_710 = nil;
-do
-local q_69 = nil;
-do
-local base_4 = link_8.base; -- lib/parents.lua:89
-local q_70, fault_4 = nil;
-repeat
-local q_71 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_71) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
-do
-local value_711, value_712 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_70, fault_4 = value_711, value_712;
-end;
-break;
-end;
-do
-local value_713 = meta_4[1]; -- lib/queue.lua:30
-local value_714 = meta_4[2]; -- lib/queue.lua:31
-local value_715 = nil;
-do
-local text_62 = meta_4[3]; -- lib/queue.lua:32
-local n_36 = (text_62 and tonumber(text_62)); -- lib/queue.lua:18
-do
-local value_716 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
-value_715 = value_716;
-end;
-end;
-local value_717 = nil;
-do
-local text_63 = meta_4[4]; -- lib/queue.lua:33
-local n_37 = (text_63 and tonumber(text_63)); -- lib/queue.lua:18
-do
-local value_718 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
-value_717 = value_718;
-end;
-end;
-local value_719 = meta_4[5]; -- lib/queue.lua:34
-local value_720 = meta_4[6]; -- lib/queue.lua:35
-q_71 = { ['base'] = base_4, ['paused'] = value_713, ['eventCap'] = value_714, ['concurrency'] = value_715, ['rateMax'] = value_717, ['awaitedFrom'] = value_719, ['groups'] = value_720, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_71; -- lib/queue.lua:78
-end;
-do
-local value_721, value_722 = q_71;
-q_70, fault_4 = value_721, value_722;
-end;
-break;
-until true;
-if (not q_70) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
-end;
-q_69 = q_70;
-end;
-local id_49 = link_8.id; -- lib/parents.lua:89
-local score_8 = nil;
-do
-local key_286 = (q_69.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_231 = redis_pcall_1('ZSCORE', key_286, id_49); -- lib/queue.lua:94
-if ((type_1(reply_231) == 'table') and reply_231.err) then -- lib/queue.lua:95
-error((key_286 .. (': ' .. reply_231.err)), 0); -- lib/queue.lua:96
-end;
-score_8 = reply_231;
-end;
-local value_723 = score_8;
-if value_723 then
-local value_724 = nil;
-value_724 = ((score_8 + 0) >= 1e21); -- lib/delayed.lua:20
-value_723 = (not value_724); -- lib/delayed.lua:40
-end;
-value_710 = value_723;
-end;
-if value_710 then -- lib/parents.lua:89
-parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_8.key, 'defa', reason_6); -- lib/parents.lua:92
-redis_call_1('HDEL', link_8.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_2.reopen = function(link_9) -- lib/parents.lua:98
-if ((not parents_2.isUnfinished(link_9.key)) or parents_2.isWaiting(link_9)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_9.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_9.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_9.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_9.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_2.holdBack = function(q_72, id_50) -- lib/parents.lua:112
-local key_287 = (q_72.base .. id_50); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_287 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_5, raised_3 = pcall_1(parents_2.enter, q_72, id_50, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_5) then -- lib/parents.lua:117
-do
-do
-local value_725 = firstFault_1;
-if not value_725 then
-do
-local text_64 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_64 = string.gsub(text_64, '^:', 'user_script:'); -- lib/notices.lua:10
-value_725 = (string.gsub(text_64, 'user_script:', ('user_script(' .. ('tend' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_725;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_72, id_50); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_287, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_288)
-local failed_2 = redis_call_1('ZRANGE', (key_288 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_69 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_69]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_69] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.mustWait = function(q_73, key_289) -- lib/parents.lua:141
-local children_2 = nil;
-do
-local value_726 = nil;
-do
-local key_290 = (key_289 .. ':dependencies'); -- lib/parents.lua:142
-local reply_232 = redis_pcall_1('SCARD', key_290); -- lib/queue.lua:94
-if ((type_1(reply_232) == 'table') and reply_232.err) then -- lib/queue.lua:95
-error((key_290 .. (': ' .. reply_232.err)), 0); -- lib/queue.lua:96
-end;
-value_726 = reply_232;
-end;
-local value_727 = nil;
-do
-local key_291 = (key_289 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_233 = redis_pcall_1('ZCARD', key_291); -- lib/queue.lua:94
-if ((type_1(reply_233) == 'table') and reply_233.err) then -- lib/queue.lua:95
-error((key_291 .. (': ' .. reply_233.err)), 0); -- lib/queue.lua:96
-end;
-value_727 = reply_233;
-end;
-children_2 = (value_726 + value_727); -- lib/parents.lua:142
-end;
-if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_73); -- lib/parents.lua:144
-checkFailedChildren_1(key_289); -- lib/parents.lua:145
-end;
-do
-return (children_2 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_2.waitAgain = function(q_74, id_51, prev_4) -- lib/parents.lua:151
-local key_292 = (q_74.base .. id_51); -- lib/parents.lua:152
-do
-local key_293 = (key_292 .. ':dependencies'); -- lib/parents.lua:153
-local values_9 = redis_call_1('ZRANGE', (key_292 .. ':unsuccessful'), '0', '-1');
-local sum_22 = 0;
-local n_38 = (#values_9); -- lib/queue.lua:164
-for i_70 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_70 + 999) < n_38) and (i_70 + 999)) or n_38); -- lib/queue.lua:166
-if key_293 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('SADD', key_293, unpack(values_9, i_70, last_26))); -- lib/queue.lua:168
-else
-sum_22 = (sum_22 + redis_call_1('SADD', unpack(values_9, i_70, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_728 = sum_22;
-end;
-end;
-redis_call_1('UNLINK', (key_292 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_74, id_51, clock_text_1, prev_4); -- lib/parents.lua:155
-do
-return ;
-end;
-end;
-do
-return parents_2; -- lib/parents.lua:158
-end;
-end)();
-end;
-if (name_1 == 'removal') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_294) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_294, hashes_3.parts(key_294)); -- lib/removal.lua:7
-do
-return ;
-end;
-end;
-removal_1.ungroup = function(q_75, id_52) -- lib/removal.lua:11
-if q_75.groups then -- lib/removal.lua:12
-do
-do
-local value_729 = nil;
-repeat
-local group_19 = nil;
-do
-local slotOf_7 = nil;
-do
-local value_730 = q_75.grouping; -- lib/slots.lua:45
-if not value_730 then
-do
-if (not q_75.grouping) then -- lib/groups.lua:42
-local keys_51 = nil;
-do
-local prefix_37, name_39 = string.match(q_75.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_37 = (prefix_37 .. ('::yoke:' .. (name_39 .. ':groups'))); -- lib/groups.lua:34
-keys_51 = { ['stem'] = stem_37, ['states'] = stem_37, ['ring'] = (stem_37 .. ':ring'), ['timers'] = (stem_37 .. ':timers'), ['slots'] = (stem_37 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_295 = keys_51.states; -- lib/groups.lua:44
-local reply_234 = redis_pcall_1('HLEN', key_295); -- lib/queue.lua:94
-if ((type_1(reply_234) == 'table') and reply_234.err) then -- lib/queue.lua:95
-error((key_295 .. (': ' .. reply_234.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_296 = keys_51.slots; -- lib/groups.lua:45
-local reply_235 = redis_pcall_1('HLEN', key_296); -- lib/queue.lua:94
-if ((type_1(reply_235) == 'table') and reply_235.err) then -- lib/queue.lua:95
-error((key_296 .. (': ' .. reply_235.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_297 = keys_51.ring; -- lib/groups.lua:46
-local reply_236 = redis_pcall_1('ZCARD', key_297); -- lib/queue.lua:94
-if ((type_1(reply_236) == 'table') and reply_236.err) then -- lib/queue.lua:95
-error((key_297 .. (': ' .. reply_236.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_298 = keys_51.timers; -- lib/groups.lua:47
-local reply_237 = redis_pcall_1('ZCARD', key_298); -- lib/queue.lua:94
-if ((type_1(reply_237) == 'table') and reply_237.err) then -- lib/queue.lua:95
-error((key_298 .. (': ' .. reply_237.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_731 = nil;
-do
-local value_732 = q_75.groups; -- lib/groups.lua:50
-if value_732 then
-do
-local text_65 = q_75.groups;
-local ok_53, value_733 = pcall_1(cjson.decode, text_65); -- lib/json.lua:6
-do
-local value_734 = (((ok_53 and (type_1(value_733) == 'table')) and value_733) or {  }); -- lib/json.lua:7
-value_732 = value_734;
-end;
-end;
-end;
-local value_735 = value_732;
-if not value_735 then
-value_735 = {  }; -- lib/groups.lua:50
-end;
-value_731 = value_735;
-end;
-local value_736 = {  }; -- lib/groups.lua:51
-local value_737 = {  }; -- lib/groups.lua:52
-local value_738 = {  }; -- lib/groups.lua:54
-local value_739 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_51, ['rules'] = value_731, ['byKey'] = value_736, ['loaded'] = value_737, ['lastPlace'] = false, ['slotOf'] = value_738, ['changedSlots'] = value_739,  }; -- lib/groups.lua:48
-end;
-end;
-value_730 = q_75.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_7 = value_730.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_7[id_52] == nil) then -- lib/slots.lua:46
-do
-local ids_19 = { id_52 }; -- lib/slots.lua:47
-local all_26 = nil;
-do
-if (not q_75.grouping) then -- lib/groups.lua:42
-local keys_52 = nil;
-do
-local prefix_38, name_40 = string.match(q_75.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_38 = (prefix_38 .. ('::yoke:' .. (name_40 .. ':groups'))); -- lib/groups.lua:34
-keys_52 = { ['stem'] = stem_38, ['states'] = stem_38, ['ring'] = (stem_38 .. ':ring'), ['timers'] = (stem_38 .. ':timers'), ['slots'] = (stem_38 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_299 = keys_52.states; -- lib/groups.lua:44
-local reply_238 = redis_pcall_1('HLEN', key_299); -- lib/queue.lua:94
-if ((type_1(reply_238) == 'table') and reply_238.err) then -- lib/queue.lua:95
-error((key_299 .. (': ' .. reply_238.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_300 = keys_52.slots; -- lib/groups.lua:45
-local reply_239 = redis_pcall_1('HLEN', key_300); -- lib/queue.lua:94
-if ((type_1(reply_239) == 'table') and reply_239.err) then -- lib/queue.lua:95
-error((key_300 .. (': ' .. reply_239.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_301 = keys_52.ring; -- lib/groups.lua:46
-local reply_240 = redis_pcall_1('ZCARD', key_301); -- lib/queue.lua:94
-if ((type_1(reply_240) == 'table') and reply_240.err) then -- lib/queue.lua:95
-error((key_301 .. (': ' .. reply_240.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_302 = keys_52.timers; -- lib/groups.lua:47
-local reply_241 = redis_pcall_1('ZCARD', key_302); -- lib/queue.lua:94
-if ((type_1(reply_241) == 'table') and reply_241.err) then -- lib/queue.lua:95
-error((key_302 .. (': ' .. reply_241.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_740 = nil;
-do
-local value_741 = q_75.groups; -- lib/groups.lua:50
-if value_741 then
-do
-local text_66 = q_75.groups;
-local ok_54, value_742 = pcall_1(cjson.decode, text_66); -- lib/json.lua:6
-do
-local value_743 = (((ok_54 and (type_1(value_742) == 'table')) and value_742) or {  }); -- lib/json.lua:7
-value_741 = value_743;
-end;
-end;
-end;
-local value_744 = value_741;
-if not value_744 then
-value_744 = {  }; -- lib/groups.lua:50
-end;
-value_740 = value_744;
-end;
-local value_745 = {  }; -- lib/groups.lua:51
-local value_746 = {  }; -- lib/groups.lua:52
-local value_747 = {  }; -- lib/groups.lua:54
-local value_748 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_52, ['rules'] = value_740, ['byKey'] = value_745, ['loaded'] = value_746, ['lastPlace'] = false, ['slotOf'] = value_747, ['changedSlots'] = value_748,  }; -- lib/groups.lua:48
-end;
-end;
-all_26 = q_75.grouping; -- lib/groups.lua:58
-end;
-local keys_53 = {  }; -- lib/slots.lua:32
-local stored_28 = (ids_19[1] and redis_call_1('HMGET', all_26.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
-for i_71, id_53 in ipairs(ids_19) do -- lib/slots.lua:34
-if (all_26.slotOf[id_53] == nil) then -- lib/slots.lua:35
-all_26.slotOf[id_53] = stored_28[i_71]; -- lib/slots.lua:36
-end;
-keys_53[((#keys_53) + 1)] = (all_26.slotOf[id_53] or nil); -- lib/slots.lua:38
-end;
-do
-local all_27 = nil;
-do
-if (not q_75.grouping) then -- lib/groups.lua:42
-local keys_54 = nil;
-do
-local prefix_39, name_41 = string.match(q_75.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_39 = (prefix_39 .. ('::yoke:' .. (name_41 .. ':groups'))); -- lib/groups.lua:34
-keys_54 = { ['stem'] = stem_39, ['states'] = stem_39, ['ring'] = (stem_39 .. ':ring'), ['timers'] = (stem_39 .. ':timers'), ['slots'] = (stem_39 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_303 = keys_54.states; -- lib/groups.lua:44
-local reply_242 = redis_pcall_1('HLEN', key_303); -- lib/queue.lua:94
-if ((type_1(reply_242) == 'table') and reply_242.err) then -- lib/queue.lua:95
-error((key_303 .. (': ' .. reply_242.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_304 = keys_54.slots; -- lib/groups.lua:45
-local reply_243 = redis_pcall_1('HLEN', key_304); -- lib/queue.lua:94
-if ((type_1(reply_243) == 'table') and reply_243.err) then -- lib/queue.lua:95
-error((key_304 .. (': ' .. reply_243.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_305 = keys_54.ring; -- lib/groups.lua:46
-local reply_244 = redis_pcall_1('ZCARD', key_305); -- lib/queue.lua:94
-if ((type_1(reply_244) == 'table') and reply_244.err) then -- lib/queue.lua:95
-error((key_305 .. (': ' .. reply_244.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_306 = keys_54.timers; -- lib/groups.lua:47
-local reply_245 = redis_pcall_1('ZCARD', key_306); -- lib/queue.lua:94
-if ((type_1(reply_245) == 'table') and reply_245.err) then -- lib/queue.lua:95
-error((key_306 .. (': ' .. reply_245.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_749 = nil;
-do
-local value_750 = q_75.groups; -- lib/groups.lua:50
-if value_750 then
-do
-local text_67 = q_75.groups;
-local ok_55, value_751 = pcall_1(cjson.decode, text_67); -- lib/json.lua:6
-do
-local value_752 = (((ok_55 and (type_1(value_751) == 'table')) and value_751) or {  }); -- lib/json.lua:7
-value_750 = value_752;
-end;
-end;
-end;
-local value_753 = value_750;
-if not value_753 then
-value_753 = {  }; -- lib/groups.lua:50
-end;
-value_749 = value_753;
-end;
-local value_754 = {  }; -- lib/groups.lua:51
-local value_755 = {  }; -- lib/groups.lua:52
-local value_756 = {  }; -- lib/groups.lua:54
-local value_757 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_54, ['rules'] = value_749, ['byKey'] = value_754, ['loaded'] = value_755, ['lastPlace'] = false, ['slotOf'] = value_756, ['changedSlots'] = value_757,  }; -- lib/groups.lua:48
-end;
-end;
-all_27 = q_75.grouping; -- lib/groups.lua:58
-end;
-local unread_14 = {  }; -- lib/groups.lua:239
-for i_72 = 1, (#keys_53) do -- lib/groups.lua:240
-unread_14[((#unread_14) + 1)] = (((not all_27.byKey[keys_53[i_72]]) and keys_53[i_72]) or nil); -- lib/groups.lua:241
-end;
-local stored_29 = (unread_14[1] and redis_call_1('HMGET', all_27.keys.states, unpack(unread_14))); -- lib/groups.lua:243
-for i_73, key_307 in ipairs(unread_14) do -- lib/groups.lua:244
-if (not all_27.byKey[key_307]) then -- lib/groups.lua:245
-local group_20 = nil;
-do
-local value_758 = nil;
-do
-local text_68 = stored_29[i_73]; -- lib/groups.lua:247
-local state_23 = nil;
-do
-local value_759 = text_68;
-if value_759 then
-do
-local ok_56, value_760 = pcall_1(cjson.decode, text_68); -- lib/json.lua:6
-do
-local value_761 = (((ok_56 and (type_1(value_760) == 'table')) and value_760) or {  }); -- lib/json.lua:7
-value_759 = value_761;
-end;
-end;
-end;
-local value_762 = value_759;
-if not value_762 then
-value_762 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_23 = value_762;
-end;
-state_23.waiting = (state_23.waiting or 0); -- lib/groups.lua:84
-state_23.active = (state_23.active or 0); -- lib/groups.lua:85
-value_758 = state_23;
-end;
-local value_763 = stored_29[i_73]; -- lib/groups.lua:247
-group_20 = { ['key'] = key_307, ['state'] = value_758, ['isStored'] = value_763, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_27.byKey[key_307] = group_20; -- lib/groups.lua:251
-all_27.loaded[((#all_27.loaded) + 1)] = group_20; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_75[groups_flush_1]) then -- lib/queue.lua:120
-q_75[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_764 = all_27.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_308 = slotOf_7[id_52]; -- lib/slots.lua:49
-local value_765 = key_308;
-if value_765 then
-local value_766 = q_75.grouping.byKey[key_308]; -- lib/slots.lua:50
-if not value_766 then
-do
-local value_767 = nil;
-do
-if (not q_75.grouping) then -- lib/groups.lua:42
-local keys_55 = nil;
-do
-local prefix_40, name_42 = string.match(q_75.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_40 = (prefix_40 .. ('::yoke:' .. (name_42 .. ':groups'))); -- lib/groups.lua:34
-keys_55 = { ['stem'] = stem_40, ['states'] = stem_40, ['ring'] = (stem_40 .. ':ring'), ['timers'] = (stem_40 .. ':timers'), ['slots'] = (stem_40 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_309 = keys_55.states; -- lib/groups.lua:44
-local reply_246 = redis_pcall_1('HLEN', key_309); -- lib/queue.lua:94
-if ((type_1(reply_246) == 'table') and reply_246.err) then -- lib/queue.lua:95
-error((key_309 .. (': ' .. reply_246.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_310 = keys_55.slots; -- lib/groups.lua:45
-local reply_247 = redis_pcall_1('HLEN', key_310); -- lib/queue.lua:94
-if ((type_1(reply_247) == 'table') and reply_247.err) then -- lib/queue.lua:95
-error((key_310 .. (': ' .. reply_247.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_311 = keys_55.ring; -- lib/groups.lua:46
-local reply_248 = redis_pcall_1('ZCARD', key_311); -- lib/queue.lua:94
-if ((type_1(reply_248) == 'table') and reply_248.err) then -- lib/queue.lua:95
-error((key_311 .. (': ' .. reply_248.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_312 = keys_55.timers; -- lib/groups.lua:47
-local reply_249 = redis_pcall_1('ZCARD', key_312); -- lib/queue.lua:94
-if ((type_1(reply_249) == 'table') and reply_249.err) then -- lib/queue.lua:95
-error((key_312 .. (': ' .. reply_249.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_768 = nil;
-do
-local value_769 = q_75.groups; -- lib/groups.lua:50
-if value_769 then
-do
-local text_69 = q_75.groups;
-local ok_57, value_770 = pcall_1(cjson.decode, text_69); -- lib/json.lua:6
-do
-local value_771 = (((ok_57 and (type_1(value_770) == 'table')) and value_770) or {  }); -- lib/json.lua:7
-value_769 = value_771;
-end;
-end;
-end;
-local value_772 = value_769;
-if not value_772 then
-value_772 = {  }; -- lib/groups.lua:50
-end;
-value_768 = value_772;
-end;
-local value_773 = {  }; -- lib/groups.lua:51
-local value_774 = {  }; -- lib/groups.lua:52
-local value_775 = {  }; -- lib/groups.lua:54
-local value_776 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_55, ['rules'] = value_768, ['byKey'] = value_773, ['loaded'] = value_774, ['lastPlace'] = false, ['slotOf'] = value_775, ['changedSlots'] = value_776,  }; -- lib/groups.lua:48
-end;
-end;
-value_767 = q_75.grouping; -- lib/groups.lua:58
-end;
-local value_777 = value_767.byKey[key_308]; -- lib/groups.lua:260
-if not value_777 then
-local value_778 = nil;
-do
-local keys_56 = { key_308 };
-local all_28 = nil;
-do
-if (not q_75.grouping) then -- lib/groups.lua:42
-local keys_57 = nil;
-do
-local prefix_41, name_43 = string.match(q_75.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_41 = (prefix_41 .. ('::yoke:' .. (name_43 .. ':groups'))); -- lib/groups.lua:34
-keys_57 = { ['stem'] = stem_41, ['states'] = stem_41, ['ring'] = (stem_41 .. ':ring'), ['timers'] = (stem_41 .. ':timers'), ['slots'] = (stem_41 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_313 = keys_57.states; -- lib/groups.lua:44
-local reply_250 = redis_pcall_1('HLEN', key_313); -- lib/queue.lua:94
-if ((type_1(reply_250) == 'table') and reply_250.err) then -- lib/queue.lua:95
-error((key_313 .. (': ' .. reply_250.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_314 = keys_57.slots; -- lib/groups.lua:45
-local reply_251 = redis_pcall_1('HLEN', key_314); -- lib/queue.lua:94
-if ((type_1(reply_251) == 'table') and reply_251.err) then -- lib/queue.lua:95
-error((key_314 .. (': ' .. reply_251.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_315 = keys_57.ring; -- lib/groups.lua:46
-local reply_252 = redis_pcall_1('ZCARD', key_315); -- lib/queue.lua:94
-if ((type_1(reply_252) == 'table') and reply_252.err) then -- lib/queue.lua:95
-error((key_315 .. (': ' .. reply_252.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_316 = keys_57.timers; -- lib/groups.lua:47
-local reply_253 = redis_pcall_1('ZCARD', key_316); -- lib/queue.lua:94
-if ((type_1(reply_253) == 'table') and reply_253.err) then -- lib/queue.lua:95
-error((key_316 .. (': ' .. reply_253.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_779 = nil;
-do
-local value_780 = q_75.groups; -- lib/groups.lua:50
-if value_780 then
-do
-local text_70 = q_75.groups;
-local ok_58, value_781 = pcall_1(cjson.decode, text_70); -- lib/json.lua:6
-do
-local value_782 = (((ok_58 and (type_1(value_781) == 'table')) and value_781) or {  }); -- lib/json.lua:7
-value_780 = value_782;
-end;
-end;
-end;
-local value_783 = value_780;
-if not value_783 then
-value_783 = {  }; -- lib/groups.lua:50
-end;
-value_779 = value_783;
-end;
-local value_784 = {  }; -- lib/groups.lua:51
-local value_785 = {  }; -- lib/groups.lua:52
-local value_786 = {  }; -- lib/groups.lua:54
-local value_787 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_57, ['rules'] = value_779, ['byKey'] = value_784, ['loaded'] = value_785, ['lastPlace'] = false, ['slotOf'] = value_786, ['changedSlots'] = value_787,  }; -- lib/groups.lua:48
-end;
-end;
-all_28 = q_75.grouping; -- lib/groups.lua:58
-end;
-local unread_15 = {  }; -- lib/groups.lua:239
-for i_74 = 1, (#keys_56) do -- lib/groups.lua:240
-unread_15[((#unread_15) + 1)] = (((not all_28.byKey[keys_56[i_74]]) and keys_56[i_74]) or nil); -- lib/groups.lua:241
-end;
-local stored_30 = (unread_15[1] and redis_call_1('HMGET', all_28.keys.states, unpack(unread_15))); -- lib/groups.lua:243
-for i_75, key_317 in ipairs(unread_15) do -- lib/groups.lua:244
-if (not all_28.byKey[key_317]) then -- lib/groups.lua:245
-local group_21 = nil;
-do
-local value_788 = nil;
-do
-local text_71 = stored_30[i_75]; -- lib/groups.lua:247
-local state_24 = nil;
-do
-local value_789 = text_71;
-if value_789 then
-do
-local ok_59, value_790 = pcall_1(cjson.decode, text_71); -- lib/json.lua:6
-do
-local value_791 = (((ok_59 and (type_1(value_790) == 'table')) and value_790) or {  }); -- lib/json.lua:7
-value_789 = value_791;
-end;
-end;
-end;
-local value_792 = value_789;
-if not value_792 then
-value_792 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_24 = value_792;
-end;
-state_24.waiting = (state_24.waiting or 0); -- lib/groups.lua:84
-state_24.active = (state_24.active or 0); -- lib/groups.lua:85
-value_788 = state_24;
-end;
-local value_793 = stored_30[i_75]; -- lib/groups.lua:247
-group_21 = { ['key'] = key_317, ['state'] = value_788, ['isStored'] = value_793, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_28.byKey[key_317] = group_21; -- lib/groups.lua:251
-all_28.loaded[((#all_28.loaded) + 1)] = group_21; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_75[groups_flush_1]) then -- lib/queue.lua:120
-q_75[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_778 = all_28.byKey; -- lib/groups.lua:256
-end;
-value_777 = value_778[key_308]; -- lib/groups.lua:260
-end;
-value_766 = value_777;
-end;
-end;
-value_765 = value_766;
-end;
-group_19 = value_765;
-end;
-if (not group_19) then -- lib/slots.lua:70
-value_729 = false;
-break;
-end;
-group_19.state.active = math.max((group_19.state.active - 1), 0); -- lib/slots.lua:73
-if (group_19.state.halted == id_52) then -- lib/slots.lua:74
-do
-if (group_19.state.halted ~= nil) then -- lib/slots.lua:61
-group_19.state.halted = nil; -- lib/slots.lua:62
-repeat
-local key_318 = (q_75.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_794 = group_19.key;
-local reply_254 = redis_pcall_1('SREM', key_318, value_794); -- lib/notices.lua:25
-if ((type_1(reply_254) == 'table') and reply_254.err) then -- lib/notices.lua:26
-do
-local value_795 = (firstFault_1 or (key_318 .. (': ' .. reply_254.err))); -- lib/notices.lua:27
-firstFault_1 = value_795;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-local all_29 = q_75.grouping; -- lib/slots.lua:24
-all_29.slotOf[id_52] = false; -- lib/slots.lua:25
-all_29.changedSlots[((#all_29.changedSlots) + 1)] = id_52; -- lib/slots.lua:26
-do
-if (not q_75[flush_1]) then -- lib/queue.lua:120
-q_75[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-value_729 = true;
-break;
-until true;
-if (not value_729) then -- lib/lines.lua:134
-do
-local stored_31 = redis_pcall_1('HMGET', (q_75.base .. id_52), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_796 = (stored_31[1] and stored_31[2]); -- lib/lines.lua:126
-if value_796 then
-local value_797 = nil;
-repeat
-local key_319 = nil;
-do
-local key_320 = stored_31[1];
-local value_798 = q_75.grouping; -- lib/groups.lua:79
-if not value_798 then
-do
-if (not q_75.grouping) then -- lib/groups.lua:42
-local keys_58 = nil;
-do
-local prefix_42, name_44 = string.match(q_75.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_42 = (prefix_42 .. ('::yoke:' .. (name_44 .. ':groups'))); -- lib/groups.lua:34
-keys_58 = { ['stem'] = stem_42, ['states'] = stem_42, ['ring'] = (stem_42 .. ':ring'), ['timers'] = (stem_42 .. ':timers'), ['slots'] = (stem_42 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_321 = keys_58.states; -- lib/groups.lua:44
-local reply_255 = redis_pcall_1('HLEN', key_321); -- lib/queue.lua:94
-if ((type_1(reply_255) == 'table') and reply_255.err) then -- lib/queue.lua:95
-error((key_321 .. (': ' .. reply_255.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_322 = keys_58.slots; -- lib/groups.lua:45
-local reply_256 = redis_pcall_1('HLEN', key_322); -- lib/queue.lua:94
-if ((type_1(reply_256) == 'table') and reply_256.err) then -- lib/queue.lua:95
-error((key_322 .. (': ' .. reply_256.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_323 = keys_58.ring; -- lib/groups.lua:46
-local reply_257 = redis_pcall_1('ZCARD', key_323); -- lib/queue.lua:94
-if ((type_1(reply_257) == 'table') and reply_257.err) then -- lib/queue.lua:95
-error((key_323 .. (': ' .. reply_257.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_324 = keys_58.timers; -- lib/groups.lua:47
-local reply_258 = redis_pcall_1('ZCARD', key_324); -- lib/queue.lua:94
-if ((type_1(reply_258) == 'table') and reply_258.err) then -- lib/queue.lua:95
-error((key_324 .. (': ' .. reply_258.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_799 = nil;
-do
-local value_800 = q_75.groups; -- lib/groups.lua:50
-if value_800 then
-do
-local text_72 = q_75.groups;
-local ok_60, value_801 = pcall_1(cjson.decode, text_72); -- lib/json.lua:6
-do
-local value_802 = (((ok_60 and (type_1(value_801) == 'table')) and value_801) or {  }); -- lib/json.lua:7
-value_800 = value_802;
-end;
-end;
-end;
-local value_803 = value_800;
-if not value_803 then
-value_803 = {  }; -- lib/groups.lua:50
-end;
-value_799 = value_803;
-end;
-local value_804 = {  }; -- lib/groups.lua:51
-local value_805 = {  }; -- lib/groups.lua:52
-local value_806 = {  }; -- lib/groups.lua:54
-local value_807 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_58, ['rules'] = value_799, ['byKey'] = value_804, ['loaded'] = value_805, ['lastPlace'] = false, ['slotOf'] = value_806, ['changedSlots'] = value_807,  }; -- lib/groups.lua:48
-end;
-end;
-value_798 = q_75.grouping; -- lib/groups.lua:58
-end;
-end;
-key_319 = (value_798.keys.stem .. (':' .. (key_320 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_808 = (stored_31[2] .. id_52); -- lib/lines.lua:126
-local reply_259 = redis_pcall_1('ZREM', key_319, value_808); -- lib/notices.lua:25
-if ((type_1(reply_259) == 'table') and reply_259.err) then -- lib/notices.lua:26
-do
-local value_809 = (firstFault_1 or (key_319 .. (': ' .. reply_259.err))); -- lib/notices.lua:27
-firstFault_1 = value_809;
-end;
-value_797 = nil;
-break;
-end;
-value_797 = reply_259;
-break;
-until true;
-value_796 = (value_797 == 1); -- lib/lines.lua:126
-end;
-if value_796 then
-local state_25 = nil;
-do
-local value_810 = nil;
-do
-local key_325 = stored_31[1]; -- lib/lines.lua:127
-local value_811 = nil;
-do
-if (not q_75.grouping) then -- lib/groups.lua:42
-local keys_59 = nil;
-do
-local prefix_43, name_45 = string.match(q_75.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_43 = (prefix_43 .. ('::yoke:' .. (name_45 .. ':groups'))); -- lib/groups.lua:34
-keys_59 = { ['stem'] = stem_43, ['states'] = stem_43, ['ring'] = (stem_43 .. ':ring'), ['timers'] = (stem_43 .. ':timers'), ['slots'] = (stem_43 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_326 = keys_59.states; -- lib/groups.lua:44
-local reply_260 = redis_pcall_1('HLEN', key_326); -- lib/queue.lua:94
-if ((type_1(reply_260) == 'table') and reply_260.err) then -- lib/queue.lua:95
-error((key_326 .. (': ' .. reply_260.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_327 = keys_59.slots; -- lib/groups.lua:45
-local reply_261 = redis_pcall_1('HLEN', key_327); -- lib/queue.lua:94
-if ((type_1(reply_261) == 'table') and reply_261.err) then -- lib/queue.lua:95
-error((key_327 .. (': ' .. reply_261.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_328 = keys_59.ring; -- lib/groups.lua:46
-local reply_262 = redis_pcall_1('ZCARD', key_328); -- lib/queue.lua:94
-if ((type_1(reply_262) == 'table') and reply_262.err) then -- lib/queue.lua:95
-error((key_328 .. (': ' .. reply_262.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_329 = keys_59.timers; -- lib/groups.lua:47
-local reply_263 = redis_pcall_1('ZCARD', key_329); -- lib/queue.lua:94
-if ((type_1(reply_263) == 'table') and reply_263.err) then -- lib/queue.lua:95
-error((key_329 .. (': ' .. reply_263.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_812 = nil;
-do
-local value_813 = q_75.groups; -- lib/groups.lua:50
-if value_813 then
-do
-local text_73 = q_75.groups;
-local ok_61, value_814 = pcall_1(cjson.decode, text_73); -- lib/json.lua:6
-do
-local value_815 = (((ok_61 and (type_1(value_814) == 'table')) and value_814) or {  }); -- lib/json.lua:7
-value_813 = value_815;
-end;
-end;
-end;
-local value_816 = value_813;
-if not value_816 then
-value_816 = {  }; -- lib/groups.lua:50
-end;
-value_812 = value_816;
-end;
-local value_817 = {  }; -- lib/groups.lua:51
-local value_818 = {  }; -- lib/groups.lua:52
-local value_819 = {  }; -- lib/groups.lua:54
-local value_820 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_59, ['rules'] = value_812, ['byKey'] = value_817, ['loaded'] = value_818, ['lastPlace'] = false, ['slotOf'] = value_819, ['changedSlots'] = value_820,  }; -- lib/groups.lua:48
-end;
-end;
-value_811 = q_75.grouping; -- lib/groups.lua:58
-end;
-local value_821 = value_811.byKey[key_325]; -- lib/groups.lua:260
-if not value_821 then
-local value_822 = nil;
-do
-local keys_60 = { key_325 };
-local all_30 = nil;
-do
-if (not q_75.grouping) then -- lib/groups.lua:42
-local keys_61 = nil;
-do
-local prefix_44, name_46 = string.match(q_75.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_44 = (prefix_44 .. ('::yoke:' .. (name_46 .. ':groups'))); -- lib/groups.lua:34
-keys_61 = { ['stem'] = stem_44, ['states'] = stem_44, ['ring'] = (stem_44 .. ':ring'), ['timers'] = (stem_44 .. ':timers'), ['slots'] = (stem_44 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_330 = keys_61.states; -- lib/groups.lua:44
-local reply_264 = redis_pcall_1('HLEN', key_330); -- lib/queue.lua:94
-if ((type_1(reply_264) == 'table') and reply_264.err) then -- lib/queue.lua:95
-error((key_330 .. (': ' .. reply_264.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_331 = keys_61.slots; -- lib/groups.lua:45
-local reply_265 = redis_pcall_1('HLEN', key_331); -- lib/queue.lua:94
-if ((type_1(reply_265) == 'table') and reply_265.err) then -- lib/queue.lua:95
-error((key_331 .. (': ' .. reply_265.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_332 = keys_61.ring; -- lib/groups.lua:46
-local reply_266 = redis_pcall_1('ZCARD', key_332); -- lib/queue.lua:94
-if ((type_1(reply_266) == 'table') and reply_266.err) then -- lib/queue.lua:95
-error((key_332 .. (': ' .. reply_266.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_333 = keys_61.timers; -- lib/groups.lua:47
-local reply_267 = redis_pcall_1('ZCARD', key_333); -- lib/queue.lua:94
-if ((type_1(reply_267) == 'table') and reply_267.err) then -- lib/queue.lua:95
-error((key_333 .. (': ' .. reply_267.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_823 = nil;
-do
-local value_824 = q_75.groups; -- lib/groups.lua:50
-if value_824 then
-do
-local text_74 = q_75.groups;
-local ok_62, value_825 = pcall_1(cjson.decode, text_74); -- lib/json.lua:6
-do
-local value_826 = (((ok_62 and (type_1(value_825) == 'table')) and value_825) or {  }); -- lib/json.lua:7
-value_824 = value_826;
-end;
-end;
-end;
-local value_827 = value_824;
-if not value_827 then
-value_827 = {  }; -- lib/groups.lua:50
-end;
-value_823 = value_827;
-end;
-local value_828 = {  }; -- lib/groups.lua:51
-local value_829 = {  }; -- lib/groups.lua:52
-local value_830 = {  }; -- lib/groups.lua:54
-local value_831 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_61, ['rules'] = value_823, ['byKey'] = value_828, ['loaded'] = value_829, ['lastPlace'] = false, ['slotOf'] = value_830, ['changedSlots'] = value_831,  }; -- lib/groups.lua:48
-end;
-end;
-all_30 = q_75.grouping; -- lib/groups.lua:58
-end;
-local unread_16 = {  }; -- lib/groups.lua:239
-for i_76 = 1, (#keys_60) do -- lib/groups.lua:240
-unread_16[((#unread_16) + 1)] = (((not all_30.byKey[keys_60[i_76]]) and keys_60[i_76]) or nil); -- lib/groups.lua:241
-end;
-local stored_32 = (unread_16[1] and redis_call_1('HMGET', all_30.keys.states, unpack(unread_16))); -- lib/groups.lua:243
-for i_77, key_334 in ipairs(unread_16) do -- lib/groups.lua:244
-if (not all_30.byKey[key_334]) then -- lib/groups.lua:245
-local group_22 = nil;
-do
-local value_832 = nil;
-do
-local text_75 = stored_32[i_77]; -- lib/groups.lua:247
-local state_26 = nil;
-do
-local value_833 = text_75;
-if value_833 then
-do
-local ok_63, value_834 = pcall_1(cjson.decode, text_75); -- lib/json.lua:6
-do
-local value_835 = (((ok_63 and (type_1(value_834) == 'table')) and value_834) or {  }); -- lib/json.lua:7
-value_833 = value_835;
-end;
-end;
-end;
-local value_836 = value_833;
-if not value_836 then
-value_836 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_26 = value_836;
-end;
-state_26.waiting = (state_26.waiting or 0); -- lib/groups.lua:84
-state_26.active = (state_26.active or 0); -- lib/groups.lua:85
-value_832 = state_26;
-end;
-local value_837 = stored_32[i_77]; -- lib/groups.lua:247
-group_22 = { ['key'] = key_334, ['state'] = value_832, ['isStored'] = value_837, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_30.byKey[key_334] = group_22; -- lib/groups.lua:251
-all_30.loaded[((#all_30.loaded) + 1)] = group_22; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_75[groups_flush_1]) then -- lib/queue.lua:120
-q_75[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_822 = all_30.byKey; -- lib/groups.lua:256
-end;
-value_821 = value_822[key_325]; -- lib/groups.lua:260
-end;
-value_810 = value_821;
-end;
-state_25 = value_810.state; -- lib/lines.lua:127
-end;
-state_25.waiting = math.max((state_25.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-removal_1.unlink = function(q_76, id_54, how_1) -- lib/removal.lua:23
-do
-local value_838 = q_76.groups; -- lib/removal.lua:24
-if value_838 then
-do
-local rules_9 = nil;
-do
-local value_839 = nil;
-do
-if (not q_76.grouping) then -- lib/groups.lua:42
-local keys_62 = nil;
-do
-local prefix_45, name_47 = string.match(q_76.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_45 = (prefix_45 .. ('::yoke:' .. (name_47 .. ':groups'))); -- lib/groups.lua:34
-keys_62 = { ['stem'] = stem_45, ['states'] = stem_45, ['ring'] = (stem_45 .. ':ring'), ['timers'] = (stem_45 .. ':timers'), ['slots'] = (stem_45 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_335 = keys_62.states; -- lib/groups.lua:44
-local reply_268 = redis_pcall_1('HLEN', key_335); -- lib/queue.lua:94
-if ((type_1(reply_268) == 'table') and reply_268.err) then -- lib/queue.lua:95
-error((key_335 .. (': ' .. reply_268.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_336 = keys_62.slots; -- lib/groups.lua:45
-local reply_269 = redis_pcall_1('HLEN', key_336); -- lib/queue.lua:94
-if ((type_1(reply_269) == 'table') and reply_269.err) then -- lib/queue.lua:95
-error((key_336 .. (': ' .. reply_269.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_337 = keys_62.ring; -- lib/groups.lua:46
-local reply_270 = redis_pcall_1('ZCARD', key_337); -- lib/queue.lua:94
-if ((type_1(reply_270) == 'table') and reply_270.err) then -- lib/queue.lua:95
-error((key_337 .. (': ' .. reply_270.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_338 = keys_62.timers; -- lib/groups.lua:47
-local reply_271 = redis_pcall_1('ZCARD', key_338); -- lib/queue.lua:94
-if ((type_1(reply_271) == 'table') and reply_271.err) then -- lib/queue.lua:95
-error((key_338 .. (': ' .. reply_271.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_840 = nil;
-do
-local value_841 = q_76.groups; -- lib/groups.lua:50
-if value_841 then
-do
-local text_76 = q_76.groups;
-local ok_64, value_842 = pcall_1(cjson.decode, text_76); -- lib/json.lua:6
-do
-local value_843 = (((ok_64 and (type_1(value_842) == 'table')) and value_842) or {  }); -- lib/json.lua:7
-value_841 = value_843;
-end;
-end;
-end;
-local value_844 = value_841;
-if not value_844 then
-value_844 = {  }; -- lib/groups.lua:50
-end;
-value_840 = value_844;
-end;
-local value_845 = {  }; -- lib/groups.lua:51
-local value_846 = {  }; -- lib/groups.lua:52
-local value_847 = {  }; -- lib/groups.lua:54
-local value_848 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_62, ['rules'] = value_840, ['byKey'] = value_845, ['loaded'] = value_846, ['lastPlace'] = false, ['slotOf'] = value_847, ['changedSlots'] = value_848,  }; -- lib/groups.lua:48
-end;
-end;
-value_839 = q_76.grouping; -- lib/groups.lua:58
-end;
-rules_9 = value_839.rules; -- lib/slots.lua:83
-end;
-local value_849 = (rules_9.ordered and (not rules_9.continue)); -- lib/slots.lua:84
-if value_849 then
-do
-local slotOf_8 = nil;
-do
-local value_850 = q_76.grouping; -- lib/slots.lua:45
-if not value_850 then
-do
-if (not q_76.grouping) then -- lib/groups.lua:42
-local keys_63 = nil;
-do
-local prefix_46, name_48 = string.match(q_76.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_46 = (prefix_46 .. ('::yoke:' .. (name_48 .. ':groups'))); -- lib/groups.lua:34
-keys_63 = { ['stem'] = stem_46, ['states'] = stem_46, ['ring'] = (stem_46 .. ':ring'), ['timers'] = (stem_46 .. ':timers'), ['slots'] = (stem_46 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_339 = keys_63.states; -- lib/groups.lua:44
-local reply_272 = redis_pcall_1('HLEN', key_339); -- lib/queue.lua:94
-if ((type_1(reply_272) == 'table') and reply_272.err) then -- lib/queue.lua:95
-error((key_339 .. (': ' .. reply_272.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_340 = keys_63.slots; -- lib/groups.lua:45
-local reply_273 = redis_pcall_1('HLEN', key_340); -- lib/queue.lua:94
-if ((type_1(reply_273) == 'table') and reply_273.err) then -- lib/queue.lua:95
-error((key_340 .. (': ' .. reply_273.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_341 = keys_63.ring; -- lib/groups.lua:46
-local reply_274 = redis_pcall_1('ZCARD', key_341); -- lib/queue.lua:94
-if ((type_1(reply_274) == 'table') and reply_274.err) then -- lib/queue.lua:95
-error((key_341 .. (': ' .. reply_274.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_342 = keys_63.timers; -- lib/groups.lua:47
-local reply_275 = redis_pcall_1('ZCARD', key_342); -- lib/queue.lua:94
-if ((type_1(reply_275) == 'table') and reply_275.err) then -- lib/queue.lua:95
-error((key_342 .. (': ' .. reply_275.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_851 = nil;
-do
-local value_852 = q_76.groups; -- lib/groups.lua:50
-if value_852 then
-do
-local text_77 = q_76.groups;
-local ok_65, value_853 = pcall_1(cjson.decode, text_77); -- lib/json.lua:6
-do
-local value_854 = (((ok_65 and (type_1(value_853) == 'table')) and value_853) or {  }); -- lib/json.lua:7
-value_852 = value_854;
-end;
-end;
-end;
-local value_855 = value_852;
-if not value_855 then
-value_855 = {  }; -- lib/groups.lua:50
-end;
-value_851 = value_855;
-end;
-local value_856 = {  }; -- lib/groups.lua:51
-local value_857 = {  }; -- lib/groups.lua:52
-local value_858 = {  }; -- lib/groups.lua:54
-local value_859 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_63, ['rules'] = value_851, ['byKey'] = value_856, ['loaded'] = value_857, ['lastPlace'] = false, ['slotOf'] = value_858, ['changedSlots'] = value_859,  }; -- lib/groups.lua:48
-end;
-end;
-value_850 = q_76.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_8 = value_850.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_8[id_54] == nil) then -- lib/slots.lua:46
-do
-local ids_20 = { id_54 }; -- lib/slots.lua:47
-local all_31 = nil;
-do
-if (not q_76.grouping) then -- lib/groups.lua:42
-local keys_64 = nil;
-do
-local prefix_47, name_49 = string.match(q_76.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_47 = (prefix_47 .. ('::yoke:' .. (name_49 .. ':groups'))); -- lib/groups.lua:34
-keys_64 = { ['stem'] = stem_47, ['states'] = stem_47, ['ring'] = (stem_47 .. ':ring'), ['timers'] = (stem_47 .. ':timers'), ['slots'] = (stem_47 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_343 = keys_64.states; -- lib/groups.lua:44
-local reply_276 = redis_pcall_1('HLEN', key_343); -- lib/queue.lua:94
-if ((type_1(reply_276) == 'table') and reply_276.err) then -- lib/queue.lua:95
-error((key_343 .. (': ' .. reply_276.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_344 = keys_64.slots; -- lib/groups.lua:45
-local reply_277 = redis_pcall_1('HLEN', key_344); -- lib/queue.lua:94
-if ((type_1(reply_277) == 'table') and reply_277.err) then -- lib/queue.lua:95
-error((key_344 .. (': ' .. reply_277.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_345 = keys_64.ring; -- lib/groups.lua:46
-local reply_278 = redis_pcall_1('ZCARD', key_345); -- lib/queue.lua:94
-if ((type_1(reply_278) == 'table') and reply_278.err) then -- lib/queue.lua:95
-error((key_345 .. (': ' .. reply_278.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_346 = keys_64.timers; -- lib/groups.lua:47
-local reply_279 = redis_pcall_1('ZCARD', key_346); -- lib/queue.lua:94
-if ((type_1(reply_279) == 'table') and reply_279.err) then -- lib/queue.lua:95
-error((key_346 .. (': ' .. reply_279.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_860 = nil;
-do
-local value_861 = q_76.groups; -- lib/groups.lua:50
-if value_861 then
-do
-local text_78 = q_76.groups;
-local ok_66, value_862 = pcall_1(cjson.decode, text_78); -- lib/json.lua:6
-do
-local value_863 = (((ok_66 and (type_1(value_862) == 'table')) and value_862) or {  }); -- lib/json.lua:7
-value_861 = value_863;
-end;
-end;
-end;
-local value_864 = value_861;
-if not value_864 then
-value_864 = {  }; -- lib/groups.lua:50
-end;
-value_860 = value_864;
-end;
-local value_865 = {  }; -- lib/groups.lua:51
-local value_866 = {  }; -- lib/groups.lua:52
-local value_867 = {  }; -- lib/groups.lua:54
-local value_868 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_64, ['rules'] = value_860, ['byKey'] = value_865, ['loaded'] = value_866, ['lastPlace'] = false, ['slotOf'] = value_867, ['changedSlots'] = value_868,  }; -- lib/groups.lua:48
-end;
-end;
-all_31 = q_76.grouping; -- lib/groups.lua:58
-end;
-local keys_65 = {  }; -- lib/slots.lua:32
-local stored_33 = (ids_20[1] and redis_call_1('HMGET', all_31.keys.slots, unpack(ids_20))); -- lib/slots.lua:33
-for i_78, id_55 in ipairs(ids_20) do -- lib/slots.lua:34
-if (all_31.slotOf[id_55] == nil) then -- lib/slots.lua:35
-all_31.slotOf[id_55] = stored_33[i_78]; -- lib/slots.lua:36
-end;
-keys_65[((#keys_65) + 1)] = (all_31.slotOf[id_55] or nil); -- lib/slots.lua:38
-end;
-do
-local all_32 = nil;
-do
-if (not q_76.grouping) then -- lib/groups.lua:42
-local keys_66 = nil;
-do
-local prefix_48, name_50 = string.match(q_76.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_48 = (prefix_48 .. ('::yoke:' .. (name_50 .. ':groups'))); -- lib/groups.lua:34
-keys_66 = { ['stem'] = stem_48, ['states'] = stem_48, ['ring'] = (stem_48 .. ':ring'), ['timers'] = (stem_48 .. ':timers'), ['slots'] = (stem_48 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_347 = keys_66.states; -- lib/groups.lua:44
-local reply_280 = redis_pcall_1('HLEN', key_347); -- lib/queue.lua:94
-if ((type_1(reply_280) == 'table') and reply_280.err) then -- lib/queue.lua:95
-error((key_347 .. (': ' .. reply_280.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_348 = keys_66.slots; -- lib/groups.lua:45
-local reply_281 = redis_pcall_1('HLEN', key_348); -- lib/queue.lua:94
-if ((type_1(reply_281) == 'table') and reply_281.err) then -- lib/queue.lua:95
-error((key_348 .. (': ' .. reply_281.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_349 = keys_66.ring; -- lib/groups.lua:46
-local reply_282 = redis_pcall_1('ZCARD', key_349); -- lib/queue.lua:94
-if ((type_1(reply_282) == 'table') and reply_282.err) then -- lib/queue.lua:95
-error((key_349 .. (': ' .. reply_282.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_350 = keys_66.timers; -- lib/groups.lua:47
-local reply_283 = redis_pcall_1('ZCARD', key_350); -- lib/queue.lua:94
-if ((type_1(reply_283) == 'table') and reply_283.err) then -- lib/queue.lua:95
-error((key_350 .. (': ' .. reply_283.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_869 = nil;
-do
-local value_870 = q_76.groups; -- lib/groups.lua:50
-if value_870 then
-do
-local text_79 = q_76.groups;
-local ok_67, value_871 = pcall_1(cjson.decode, text_79); -- lib/json.lua:6
-do
-local value_872 = (((ok_67 and (type_1(value_871) == 'table')) and value_871) or {  }); -- lib/json.lua:7
-value_870 = value_872;
-end;
-end;
-end;
-local value_873 = value_870;
-if not value_873 then
-value_873 = {  }; -- lib/groups.lua:50
-end;
-value_869 = value_873;
-end;
-local value_874 = {  }; -- lib/groups.lua:51
-local value_875 = {  }; -- lib/groups.lua:52
-local value_876 = {  }; -- lib/groups.lua:54
-local value_877 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_66, ['rules'] = value_869, ['byKey'] = value_874, ['loaded'] = value_875, ['lastPlace'] = false, ['slotOf'] = value_876, ['changedSlots'] = value_877,  }; -- lib/groups.lua:48
-end;
-end;
-all_32 = q_76.grouping; -- lib/groups.lua:58
-end;
-local unread_17 = {  }; -- lib/groups.lua:239
-for i_79 = 1, (#keys_65) do -- lib/groups.lua:240
-unread_17[((#unread_17) + 1)] = (((not all_32.byKey[keys_65[i_79]]) and keys_65[i_79]) or nil); -- lib/groups.lua:241
-end;
-local stored_34 = (unread_17[1] and redis_call_1('HMGET', all_32.keys.states, unpack(unread_17))); -- lib/groups.lua:243
-for i_80, key_351 in ipairs(unread_17) do -- lib/groups.lua:244
-if (not all_32.byKey[key_351]) then -- lib/groups.lua:245
-local group_23 = nil;
-do
-local value_878 = nil;
-do
-local text_80 = stored_34[i_80]; -- lib/groups.lua:247
-local state_27 = nil;
-do
-local value_879 = text_80;
-if value_879 then
-do
-local ok_68, value_880 = pcall_1(cjson.decode, text_80); -- lib/json.lua:6
-do
-local value_881 = (((ok_68 and (type_1(value_880) == 'table')) and value_880) or {  }); -- lib/json.lua:7
-value_879 = value_881;
-end;
-end;
-end;
-local value_882 = value_879;
-if not value_882 then
-value_882 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_27 = value_882;
-end;
-state_27.waiting = (state_27.waiting or 0); -- lib/groups.lua:84
-state_27.active = (state_27.active or 0); -- lib/groups.lua:85
-value_878 = state_27;
-end;
-local value_883 = stored_34[i_80]; -- lib/groups.lua:247
-group_23 = { ['key'] = key_351, ['state'] = value_878, ['isStored'] = value_883, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_32.byKey[key_351] = group_23; -- lib/groups.lua:251
-all_32.loaded[((#all_32.loaded) + 1)] = group_23; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_76[groups_flush_1]) then -- lib/queue.lua:120
-q_76[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_884 = all_32.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_352 = slotOf_8[id_54]; -- lib/slots.lua:49
-local value_885 = key_352;
-if value_885 then
-local value_886 = q_76.grouping.byKey[key_352]; -- lib/slots.lua:50
-if not value_886 then
-do
-local value_887 = nil;
-do
-if (not q_76.grouping) then -- lib/groups.lua:42
-local keys_67 = nil;
-do
-local prefix_49, name_51 = string.match(q_76.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_49 = (prefix_49 .. ('::yoke:' .. (name_51 .. ':groups'))); -- lib/groups.lua:34
-keys_67 = { ['stem'] = stem_49, ['states'] = stem_49, ['ring'] = (stem_49 .. ':ring'), ['timers'] = (stem_49 .. ':timers'), ['slots'] = (stem_49 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_353 = keys_67.states; -- lib/groups.lua:44
-local reply_284 = redis_pcall_1('HLEN', key_353); -- lib/queue.lua:94
-if ((type_1(reply_284) == 'table') and reply_284.err) then -- lib/queue.lua:95
-error((key_353 .. (': ' .. reply_284.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_354 = keys_67.slots; -- lib/groups.lua:45
-local reply_285 = redis_pcall_1('HLEN', key_354); -- lib/queue.lua:94
-if ((type_1(reply_285) == 'table') and reply_285.err) then -- lib/queue.lua:95
-error((key_354 .. (': ' .. reply_285.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_355 = keys_67.ring; -- lib/groups.lua:46
-local reply_286 = redis_pcall_1('ZCARD', key_355); -- lib/queue.lua:94
-if ((type_1(reply_286) == 'table') and reply_286.err) then -- lib/queue.lua:95
-error((key_355 .. (': ' .. reply_286.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_356 = keys_67.timers; -- lib/groups.lua:47
-local reply_287 = redis_pcall_1('ZCARD', key_356); -- lib/queue.lua:94
-if ((type_1(reply_287) == 'table') and reply_287.err) then -- lib/queue.lua:95
-error((key_356 .. (': ' .. reply_287.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_888 = nil;
-do
-local value_889 = q_76.groups; -- lib/groups.lua:50
-if value_889 then
-do
-local text_81 = q_76.groups;
-local ok_69, value_890 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
-do
-local value_891 = (((ok_69 and (type_1(value_890) == 'table')) and value_890) or {  }); -- lib/json.lua:7
-value_889 = value_891;
-end;
-end;
-end;
-local value_892 = value_889;
-if not value_892 then
-value_892 = {  }; -- lib/groups.lua:50
-end;
-value_888 = value_892;
-end;
-local value_893 = {  }; -- lib/groups.lua:51
-local value_894 = {  }; -- lib/groups.lua:52
-local value_895 = {  }; -- lib/groups.lua:54
-local value_896 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_67, ['rules'] = value_888, ['byKey'] = value_893, ['loaded'] = value_894, ['lastPlace'] = false, ['slotOf'] = value_895, ['changedSlots'] = value_896,  }; -- lib/groups.lua:48
-end;
-end;
-value_887 = q_76.grouping; -- lib/groups.lua:58
-end;
-local value_897 = value_887.byKey[key_352]; -- lib/groups.lua:260
-if not value_897 then
-local value_898 = nil;
-do
-local keys_68 = { key_352 };
-local all_33 = nil;
-do
-if (not q_76.grouping) then -- lib/groups.lua:42
-local keys_69 = nil;
-do
-local prefix_50, name_52 = string.match(q_76.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_50 = (prefix_50 .. ('::yoke:' .. (name_52 .. ':groups'))); -- lib/groups.lua:34
-keys_69 = { ['stem'] = stem_50, ['states'] = stem_50, ['ring'] = (stem_50 .. ':ring'), ['timers'] = (stem_50 .. ':timers'), ['slots'] = (stem_50 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_357 = keys_69.states; -- lib/groups.lua:44
-local reply_288 = redis_pcall_1('HLEN', key_357); -- lib/queue.lua:94
-if ((type_1(reply_288) == 'table') and reply_288.err) then -- lib/queue.lua:95
-error((key_357 .. (': ' .. reply_288.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_358 = keys_69.slots; -- lib/groups.lua:45
-local reply_289 = redis_pcall_1('HLEN', key_358); -- lib/queue.lua:94
-if ((type_1(reply_289) == 'table') and reply_289.err) then -- lib/queue.lua:95
-error((key_358 .. (': ' .. reply_289.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_359 = keys_69.ring; -- lib/groups.lua:46
-local reply_290 = redis_pcall_1('ZCARD', key_359); -- lib/queue.lua:94
-if ((type_1(reply_290) == 'table') and reply_290.err) then -- lib/queue.lua:95
-error((key_359 .. (': ' .. reply_290.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_360 = keys_69.timers; -- lib/groups.lua:47
-local reply_291 = redis_pcall_1('ZCARD', key_360); -- lib/queue.lua:94
-if ((type_1(reply_291) == 'table') and reply_291.err) then -- lib/queue.lua:95
-error((key_360 .. (': ' .. reply_291.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_899 = nil;
-do
-local value_900 = q_76.groups; -- lib/groups.lua:50
-if value_900 then
-do
-local text_82 = q_76.groups;
-local ok_70, value_901 = pcall_1(cjson.decode, text_82); -- lib/json.lua:6
-do
-local value_902 = (((ok_70 and (type_1(value_901) == 'table')) and value_901) or {  }); -- lib/json.lua:7
-value_900 = value_902;
-end;
-end;
-end;
-local value_903 = value_900;
-if not value_903 then
-value_903 = {  }; -- lib/groups.lua:50
-end;
-value_899 = value_903;
-end;
-local value_904 = {  }; -- lib/groups.lua:51
-local value_905 = {  }; -- lib/groups.lua:52
-local value_906 = {  }; -- lib/groups.lua:54
-local value_907 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_69, ['rules'] = value_899, ['byKey'] = value_904, ['loaded'] = value_905, ['lastPlace'] = false, ['slotOf'] = value_906, ['changedSlots'] = value_907,  }; -- lib/groups.lua:48
-end;
-end;
-all_33 = q_76.grouping; -- lib/groups.lua:58
-end;
-local unread_18 = {  }; -- lib/groups.lua:239
-for i_81 = 1, (#keys_68) do -- lib/groups.lua:240
-unread_18[((#unread_18) + 1)] = (((not all_33.byKey[keys_68[i_81]]) and keys_68[i_81]) or nil); -- lib/groups.lua:241
-end;
-local stored_35 = (unread_18[1] and redis_call_1('HMGET', all_33.keys.states, unpack(unread_18))); -- lib/groups.lua:243
-for i_82, key_361 in ipairs(unread_18) do -- lib/groups.lua:244
-if (not all_33.byKey[key_361]) then -- lib/groups.lua:245
-local group_24 = nil;
-do
-local value_908 = nil;
-do
-local text_83 = stored_35[i_82]; -- lib/groups.lua:247
-local state_28 = nil;
-do
-local value_909 = text_83;
-if value_909 then
-do
-local ok_71, value_910 = pcall_1(cjson.decode, text_83); -- lib/json.lua:6
-do
-local value_911 = (((ok_71 and (type_1(value_910) == 'table')) and value_910) or {  }); -- lib/json.lua:7
-value_909 = value_911;
-end;
-end;
-end;
-local value_912 = value_909;
-if not value_912 then
-value_912 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_28 = value_912;
-end;
-state_28.waiting = (state_28.waiting or 0); -- lib/groups.lua:84
-state_28.active = (state_28.active or 0); -- lib/groups.lua:85
-value_908 = state_28;
-end;
-local value_913 = stored_35[i_82]; -- lib/groups.lua:247
-group_24 = { ['key'] = key_361, ['state'] = value_908, ['isStored'] = value_913, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_33.byKey[key_361] = group_24; -- lib/groups.lua:251
-all_33.loaded[((#all_33.loaded) + 1)] = group_24; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_76[groups_flush_1]) then -- lib/queue.lua:120
-q_76[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_898 = all_33.byKey; -- lib/groups.lua:256
-end;
-value_897 = value_898[key_352]; -- lib/groups.lua:260
-end;
-value_886 = value_897;
-end;
-end;
-value_885 = value_886;
-end;
-value_849 = value_885;
-end;
-end;
-value_838 = value_849;
-end;
-end;
-local value_914 = value_838;
-if value_914 then
-value_914 = (how_1 == 'spare'); -- lib/removal.lua:24
-end;
-if value_914 then
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-end;
-local key_362 = (q_76.base .. id_54); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_362, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_5 = links_1[1]; -- lib/removal.lua:30
-local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_76, key_362, parentKey_16); -- lib/removal.lua:32
-else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_362, parentKey_16)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_76, key_362, parentKey_16); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_76, id_54, deid_5); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_76, id_54); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_77, id_56, container_6) -- lib/removal.lua:45
-do
-local value_915 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
-if (not q_77.events) then -- lib/queue.lua:154
-q_77.events = (q_77.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_77[trimEvents_1]) then -- lib/queue.lua:120
-q_77[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_77; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_363 = q_77.events; -- lib/queue.lua:158
-local reply_292 = redis_pcall_1('XADD', key_363, '*', 'event', 'removed', 'jobId', id_56, 'prev', value_915); -- lib/notices.lua:25
-if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/notices.lua:26
-do
-local value_916 = (firstFault_1 or (key_363 .. (': ' .. reply_292.err))); -- lib/notices.lua:27
-firstFault_1 = value_916;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_78, id_57, container_7, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_78, id_57, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_78, id_57, container_7); -- lib/removal.lua:54
-removal_1.delete((q_78.base .. id_57)); -- lib/removal.lua:55
-removal_1.announce(q_78, id_57, container_7); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_79, id_58) -- lib/removal.lua:61
-local millis_1 = string.match(id_58, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_36 = (millis_1 and redis_call_1('HMGET', (q_79.base .. id_58), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_9 = nil;
-do
-local value_917 = ((stored_36 and stored_36[1]) and (not stored_36[2])); -- lib/removal.lua:64
-if value_917 then
-do
-local key_364 = (q_79.base .. 'repeat');
-local value_918 = stored_36[1];
-local reply_293 = redis_pcall_1('ZSCORE', key_364, value_918); -- lib/queue.lua:94
-if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/queue.lua:95
-error((key_364 .. (': ' .. reply_293.err)), 0); -- lib/queue.lua:96
-end;
-value_917 = reply_293;
-end;
-end;
-score_9 = value_917;
-end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local plan_1 = nil;
-do
-local value_919 = stored_36[3]; -- lib/removal.lua:70
-if value_919 then
-local value_920 = nil;
-do
-local text_84 = stored_36[4];
-local ok_72, value_921 = pcall_1(cjson.decode, text_84); -- lib/json.lua:6
-do
-local value_922 = (((ok_72 and (type_1(value_921) == 'table')) and value_921) or {  }); -- lib/json.lua:7
-value_920 = value_922;
-end;
-end;
-value_919 = value_920['repeat']; -- lib/removal.lua:70
-end;
-plan_1 = value_919;
-end;
-local value_923 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
-if value_923 then
-local value_924 = nil;
-do
-local value_925 = plan_1.count;
-do
-local value_926 = (((type_1(value_925) == 'number') and value_925) or 0); -- lib/json.lua:11
-value_924 = value_926;
-end;
-end;
-value_923 = (value_924 >= plan_1.limit); -- lib/removal.lua:71
-end;
-do
-return (not value_923);
-end;
-end;
-do
-return removal_1; -- lib/removal.lua:74
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_80, id_59, deid_6)
-do
-return (redis_pcall_1('HGET', (q_80.base .. ('dn:' .. deid_6)), 'jid') == id_59); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_81, id_60, deid_7) -- lib/parking.lua:13
-local key_365 = nil;
-key_365 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_927 = nil;
-repeat
-local reply_294 = redis_pcall_1('HSET', key_365, id_60, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/notices.lua:26
-do
-local value_928 = (firstFault_1 or (key_365 .. (': ' .. reply_294.err))); -- lib/notices.lua:27
-firstFault_1 = value_928;
-end;
-value_927 = nil;
-break;
-end;
-value_927 = reply_294;
-break;
-until true;
-if (not value_927) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_365, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_365, '2'); -- lib/parking.lua:20
-for i_83 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_81, sample_1[i_83], redis_call_1('HGET', key_365, sample_1[i_83]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_365, sample_1[i_83]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_82, id_61) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_929 = nil;
-value_929 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_929, id_61); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_82, id_61, deid_8)) and (redis_call_1('HGET', (q_82.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'jobs') then
-table_1[name_1] = (function()
-local jobs_2 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_83)
-if (q_83.lastId < q_83.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_83.base .. 'id'), (q_83.lastReserved - q_83.lastId)); -- lib/jobs.lua:9
-end;
-do
-return ;
-end;
-end;
-jobs_2.nextId = function(q_84, expected_1, size_4) -- lib/jobs.lua:15
-if (q_84.lastId == q_84.lastReserved) then -- lib/jobs.lua:16
-do
-local key_366 = (q_84.base .. 'id'); -- lib/jobs.lua:17
-local value_930 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_295 = redis_pcall_1('INCRBY', key_366, value_930); -- lib/queue.lua:94
-if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
-error((key_366 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
-end;
-q_84.lastReserved = reply_295; -- lib/jobs.lua:17
-end;
-q_84.lastId = (q_84.lastReserved - expected_1); -- lib/jobs.lua:18
-if (expected_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_84[returnSpareIds_1]) then -- lib/queue.lua:120
-q_84[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_27 = q_84.lastId; -- lib/jobs.lua:23
-q_84.lastId = (last_27 + (size_4 or 1)); -- lib/jobs.lua:24
-do
-return (last_27 + 1); -- lib/jobs.lua:25
-end;
-end;
-jobs_2.isAutomaticId = function(id_62) -- lib/jobs.lua:28
-do
-return (string.find(id_62, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-end;
-end;
-jobs_2.idAfterMove = function(q_85, id_63) -- lib/jobs.lua:33
-do
-return ((jobs_2.isAutomaticId(id_63) and string.format('%d', jobs_2.nextId(q_85, 1))) or id_63); -- lib/jobs.lua:34
-end;
-end;
-local function restoreHistory_1(key_367, history_1)
-do
-local values_10 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_23 = 0;
-local n_39 = (#values_10); -- lib/queue.lua:164
-for i_84 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_84 + 999) < n_39) and (i_84 + 999)) or n_39); -- lib/queue.lua:166
-if key_367 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HSET', key_367, unpack(values_10, i_84, last_28))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('HSET', unpack(values_10, i_84, last_28))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_931 = sum_23;
-end;
-end;
-do
-local key_368 = (key_367 .. ':logs'); -- lib/jobs.lua:40
-local values_11 = (history_1.log or {  });
-local sum_24 = 0;
-local n_40 = (#values_11); -- lib/queue.lua:164
-for i_85 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_85 + 999) < n_40) and (i_85 + 999)) or n_40); -- lib/queue.lua:166
-if key_368 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('RPUSH', key_368, unpack(values_11, i_85, last_29))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('RPUSH', unpack(values_11, i_85, last_29))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_932 = sum_24;
-end;
-end;
-do
-return ;
-end;
-end;
-local function linkFields_1(job_6)
-if job_6.deid then -- lib/jobs.lua:45
-do
-return 'deid', job_6.deid; -- lib/jobs.lua:46
-end;
-else
-if job_6.parentKey then -- lib/jobs.lua:47
-do
-return 'parentKey', job_6.parentKey, 'parent', job_6.parent; -- lib/jobs.lua:48
-end;
-else
-if job_6.scheduler then -- lib/jobs.lua:49
-do
-return 'rjk', job_6.scheduler; -- lib/jobs.lua:50
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_2.check = function(q_86, job_7) -- lib/jobs.lua:55
-if job_7.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_86); -- lib/jobs.lua:57
-else
-if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:58
-do
-if (not q_86.canDelay) then -- lib/delayed.lua:93
-do
-local key_369 = (q_86.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_296 = redis_pcall_1('ZCARD', key_369); -- lib/queue.lua:94
-if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
-error((key_369 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_86.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-else
-do
-local priority_4 = ((job_7.priority and tonumber(job_7.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_4 == 0) and (not q_86.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_7 = (q_86.base .. 'wait'); -- lib/ready.lua:33
-if (not q_86.paused) then -- lib/ready.lua:34
-list_6 = wait_7;
-break;
-end;
-local paused_6 = (q_86.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_86.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_7;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_297 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_86.readyList = list_6; -- lib/ready.lua:51
-else
-if ((priority_4 ~= 0) and (not q_86.canRank)) then -- lib/ready.lua:52
-do
-local key_370 = (q_86.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_298 = redis_pcall_1('ZCARD', key_370); -- lib/queue.lua:94
-if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/queue.lua:95
-error((key_370 .. (': ' .. reply_298.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_371 = (q_86.base .. 'pc'); -- lib/ready.lua:54
-local reply_299 = redis_pcall_1('STRLEN', key_371); -- lib/queue.lua:94
-if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/queue.lua:95
-error((key_371 .. (': ' .. reply_299.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_86.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_2.create = function(q_87, id_64, job_8, run_3) -- lib/jobs.lua:73
-jobs_2.check(q_87, job_8); -- lib/jobs.lua:74
-local name_53 = job_8.name; -- lib/jobs.lua:75
-local opts_3 = job_8.opts;
-local delay_4 = job_8.delay;
-local priority_5 = job_8.priority;
-local history_2 = job_8.history;
-local timestamp_2 = job_8.timestamp; -- lib/jobs.lua:76
-local due_6 = job_8.due;
-local hasChildren_1 = job_8.hasChildren;
-if ((not timestamp_2) and (delay_4 or job_8.age)) then -- lib/jobs.lua:77
-do
-local age_1 = job_8.age; -- lib/jobs.lua:78
-local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
-if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
-do
-local value_933, value_934 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_933, value_934;
-end;
-end;
-do
-local value_935, value_936 = lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
-timestamp_2, due_6 = value_935, value_936;
-end;
-end;
-end;
-do
-local value_937 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_937;
-end;
-local base_5 = q_87.base; -- lib/jobs.lua:81
-local data_3 = job_8.data;
-local rank_1 = ((priority_5 and tonumber(priority_5)) or 0); -- lib/jobs.lua:82
-local front_2 = (job_8.lifo and (not priority_5));
-for i_86 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_3 then -- lib/jobs.lua:84
-do
-local value_938, value_939, value_940 = string.format('%d', (run_3.counter + i_86)), ARGV[(run_3.dataAt + i_86)], i_86; -- lib/jobs.lua:85
-id_64, data_3, run_3.stored = value_938, value_939, value_940;
-end;
-end;
-redis_call_1('HSET', (base_5 .. id_64), 'name', name_53, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_5 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
-if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_64), cjson.decode(history_2)); -- lib/jobs.lua:90
-end;
-do
-local value_941 = id_64;
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_372 = q_87.events; -- lib/queue.lua:158
-local reply_300 = redis_pcall_1('XADD', key_372, '*', 'event', 'added', 'jobId', value_941, 'name', name_53); -- lib/notices.lua:25
-if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/notices.lua:26
-do
-local value_942 = (firstFault_1 or (key_372 .. (': ' .. reply_300.err))); -- lib/notices.lua:27
-firstFault_1 = value_942;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_87, id_64, timestamp_2); -- lib/jobs.lua:94
-else
-if due_6 then -- lib/jobs.lua:95
-do
-local id_65 = id_64;
-local due_7 = (due_6 + 0); -- lib/jobs.lua:96
-local key_373 = (q_87.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_3 = (due_7 * 4096);
-local score_10 = q_87.nextScore;
-local text_85 = nil;
-if (q_87.lastDue ~= due_7) then -- lib/delayed.lua:101
-repeat
-local from_6 = nil;
-do
-local value_943 = string.format((((((-LONG_1) < lowest_3) and (lowest_3 < LONG_1)) and '%d') or '%.0f'), lowest_3); -- lib/numbers.lua:8
-from_6 = value_943;
-end;
-local to_5 = nil;
-do
-local n_41 = ((lowest_3 + 4096) - 1); -- lib/delayed.lua:84
-do
-local value_944 = string.format((((((-LONG_1) < n_41) and (n_41 < LONG_1)) and '%d') or '%.0f'), n_41); -- lib/numbers.lua:8
-to_5 = value_944;
-end;
-end;
-if (redis_call_1('ZCOUNT', key_373, from_6, to_5) == 0) then -- lib/delayed.lua:85
-do
-local value_945, value_946 = lowest_3, from_6;
-score_10, text_85 = value_945, value_946;
-end;
-break;
-end;
-do
-local value_947, value_948 = (redis_call_1('ZREVRANGEBYSCORE', key_373, to_5, from_6, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_10, text_85 = value_947, value_948;
-end;
-break;
-until true;
-do
-local value_949, value_950 = due_7, string.format((((((-LONG_1) < due_7) and (due_7 < LONG_1)) and '%d') or '%.0f'), due_7); -- lib/numbers.lua:8
-q_87.lastDue, q_87.lastDueText = value_949, value_950; -- lib/delayed.lua:103
-end;
-do
-if (not q_87[settle_1]) then -- lib/queue.lua:120
-q_87[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-do
-local value_951 = text_85;
-if not value_951 then
-do
-local n_42 = math.min(score_10, ((lowest_3 + 4096) - 1)); -- lib/delayed.lua:106
-do
-local value_952 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
-value_951 = value_952;
-end;
-end;
-end;
-redis_call_1('ZADD', key_373, value_951, id_65); -- lib/delayed.lua:106
-end;
-q_87.nextScore = (score_10 + 1); -- lib/delayed.lua:107
-do
-local value_953 = q_87.lastDueText; -- lib/delayed.lua:108
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_374 = q_87.events; -- lib/queue.lua:158
-local reply_301 = redis_pcall_1('XADD', key_374, '*', 'event', 'delayed', 'jobId', id_65, 'delay', value_953); -- lib/notices.lua:25
-if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/notices.lua:26
-do
-local value_954 = (firstFault_1 or (key_374 .. (': ' .. reply_301.err))); -- lib/notices.lua:27
-firstFault_1 = value_954;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-do
-local id_66 = id_64;
-do
-do
-if ((rank_1 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_8 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
-list_7 = wait_8;
-break;
-end;
-local paused_7 = (q_87.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_8;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_302 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_87.readyList = list_7; -- lib/ready.lua:51
-else
-if ((rank_1 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
-do
-local key_375 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_303 = redis_pcall_1('ZCARD', key_375); -- lib/queue.lua:94
-if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
-error((key_375 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_376 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_304 = redis_pcall_1('STRLEN', key_376); -- lib/queue.lua:94
-if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/queue.lua:95
-error((key_376 .. (': ' .. reply_304.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_87.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_1 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_66); -- lib/ready.lua:101
-else
-if (rank_1 == 0) then -- lib/ready.lua:102
-local ids_21 = nil;
-do
-local value_955 = q_87.unlisted; -- lib/ready.lua:103
-if not value_955 then
-repeat
-do
-end;
-value_955 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_21 = value_955;
-end;
-ids_21[((#ids_21) + 1)] = id_66; -- lib/ready.lua:104
-q_87.unlisted = ids_21; -- lib/ready.lua:105
-else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (rank_1 * 4294967296), id_66); -- lib/ready.lua:107
-else
-local entries_6 = (q_87.unranked or {  }); -- lib/ready.lua:109
-entries_6[((#entries_6) + 1)] = rank_1; -- lib/ready.lua:110
-entries_6[((#entries_6) + 1)] = id_66; -- lib/ready.lua:111
-q_87.unranked = entries_6; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_87[flushAndSignal_1]) then -- lib/queue.lua:120
-q_87[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_377 = q_87.events; -- lib/queue.lua:158
-local reply_305 = redis_pcall_1('XADD', key_377, '*', 'event', 'waiting', 'jobId', id_66); -- lib/notices.lua:25
-if ((type_1(reply_305) == 'table') and reply_305.err) then -- lib/notices.lua:26
-do
-local value_956 = (firstFault_1 or (key_377 .. (': ' .. reply_305.err))); -- lib/notices.lua:27
-firstFault_1 = value_956;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return jobs_2; -- lib/jobs.lua:103
-end;
-end)();
-end;
-if (name_1 == 'series') then
-table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_30 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_306, key_378)
-local hash_1 = redis_pcall_1('HGETALL', key_378); -- lib/series.lua:15
-local n_43 = ((#reply_306) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
-do
-local value_957, value_958, value_959, value_960, value_961, value_962 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_306[n_43], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_957, value_958, value_959, value_960, value_961, value_962;
-end;
-for i_87 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_54 = hash_1[((2 * i_87) - 1)]; -- lib/series.lua:19
-local value_963 = hash_1[(2 * i_87)];
-reply_306[((n_43 + (2 * i_87)) - 1)], reply_306[(n_43 + (2 * i_87))], names_1[i_87], last_30[i_87] = name_54, value_963, name_54, value_963; -- lib/series.lua:20
-do
-local value_964, value_965 = (((name_54 == 'data') and i_87) or dataAt_1), (((name_54 == 'ats') and i_87) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_964, value_965;
-end;
-do
-local value_966 = (isReopened_2 or (name_54 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_966;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_307, key_379)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_379) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_12 = redis_call_1('HMGET', key_379, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_12[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_307) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_5 = last_30;
-local n_44 = head_1;
-reply_307[head_1] = changed_1; -- lib/series.lua:43
-for i_88 = 1, size_6 do -- lib/series.lua:44
-local value_967 = values_12[i_88]; -- lib/series.lua:45
-if (value_967 ~= before_5[i_88]) then -- lib/series.lua:46
-do
-local value_968, value_969 = (n_44 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_44, changed_1 = value_968, value_969;
-end;
-reply_307[n_44] = value_967; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_970, value_971 = changed_1, values_12;
-reply_307[head_1], last_30 = value_970, value_971; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_308, id_67, key_380) -- lib/series.lua:58
-reply_308[((#reply_308) + 1)] = id_67; -- lib/series.lua:59
-if (not changes_1(reply_308, key_380)) then -- lib/series.lua:60
-whole_1(reply_308, key_380); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_309, length_7) -- lib/series.lua:67
-for i_89 = (#reply_309), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_309[i_89] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_29)
-if (not (state_29.weight or state_29.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_4 = ((state_29.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_29.turnUsed = (((used_4 < (state_29.weight or 1)) and used_4) or nil); -- lib/turns.lua:20
-do
-return (not state_29.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_88, front_3, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_10 = q_88.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_25 = front_3[at_1]; -- lib/turns.lua:29
-do
-local value_972 = group_25.share; -- lib/turns.lua:30
-local value_973 = nil;
-repeat
-local state_30 = group_25.state;
-if (state_30.paused or (state_30.restEnd and (state_30.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_973 = 0;
-break;
-end;
-local room_5 = state_30.waiting; -- lib/groups.lua:94
-local cap_6 = (((rules_10.ordered and 1) or state_30.concurrency) or rules_10.concurrency); -- lib/groups.lua:95
-if cap_6 then -- lib/groups.lua:96
-room_5 = math.min(room_5, (cap_6 - state_30.active)); -- lib/groups.lua:97
-end;
-local rateMax_4 = (state_30.rateMax or rules_10.rateMax); -- lib/groups.lua:99
-if rateMax_4 then -- lib/groups.lua:100
-local isWindowOpen_3 = (state_30.windowEnd and (state_30.windowEnd > millis_now_1)); -- lib/groups.lua:101
-do
-local value_974 = math.min(room_5, ((isWindowOpen_3 and (rateMax_4 - state_30.starts)) or rateMax_4)); -- lib/groups.lua:102
-room_5 = value_974;
-end;
-end;
-value_973 = room_5;
-break;
-until true;
-if (value_972 >= value_973) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_25; -- lib/turns.lua:33
-group_25.share = (group_25.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_25.state) then -- lib/turns.lua:35
-do
-do
-local all_34 = q_88.grouping; -- lib/groups.lua:131
-if (not all_34.lastPlace) then -- lib/groups.lua:121
-local last_31 = redis_call_1('ZRANGE', all_34.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_34.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_31 and (last_31 + 0)) or 0)); -- lib/groups.lua:123
-end;
-all_34.lastPlace = (all_34.lastPlace + 1); -- lib/groups.lua:125
-group_25.place = all_34.lastPlace; -- lib/groups.lua:131
-end;
-do
-end;
-end;
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_25) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_89, group_26)
-local state_31 = group_26.state; -- lib/turns.lua:47
-local count_9 = group_26.share;
-local popped_1 = nil;
-do
-local value_975 = nil;
-do
-local key_381 = group_26.key; -- lib/turns.lua:48
-local value_976 = q_89.grouping; -- lib/groups.lua:79
-if not value_976 then
-do
-if (not q_89.grouping) then -- lib/groups.lua:42
-local keys_70 = nil;
-do
-local prefix_51, name_55 = string.match(q_89.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_51 = (prefix_51 .. ('::yoke:' .. (name_55 .. ':groups'))); -- lib/groups.lua:34
-keys_70 = { ['stem'] = stem_51, ['states'] = stem_51, ['ring'] = (stem_51 .. ':ring'), ['timers'] = (stem_51 .. ':timers'), ['slots'] = (stem_51 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_382 = keys_70.states; -- lib/groups.lua:44
-local reply_310 = redis_pcall_1('HLEN', key_382); -- lib/queue.lua:94
-if ((type_1(reply_310) == 'table') and reply_310.err) then -- lib/queue.lua:95
-error((key_382 .. (': ' .. reply_310.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_383 = keys_70.slots; -- lib/groups.lua:45
-local reply_311 = redis_pcall_1('HLEN', key_383); -- lib/queue.lua:94
-if ((type_1(reply_311) == 'table') and reply_311.err) then -- lib/queue.lua:95
-error((key_383 .. (': ' .. reply_311.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_384 = keys_70.ring; -- lib/groups.lua:46
-local reply_312 = redis_pcall_1('ZCARD', key_384); -- lib/queue.lua:94
-if ((type_1(reply_312) == 'table') and reply_312.err) then -- lib/queue.lua:95
-error((key_384 .. (': ' .. reply_312.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_385 = keys_70.timers; -- lib/groups.lua:47
-local reply_313 = redis_pcall_1('ZCARD', key_385); -- lib/queue.lua:94
-if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/queue.lua:95
-error((key_385 .. (': ' .. reply_313.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_977 = nil;
-do
-local value_978 = q_89.groups; -- lib/groups.lua:50
-if value_978 then
-do
-local text_86 = q_89.groups;
-local ok_73, value_979 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
-do
-local value_980 = (((ok_73 and (type_1(value_979) == 'table')) and value_979) or {  }); -- lib/json.lua:7
-value_978 = value_980;
-end;
-end;
-end;
-local value_981 = value_978;
-if not value_981 then
-value_981 = {  }; -- lib/groups.lua:50
-end;
-value_977 = value_981;
-end;
-local value_982 = {  }; -- lib/groups.lua:51
-local value_983 = {  }; -- lib/groups.lua:52
-local value_984 = {  }; -- lib/groups.lua:54
-local value_985 = {  }; -- lib/groups.lua:55
-q_89.grouping = { ['keys'] = keys_70, ['rules'] = value_977, ['byKey'] = value_982, ['loaded'] = value_983, ['lastPlace'] = false, ['slotOf'] = value_984, ['changedSlots'] = value_985,  }; -- lib/groups.lua:48
-end;
-end;
-value_976 = q_89.grouping; -- lib/groups.lua:58
-end;
-end;
-value_975 = (value_976.keys.stem .. (':' .. (key_381 .. ':line'))); -- lib/groups.lua:79
-end;
-popped_1 = notices_optional_1('ZPOPMIN', value_975, string.format('%d', count_9)); -- lib/turns.lua:48
-end;
-if (not popped_1) then -- lib/turns.lua:49
-state_31.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_31.waiting = ((((#popped_1) == (2 * count_9)) and (state_31.waiting - count_9)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_90, dealt_2)
-local jobs_3 = nil;
-repeat
-do
-end;
-jobs_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_22 = nil;
-repeat
-do
-end;
-ids_22 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __8, group_27 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_27.popped = (group_27.popped or pop_1(q_90, group_27)); -- lib/turns.lua:61
-group_27.used = (group_27.used + 2); -- lib/turns.lua:62
-local entry_1 = group_27.popped[(group_27.used - 1)]; -- lib/turns.lua:63
-local rank_2 = group_27.popped[group_27.used];
-if entry_1 then -- lib/turns.lua:64
-local id_68, ticket_1 = nil;
-do
-local value_986, value_987 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-id_68, ticket_1 = value_986, value_987;
-end;
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_68, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
-ids_22[((#ids_22) + 1)] = id_68; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_3, ids_22; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_91, jobs_4, ids_23)
-local scores_1 = (ids_23[1] and redis_call_1('ZMSCORE', (q_91.base .. 'delayed'), unpack(ids_23))); -- lib/turns.lua:75
-local filed_1 = nil;
-repeat
-do
-end;
-filed_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_90, job_9 in ipairs(jobs_4) do -- lib/turns.lua:77
-do
-local value_988 = nil;
-do
-local score_11 = scores_1[i_90]; -- lib/turns.lua:78
-local ticket_2 = job_9.ticket;
-do
-local value_989 = (score_11 and (math.abs(((score_11 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
-value_988 = value_989;
-end;
-end;
-if value_988 then -- lib/turns.lua:78
-filed_1[((#filed_1) + 1)] = job_9; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_9.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_9.group; -- lib/turns.lua:82
-end;
-end;
-end;
-do
-return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_92, jobs_5, ids_24, claim_4, start_2)
-local used_5, started_2 = start_2(q_92, ids_24, claim_4); -- lib/turns.lua:90
-local running_1 = 0;
-for i_91, job_10 in ipairs(jobs_5) do -- lib/turns.lua:92
-if (i_91 > used_5) then -- lib/turns.lua:93
-do
-local group_28 = job_10.group; -- lib/turns.lua:94
-local entries_7 = { job_10.rank, (job_10.ticket .. job_10.id) };
-local added_4 = nil;
-do
-local value_990 = nil;
-do
-local key_386 = group_28.key; -- lib/lines.lua:44
-local value_991 = q_92.grouping; -- lib/groups.lua:79
-if not value_991 then
-do
-if (not q_92.grouping) then -- lib/groups.lua:42
-local keys_71 = nil;
-do
-local prefix_52, name_56 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_52 = (prefix_52 .. ('::yoke:' .. (name_56 .. ':groups'))); -- lib/groups.lua:34
-keys_71 = { ['stem'] = stem_52, ['states'] = stem_52, ['ring'] = (stem_52 .. ':ring'), ['timers'] = (stem_52 .. ':timers'), ['slots'] = (stem_52 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_387 = keys_71.states; -- lib/groups.lua:44
-local reply_314 = redis_pcall_1('HLEN', key_387); -- lib/queue.lua:94
-if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/queue.lua:95
-error((key_387 .. (': ' .. reply_314.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_388 = keys_71.slots; -- lib/groups.lua:45
-local reply_315 = redis_pcall_1('HLEN', key_388); -- lib/queue.lua:94
-if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
-error((key_388 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_389 = keys_71.ring; -- lib/groups.lua:46
-local reply_316 = redis_pcall_1('ZCARD', key_389); -- lib/queue.lua:94
-if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
-error((key_389 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_390 = keys_71.timers; -- lib/groups.lua:47
-local reply_317 = redis_pcall_1('ZCARD', key_390); -- lib/queue.lua:94
-if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
-error((key_390 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_992 = nil;
-do
-local value_993 = q_92.groups; -- lib/groups.lua:50
-if value_993 then
-do
-local text_87 = q_92.groups;
-local ok_74, value_994 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
-do
-local value_995 = (((ok_74 and (type_1(value_994) == 'table')) and value_994) or {  }); -- lib/json.lua:7
-value_993 = value_995;
-end;
-end;
-end;
-local value_996 = value_993;
-if not value_996 then
-value_996 = {  }; -- lib/groups.lua:50
-end;
-value_992 = value_996;
-end;
-local value_997 = {  }; -- lib/groups.lua:51
-local value_998 = {  }; -- lib/groups.lua:52
-local value_999 = {  }; -- lib/groups.lua:54
-local value_1000 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_71, ['rules'] = value_992, ['byKey'] = value_997, ['loaded'] = value_998, ['lastPlace'] = false, ['slotOf'] = value_999, ['changedSlots'] = value_1000,  }; -- lib/groups.lua:48
-end;
-end;
-value_991 = q_92.grouping; -- lib/groups.lua:58
-end;
-end;
-value_990 = (value_991.keys.stem .. (':' .. (key_386 .. ':line'))); -- lib/groups.lua:79
-end;
-added_4 = notices_optional_1('ZADD', value_990, unpack(entries_7)); -- lib/lines.lua:44
-end;
-group_28.state.waiting = (group_28.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
-do
-end;
-end;
-ids_24[i_91] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_10.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-do
-local group_29 = job_10.group; -- lib/turns.lua:98
-local id_69 = job_10.id;
-group_29.state.active = (group_29.state.active + 1); -- lib/slots.lua:54
-do
-local rules_11 = q_92.grouping.rules; -- lib/slots.lua:55
-local state_32 = group_29.state;
-local windowMs_2 = (state_32.rateMs or rules_11.rateMs); -- lib/groups.lua:109
-if (windowMs_2 and (not (state_32.windowEnd and (state_32.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
-state_32.windowEnd = (millis_ceiling_1 + windowMs_2); -- lib/groups.lua:111
-state_32.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_2 then -- lib/groups.lua:113
-state_32.starts = (state_32.starts + 1); -- lib/groups.lua:114
-end;
-end;
-do
-end;
-end;
-do
-local key_391 = group_29.key; -- lib/slots.lua:56
-local all_35 = q_92.grouping; -- lib/slots.lua:24
-all_35.slotOf[id_69] = key_391; -- lib/slots.lua:25
-all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_69; -- lib/slots.lua:26
-do
-if (not q_92[flush_1]) then -- lib/queue.lua:120
-q_92[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-local key_392 = (q_92.base .. 'delayed'); -- lib/turns.lua:101
-local sum_25 = 0;
-local n_45 = (#ids_24); -- lib/queue.lua:164
-for i_92 = 1, n_45, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_92 + 999) < n_45) and (i_92 + 999)) or n_45); -- lib/queue.lua:166
-if key_392 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_392, unpack(ids_24, i_92, last_32))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('ZREM', unpack(ids_24, i_92, last_32))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_1001 = sum_25;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_12, some_1)
-for __9, group_30 in ipairs(some_1) do -- lib/turns.lua:105
-do
-local value_1002 = nil;
-repeat
-local state_33 = group_30.state; -- lib/turns.lua:106
-if (state_33.paused or (state_33.restEnd and (state_33.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_1002 = 0;
-break;
-end;
-local room_6 = state_33.waiting; -- lib/groups.lua:94
-local cap_7 = (((rules_12.ordered and 1) or state_33.concurrency) or rules_12.concurrency); -- lib/groups.lua:95
-if cap_7 then -- lib/groups.lua:96
-room_6 = math.min(room_6, (cap_7 - state_33.active)); -- lib/groups.lua:97
-end;
-local rateMax_5 = (state_33.rateMax or rules_12.rateMax); -- lib/groups.lua:99
-if rateMax_5 then -- lib/groups.lua:100
-local isWindowOpen_4 = (state_33.windowEnd and (state_33.windowEnd > millis_now_1)); -- lib/groups.lua:101
-do
-local value_1003 = math.min(room_6, ((isWindowOpen_4 and (rateMax_5 - state_33.starts)) or rateMax_5)); -- lib/groups.lua:102
-room_6 = value_1003;
-end;
-end;
-value_1002 = room_6;
-break;
-until true;
-if (value_1002 > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_93, claim_5, start_3) -- lib/turns.lua:114
-local all_36 = nil;
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_72 = nil;
-do
-local prefix_53, name_57 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_53 = (prefix_53 .. ('::yoke:' .. (name_57 .. ':groups'))); -- lib/groups.lua:34
-keys_72 = { ['stem'] = stem_53, ['states'] = stem_53, ['ring'] = (stem_53 .. ':ring'), ['timers'] = (stem_53 .. ':timers'), ['slots'] = (stem_53 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_393 = keys_72.states; -- lib/groups.lua:44
-local reply_318 = redis_pcall_1('HLEN', key_393); -- lib/queue.lua:94
-if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
-error((key_393 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_394 = keys_72.slots; -- lib/groups.lua:45
-local reply_319 = redis_pcall_1('HLEN', key_394); -- lib/queue.lua:94
-if ((type_1(reply_319) == 'table') and reply_319.err) then -- lib/queue.lua:95
-error((key_394 .. (': ' .. reply_319.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_395 = keys_72.ring; -- lib/groups.lua:46
-local reply_320 = redis_pcall_1('ZCARD', key_395); -- lib/queue.lua:94
-if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
-error((key_395 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_396 = keys_72.timers; -- lib/groups.lua:47
-local reply_321 = redis_pcall_1('ZCARD', key_396); -- lib/queue.lua:94
-if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
-error((key_396 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1004 = nil;
-do
-local value_1005 = q_93.groups; -- lib/groups.lua:50
-if value_1005 then
-do
-local text_88 = q_93.groups;
-local ok_75, value_1006 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
-do
-local value_1007 = (((ok_75 and (type_1(value_1006) == 'table')) and value_1006) or {  }); -- lib/json.lua:7
-value_1005 = value_1007;
-end;
-end;
-end;
-local value_1008 = value_1005;
-if not value_1008 then
-value_1008 = {  }; -- lib/groups.lua:50
-end;
-value_1004 = value_1008;
-end;
-local value_1009 = {  }; -- lib/groups.lua:51
-local value_1010 = {  }; -- lib/groups.lua:52
-local value_1011 = {  }; -- lib/groups.lua:54
-local value_1012 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_72, ['rules'] = value_1004, ['byKey'] = value_1009, ['loaded'] = value_1010, ['lastPlace'] = false, ['slotOf'] = value_1011, ['changedSlots'] = value_1012,  }; -- lib/groups.lua:48
-end;
-end;
-all_36 = q_93.grouping; -- lib/groups.lua:58
-end;
-local room_7 = claim_5.room; -- lib/turns.lua:115
-do
-if (not q_93.canDelay) then -- lib/delayed.lua:93
-do
-local key_397 = (q_93.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_322 = redis_pcall_1('ZCARD', key_397); -- lib/queue.lua:94
-if ((type_1(reply_322) == 'table') and reply_322.err) then -- lib/queue.lua:95
-error((key_397 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_93.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-do
-local timers_1 = nil;
-do
-local value_1013 = nil;
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_73 = nil;
-do
-local prefix_54, name_58 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_54 = (prefix_54 .. ('::yoke:' .. (name_58 .. ':groups'))); -- lib/groups.lua:34
-keys_73 = { ['stem'] = stem_54, ['states'] = stem_54, ['ring'] = (stem_54 .. ':ring'), ['timers'] = (stem_54 .. ':timers'), ['slots'] = (stem_54 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_398 = keys_73.states; -- lib/groups.lua:44
-local reply_323 = redis_pcall_1('HLEN', key_398); -- lib/queue.lua:94
-if ((type_1(reply_323) == 'table') and reply_323.err) then -- lib/queue.lua:95
-error((key_398 .. (': ' .. reply_323.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_399 = keys_73.slots; -- lib/groups.lua:45
-local reply_324 = redis_pcall_1('HLEN', key_399); -- lib/queue.lua:94
-if ((type_1(reply_324) == 'table') and reply_324.err) then -- lib/queue.lua:95
-error((key_399 .. (': ' .. reply_324.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_400 = keys_73.ring; -- lib/groups.lua:46
-local reply_325 = redis_pcall_1('ZCARD', key_400); -- lib/queue.lua:94
-if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
-error((key_400 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_401 = keys_73.timers; -- lib/groups.lua:47
-local reply_326 = redis_pcall_1('ZCARD', key_401); -- lib/queue.lua:94
-if ((type_1(reply_326) == 'table') and reply_326.err) then -- lib/queue.lua:95
-error((key_401 .. (': ' .. reply_326.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1014 = nil;
-do
-local value_1015 = q_93.groups; -- lib/groups.lua:50
-if value_1015 then
-do
-local text_89 = q_93.groups;
-local ok_76, value_1016 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
-do
-local value_1017 = (((ok_76 and (type_1(value_1016) == 'table')) and value_1016) or {  }); -- lib/json.lua:7
-value_1015 = value_1017;
-end;
-end;
-end;
-local value_1018 = value_1015;
-if not value_1018 then
-value_1018 = {  }; -- lib/groups.lua:50
-end;
-value_1014 = value_1018;
-end;
-local value_1019 = {  }; -- lib/groups.lua:51
-local value_1020 = {  }; -- lib/groups.lua:52
-local value_1021 = {  }; -- lib/groups.lua:54
-local value_1022 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_73, ['rules'] = value_1014, ['byKey'] = value_1019, ['loaded'] = value_1020, ['lastPlace'] = false, ['slotOf'] = value_1021, ['changedSlots'] = value_1022,  }; -- lib/groups.lua:48
-end;
-end;
-value_1013 = q_93.grouping; -- lib/groups.lua:58
-end;
-timers_1 = value_1013.keys.timers; -- lib/groups.lua:265
-end;
-local due_8 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = nil;
-do
-local all_37 = nil;
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_74 = nil;
-do
-local prefix_55, name_59 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_55 = (prefix_55 .. ('::yoke:' .. (name_59 .. ':groups'))); -- lib/groups.lua:34
-keys_74 = { ['stem'] = stem_55, ['states'] = stem_55, ['ring'] = (stem_55 .. ':ring'), ['timers'] = (stem_55 .. ':timers'), ['slots'] = (stem_55 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_402 = keys_74.states; -- lib/groups.lua:44
-local reply_327 = redis_pcall_1('HLEN', key_402); -- lib/queue.lua:94
-if ((type_1(reply_327) == 'table') and reply_327.err) then -- lib/queue.lua:95
-error((key_402 .. (': ' .. reply_327.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_403 = keys_74.slots; -- lib/groups.lua:45
-local reply_328 = redis_pcall_1('HLEN', key_403); -- lib/queue.lua:94
-if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/queue.lua:95
-error((key_403 .. (': ' .. reply_328.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_404 = keys_74.ring; -- lib/groups.lua:46
-local reply_329 = redis_pcall_1('ZCARD', key_404); -- lib/queue.lua:94
-if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
-error((key_404 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_405 = keys_74.timers; -- lib/groups.lua:47
-local reply_330 = redis_pcall_1('ZCARD', key_405); -- lib/queue.lua:94
-if ((type_1(reply_330) == 'table') and reply_330.err) then -- lib/queue.lua:95
-error((key_405 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1023 = nil;
-do
-local value_1024 = q_93.groups; -- lib/groups.lua:50
-if value_1024 then
-do
-local text_90 = q_93.groups;
-local ok_77, value_1025 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
-do
-local value_1026 = (((ok_77 and (type_1(value_1025) == 'table')) and value_1025) or {  }); -- lib/json.lua:7
-value_1024 = value_1026;
-end;
-end;
-end;
-local value_1027 = value_1024;
-if not value_1027 then
-value_1027 = {  }; -- lib/groups.lua:50
-end;
-value_1023 = value_1027;
-end;
-local value_1028 = {  }; -- lib/groups.lua:51
-local value_1029 = {  }; -- lib/groups.lua:52
-local value_1030 = {  }; -- lib/groups.lua:54
-local value_1031 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_74, ['rules'] = value_1023, ['byKey'] = value_1028, ['loaded'] = value_1029, ['lastPlace'] = false, ['slotOf'] = value_1030, ['changedSlots'] = value_1031,  }; -- lib/groups.lua:48
-end;
-end;
-all_37 = q_93.grouping; -- lib/groups.lua:58
-end;
-local unread_19 = {  }; -- lib/groups.lua:239
-for i_93 = 1, (#due_8) do -- lib/groups.lua:240
-unread_19[((#unread_19) + 1)] = (((not all_37.byKey[due_8[i_93]]) and due_8[i_93]) or nil); -- lib/groups.lua:241
-end;
-local stored_37 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
-for i_94, key_406 in ipairs(unread_19) do -- lib/groups.lua:244
-if (not all_37.byKey[key_406]) then -- lib/groups.lua:245
-local group_31 = nil;
-do
-local value_1032 = nil;
-do
-local text_91 = stored_37[i_94]; -- lib/groups.lua:247
-local state_34 = nil;
-do
-local value_1033 = text_91;
-if value_1033 then
-do
-local ok_78, value_1034 = pcall_1(cjson.decode, text_91); -- lib/json.lua:6
-do
-local value_1035 = (((ok_78 and (type_1(value_1034) == 'table')) and value_1034) or {  }); -- lib/json.lua:7
-value_1033 = value_1035;
-end;
-end;
-end;
-local value_1036 = value_1033;
-if not value_1036 then
-value_1036 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_34 = value_1036;
-end;
-state_34.waiting = (state_34.waiting or 0); -- lib/groups.lua:84
-state_34.active = (state_34.active or 0); -- lib/groups.lua:85
-value_1032 = state_34;
-end;
-local value_1037 = stored_37[i_94]; -- lib/groups.lua:247
-group_31 = { ['key'] = key_406, ['state'] = value_1032, ['isStored'] = value_1037, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_37.byKey[key_406] = group_31; -- lib/groups.lua:251
-all_37.loaded[((#all_37.loaded) + 1)] = group_31; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
-q_93[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-byKey_1 = all_37.byKey; -- lib/groups.lua:256
-end;
-for __10, key_407 in ipairs(due_8) do -- lib/groups.lua:268
-byKey_1[key_407].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-end;
-end;
-local keys_75 = redis_call_1('ZRANGE', all_36.keys.ring, '0', string.format('%d', (room_7 - 1))); -- lib/turns.lua:118
-local byKey_2 = nil;
-do
-local all_38 = nil;
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_76 = nil;
-do
-local prefix_56, name_60 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_56 = (prefix_56 .. ('::yoke:' .. (name_60 .. ':groups'))); -- lib/groups.lua:34
-keys_76 = { ['stem'] = stem_56, ['states'] = stem_56, ['ring'] = (stem_56 .. ':ring'), ['timers'] = (stem_56 .. ':timers'), ['slots'] = (stem_56 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_408 = keys_76.states; -- lib/groups.lua:44
-local reply_331 = redis_pcall_1('HLEN', key_408); -- lib/queue.lua:94
-if ((type_1(reply_331) == 'table') and reply_331.err) then -- lib/queue.lua:95
-error((key_408 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_409 = keys_76.slots; -- lib/groups.lua:45
-local reply_332 = redis_pcall_1('HLEN', key_409); -- lib/queue.lua:94
-if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
-error((key_409 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_410 = keys_76.ring; -- lib/groups.lua:46
-local reply_333 = redis_pcall_1('ZCARD', key_410); -- lib/queue.lua:94
-if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
-error((key_410 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_411 = keys_76.timers; -- lib/groups.lua:47
-local reply_334 = redis_pcall_1('ZCARD', key_411); -- lib/queue.lua:94
-if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/queue.lua:95
-error((key_411 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1038 = nil;
-do
-local value_1039 = q_93.groups; -- lib/groups.lua:50
-if value_1039 then
-do
-local text_92 = q_93.groups;
-local ok_79, value_1040 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
-do
-local value_1041 = (((ok_79 and (type_1(value_1040) == 'table')) and value_1040) or {  }); -- lib/json.lua:7
-value_1039 = value_1041;
-end;
-end;
-end;
-local value_1042 = value_1039;
-if not value_1042 then
-value_1042 = {  }; -- lib/groups.lua:50
-end;
-value_1038 = value_1042;
-end;
-local value_1043 = {  }; -- lib/groups.lua:51
-local value_1044 = {  }; -- lib/groups.lua:52
-local value_1045 = {  }; -- lib/groups.lua:54
-local value_1046 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_76, ['rules'] = value_1038, ['byKey'] = value_1043, ['loaded'] = value_1044, ['lastPlace'] = false, ['slotOf'] = value_1045, ['changedSlots'] = value_1046,  }; -- lib/groups.lua:48
-end;
-end;
-all_38 = q_93.grouping; -- lib/groups.lua:58
-end;
-local unread_20 = {  }; -- lib/groups.lua:239
-for i_95 = 1, (#keys_75) do -- lib/groups.lua:240
-unread_20[((#unread_20) + 1)] = (((not all_38.byKey[keys_75[i_95]]) and keys_75[i_95]) or nil); -- lib/groups.lua:241
-end;
-local stored_38 = (unread_20[1] and redis_call_1('HMGET', all_38.keys.states, unpack(unread_20))); -- lib/groups.lua:243
-for i_96, key_412 in ipairs(unread_20) do -- lib/groups.lua:244
-if (not all_38.byKey[key_412]) then -- lib/groups.lua:245
-local group_32 = nil;
-do
-local value_1047 = nil;
-do
-local text_93 = stored_38[i_96]; -- lib/groups.lua:247
-local state_35 = nil;
-do
-local value_1048 = text_93;
-if value_1048 then
-do
-local ok_80, value_1049 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
-do
-local value_1050 = (((ok_80 and (type_1(value_1049) == 'table')) and value_1049) or {  }); -- lib/json.lua:7
-value_1048 = value_1050;
-end;
-end;
-end;
-local value_1051 = value_1048;
-if not value_1051 then
-value_1051 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_35 = value_1051;
-end;
-state_35.waiting = (state_35.waiting or 0); -- lib/groups.lua:84
-state_35.active = (state_35.active or 0); -- lib/groups.lua:85
-value_1047 = state_35;
-end;
-local value_1052 = stored_38[i_96]; -- lib/groups.lua:247
-group_32 = { ['key'] = key_412, ['state'] = value_1047, ['isStored'] = value_1052, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_38.byKey[key_412] = group_32; -- lib/groups.lua:251
-all_38.loaded[((#all_38.loaded) + 1)] = group_32; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
-q_93[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-byKey_2 = all_38.byKey; -- lib/groups.lua:256
-end;
-local front_4 = {  }; -- lib/turns.lua:119
-for i_97, key_413 in ipairs(keys_75) do -- lib/turns.lua:120
-front_4[i_97] = byKey_2[key_413]; -- lib/turns.lua:121
-front_4[i_97].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_75) < room_7); -- lib/turns.lua:124
-for __11, group_33 in ipairs(groups_newcomers_1(q_93)) do -- lib/turns.lua:125
-do
-do
-local all_39 = q_93.grouping; -- lib/groups.lua:131
-if (not all_39.lastPlace) then -- lib/groups.lua:121
-local last_33 = redis_call_1('ZRANGE', all_39.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_39.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_33 and (last_33 + 0)) or 0)); -- lib/groups.lua:123
-end;
-all_39.lastPlace = (all_39.lastPlace + 1); -- lib/groups.lua:125
-group_33.place = all_39.lastPlace; -- lib/groups.lua:131
-end;
-do
-end;
-end;
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_33) or nil); -- lib/turns.lua:127
-end;
-local jobs_6, ids_25, staleGroup_2 = stillFiled_1(q_93, popAll_1(q_93, deal_1(q_93, front_4, room_7, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_93, jobs_6, ids_25, claim_5, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-do
-local key_414 = staleGroup_2.key; -- lib/turns.lua:133
-local filed_2, stale_1 = nil;
-do
-local entries_8 = nil;
-do
-local key_415 = nil;
-do
-local value_1053 = q_93.grouping; -- lib/groups.lua:79
-if not value_1053 then
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_77 = nil;
-do
-local prefix_57, name_61 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_57 = (prefix_57 .. ('::yoke:' .. (name_61 .. ':groups'))); -- lib/groups.lua:34
-keys_77 = { ['stem'] = stem_57, ['states'] = stem_57, ['ring'] = (stem_57 .. ':ring'), ['timers'] = (stem_57 .. ':timers'), ['slots'] = (stem_57 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_416 = keys_77.states; -- lib/groups.lua:44
-local reply_335 = redis_pcall_1('HLEN', key_416); -- lib/queue.lua:94
-if ((type_1(reply_335) == 'table') and reply_335.err) then -- lib/queue.lua:95
-error((key_416 .. (': ' .. reply_335.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_417 = keys_77.slots; -- lib/groups.lua:45
-local reply_336 = redis_pcall_1('HLEN', key_417); -- lib/queue.lua:94
-if ((type_1(reply_336) == 'table') and reply_336.err) then -- lib/queue.lua:95
-error((key_417 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_418 = keys_77.ring; -- lib/groups.lua:46
-local reply_337 = redis_pcall_1('ZCARD', key_418); -- lib/queue.lua:94
-if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
-error((key_418 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_419 = keys_77.timers; -- lib/groups.lua:47
-local reply_338 = redis_pcall_1('ZCARD', key_419); -- lib/queue.lua:94
-if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
-error((key_419 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1054 = nil;
-do
-local value_1055 = q_93.groups; -- lib/groups.lua:50
-if value_1055 then
-do
-local text_94 = q_93.groups;
-local ok_81, value_1056 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
-do
-local value_1057 = (((ok_81 and (type_1(value_1056) == 'table')) and value_1056) or {  }); -- lib/json.lua:7
-value_1055 = value_1057;
-end;
-end;
-end;
-local value_1058 = value_1055;
-if not value_1058 then
-value_1058 = {  }; -- lib/groups.lua:50
-end;
-value_1054 = value_1058;
-end;
-local value_1059 = {  }; -- lib/groups.lua:51
-local value_1060 = {  }; -- lib/groups.lua:52
-local value_1061 = {  }; -- lib/groups.lua:54
-local value_1062 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_77, ['rules'] = value_1054, ['byKey'] = value_1059, ['loaded'] = value_1060, ['lastPlace'] = false, ['slotOf'] = value_1061, ['changedSlots'] = value_1062,  }; -- lib/groups.lua:48
-end;
-end;
-value_1053 = q_93.grouping; -- lib/groups.lua:58
-end;
-end;
-key_415 = (value_1053.keys.stem .. (':' .. (key_414 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1063 = ((0 + 200) - 1); -- lib/lines.lua:141
-local reply_339 = redis_pcall_1('ZRANGE', key_415, 0, value_1063); -- lib/queue.lua:94
-if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
-error((key_415 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
-end;
-entries_8 = reply_339;
-end;
-local ids_26 = {  }; -- lib/lines.lua:142
-local filed_3 = {  };
-local stale_2 = {  };
-for i_98 = 1, (#entries_8) do -- lib/lines.lua:143
-do
-local entry_2 = entries_8[i_98]; -- lib/lines.lua:144
-do
-local value_1064 = string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
-ids_26[i_98] = value_1064; -- lib/lines.lua:144
-end;
-end;
-end;
-local scores_2 = (ids_26[1] and queue_probe_1('ZMSCORE', (q_93.base .. 'delayed'), unpack(ids_26))); -- lib/lines.lua:146
-for i_99 = 1, (#entries_8) do -- lib/lines.lua:147
-local id_70, ticket_3 = nil;
-do
-local entry_3 = entries_8[i_99]; -- lib/lines.lua:148
-do
-local value_1065, value_1066 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
-id_70, ticket_3 = value_1065, value_1066;
-end;
-end;
-do
-local value_1067 = nil;
-do
-local score_12 = scores_2[i_99]; -- lib/lines.lua:149
-do
-local value_1068 = (score_12 and (math.abs(((score_12 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
-value_1067 = value_1068;
-end;
-end;
-if value_1067 then -- lib/lines.lua:149
-filed_3[((#filed_3) + 1)] = id_70; -- lib/lines.lua:150
-else
-stale_2[((#stale_2) + 1)] = entries_8[i_99]; -- lib/lines.lua:152
-end;
-end;
-end;
-do
-local value_1069, value_1070 = filed_3, stale_2;
-filed_2, stale_1 = value_1069, value_1070;
-end;
-end;
-local state_36 = nil;
-do
-local value_1071 = nil;
-do
-local value_1072 = nil;
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_78 = nil;
-do
-local prefix_58, name_62 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_58 = (prefix_58 .. ('::yoke:' .. (name_62 .. ':groups'))); -- lib/groups.lua:34
-keys_78 = { ['stem'] = stem_58, ['states'] = stem_58, ['ring'] = (stem_58 .. ':ring'), ['timers'] = (stem_58 .. ':timers'), ['slots'] = (stem_58 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_420 = keys_78.states; -- lib/groups.lua:44
-local reply_340 = redis_pcall_1('HLEN', key_420); -- lib/queue.lua:94
-if ((type_1(reply_340) == 'table') and reply_340.err) then -- lib/queue.lua:95
-error((key_420 .. (': ' .. reply_340.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_421 = keys_78.slots; -- lib/groups.lua:45
-local reply_341 = redis_pcall_1('HLEN', key_421); -- lib/queue.lua:94
-if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
-error((key_421 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_422 = keys_78.ring; -- lib/groups.lua:46
-local reply_342 = redis_pcall_1('ZCARD', key_422); -- lib/queue.lua:94
-if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
-error((key_422 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_423 = keys_78.timers; -- lib/groups.lua:47
-local reply_343 = redis_pcall_1('ZCARD', key_423); -- lib/queue.lua:94
-if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
-error((key_423 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1073 = nil;
-do
-local value_1074 = q_93.groups; -- lib/groups.lua:50
-if value_1074 then
-do
-local text_95 = q_93.groups;
-local ok_82, value_1075 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
-do
-local value_1076 = (((ok_82 and (type_1(value_1075) == 'table')) and value_1075) or {  }); -- lib/json.lua:7
-value_1074 = value_1076;
-end;
-end;
-end;
-local value_1077 = value_1074;
-if not value_1077 then
-value_1077 = {  }; -- lib/groups.lua:50
-end;
-value_1073 = value_1077;
-end;
-local value_1078 = {  }; -- lib/groups.lua:51
-local value_1079 = {  }; -- lib/groups.lua:52
-local value_1080 = {  }; -- lib/groups.lua:54
-local value_1081 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_78, ['rules'] = value_1073, ['byKey'] = value_1078, ['loaded'] = value_1079, ['lastPlace'] = false, ['slotOf'] = value_1080, ['changedSlots'] = value_1081,  }; -- lib/groups.lua:48
-end;
-end;
-value_1072 = q_93.grouping; -- lib/groups.lua:58
-end;
-local value_1082 = value_1072.byKey[key_414]; -- lib/groups.lua:260
-if not value_1082 then
-local value_1083 = nil;
-do
-local keys_79 = { key_414 };
-local all_40 = nil;
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_80 = nil;
-do
-local prefix_59, name_63 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_59 = (prefix_59 .. ('::yoke:' .. (name_63 .. ':groups'))); -- lib/groups.lua:34
-keys_80 = { ['stem'] = stem_59, ['states'] = stem_59, ['ring'] = (stem_59 .. ':ring'), ['timers'] = (stem_59 .. ':timers'), ['slots'] = (stem_59 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_424 = keys_80.states; -- lib/groups.lua:44
-local reply_344 = redis_pcall_1('HLEN', key_424); -- lib/queue.lua:94
-if ((type_1(reply_344) == 'table') and reply_344.err) then -- lib/queue.lua:95
-error((key_424 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_425 = keys_80.slots; -- lib/groups.lua:45
-local reply_345 = redis_pcall_1('HLEN', key_425); -- lib/queue.lua:94
-if ((type_1(reply_345) == 'table') and reply_345.err) then -- lib/queue.lua:95
-error((key_425 .. (': ' .. reply_345.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_426 = keys_80.ring; -- lib/groups.lua:46
-local reply_346 = redis_pcall_1('ZCARD', key_426); -- lib/queue.lua:94
-if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
-error((key_426 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_427 = keys_80.timers; -- lib/groups.lua:47
-local reply_347 = redis_pcall_1('ZCARD', key_427); -- lib/queue.lua:94
-if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/queue.lua:95
-error((key_427 .. (': ' .. reply_347.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1084 = nil;
-do
-local value_1085 = q_93.groups; -- lib/groups.lua:50
-if value_1085 then
-do
-local text_96 = q_93.groups;
-local ok_83, value_1086 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
-do
-local value_1087 = (((ok_83 and (type_1(value_1086) == 'table')) and value_1086) or {  }); -- lib/json.lua:7
-value_1085 = value_1087;
-end;
-end;
-end;
-local value_1088 = value_1085;
-if not value_1088 then
-value_1088 = {  }; -- lib/groups.lua:50
-end;
-value_1084 = value_1088;
-end;
-local value_1089 = {  }; -- lib/groups.lua:51
-local value_1090 = {  }; -- lib/groups.lua:52
-local value_1091 = {  }; -- lib/groups.lua:54
-local value_1092 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_80, ['rules'] = value_1084, ['byKey'] = value_1089, ['loaded'] = value_1090, ['lastPlace'] = false, ['slotOf'] = value_1091, ['changedSlots'] = value_1092,  }; -- lib/groups.lua:48
-end;
-end;
-all_40 = q_93.grouping; -- lib/groups.lua:58
-end;
-local unread_21 = {  }; -- lib/groups.lua:239
-for i_100 = 1, (#keys_79) do -- lib/groups.lua:240
-unread_21[((#unread_21) + 1)] = (((not all_40.byKey[keys_79[i_100]]) and keys_79[i_100]) or nil); -- lib/groups.lua:241
-end;
-local stored_39 = (unread_21[1] and redis_call_1('HMGET', all_40.keys.states, unpack(unread_21))); -- lib/groups.lua:243
-for i_101, key_428 in ipairs(unread_21) do -- lib/groups.lua:244
-if (not all_40.byKey[key_428]) then -- lib/groups.lua:245
-local group_34 = nil;
-do
-local value_1093 = nil;
-do
-local text_97 = stored_39[i_101]; -- lib/groups.lua:247
-local state_37 = nil;
-do
-local value_1094 = text_97;
-if value_1094 then
-do
-local ok_84, value_1095 = pcall_1(cjson.decode, text_97); -- lib/json.lua:6
-do
-local value_1096 = (((ok_84 and (type_1(value_1095) == 'table')) and value_1095) or {  }); -- lib/json.lua:7
-value_1094 = value_1096;
-end;
-end;
-end;
-local value_1097 = value_1094;
-if not value_1097 then
-value_1097 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_37 = value_1097;
-end;
-state_37.waiting = (state_37.waiting or 0); -- lib/groups.lua:84
-state_37.active = (state_37.active or 0); -- lib/groups.lua:85
-value_1093 = state_37;
-end;
-local value_1098 = stored_39[i_101]; -- lib/groups.lua:247
-group_34 = { ['key'] = key_428, ['state'] = value_1093, ['isStored'] = value_1098, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_40.byKey[key_428] = group_34; -- lib/groups.lua:251
-all_40.loaded[((#all_40.loaded) + 1)] = group_34; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
-q_93[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_1083 = all_40.byKey; -- lib/groups.lua:256
-end;
-value_1082 = value_1083[key_414]; -- lib/groups.lua:260
-end;
-value_1071 = value_1082;
-end;
-state_36 = value_1071.state; -- lib/lines.lua:161
-end;
-do
-local value_1099 = math.max; -- lib/lines.lua:162
-local value_1100 = state_36.waiting;
-local value_1101 = nil;
-do
-local key_429 = nil;
-do
-local value_1102 = q_93.grouping; -- lib/groups.lua:79
-if not value_1102 then
-do
-if (not q_93.grouping) then -- lib/groups.lua:42
-local keys_81 = nil;
-do
-local prefix_60, name_64 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_60 = (prefix_60 .. ('::yoke:' .. (name_64 .. ':groups'))); -- lib/groups.lua:34
-keys_81 = { ['stem'] = stem_60, ['states'] = stem_60, ['ring'] = (stem_60 .. ':ring'), ['timers'] = (stem_60 .. ':timers'), ['slots'] = (stem_60 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_430 = keys_81.states; -- lib/groups.lua:44
-local reply_348 = redis_pcall_1('HLEN', key_430); -- lib/queue.lua:94
-if ((type_1(reply_348) == 'table') and reply_348.err) then -- lib/queue.lua:95
-error((key_430 .. (': ' .. reply_348.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_431 = keys_81.slots; -- lib/groups.lua:45
-local reply_349 = redis_pcall_1('HLEN', key_431); -- lib/queue.lua:94
-if ((type_1(reply_349) == 'table') and reply_349.err) then -- lib/queue.lua:95
-error((key_431 .. (': ' .. reply_349.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_432 = keys_81.ring; -- lib/groups.lua:46
-local reply_350 = redis_pcall_1('ZCARD', key_432); -- lib/queue.lua:94
-if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
-error((key_432 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_433 = keys_81.timers; -- lib/groups.lua:47
-local reply_351 = redis_pcall_1('ZCARD', key_433); -- lib/queue.lua:94
-if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
-error((key_433 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1103 = nil;
-do
-local value_1104 = q_93.groups; -- lib/groups.lua:50
-if value_1104 then
-do
-local text_98 = q_93.groups;
-local ok_85, value_1105 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
-do
-local value_1106 = (((ok_85 and (type_1(value_1105) == 'table')) and value_1105) or {  }); -- lib/json.lua:7
-value_1104 = value_1106;
-end;
-end;
-end;
-local value_1107 = value_1104;
-if not value_1107 then
-value_1107 = {  }; -- lib/groups.lua:50
-end;
-value_1103 = value_1107;
-end;
-local value_1108 = {  }; -- lib/groups.lua:51
-local value_1109 = {  }; -- lib/groups.lua:52
-local value_1110 = {  }; -- lib/groups.lua:54
-local value_1111 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_81, ['rules'] = value_1103, ['byKey'] = value_1108, ['loaded'] = value_1109, ['lastPlace'] = false, ['slotOf'] = value_1110, ['changedSlots'] = value_1111,  }; -- lib/groups.lua:48
-end;
-end;
-value_1102 = q_93.grouping; -- lib/groups.lua:58
-end;
-end;
-key_429 = (value_1102.keys.stem .. (':' .. (key_414 .. ':line'))); -- lib/groups.lua:79
-end;
-local sum_26 = 0;
-local n_46 = (#stale_1); -- lib/queue.lua:164
-for i_102 = 1, n_46, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_102 + 999) < n_46) and (i_102 + 999)) or n_46); -- lib/queue.lua:166
-if key_429 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_429, unpack(stale_1, i_102, last_34))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('ZREM', unpack(stale_1, i_102, last_34))); -- lib/queue.lua:170
-end;
-end;
-value_1101 = sum_26;
-end;
-state_36.waiting = value_1099((value_1100 - value_1101), 0); -- lib/lines.lua:162
-end;
-do
-local value_1112 = filed_2, (#stale_1); -- lib/lines.lua:163
-end;
-end;
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_36.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
+return backlog_1; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -11953,1265 +634,1265 @@ local task_1, cursor_2 = nil;
 do
 cursor_1 = (cursor_1 + 2); -- lib/call.lua:16
 do
-local value_1113, value_1114 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
-task_1, cursor_2 = value_1113, value_1114;
+local value_1, value_2 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
+task_1, cursor_2 = value_1, value_2;
 end;
 end;
 local tasks_1 = {  }; -- scripts/tend.lua:21
-tasks_1.slots = function(q_94) -- scripts/tend.lua:23
+tasks_1.slots = function(q_4) -- scripts/tend.lua:23
 local page_1 = nil;
 do
-local value_1115 = nil;
+local value_1 = nil;
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_82 = nil;
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_61, name_65 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_61 = (prefix_61 .. ('::yoke:' .. (name_65 .. ':groups'))); -- lib/groups.lua:34
-keys_82 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_434 = keys_82.states; -- lib/groups.lua:44
-local reply_352 = redis_pcall_1('HLEN', key_434); -- lib/queue.lua:94
-if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
-error((key_434 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_435 = keys_82.slots; -- lib/groups.lua:45
-local reply_353 = redis_pcall_1('HLEN', key_435); -- lib/queue.lua:94
-if ((type_1(reply_353) == 'table') and reply_353.err) then -- lib/queue.lua:95
-error((key_435 .. (': ' .. reply_353.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_436 = keys_82.ring; -- lib/groups.lua:46
-local reply_354 = redis_pcall_1('ZCARD', key_436); -- lib/queue.lua:94
-if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
-error((key_436 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_437 = keys_82.timers; -- lib/groups.lua:47
-local reply_355 = redis_pcall_1('ZCARD', key_437); -- lib/queue.lua:94
-if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
-error((key_437 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1116 = nil;
+local key_2 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1117 = q_94.groups; -- lib/groups.lua:50
-if value_1117 then
+end;
+end;
 do
-local text_99 = q_94.groups;
-local ok_86, value_1118 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
+local value_2 = nil;
 do
-local value_1119 = (((ok_86 and (type_1(value_1118) == 'table')) and value_1118) or {  }); -- lib/json.lua:7
-value_1117 = value_1119;
+local value_3 = q_4.groups; -- lib/groups.lua:50
+if value_3 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_4 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_5 = (((ok_1 and (type_1(value_4) == 'table')) and value_4) or {  }); -- lib/json.lua:7
+value_3 = value_5;
 end;
 end;
 end;
-local value_1120 = value_1117;
-if not value_1120 then
-value_1120 = {  }; -- lib/groups.lua:50
+local value_4 = value_3;
+if not value_4 then
+value_4 = {  }; -- lib/groups.lua:50
 end;
-value_1116 = value_1120;
+value_2 = value_4;
 end;
-local value_1121 = {  }; -- lib/groups.lua:51
-local value_1122 = {  }; -- lib/groups.lua:52
-local value_1123 = {  }; -- lib/groups.lua:54
-local value_1124 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_82, ['rules'] = value_1116, ['byKey'] = value_1121, ['loaded'] = value_1122, ['lastPlace'] = false, ['slotOf'] = value_1123, ['changedSlots'] = value_1124,  }; -- lib/groups.lua:48
+local value_3 = {  }; -- lib/groups.lua:51
+local value_4 = {  }; -- lib/groups.lua:52
+local value_5 = {  }; -- lib/groups.lua:54
+local value_6 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_2, ['byKey'] = value_3, ['loaded'] = value_4, ['lastPlace'] = false, ['slotOf'] = value_5, ['changedSlots'] = value_6,  }; -- lib/groups.lua:48
 end;
 end;
-value_1115 = q_94.grouping; -- lib/groups.lua:58
+value_1 = q_4.grouping; -- lib/groups.lua:58
 end;
-page_1 = redis_call_1('HSCAN', value_1115.keys.slots, cursor_2, 'COUNT', 200); -- scripts/tend.lua:24
+page_1 = redis_call_1('HSCAN', value_1.keys.slots, cursor_2, 'COUNT', 200); -- scripts/tend.lua:24
 end;
-for i_103 = 1, (#page_1[2]), 2 do -- scripts/tend.lua:25
-local id_71 = page_1[2][i_103]; -- scripts/tend.lua:26
+for i_1 = 1, (#page_1[2]), 2 do -- scripts/tend.lua:25
+local id_1 = page_1[2][i_1]; -- scripts/tend.lua:26
 local verdict_1 = nil;
 do
-local value_1125 = q_94.groups; -- scripts/tend.lua:27
-if value_1125 then
+local value_1 = q_4.groups; -- scripts/tend.lua:27
+if value_1 then
 repeat
-local jobKey_2 = (q_94.base .. id_71); -- lib/upkeep.lua:9
-local rules_13 = nil;
+local jobKey_1 = (q_4.base .. id_1); -- lib/upkeep.lua:9
+local rules_1 = nil;
 do
-local value_1126 = nil;
+local value_2 = nil;
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_83 = nil;
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_62, name_66 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/groups.lua:34
-keys_83 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_438 = keys_83.states; -- lib/groups.lua:44
-local reply_356 = redis_pcall_1('HLEN', key_438); -- lib/queue.lua:94
-if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
-error((key_438 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_439 = keys_83.slots; -- lib/groups.lua:45
-local reply_357 = redis_pcall_1('HLEN', key_439); -- lib/queue.lua:94
-if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
-error((key_439 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_440 = keys_83.ring; -- lib/groups.lua:46
-local reply_358 = redis_pcall_1('ZCARD', key_440); -- lib/queue.lua:94
-if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
-error((key_440 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_441 = keys_83.timers; -- lib/groups.lua:47
-local reply_359 = redis_pcall_1('ZCARD', key_441); -- lib/queue.lua:94
-if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
-error((key_441 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1127 = nil;
+local key_2 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1128 = q_94.groups; -- lib/groups.lua:50
-if value_1128 then
+end;
+end;
 do
-local text_100 = q_94.groups;
-local ok_87, value_1129 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
+local value_3 = nil;
 do
-local value_1130 = (((ok_87 and (type_1(value_1129) == 'table')) and value_1129) or {  }); -- lib/json.lua:7
-value_1128 = value_1130;
+local value_4 = q_4.groups; -- lib/groups.lua:50
+if value_4 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_5 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_6 = (((ok_1 and (type_1(value_5) == 'table')) and value_5) or {  }); -- lib/json.lua:7
+value_4 = value_6;
 end;
 end;
 end;
-local value_1131 = value_1128;
-if not value_1131 then
-value_1131 = {  }; -- lib/groups.lua:50
+local value_5 = value_4;
+if not value_5 then
+value_5 = {  }; -- lib/groups.lua:50
 end;
-value_1127 = value_1131;
+value_3 = value_5;
 end;
-local value_1132 = {  }; -- lib/groups.lua:51
-local value_1133 = {  }; -- lib/groups.lua:52
-local value_1134 = {  }; -- lib/groups.lua:54
-local value_1135 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_83, ['rules'] = value_1127, ['byKey'] = value_1132, ['loaded'] = value_1133, ['lastPlace'] = false, ['slotOf'] = value_1134, ['changedSlots'] = value_1135,  }; -- lib/groups.lua:48
+local value_4 = {  }; -- lib/groups.lua:51
+local value_5 = {  }; -- lib/groups.lua:52
+local value_6 = {  }; -- lib/groups.lua:54
+local value_7 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_3, ['byKey'] = value_4, ['loaded'] = value_5, ['lastPlace'] = false, ['slotOf'] = value_6, ['changedSlots'] = value_7,  }; -- lib/groups.lua:48
 end;
 end;
-value_1126 = q_94.grouping; -- lib/groups.lua:58
+value_2 = q_4.grouping; -- lib/groups.lua:58
 end;
-rules_13 = value_1126.rules; -- lib/upkeep.lua:9
+rules_1 = value_2.rules; -- lib/upkeep.lua:9
 end;
-if (redis_pcall_1('HEXISTS', jobKey_2, 'ticket') ~= 1) then -- lib/upkeep.lua:10
-value_1125 = 'release';
+if (redis_pcall_1('HEXISTS', jobKey_1, 'ticket') ~= 1) then -- lib/upkeep.lua:10
+value_1 = 'release';
 break;
 else
-if (redis_call_1('EXISTS', (jobKey_2 .. ':lock')) == 1) then -- lib/upkeep.lua:12
-value_1125 = 'keep';
+if (redis_call_1('EXISTS', (jobKey_1 .. ':lock')) == 1) then -- lib/upkeep.lua:12
+value_1 = 'keep';
 break;
 end;
 end;
-local container_8 = lazy_1.state.setOf(q_94, id_71); -- lib/upkeep.lua:15
-if (((container_8 == 'failed') and rules_13.ordered) and (not rules_13.continue)) then -- lib/upkeep.lua:16
-value_1125 = 'halt';
+local container_1 = lazy_1.state.setOf(q_4, id_1); -- lib/upkeep.lua:15
+if (((container_1 == 'failed') and rules_1.ordered) and (not rules_1.continue)) then -- lib/upkeep.lua:16
+value_1 = 'halt';
 break;
 else
-if (((not container_8) or (container_8 == 'prioritized')) or ((container_8 == 'delayed') and rules_13.ordered)) then -- lib/upkeep.lua:18
-value_1125 = 'keep';
+if (((not container_1) or (container_1 == 'prioritized')) or ((container_1 == 'delayed') and rules_1.ordered)) then -- lib/upkeep.lua:18
+value_1 = 'keep';
 break;
 end;
 end;
-value_1125 = 'release';
+value_1 = 'release';
 break;
 until true;
 end;
-local value_1136 = value_1125;
-if not value_1136 then
-value_1136 = 'release';
+local value_2 = value_1;
+if not value_2 then
+value_2 = 'release';
 end;
-verdict_1 = value_1136;
+verdict_1 = value_2;
 end;
-local group_35 = nil;
+local group_1 = nil;
 do
-local slotOf_9 = nil;
+local slotOf_1 = nil;
 do
-local value_1137 = q_94.grouping; -- lib/slots.lua:45
-if not value_1137 then
+local value_1 = q_4.grouping; -- lib/slots.lua:45
+if not value_1 then
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_84 = nil;
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_63, name_67 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/groups.lua:34
-keys_84 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_442 = keys_84.states; -- lib/groups.lua:44
-local reply_360 = redis_pcall_1('HLEN', key_442); -- lib/queue.lua:94
-if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
-error((key_442 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_443 = keys_84.slots; -- lib/groups.lua:45
-local reply_361 = redis_pcall_1('HLEN', key_443); -- lib/queue.lua:94
-if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
-error((key_443 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_444 = keys_84.ring; -- lib/groups.lua:46
-local reply_362 = redis_pcall_1('ZCARD', key_444); -- lib/queue.lua:94
-if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
-error((key_444 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_445 = keys_84.timers; -- lib/groups.lua:47
-local reply_363 = redis_pcall_1('ZCARD', key_445); -- lib/queue.lua:94
-if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
-error((key_445 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1138 = nil;
-do
-local value_1139 = q_94.groups; -- lib/groups.lua:50
-if value_1139 then
-do
-local text_101 = q_94.groups;
-local ok_88, value_1140 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
-do
-local value_1141 = (((ok_88 and (type_1(value_1140) == 'table')) and value_1140) or {  }); -- lib/json.lua:7
-value_1139 = value_1141;
-end;
-end;
-end;
-local value_1142 = value_1139;
-if not value_1142 then
-value_1142 = {  }; -- lib/groups.lua:50
-end;
-value_1138 = value_1142;
-end;
-local value_1143 = {  }; -- lib/groups.lua:51
-local value_1144 = {  }; -- lib/groups.lua:52
-local value_1145 = {  }; -- lib/groups.lua:54
-local value_1146 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_84, ['rules'] = value_1138, ['byKey'] = value_1143, ['loaded'] = value_1144, ['lastPlace'] = false, ['slotOf'] = value_1145, ['changedSlots'] = value_1146,  }; -- lib/groups.lua:48
-end;
-end;
-value_1137 = q_94.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_9 = value_1137.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_9[id_71] == nil) then -- lib/slots.lua:46
-do
-local ids_27 = { id_71 }; -- lib/slots.lua:47
-local all_41 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_85 = nil;
-do
-local prefix_64, name_68 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/groups.lua:34
-keys_85 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_446 = keys_85.states; -- lib/groups.lua:44
-local reply_364 = redis_pcall_1('HLEN', key_446); -- lib/queue.lua:94
-if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
-error((key_446 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_447 = keys_85.slots; -- lib/groups.lua:45
-local reply_365 = redis_pcall_1('HLEN', key_447); -- lib/queue.lua:94
-if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
-error((key_447 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
+local value_2 = nil;
+do
+local value_3 = q_4.groups; -- lib/groups.lua:50
+if value_3 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_4 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_5 = (((ok_1 and (type_1(value_4) == 'table')) and value_4) or {  }); -- lib/json.lua:7
+value_3 = value_5;
+end;
+end;
+end;
+local value_4 = value_3;
+if not value_4 then
+value_4 = {  }; -- lib/groups.lua:50
+end;
+value_2 = value_4;
+end;
+local value_3 = {  }; -- lib/groups.lua:51
+local value_4 = {  }; -- lib/groups.lua:52
+local value_5 = {  }; -- lib/groups.lua:54
+local value_6 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_2, ['byKey'] = value_3, ['loaded'] = value_4, ['lastPlace'] = false, ['slotOf'] = value_5, ['changedSlots'] = value_6,  }; -- lib/groups.lua:48
+end;
+end;
+value_1 = q_4.grouping; -- lib/groups.lua:58
+end;
+end;
+slotOf_1 = value_1.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_1[id_1] == nil) then -- lib/slots.lua:46
+do
+local ids_1 = { id_1 }; -- lib/slots.lua:47
+local all_1 = nil;
+do
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
+do
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_2 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_448 = keys_85.ring; -- lib/groups.lua:46
-local reply_366 = redis_pcall_1('ZCARD', key_448); -- lib/queue.lua:94
-if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
-error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_449 = keys_85.timers; -- lib/groups.lua:47
-local reply_367 = redis_pcall_1('ZCARD', key_449); -- lib/queue.lua:94
-if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
-error((key_449 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1147 = nil;
-do
-local value_1148 = q_94.groups; -- lib/groups.lua:50
-if value_1148 then
-do
-local text_102 = q_94.groups;
-local ok_89, value_1149 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
-do
-local value_1150 = (((ok_89 and (type_1(value_1149) == 'table')) and value_1149) or {  }); -- lib/json.lua:7
-value_1148 = value_1150;
-end;
-end;
-end;
-local value_1151 = value_1148;
-if not value_1151 then
-value_1151 = {  }; -- lib/groups.lua:50
-end;
-value_1147 = value_1151;
-end;
-local value_1152 = {  }; -- lib/groups.lua:51
-local value_1153 = {  }; -- lib/groups.lua:52
-local value_1154 = {  }; -- lib/groups.lua:54
-local value_1155 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_85, ['rules'] = value_1147, ['byKey'] = value_1152, ['loaded'] = value_1153, ['lastPlace'] = false, ['slotOf'] = value_1154, ['changedSlots'] = value_1155,  }; -- lib/groups.lua:48
-end;
-end;
-all_41 = q_94.grouping; -- lib/groups.lua:58
-end;
-local keys_86 = {  }; -- lib/slots.lua:32
-local stored_40 = (ids_27[1] and redis_call_1('HMGET', all_41.keys.slots, unpack(ids_27))); -- lib/slots.lua:33
-for i_104, id_72 in ipairs(ids_27) do -- lib/slots.lua:34
-if (all_41.slotOf[id_72] == nil) then -- lib/slots.lua:35
-all_41.slotOf[id_72] = stored_40[i_104]; -- lib/slots.lua:36
-end;
-keys_86[((#keys_86) + 1)] = (all_41.slotOf[id_72] or nil); -- lib/slots.lua:38
-end;
-do
-local all_42 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_87 = nil;
-do
-local prefix_65, name_69 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/groups.lua:34
-keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_450 = keys_87.states; -- lib/groups.lua:44
-local reply_368 = redis_pcall_1('HLEN', key_450); -- lib/queue.lua:94
-if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
-error((key_450 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_451 = keys_87.slots; -- lib/groups.lua:45
-local reply_369 = redis_pcall_1('HLEN', key_451); -- lib/queue.lua:94
-if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
-error((key_451 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
+local value_1 = nil;
+do
+local value_2 = q_4.groups; -- lib/groups.lua:50
+if value_2 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
+value_2 = value_4;
+end;
+end;
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = {  }; -- lib/groups.lua:50
+end;
+value_1 = value_3;
+end;
+local value_2 = {  }; -- lib/groups.lua:51
+local value_3 = {  }; -- lib/groups.lua:52
+local value_4 = {  }; -- lib/groups.lua:54
+local value_5 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_1, ['byKey'] = value_2, ['loaded'] = value_3, ['lastPlace'] = false, ['slotOf'] = value_4, ['changedSlots'] = value_5,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_4.grouping; -- lib/groups.lua:58
+end;
+local keys_1 = {  }; -- lib/slots.lua:32
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_2, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_2]; -- lib/slots.lua:36
+end;
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
+end;
+do
+local all_2 = nil;
+do
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_2 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_452 = keys_87.ring; -- lib/groups.lua:46
-local reply_370 = redis_pcall_1('ZCARD', key_452); -- lib/queue.lua:94
-if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
-error((key_452 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_453 = keys_87.timers; -- lib/groups.lua:47
-local reply_371 = redis_pcall_1('ZCARD', key_453); -- lib/queue.lua:94
-if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
-error((key_453 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1156 = nil;
+local key_2 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1157 = q_94.groups; -- lib/groups.lua:50
-if value_1157 then
-do
-local text_103 = q_94.groups;
-local ok_90, value_1158 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
-do
-local value_1159 = (((ok_90 and (type_1(value_1158) == 'table')) and value_1158) or {  }); -- lib/json.lua:7
-value_1157 = value_1159;
-end;
-end;
-end;
-local value_1160 = value_1157;
-if not value_1160 then
-value_1160 = {  }; -- lib/groups.lua:50
-end;
-value_1156 = value_1160;
-end;
-local value_1161 = {  }; -- lib/groups.lua:51
-local value_1162 = {  }; -- lib/groups.lua:52
-local value_1163 = {  }; -- lib/groups.lua:54
-local value_1164 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_87, ['rules'] = value_1156, ['byKey'] = value_1161, ['loaded'] = value_1162, ['lastPlace'] = false, ['slotOf'] = value_1163, ['changedSlots'] = value_1164,  }; -- lib/groups.lua:48
-end;
-end;
-all_42 = q_94.grouping; -- lib/groups.lua:58
-end;
-local unread_22 = {  }; -- lib/groups.lua:239
-for i_105 = 1, (#keys_86) do -- lib/groups.lua:240
-unread_22[((#unread_22) + 1)] = (((not all_42.byKey[keys_86[i_105]]) and keys_86[i_105]) or nil); -- lib/groups.lua:241
-end;
-local stored_41 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
-for i_106, key_454 in ipairs(unread_22) do -- lib/groups.lua:244
-if (not all_42.byKey[key_454]) then -- lib/groups.lua:245
-local group_36 = nil;
-do
-local value_1165 = nil;
-do
-local text_104 = stored_41[i_106]; -- lib/groups.lua:247
-local state_38 = nil;
-do
-local value_1166 = text_104;
-if value_1166 then
-do
-local ok_91, value_1167 = pcall_1(cjson.decode, text_104); -- lib/json.lua:6
-do
-local value_1168 = (((ok_91 and (type_1(value_1167) == 'table')) and value_1167) or {  }); -- lib/json.lua:7
-value_1166 = value_1168;
-end;
-end;
-end;
-local value_1169 = value_1166;
-if not value_1169 then
-value_1169 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_38 = value_1169;
-end;
-state_38.waiting = (state_38.waiting or 0); -- lib/groups.lua:84
-state_38.active = (state_38.active or 0); -- lib/groups.lua:85
-value_1165 = state_38;
-end;
-local value_1170 = stored_41[i_106]; -- lib/groups.lua:247
-group_36 = { ['key'] = key_454, ['state'] = value_1165, ['isStored'] = value_1170, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_42.byKey[key_454] = group_36; -- lib/groups.lua:251
-all_42.loaded[((#all_42.loaded) + 1)] = group_36; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
-q_94[groups_flush_1] = true; -- lib/queue.lua:121
+local value_1 = nil;
+do
+local value_2 = q_4.groups; -- lib/groups.lua:50
+if value_2 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
+value_2 = value_4;
+end;
+end;
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = {  }; -- lib/groups.lua:50
+end;
+value_1 = value_3;
+end;
+local value_2 = {  }; -- lib/groups.lua:51
+local value_3 = {  }; -- lib/groups.lua:52
+local value_4 = {  }; -- lib/groups.lua:54
+local value_5 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_2, ['rules'] = value_1, ['byKey'] = value_2, ['loaded'] = value_3, ['lastPlace'] = false, ['slotOf'] = value_4, ['changedSlots'] = value_5,  }; -- lib/groups.lua:48
+end;
+end;
+all_2 = q_4.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_3 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_1[i_3]]) and keys_1[i_3]) or nil); -- lib/groups.lua:241
+end;
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_4, key_2 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_2.byKey[key_2]) then -- lib/groups.lua:245
+local group_2 = nil;
+do
+local value_1 = nil;
+do
+local text_1 = stored_2[i_4]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_2 = text_1;
+if value_2 then
+do
+local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
+value_2 = value_4;
+end;
+end;
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_3;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_1 = state_2;
+end;
+local value_2 = stored_2[i_4]; -- lib/groups.lua:247
+group_2 = { ['key'] = key_2, ['state'] = value_1, ['isStored'] = value_2, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_2.byKey[key_2] = group_2; -- lib/groups.lua:251
+all_2.loaded[((#all_2.loaded) + 1)] = group_2; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_4[groups_flush_1]) then -- lib/queue.lua:120
+q_4[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-local value_1171 = all_42.byKey; -- lib/groups.lua:256
+local value_1 = all_2.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_455 = slotOf_9[id_71]; -- lib/slots.lua:49
-local value_1172 = key_455;
-if value_1172 then
-local value_1173 = q_94.grouping.byKey[key_455]; -- lib/slots.lua:50
-if not value_1173 then
+local key_2 = slotOf_1[id_1]; -- lib/slots.lua:49
+local value_1 = key_2;
+if value_1 then
+local value_2 = q_4.grouping.byKey[key_2]; -- lib/slots.lua:50
+if not value_2 then
 do
-local value_1174 = nil;
+local value_3 = nil;
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_88 = nil;
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_66, name_70 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/groups.lua:34
-keys_88 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_456 = keys_88.states; -- lib/groups.lua:44
-local reply_372 = redis_pcall_1('HLEN', key_456); -- lib/queue.lua:94
-if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
-error((key_456 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_457 = keys_88.slots; -- lib/groups.lua:45
-local reply_373 = redis_pcall_1('HLEN', key_457); -- lib/queue.lua:94
-if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
-error((key_457 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_458 = keys_88.ring; -- lib/groups.lua:46
-local reply_374 = redis_pcall_1('ZCARD', key_458); -- lib/queue.lua:94
-if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
-error((key_458 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_459 = keys_88.timers; -- lib/groups.lua:47
-local reply_375 = redis_pcall_1('ZCARD', key_459); -- lib/queue.lua:94
-if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
-error((key_459 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1175 = nil;
-do
-local value_1176 = q_94.groups; -- lib/groups.lua:50
-if value_1176 then
-do
-local text_105 = q_94.groups;
-local ok_92, value_1177 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
-do
-local value_1178 = (((ok_92 and (type_1(value_1177) == 'table')) and value_1177) or {  }); -- lib/json.lua:7
-value_1176 = value_1178;
-end;
-end;
-end;
-local value_1179 = value_1176;
-if not value_1179 then
-value_1179 = {  }; -- lib/groups.lua:50
-end;
-value_1175 = value_1179;
-end;
-local value_1180 = {  }; -- lib/groups.lua:51
-local value_1181 = {  }; -- lib/groups.lua:52
-local value_1182 = {  }; -- lib/groups.lua:54
-local value_1183 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_88, ['rules'] = value_1175, ['byKey'] = value_1180, ['loaded'] = value_1181, ['lastPlace'] = false, ['slotOf'] = value_1182, ['changedSlots'] = value_1183,  }; -- lib/groups.lua:48
-end;
-end;
-value_1174 = q_94.grouping; -- lib/groups.lua:58
-end;
-local value_1184 = value_1174.byKey[key_455]; -- lib/groups.lua:260
-if not value_1184 then
-local value_1185 = nil;
-do
-local keys_89 = { key_455 };
-local all_43 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_90 = nil;
-do
-local prefix_67, name_71 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/groups.lua:34
-keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_460 = keys_90.states; -- lib/groups.lua:44
-local reply_376 = redis_pcall_1('HLEN', key_460); -- lib/queue.lua:94
-if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
-error((key_460 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_461 = keys_90.slots; -- lib/groups.lua:45
-local reply_377 = redis_pcall_1('HLEN', key_461); -- lib/queue.lua:94
-if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
-error((key_461 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
+local value_4 = nil;
+do
+local value_5 = q_4.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+value_3 = q_4.grouping; -- lib/groups.lua:58
+end;
+local value_4 = value_3.byKey[key_2]; -- lib/groups.lua:260
+if not value_4 then
+local value_5 = nil;
+do
+local keys_1 = { key_2 };
+local all_1 = nil;
+do
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_462 = keys_90.ring; -- lib/groups.lua:46
-local reply_378 = redis_pcall_1('ZCARD', key_462); -- lib/queue.lua:94
-if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
-error((key_462 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_463 = keys_90.timers; -- lib/groups.lua:47
-local reply_379 = redis_pcall_1('ZCARD', key_463); -- lib/queue.lua:94
-if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
-error((key_463 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1186 = nil;
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1187 = q_94.groups; -- lib/groups.lua:50
-if value_1187 then
-do
-local text_106 = q_94.groups;
-local ok_93, value_1188 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
-do
-local value_1189 = (((ok_93 and (type_1(value_1188) == 'table')) and value_1188) or {  }); -- lib/json.lua:7
-value_1187 = value_1189;
-end;
-end;
-end;
-local value_1190 = value_1187;
-if not value_1190 then
-value_1190 = {  }; -- lib/groups.lua:50
-end;
-value_1186 = value_1190;
-end;
-local value_1191 = {  }; -- lib/groups.lua:51
-local value_1192 = {  }; -- lib/groups.lua:52
-local value_1193 = {  }; -- lib/groups.lua:54
-local value_1194 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_90, ['rules'] = value_1186, ['byKey'] = value_1191, ['loaded'] = value_1192, ['lastPlace'] = false, ['slotOf'] = value_1193, ['changedSlots'] = value_1194,  }; -- lib/groups.lua:48
-end;
-end;
-all_43 = q_94.grouping; -- lib/groups.lua:58
-end;
-local unread_23 = {  }; -- lib/groups.lua:239
-for i_107 = 1, (#keys_89) do -- lib/groups.lua:240
-unread_23[((#unread_23) + 1)] = (((not all_43.byKey[keys_89[i_107]]) and keys_89[i_107]) or nil); -- lib/groups.lua:241
-end;
-local stored_42 = (unread_23[1] and redis_call_1('HMGET', all_43.keys.states, unpack(unread_23))); -- lib/groups.lua:243
-for i_108, key_464 in ipairs(unread_23) do -- lib/groups.lua:244
-if (not all_43.byKey[key_464]) then -- lib/groups.lua:245
-local group_37 = nil;
-do
-local value_1195 = nil;
-do
-local text_107 = stored_42[i_108]; -- lib/groups.lua:247
-local state_39 = nil;
-do
-local value_1196 = text_107;
-if value_1196 then
-do
-local ok_94, value_1197 = pcall_1(cjson.decode, text_107); -- lib/json.lua:6
-do
-local value_1198 = (((ok_94 and (type_1(value_1197) == 'table')) and value_1197) or {  }); -- lib/json.lua:7
-value_1196 = value_1198;
-end;
-end;
-end;
-local value_1199 = value_1196;
-if not value_1199 then
-value_1199 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_39 = value_1199;
-end;
-state_39.waiting = (state_39.waiting or 0); -- lib/groups.lua:84
-state_39.active = (state_39.active or 0); -- lib/groups.lua:85
-value_1195 = state_39;
-end;
-local value_1200 = stored_42[i_108]; -- lib/groups.lua:247
-group_37 = { ['key'] = key_464, ['state'] = value_1195, ['isStored'] = value_1200, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_43.byKey[key_464] = group_37; -- lib/groups.lua:251
-all_43.loaded[((#all_43.loaded) + 1)] = group_37; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
-q_94[groups_flush_1] = true; -- lib/queue.lua:121
+local value_6 = nil;
+do
+local value_7 = q_4.groups; -- lib/groups.lua:50
+if value_7 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
+end;
+end;
+end;
+local value_8 = value_7;
+if not value_8 then
+value_8 = {  }; -- lib/groups.lua:50
+end;
+value_6 = value_8;
+end;
+local value_7 = {  }; -- lib/groups.lua:51
+local value_8 = {  }; -- lib/groups.lua:52
+local value_9 = {  }; -- lib/groups.lua:54
+local value_10 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_2, ['rules'] = value_6, ['byKey'] = value_7, ['loaded'] = value_8, ['lastPlace'] = false, ['slotOf'] = value_9, ['changedSlots'] = value_10,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_4.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_2 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:241
+end;
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local group_2 = nil;
+do
+local value_6 = nil;
+do
+local text_1 = stored_1[i_3]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_7 = text_1;
+if value_7 then
+do
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
+end;
+end;
+end;
+local value_8 = value_7;
+if not value_8 then
+value_8 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_8;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_6 = state_2;
+end;
+local value_7 = stored_1[i_3]; -- lib/groups.lua:247
+group_2 = { ['key'] = key_3, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_1.byKey[key_3] = group_2; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_2; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_4[groups_flush_1]) then -- lib/queue.lua:120
+q_4[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1185 = all_43.byKey; -- lib/groups.lua:256
+value_5 = all_1.byKey; -- lib/groups.lua:256
 end;
-value_1184 = value_1185[key_455]; -- lib/groups.lua:260
+value_4 = value_5[key_2]; -- lib/groups.lua:260
 end;
-value_1173 = value_1184;
+value_2 = value_4;
 end;
 end;
-value_1172 = value_1173;
+value_1 = value_2;
 end;
-group_35 = value_1172;
+group_1 = value_1;
 end;
 if (verdict_1 == 'release') then -- scripts/tend.lua:28
 repeat
-local group_38 = nil;
+local group_2 = nil;
 do
-local slotOf_10 = nil;
+local slotOf_1 = nil;
 do
-local value_1201 = q_94.grouping; -- lib/slots.lua:45
-if not value_1201 then
+local value_1 = q_4.grouping; -- lib/slots.lua:45
+if not value_1 then
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_91 = nil;
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_68, name_72 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/groups.lua:34
-keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_465 = keys_91.states; -- lib/groups.lua:44
-local reply_380 = redis_pcall_1('HLEN', key_465); -- lib/queue.lua:94
-if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
-error((key_465 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_466 = keys_91.slots; -- lib/groups.lua:45
-local reply_381 = redis_pcall_1('HLEN', key_466); -- lib/queue.lua:94
-if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
-error((key_466 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_467 = keys_91.ring; -- lib/groups.lua:46
-local reply_382 = redis_pcall_1('ZCARD', key_467); -- lib/queue.lua:94
-if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
-error((key_467 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_468 = keys_91.timers; -- lib/groups.lua:47
-local reply_383 = redis_pcall_1('ZCARD', key_468); -- lib/queue.lua:94
-if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
-error((key_468 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1202 = nil;
-do
-local value_1203 = q_94.groups; -- lib/groups.lua:50
-if value_1203 then
-do
-local text_108 = q_94.groups;
-local ok_95, value_1204 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
-do
-local value_1205 = (((ok_95 and (type_1(value_1204) == 'table')) and value_1204) or {  }); -- lib/json.lua:7
-value_1203 = value_1205;
-end;
-end;
-end;
-local value_1206 = value_1203;
-if not value_1206 then
-value_1206 = {  }; -- lib/groups.lua:50
-end;
-value_1202 = value_1206;
-end;
-local value_1207 = {  }; -- lib/groups.lua:51
-local value_1208 = {  }; -- lib/groups.lua:52
-local value_1209 = {  }; -- lib/groups.lua:54
-local value_1210 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_91, ['rules'] = value_1202, ['byKey'] = value_1207, ['loaded'] = value_1208, ['lastPlace'] = false, ['slotOf'] = value_1209, ['changedSlots'] = value_1210,  }; -- lib/groups.lua:48
-end;
-end;
-value_1201 = q_94.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_10 = value_1201.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_10[id_71] == nil) then -- lib/slots.lua:46
-do
-local ids_28 = { id_71 }; -- lib/slots.lua:47
-local all_44 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_92 = nil;
-do
-local prefix_69, name_73 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/groups.lua:34
-keys_92 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_469 = keys_92.states; -- lib/groups.lua:44
-local reply_384 = redis_pcall_1('HLEN', key_469); -- lib/queue.lua:94
-if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
-error((key_469 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_470 = keys_92.slots; -- lib/groups.lua:45
-local reply_385 = redis_pcall_1('HLEN', key_470); -- lib/queue.lua:94
-if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
-error((key_470 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
+local value_2 = nil;
+do
+local value_3 = q_4.groups; -- lib/groups.lua:50
+if value_3 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_4 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_5 = (((ok_1 and (type_1(value_4) == 'table')) and value_4) or {  }); -- lib/json.lua:7
+value_3 = value_5;
+end;
+end;
+end;
+local value_4 = value_3;
+if not value_4 then
+value_4 = {  }; -- lib/groups.lua:50
+end;
+value_2 = value_4;
+end;
+local value_3 = {  }; -- lib/groups.lua:51
+local value_4 = {  }; -- lib/groups.lua:52
+local value_5 = {  }; -- lib/groups.lua:54
+local value_6 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_2, ['byKey'] = value_3, ['loaded'] = value_4, ['lastPlace'] = false, ['slotOf'] = value_5, ['changedSlots'] = value_6,  }; -- lib/groups.lua:48
+end;
+end;
+value_1 = q_4.grouping; -- lib/groups.lua:58
+end;
+end;
+slotOf_1 = value_1.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_1[id_1] == nil) then -- lib/slots.lua:46
+do
+local ids_1 = { id_1 }; -- lib/slots.lua:47
+local all_1 = nil;
+do
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
+do
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_2 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_471 = keys_92.ring; -- lib/groups.lua:46
-local reply_386 = redis_pcall_1('ZCARD', key_471); -- lib/queue.lua:94
-if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
-error((key_471 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_472 = keys_92.timers; -- lib/groups.lua:47
-local reply_387 = redis_pcall_1('ZCARD', key_472); -- lib/queue.lua:94
-if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
-error((key_472 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1211 = nil;
-do
-local value_1212 = q_94.groups; -- lib/groups.lua:50
-if value_1212 then
-do
-local text_109 = q_94.groups;
-local ok_96, value_1213 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
-do
-local value_1214 = (((ok_96 and (type_1(value_1213) == 'table')) and value_1213) or {  }); -- lib/json.lua:7
-value_1212 = value_1214;
-end;
-end;
-end;
-local value_1215 = value_1212;
-if not value_1215 then
-value_1215 = {  }; -- lib/groups.lua:50
-end;
-value_1211 = value_1215;
-end;
-local value_1216 = {  }; -- lib/groups.lua:51
-local value_1217 = {  }; -- lib/groups.lua:52
-local value_1218 = {  }; -- lib/groups.lua:54
-local value_1219 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_92, ['rules'] = value_1211, ['byKey'] = value_1216, ['loaded'] = value_1217, ['lastPlace'] = false, ['slotOf'] = value_1218, ['changedSlots'] = value_1219,  }; -- lib/groups.lua:48
-end;
-end;
-all_44 = q_94.grouping; -- lib/groups.lua:58
-end;
-local keys_93 = {  }; -- lib/slots.lua:32
-local stored_43 = (ids_28[1] and redis_call_1('HMGET', all_44.keys.slots, unpack(ids_28))); -- lib/slots.lua:33
-for i_109, id_73 in ipairs(ids_28) do -- lib/slots.lua:34
-if (all_44.slotOf[id_73] == nil) then -- lib/slots.lua:35
-all_44.slotOf[id_73] = stored_43[i_109]; -- lib/slots.lua:36
-end;
-keys_93[((#keys_93) + 1)] = (all_44.slotOf[id_73] or nil); -- lib/slots.lua:38
-end;
-do
-local all_45 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_94 = nil;
-do
-local prefix_70, name_74 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/groups.lua:34
-keys_94 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_473 = keys_94.states; -- lib/groups.lua:44
-local reply_388 = redis_pcall_1('HLEN', key_473); -- lib/queue.lua:94
-if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
-error((key_473 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_474 = keys_94.slots; -- lib/groups.lua:45
-local reply_389 = redis_pcall_1('HLEN', key_474); -- lib/queue.lua:94
-if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/queue.lua:95
-error((key_474 .. (': ' .. reply_389.err)), 0); -- lib/queue.lua:96
+local value_1 = nil;
+do
+local value_2 = q_4.groups; -- lib/groups.lua:50
+if value_2 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
+value_2 = value_4;
+end;
+end;
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = {  }; -- lib/groups.lua:50
+end;
+value_1 = value_3;
+end;
+local value_2 = {  }; -- lib/groups.lua:51
+local value_3 = {  }; -- lib/groups.lua:52
+local value_4 = {  }; -- lib/groups.lua:54
+local value_5 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_1, ['byKey'] = value_2, ['loaded'] = value_3, ['lastPlace'] = false, ['slotOf'] = value_4, ['changedSlots'] = value_5,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_4.grouping; -- lib/groups.lua:58
+end;
+local keys_1 = {  }; -- lib/slots.lua:32
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_2, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_2]; -- lib/slots.lua:36
+end;
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
+end;
+do
+local all_2 = nil;
+do
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_2 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_475 = keys_94.ring; -- lib/groups.lua:46
-local reply_390 = redis_pcall_1('ZCARD', key_475); -- lib/queue.lua:94
-if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
-error((key_475 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_476 = keys_94.timers; -- lib/groups.lua:47
-local reply_391 = redis_pcall_1('ZCARD', key_476); -- lib/queue.lua:94
-if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
-error((key_476 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1220 = nil;
+local key_2 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1221 = q_94.groups; -- lib/groups.lua:50
-if value_1221 then
-do
-local text_110 = q_94.groups;
-local ok_97, value_1222 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
-do
-local value_1223 = (((ok_97 and (type_1(value_1222) == 'table')) and value_1222) or {  }); -- lib/json.lua:7
-value_1221 = value_1223;
-end;
-end;
-end;
-local value_1224 = value_1221;
-if not value_1224 then
-value_1224 = {  }; -- lib/groups.lua:50
-end;
-value_1220 = value_1224;
-end;
-local value_1225 = {  }; -- lib/groups.lua:51
-local value_1226 = {  }; -- lib/groups.lua:52
-local value_1227 = {  }; -- lib/groups.lua:54
-local value_1228 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_94, ['rules'] = value_1220, ['byKey'] = value_1225, ['loaded'] = value_1226, ['lastPlace'] = false, ['slotOf'] = value_1227, ['changedSlots'] = value_1228,  }; -- lib/groups.lua:48
-end;
-end;
-all_45 = q_94.grouping; -- lib/groups.lua:58
-end;
-local unread_24 = {  }; -- lib/groups.lua:239
-for i_110 = 1, (#keys_93) do -- lib/groups.lua:240
-unread_24[((#unread_24) + 1)] = (((not all_45.byKey[keys_93[i_110]]) and keys_93[i_110]) or nil); -- lib/groups.lua:241
-end;
-local stored_44 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
-for i_111, key_477 in ipairs(unread_24) do -- lib/groups.lua:244
-if (not all_45.byKey[key_477]) then -- lib/groups.lua:245
-local group_39 = nil;
-do
-local value_1229 = nil;
-do
-local text_111 = stored_44[i_111]; -- lib/groups.lua:247
-local state_40 = nil;
-do
-local value_1230 = text_111;
-if value_1230 then
-do
-local ok_98, value_1231 = pcall_1(cjson.decode, text_111); -- lib/json.lua:6
-do
-local value_1232 = (((ok_98 and (type_1(value_1231) == 'table')) and value_1231) or {  }); -- lib/json.lua:7
-value_1230 = value_1232;
-end;
-end;
-end;
-local value_1233 = value_1230;
-if not value_1233 then
-value_1233 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_40 = value_1233;
-end;
-state_40.waiting = (state_40.waiting or 0); -- lib/groups.lua:84
-state_40.active = (state_40.active or 0); -- lib/groups.lua:85
-value_1229 = state_40;
-end;
-local value_1234 = stored_44[i_111]; -- lib/groups.lua:247
-group_39 = { ['key'] = key_477, ['state'] = value_1229, ['isStored'] = value_1234, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_45.byKey[key_477] = group_39; -- lib/groups.lua:251
-all_45.loaded[((#all_45.loaded) + 1)] = group_39; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
-q_94[groups_flush_1] = true; -- lib/queue.lua:121
+local value_1 = nil;
+do
+local value_2 = q_4.groups; -- lib/groups.lua:50
+if value_2 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
+value_2 = value_4;
+end;
+end;
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = {  }; -- lib/groups.lua:50
+end;
+value_1 = value_3;
+end;
+local value_2 = {  }; -- lib/groups.lua:51
+local value_3 = {  }; -- lib/groups.lua:52
+local value_4 = {  }; -- lib/groups.lua:54
+local value_5 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_2, ['rules'] = value_1, ['byKey'] = value_2, ['loaded'] = value_3, ['lastPlace'] = false, ['slotOf'] = value_4, ['changedSlots'] = value_5,  }; -- lib/groups.lua:48
+end;
+end;
+all_2 = q_4.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_3 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_1[i_3]]) and keys_1[i_3]) or nil); -- lib/groups.lua:241
+end;
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_4, key_2 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_2.byKey[key_2]) then -- lib/groups.lua:245
+local group_3 = nil;
+do
+local value_1 = nil;
+do
+local text_1 = stored_2[i_4]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_2 = text_1;
+if value_2 then
+do
+local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
+value_2 = value_4;
+end;
+end;
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_3;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_1 = state_2;
+end;
+local value_2 = stored_2[i_4]; -- lib/groups.lua:247
+group_3 = { ['key'] = key_2, ['state'] = value_1, ['isStored'] = value_2, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_2.byKey[key_2] = group_3; -- lib/groups.lua:251
+all_2.loaded[((#all_2.loaded) + 1)] = group_3; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_4[groups_flush_1]) then -- lib/queue.lua:120
+q_4[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-local value_1235 = all_45.byKey; -- lib/groups.lua:256
+local value_1 = all_2.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_478 = slotOf_10[id_71]; -- lib/slots.lua:49
-local value_1236 = key_478;
-if value_1236 then
-local value_1237 = q_94.grouping.byKey[key_478]; -- lib/slots.lua:50
-if not value_1237 then
+local key_2 = slotOf_1[id_1]; -- lib/slots.lua:49
+local value_1 = key_2;
+if value_1 then
+local value_2 = q_4.grouping.byKey[key_2]; -- lib/slots.lua:50
+if not value_2 then
 do
-local value_1238 = nil;
+local value_3 = nil;
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_95 = nil;
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_71, name_75 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/groups.lua:34
-keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_479 = keys_95.states; -- lib/groups.lua:44
-local reply_392 = redis_pcall_1('HLEN', key_479); -- lib/queue.lua:94
-if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
-error((key_479 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_480 = keys_95.slots; -- lib/groups.lua:45
-local reply_393 = redis_pcall_1('HLEN', key_480); -- lib/queue.lua:94
-if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
-error((key_480 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_481 = keys_95.ring; -- lib/groups.lua:46
-local reply_394 = redis_pcall_1('ZCARD', key_481); -- lib/queue.lua:94
-if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
-error((key_481 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_482 = keys_95.timers; -- lib/groups.lua:47
-local reply_395 = redis_pcall_1('ZCARD', key_482); -- lib/queue.lua:94
-if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/queue.lua:95
-error((key_482 .. (': ' .. reply_395.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1239 = nil;
-do
-local value_1240 = q_94.groups; -- lib/groups.lua:50
-if value_1240 then
-do
-local text_112 = q_94.groups;
-local ok_99, value_1241 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
-do
-local value_1242 = (((ok_99 and (type_1(value_1241) == 'table')) and value_1241) or {  }); -- lib/json.lua:7
-value_1240 = value_1242;
-end;
-end;
-end;
-local value_1243 = value_1240;
-if not value_1243 then
-value_1243 = {  }; -- lib/groups.lua:50
-end;
-value_1239 = value_1243;
-end;
-local value_1244 = {  }; -- lib/groups.lua:51
-local value_1245 = {  }; -- lib/groups.lua:52
-local value_1246 = {  }; -- lib/groups.lua:54
-local value_1247 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_95, ['rules'] = value_1239, ['byKey'] = value_1244, ['loaded'] = value_1245, ['lastPlace'] = false, ['slotOf'] = value_1246, ['changedSlots'] = value_1247,  }; -- lib/groups.lua:48
-end;
-end;
-value_1238 = q_94.grouping; -- lib/groups.lua:58
-end;
-local value_1248 = value_1238.byKey[key_478]; -- lib/groups.lua:260
-if not value_1248 then
-local value_1249 = nil;
-do
-local keys_96 = { key_478 };
-local all_46 = nil;
-do
-if (not q_94.grouping) then -- lib/groups.lua:42
-local keys_97 = nil;
-do
-local prefix_72, name_76 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/groups.lua:34
-keys_97 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_483 = keys_97.states; -- lib/groups.lua:44
-local reply_396 = redis_pcall_1('HLEN', key_483); -- lib/queue.lua:94
-if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/queue.lua:95
-error((key_483 .. (': ' .. reply_396.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_484 = keys_97.slots; -- lib/groups.lua:45
-local reply_397 = redis_pcall_1('HLEN', key_484); -- lib/queue.lua:94
-if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/queue.lua:95
-error((key_484 .. (': ' .. reply_397.err)), 0); -- lib/queue.lua:96
+local value_4 = nil;
+do
+local value_5 = q_4.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+value_3 = q_4.grouping; -- lib/groups.lua:58
+end;
+local value_4 = value_3.byKey[key_2]; -- lib/groups.lua:260
+if not value_4 then
+local value_5 = nil;
+do
+local keys_1 = { key_2 };
+local all_1 = nil;
+do
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_4.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_485 = keys_97.ring; -- lib/groups.lua:46
-local reply_398 = redis_pcall_1('ZCARD', key_485); -- lib/queue.lua:94
-if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
-error((key_485 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_486 = keys_97.timers; -- lib/groups.lua:47
-local reply_399 = redis_pcall_1('ZCARD', key_486); -- lib/queue.lua:94
-if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/queue.lua:95
-error((key_486 .. (': ' .. reply_399.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1250 = nil;
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1251 = q_94.groups; -- lib/groups.lua:50
-if value_1251 then
-do
-local text_113 = q_94.groups;
-local ok_100, value_1252 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
-do
-local value_1253 = (((ok_100 and (type_1(value_1252) == 'table')) and value_1252) or {  }); -- lib/json.lua:7
-value_1251 = value_1253;
-end;
-end;
-end;
-local value_1254 = value_1251;
-if not value_1254 then
-value_1254 = {  }; -- lib/groups.lua:50
-end;
-value_1250 = value_1254;
-end;
-local value_1255 = {  }; -- lib/groups.lua:51
-local value_1256 = {  }; -- lib/groups.lua:52
-local value_1257 = {  }; -- lib/groups.lua:54
-local value_1258 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_97, ['rules'] = value_1250, ['byKey'] = value_1255, ['loaded'] = value_1256, ['lastPlace'] = false, ['slotOf'] = value_1257, ['changedSlots'] = value_1258,  }; -- lib/groups.lua:48
-end;
-end;
-all_46 = q_94.grouping; -- lib/groups.lua:58
-end;
-local unread_25 = {  }; -- lib/groups.lua:239
-for i_112 = 1, (#keys_96) do -- lib/groups.lua:240
-unread_25[((#unread_25) + 1)] = (((not all_46.byKey[keys_96[i_112]]) and keys_96[i_112]) or nil); -- lib/groups.lua:241
-end;
-local stored_45 = (unread_25[1] and redis_call_1('HMGET', all_46.keys.states, unpack(unread_25))); -- lib/groups.lua:243
-for i_113, key_487 in ipairs(unread_25) do -- lib/groups.lua:244
-if (not all_46.byKey[key_487]) then -- lib/groups.lua:245
-local group_40 = nil;
-do
-local value_1259 = nil;
-do
-local text_114 = stored_45[i_113]; -- lib/groups.lua:247
-local state_41 = nil;
-do
-local value_1260 = text_114;
-if value_1260 then
-do
-local ok_101, value_1261 = pcall_1(cjson.decode, text_114); -- lib/json.lua:6
-do
-local value_1262 = (((ok_101 and (type_1(value_1261) == 'table')) and value_1261) or {  }); -- lib/json.lua:7
-value_1260 = value_1262;
-end;
-end;
-end;
-local value_1263 = value_1260;
-if not value_1263 then
-value_1263 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_41 = value_1263;
-end;
-state_41.waiting = (state_41.waiting or 0); -- lib/groups.lua:84
-state_41.active = (state_41.active or 0); -- lib/groups.lua:85
-value_1259 = state_41;
-end;
-local value_1264 = stored_45[i_113]; -- lib/groups.lua:247
-group_40 = { ['key'] = key_487, ['state'] = value_1259, ['isStored'] = value_1264, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_46.byKey[key_487] = group_40; -- lib/groups.lua:251
-all_46.loaded[((#all_46.loaded) + 1)] = group_40; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
-q_94[groups_flush_1] = true; -- lib/queue.lua:121
+local value_6 = nil;
+do
+local value_7 = q_4.groups; -- lib/groups.lua:50
+if value_7 then
+do
+local text_1 = q_4.groups;
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
+end;
+end;
+end;
+local value_8 = value_7;
+if not value_8 then
+value_8 = {  }; -- lib/groups.lua:50
+end;
+value_6 = value_8;
+end;
+local value_7 = {  }; -- lib/groups.lua:51
+local value_8 = {  }; -- lib/groups.lua:52
+local value_9 = {  }; -- lib/groups.lua:54
+local value_10 = {  }; -- lib/groups.lua:55
+q_4.grouping = { ['keys'] = keys_2, ['rules'] = value_6, ['byKey'] = value_7, ['loaded'] = value_8, ['lastPlace'] = false, ['slotOf'] = value_9, ['changedSlots'] = value_10,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_4.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_2 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:241
+end;
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local group_3 = nil;
+do
+local value_6 = nil;
+do
+local text_1 = stored_1[i_3]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_7 = text_1;
+if value_7 then
+do
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
+end;
+end;
+end;
+local value_8 = value_7;
+if not value_8 then
+value_8 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_8;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_6 = state_2;
+end;
+local value_7 = stored_1[i_3]; -- lib/groups.lua:247
+group_3 = { ['key'] = key_3, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_1.byKey[key_3] = group_3; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_3; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_4[groups_flush_1]) then -- lib/queue.lua:120
+q_4[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1249 = all_46.byKey; -- lib/groups.lua:256
+value_5 = all_1.byKey; -- lib/groups.lua:256
 end;
-value_1248 = value_1249[key_478]; -- lib/groups.lua:260
+value_4 = value_5[key_2]; -- lib/groups.lua:260
 end;
-value_1237 = value_1248;
+value_2 = value_4;
 end;
 end;
-value_1236 = value_1237;
+value_1 = value_2;
 end;
-group_38 = value_1236;
+group_2 = value_1;
 end;
-if (not group_38) then -- lib/slots.lua:70
+if (not group_2) then -- lib/slots.lua:70
 do
 end;
 break;
 end;
-group_38.state.active = math.max((group_38.state.active - 1), 0); -- lib/slots.lua:73
-if (group_38.state.halted == id_71) then -- lib/slots.lua:74
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_1) then -- lib/slots.lua:74
 do
-if (group_38.state.halted ~= nil) then -- lib/slots.lua:61
-group_38.state.halted = nil; -- lib/slots.lua:62
+if (group_2.state.halted ~= nil) then -- lib/slots.lua:61
+group_2.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_488 = (q_94.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_1265 = group_38.key;
-local reply_400 = redis_pcall_1('SREM', key_488, value_1265); -- lib/notices.lua:25
-if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/notices.lua:26
+local key_2 = (q_4.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_1 = group_2.key;
+local reply_1 = redis_pcall_1('SREM', key_2, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_1266 = (firstFault_1 or (key_488 .. (': ' .. reply_400.err))); -- lib/notices.lua:27
-firstFault_1 = value_1266;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -13227,14 +1908,14 @@ end;
 end;
 end;
 do
-local all_47 = q_94.grouping; -- lib/slots.lua:24
-all_47.slotOf[id_71] = false; -- lib/slots.lua:25
-all_47.changedSlots[((#all_47.changedSlots) + 1)] = id_71; -- lib/slots.lua:26
+local all_1 = q_4.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = false; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_94[flush_1]) then -- lib/queue.lua:120
-q_94[flush_1] = true; -- lib/queue.lua:121
+if (not q_4[flush_1]) then -- lib/queue.lua:120
+q_4[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -13247,20 +1928,20 @@ end;
 break;
 until true;
 else
-if (group_35 and ((verdict_1 == 'halt') or (group_35.state.halted == id_71))) then -- scripts/tend.lua:30
+if (group_1 and ((verdict_1 == 'halt') or (group_1.state.halted == id_1))) then -- scripts/tend.lua:30
 do
-local id_74 = (((verdict_1 == 'halt') and id_71) or nil); -- scripts/tend.lua:31
-if (group_35.state.halted ~= id_74) then -- lib/slots.lua:61
-group_35.state.halted = id_74; -- lib/slots.lua:62
+local id_2 = (((verdict_1 == 'halt') and id_1) or nil); -- scripts/tend.lua:31
+if (group_1.state.halted ~= id_2) then -- lib/slots.lua:61
+group_1.state.halted = id_2; -- lib/slots.lua:62
 repeat
-local command_5 = ((id_74 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_489 = (q_94.grouping.keys.stem .. ':halted');
-local value_1267 = group_35.key;
-local reply_401 = redis_pcall_1(command_5, key_489, value_1267); -- lib/notices.lua:25
-if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/notices.lua:26
+local command_2 = ((id_2 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_2 = (q_4.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_2, key_2, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_1268 = (firstFault_1 or (key_489 .. (': ' .. reply_401.err))); -- lib/notices.lua:27
-firstFault_1 = value_1268;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -13281,1556 +1962,1556 @@ do
 return page_1[1]; -- scripts/tend.lua:34
 end;
 end;
-tasks_1.lines = function(q_95) -- scripts/tend.lua:37
-local from_7 = (((cursor_2 == '0') and '1e21') or ('(' .. cursor_2)); -- scripts/tend.lua:38
-local page_2 = redis_call_1('ZRANGEBYSCORE', (q_95.base .. 'delayed'), from_7, '+inf', 'WITHSCORES', 'LIMIT', '0', 200); -- scripts/tend.lua:39
-for i_114 = 1, (#page_2), 2 do -- scripts/tend.lua:40
-local key_490, rank_3, entry_4 = nil;
+tasks_1.lines = function(q_5) -- scripts/tend.lua:37
+local from_1 = (((cursor_2 == '0') and '1e21') or ('(' .. cursor_2)); -- scripts/tend.lua:38
+local page_1 = redis_call_1('ZRANGEBYSCORE', (q_5.base .. 'delayed'), from_1, '+inf', 'WITHSCORES', 'LIMIT', '0', 200); -- scripts/tend.lua:39
+for i_1 = 1, (#page_1), 2 do -- scripts/tend.lua:40
+local key_2, rank_1, entry_1 = nil;
 repeat
-local id_75 = page_2[i_114]; -- scripts/tend.lua:41
-local stored_46 = redis_pcall_1('HMGET', (q_95.base .. id_75), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
-local all_48 = nil;
+local id_1 = page_1[i_1]; -- scripts/tend.lua:41
+local stored_1 = redis_pcall_1('HMGET', (q_5.base .. id_1), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
+local all_1 = nil;
 do
-if (not q_95.grouping) then -- lib/groups.lua:42
-local keys_98 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_73, name_77 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/groups.lua:34
-keys_98 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_491 = keys_98.states; -- lib/groups.lua:44
-local reply_402 = redis_pcall_1('HLEN', key_491); -- lib/queue.lua:94
-if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
-error((key_491 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_492 = keys_98.slots; -- lib/groups.lua:45
-local reply_403 = redis_pcall_1('HLEN', key_492); -- lib/queue.lua:94
-if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
-error((key_492 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_493 = keys_98.ring; -- lib/groups.lua:46
-local reply_404 = redis_pcall_1('ZCARD', key_493); -- lib/queue.lua:94
-if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
-error((key_493 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_494 = keys_98.timers; -- lib/groups.lua:47
-local reply_405 = redis_pcall_1('ZCARD', key_494); -- lib/queue.lua:94
-if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
-error((key_494 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1269 = nil;
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1270 = q_95.groups; -- lib/groups.lua:50
-if value_1270 then
+end;
+end;
 do
-local text_115 = q_95.groups;
-local ok_102, value_1271 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
+local value_1 = nil;
 do
-local value_1272 = (((ok_102 and (type_1(value_1271) == 'table')) and value_1271) or {  }); -- lib/json.lua:7
-value_1270 = value_1272;
-end;
-end;
-end;
-local value_1273 = value_1270;
-if not value_1273 then
-value_1273 = {  }; -- lib/groups.lua:50
-end;
-value_1269 = value_1273;
-end;
-local value_1274 = {  }; -- lib/groups.lua:51
-local value_1275 = {  }; -- lib/groups.lua:52
-local value_1276 = {  }; -- lib/groups.lua:54
-local value_1277 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_98, ['rules'] = value_1269, ['byKey'] = value_1274, ['loaded'] = value_1275, ['lastPlace'] = false, ['slotOf'] = value_1276, ['changedSlots'] = value_1277,  }; -- lib/groups.lua:48
-end;
-end;
-all_48 = q_95.grouping; -- lib/groups.lua:58
-end;
-local key_495 = stored_46[1]; -- lib/upkeep.lua:27
-local ticket_4 = stored_46[2];
-local score_13 = ((key_495 and tonumber((ticket_4 or ''))) and redis_call_1('ZSCORE', (q_95.base .. 'delayed'), id_75)); -- lib/upkeep.lua:28
+local value_2 = q_5.groups; -- lib/groups.lua:50
+if value_2 then
 do
-local value_1278 = nil;
+local text_1 = q_5.groups;
+local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_1279 = (score_13 and (math.abs(((score_13 / 1e6) - ticket_4)) < 0.5)); -- lib/lines.lua:27
-value_1278 = value_1279;
+local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
+value_2 = value_4;
 end;
-if (not value_1278) then -- lib/upkeep.lua:29
+end;
+end;
+local value_3 = value_2;
+if not value_3 then
+value_3 = {  }; -- lib/groups.lua:50
+end;
+value_1 = value_3;
+end;
+local value_2 = {  }; -- lib/groups.lua:51
+local value_3 = {  }; -- lib/groups.lua:52
+local value_4 = {  }; -- lib/groups.lua:54
+local value_5 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = value_1, ['byKey'] = value_2, ['loaded'] = value_3, ['lastPlace'] = false, ['slotOf'] = value_4, ['changedSlots'] = value_5,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local key_3 = stored_1[1]; -- lib/upkeep.lua:27
+local ticket_1 = stored_1[2];
+local score_1 = ((key_3 and tonumber((ticket_1 or ''))) and redis_call_1('ZSCORE', (q_5.base .. 'delayed'), id_1)); -- lib/upkeep.lua:28
 do
-local value_1280, value_1281, value_1282 = nil;
-key_490, rank_3, entry_4 = value_1280, value_1281, value_1282;
+local value_1 = nil;
+do
+local value_2 = (score_1 and (math.abs(((score_1 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
+value_1 = value_2;
+end;
+if (not value_1) then -- lib/upkeep.lua:29
+do
+local value_2, value_3, value_4 = nil;
+key_2, rank_1, entry_1 = value_2, value_3, value_4;
 end;
 break;
 else
 do
-local value_1283 = nil;
+local value_2 = nil;
 do
-local value_1284 = nil;
+local value_3 = nil;
 do
-local value_1285 = q_95.grouping; -- lib/groups.lua:79
-if not value_1285 then
+local value_4 = q_5.grouping; -- lib/groups.lua:79
+if not value_4 then
 do
-if (not q_95.grouping) then -- lib/groups.lua:42
-local keys_99 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_74, name_78 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_74 = (prefix_74 .. ('::yoke:' .. (name_78 .. ':groups'))); -- lib/groups.lua:34
-keys_99 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_496 = keys_99.states; -- lib/groups.lua:44
-local reply_406 = redis_pcall_1('HLEN', key_496); -- lib/queue.lua:94
-if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
-error((key_496 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_497 = keys_99.slots; -- lib/groups.lua:45
-local reply_407 = redis_pcall_1('HLEN', key_497); -- lib/queue.lua:94
-if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
-error((key_497 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_498 = keys_99.ring; -- lib/groups.lua:46
-local reply_408 = redis_pcall_1('ZCARD', key_498); -- lib/queue.lua:94
-if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
-error((key_498 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_499 = keys_99.timers; -- lib/groups.lua:47
-local reply_409 = redis_pcall_1('ZCARD', key_499); -- lib/queue.lua:94
-if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
-error((key_499 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1286 = nil;
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1287 = q_95.groups; -- lib/groups.lua:50
-if value_1287 then
+end;
+end;
 do
-local text_116 = q_95.groups;
-local ok_103, value_1288 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
+local value_5 = nil;
 do
-local value_1289 = (((ok_103 and (type_1(value_1288) == 'table')) and value_1288) or {  }); -- lib/json.lua:7
-value_1287 = value_1289;
+local value_6 = q_5.groups; -- lib/groups.lua:50
+if value_6 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
+value_6 = value_8;
 end;
 end;
 end;
-local value_1290 = value_1287;
-if not value_1290 then
-value_1290 = {  }; -- lib/groups.lua:50
+local value_7 = value_6;
+if not value_7 then
+value_7 = {  }; -- lib/groups.lua:50
 end;
-value_1286 = value_1290;
+value_5 = value_7;
 end;
-local value_1291 = {  }; -- lib/groups.lua:51
-local value_1292 = {  }; -- lib/groups.lua:52
-local value_1293 = {  }; -- lib/groups.lua:54
-local value_1294 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_99, ['rules'] = value_1286, ['byKey'] = value_1291, ['loaded'] = value_1292, ['lastPlace'] = false, ['slotOf'] = value_1293, ['changedSlots'] = value_1294,  }; -- lib/groups.lua:48
-end;
-end;
-value_1285 = q_95.grouping; -- lib/groups.lua:58
+local value_6 = {  }; -- lib/groups.lua:51
+local value_7 = {  }; -- lib/groups.lua:52
+local value_8 = {  }; -- lib/groups.lua:54
+local value_9 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = value_5, ['byKey'] = value_6, ['loaded'] = value_7, ['lastPlace'] = false, ['slotOf'] = value_8, ['changedSlots'] = value_9,  }; -- lib/groups.lua:48
 end;
 end;
-value_1284 = (value_1285.keys.stem .. (':' .. (key_495 .. ':line'))); -- lib/groups.lua:79
+value_4 = q_5.grouping; -- lib/groups.lua:58
 end;
-value_1283 = redis_pcall_1('ZSCORE', value_1284, (ticket_4 .. id_75)); -- lib/upkeep.lua:31
 end;
-local value_1295 = (value_1283 == false);
-if not value_1295 then
-value_1295 = (redis_call_1('HEXISTS', all_48.keys.states, key_495) == 0); -- lib/upkeep.lua:32
+value_3 = (value_4.keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
-if value_1295 then -- lib/upkeep.lua:31
-local value_1296 = nil;
+value_2 = redis_pcall_1('ZSCORE', value_3, (ticket_1 .. id_1)); -- lib/upkeep.lua:31
+end;
+local value_3 = (value_2 == false);
+if not value_3 then
+value_3 = (redis_call_1('HEXISTS', all_1.keys.states, key_3) == 0); -- lib/upkeep.lua:32
+end;
+if value_3 then -- lib/upkeep.lua:31
+local value_4 = nil;
 repeat
-local rules_14 = all_48.rules; -- lib/upkeep.lua:33
-local priority_6 = stored_46[3];
-local opts_4 = stored_46[4];
-local timestamp_3 = stored_46[5];
-if rules_14.ordered then -- lib/lines.lua:32
-value_1296 = '0';
+local rules_1 = all_1.rules; -- lib/upkeep.lua:33
+local priority_1 = stored_1[3];
+local opts_1 = stored_1[4];
+local timestamp_1 = stored_1[5];
+if rules_1.ordered then -- lib/lines.lua:32
+value_4 = '0';
 break;
 else
 do
-local value_1297 = nil;
+local value_5 = nil;
 repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-value_1297 = 0;
+if (priority_1 == '0') then -- lib/ready.lua:137
+value_5 = 0;
 break;
 end;
-local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
+local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
 do
-local value_1298 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_1297 = value_1298;
+local value_6 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+value_5 = value_6;
 end;
 break;
 until true;
-if (value_1297 ~= 0) then -- lib/lines.lua:34
+if (value_5 ~= 0) then -- lib/lines.lua:34
 do
-local n_47 = nil;
+local n_1 = nil;
 repeat
-if (priority_6 == '0') then -- lib/ready.lua:137
-n_47 = 0;
+if (priority_1 == '0') then -- lib/ready.lua:137
+n_1 = 0;
 break;
 end;
-local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
+local priority_2 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/ready.lua:140
 do
-local value_1299 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
-n_47 = value_1299;
+local value_6 = ((((priority_2 > (-4294967296)) and (priority_2 < 4294967296)) and priority_2) or 0); -- lib/ready.lua:142
+n_1 = value_6;
 end;
 break;
 until true;
 do
-local value_1300 = string.format((((((-LONG_1) < n_47) and (n_47 < LONG_1)) and '%d') or '%.0f'), n_47); -- lib/numbers.lua:8
-value_1296 = value_1300;
+local value_6 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_4 = value_6;
 end;
 end;
 break;
 else
-if (opts_4 and string.find(opts_4, '"lifo":true', 1, true)) then -- lib/lines.lua:36
+if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-local value_1301 = ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-value_1296 = value_1301;
+local value_6 = ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+value_4 = value_6;
 end;
 break;
 end;
 end;
 end;
 end;
-value_1296 = '0';
-break;
-until true;
-do
-local value_1302, value_1303, value_1304 = key_495, value_1296, (ticket_4 .. id_75); -- lib/upkeep.lua:33
-key_490, rank_3, entry_4 = value_1302, value_1303, value_1304;
-end;
-break;
-end;
-end;
-end;
-end;
-do
-local value_1305, value_1306, value_1307 = nil;
-key_490, rank_3, entry_4 = value_1305, value_1306, value_1307;
-end;
+value_4 = '0';
 break;
 until true;
-if key_490 then -- scripts/tend.lua:42
-local group_41 = nil;
 do
-local value_1308 = nil;
-do
-if (not q_95.grouping) then -- lib/groups.lua:42
-local keys_100 = nil;
-do
-local prefix_75, name_79 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/groups.lua:34
-keys_100 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
+local value_5, value_6, value_7 = key_3, value_4, (ticket_1 .. id_1); -- lib/upkeep.lua:33
+key_2, rank_1, entry_1 = value_5, value_6, value_7;
 end;
-do
-local key_500 = keys_100.states; -- lib/groups.lua:44
-local reply_410 = redis_pcall_1('HLEN', key_500); -- lib/queue.lua:94
-if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/queue.lua:95
-error((key_500 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
+break;
 end;
-do
+end;
 end;
 end;
 do
-local key_501 = keys_100.slots; -- lib/groups.lua:45
-local reply_411 = redis_pcall_1('HLEN', key_501); -- lib/queue.lua:94
-if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/queue.lua:95
-error((key_501 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
+local value_1, value_2, value_3 = nil;
+key_2, rank_1, entry_1 = value_1, value_2, value_3;
+end;
+break;
+until true;
+if key_2 then -- scripts/tend.lua:42
+local group_1 = nil;
+do
+local value_1 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_502 = keys_100.ring; -- lib/groups.lua:46
-local reply_412 = redis_pcall_1('ZCARD', key_502); -- lib/queue.lua:94
-if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
-error((key_502 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_503 = keys_100.timers; -- lib/groups.lua:47
-local reply_413 = redis_pcall_1('ZCARD', key_503); -- lib/queue.lua:94
-if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
-error((key_503 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1309 = nil;
-do
-local value_1310 = q_95.groups; -- lib/groups.lua:50
-if value_1310 then
-do
-local text_117 = q_95.groups;
-local ok_104, value_1311 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
-do
-local value_1312 = (((ok_104 and (type_1(value_1311) == 'table')) and value_1311) or {  }); -- lib/json.lua:7
-value_1310 = value_1312;
-end;
-end;
-end;
-local value_1313 = value_1310;
-if not value_1313 then
-value_1313 = {  }; -- lib/groups.lua:50
-end;
-value_1309 = value_1313;
-end;
-local value_1314 = {  }; -- lib/groups.lua:51
-local value_1315 = {  }; -- lib/groups.lua:52
-local value_1316 = {  }; -- lib/groups.lua:54
-local value_1317 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_100, ['rules'] = value_1309, ['byKey'] = value_1314, ['loaded'] = value_1315, ['lastPlace'] = false, ['slotOf'] = value_1316, ['changedSlots'] = value_1317,  }; -- lib/groups.lua:48
-end;
-end;
-value_1308 = q_95.grouping; -- lib/groups.lua:58
-end;
-local value_1318 = value_1308.byKey[key_490]; -- lib/groups.lua:260
-if not value_1318 then
-local value_1319 = nil;
-do
-local keys_101 = { key_490 };
-local all_49 = nil;
-do
-if (not q_95.grouping) then -- lib/groups.lua:42
-local keys_102 = nil;
-do
-local prefix_76, name_80 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/groups.lua:34
-keys_102 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_504 = keys_102.states; -- lib/groups.lua:44
-local reply_414 = redis_pcall_1('HLEN', key_504); -- lib/queue.lua:94
-if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
-error((key_504 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_505 = keys_102.slots; -- lib/groups.lua:45
-local reply_415 = redis_pcall_1('HLEN', key_505); -- lib/queue.lua:94
-if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
-error((key_505 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_506 = keys_102.ring; -- lib/groups.lua:46
-local reply_416 = redis_pcall_1('ZCARD', key_506); -- lib/queue.lua:94
-if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
-error((key_506 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
+local value_2 = nil;
+do
+local value_3 = q_5.groups; -- lib/groups.lua:50
+if value_3 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_4 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_5 = (((ok_1 and (type_1(value_4) == 'table')) and value_4) or {  }); -- lib/json.lua:7
+value_3 = value_5;
+end;
+end;
+end;
+local value_4 = value_3;
+if not value_4 then
+value_4 = {  }; -- lib/groups.lua:50
+end;
+value_2 = value_4;
+end;
+local value_3 = {  }; -- lib/groups.lua:51
+local value_4 = {  }; -- lib/groups.lua:52
+local value_5 = {  }; -- lib/groups.lua:54
+local value_6 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = value_2, ['byKey'] = value_3, ['loaded'] = value_4, ['lastPlace'] = false, ['slotOf'] = value_5, ['changedSlots'] = value_6,  }; -- lib/groups.lua:48
+end;
+end;
+value_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local value_2 = value_1.byKey[key_2]; -- lib/groups.lua:260
+if not value_2 then
+local value_3 = nil;
+do
+local keys_1 = { key_2 };
+local all_1 = nil;
+do
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_507 = keys_102.timers; -- lib/groups.lua:47
-local reply_417 = redis_pcall_1('ZCARD', key_507); -- lib/queue.lua:94
-if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
-error((key_507 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1320 = nil;
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1321 = q_95.groups; -- lib/groups.lua:50
-if value_1321 then
-do
-local text_118 = q_95.groups;
-local ok_105, value_1322 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
-do
-local value_1323 = (((ok_105 and (type_1(value_1322) == 'table')) and value_1322) or {  }); -- lib/json.lua:7
-value_1321 = value_1323;
-end;
-end;
-end;
-local value_1324 = value_1321;
-if not value_1324 then
-value_1324 = {  }; -- lib/groups.lua:50
-end;
-value_1320 = value_1324;
-end;
-local value_1325 = {  }; -- lib/groups.lua:51
-local value_1326 = {  }; -- lib/groups.lua:52
-local value_1327 = {  }; -- lib/groups.lua:54
-local value_1328 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_102, ['rules'] = value_1320, ['byKey'] = value_1325, ['loaded'] = value_1326, ['lastPlace'] = false, ['slotOf'] = value_1327, ['changedSlots'] = value_1328,  }; -- lib/groups.lua:48
-end;
-end;
-all_49 = q_95.grouping; -- lib/groups.lua:58
-end;
-local unread_26 = {  }; -- lib/groups.lua:239
-for i_115 = 1, (#keys_101) do -- lib/groups.lua:240
-unread_26[((#unread_26) + 1)] = (((not all_49.byKey[keys_101[i_115]]) and keys_101[i_115]) or nil); -- lib/groups.lua:241
-end;
-local stored_47 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
-for i_116, key_508 in ipairs(unread_26) do -- lib/groups.lua:244
-if (not all_49.byKey[key_508]) then -- lib/groups.lua:245
-local group_42 = nil;
-do
-local value_1329 = nil;
-do
-local text_119 = stored_47[i_116]; -- lib/groups.lua:247
-local state_42 = nil;
-do
-local value_1330 = text_119;
-if value_1330 then
-do
-local ok_106, value_1331 = pcall_1(cjson.decode, text_119); -- lib/json.lua:6
-do
-local value_1332 = (((ok_106 and (type_1(value_1331) == 'table')) and value_1331) or {  }); -- lib/json.lua:7
-value_1330 = value_1332;
-end;
-end;
-end;
-local value_1333 = value_1330;
-if not value_1333 then
-value_1333 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_42 = value_1333;
-end;
-state_42.waiting = (state_42.waiting or 0); -- lib/groups.lua:84
-state_42.active = (state_42.active or 0); -- lib/groups.lua:85
-value_1329 = state_42;
-end;
-local value_1334 = stored_47[i_116]; -- lib/groups.lua:247
-group_42 = { ['key'] = key_508, ['state'] = value_1329, ['isStored'] = value_1334, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_49.byKey[key_508] = group_42; -- lib/groups.lua:251
-all_49.loaded[((#all_49.loaded) + 1)] = group_42; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_95[groups_flush_1]) then -- lib/queue.lua:120
-q_95[groups_flush_1] = true; -- lib/queue.lua:121
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_4 = nil;
+do
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_2, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_5.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_2 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:241
+end;
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local group_2 = nil;
+do
+local value_4 = nil;
+do
+local text_1 = stored_1[i_3]; -- lib/groups.lua:247
+local state_2 = nil;
+do
+local value_5 = text_1;
+if value_5 then
+do
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_2 = value_6;
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
+state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+value_4 = state_2;
+end;
+local value_5 = stored_1[i_3]; -- lib/groups.lua:247
+group_2 = { ['key'] = key_3, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_1.byKey[key_3] = group_2; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_2; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_5[groups_flush_1]) then -- lib/queue.lua:120
+q_5[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_95; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1319 = all_49.byKey; -- lib/groups.lua:256
+value_3 = all_1.byKey; -- lib/groups.lua:256
 end;
-value_1318 = value_1319[key_490]; -- lib/groups.lua:260
+value_2 = value_3[key_2]; -- lib/groups.lua:260
 end;
-group_41 = value_1318;
+group_1 = value_2;
 end;
 do
-local entries_9 = { rank_3, entry_4 }; -- scripts/tend.lua:44
-local added_5 = nil;
+local entries_1 = { rank_1, entry_1 }; -- scripts/tend.lua:44
+local added_1 = nil;
 do
-local value_1335 = nil;
+local value_1 = nil;
 do
-local key_509 = group_41.key; -- lib/lines.lua:44
-local value_1336 = q_95.grouping; -- lib/groups.lua:79
-if not value_1336 then
+local key_3 = group_1.key; -- lib/lines.lua:44
+local value_2 = q_5.grouping; -- lib/groups.lua:79
+if not value_2 then
 do
-if (not q_95.grouping) then -- lib/groups.lua:42
-local keys_103 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_77, name_81 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/groups.lua:34
-keys_103 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_510 = keys_103.states; -- lib/groups.lua:44
-local reply_418 = redis_pcall_1('HLEN', key_510); -- lib/queue.lua:94
-if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
-error((key_510 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_511 = keys_103.slots; -- lib/groups.lua:45
-local reply_419 = redis_pcall_1('HLEN', key_511); -- lib/queue.lua:94
-if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
-error((key_511 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_512 = keys_103.ring; -- lib/groups.lua:46
-local reply_420 = redis_pcall_1('ZCARD', key_512); -- lib/queue.lua:94
-if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
-error((key_512 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_513 = keys_103.timers; -- lib/groups.lua:47
-local reply_421 = redis_pcall_1('ZCARD', key_513); -- lib/queue.lua:94
-if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
-error((key_513 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1337 = nil;
+local value_3 = nil;
 do
-local value_1338 = q_95.groups; -- lib/groups.lua:50
-if value_1338 then
+local value_4 = q_5.groups; -- lib/groups.lua:50
+if value_4 then
 do
-local text_120 = q_95.groups;
-local ok_107, value_1339 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
+local text_1 = q_5.groups;
+local ok_1, value_5 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_1340 = (((ok_107 and (type_1(value_1339) == 'table')) and value_1339) or {  }); -- lib/json.lua:7
-value_1338 = value_1340;
+local value_6 = (((ok_1 and (type_1(value_5) == 'table')) and value_5) or {  }); -- lib/json.lua:7
+value_4 = value_6;
 end;
 end;
 end;
-local value_1341 = value_1338;
-if not value_1341 then
-value_1341 = {  }; -- lib/groups.lua:50
+local value_5 = value_4;
+if not value_5 then
+value_5 = {  }; -- lib/groups.lua:50
 end;
-value_1337 = value_1341;
+value_3 = value_5;
 end;
-local value_1342 = {  }; -- lib/groups.lua:51
-local value_1343 = {  }; -- lib/groups.lua:52
-local value_1344 = {  }; -- lib/groups.lua:54
-local value_1345 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_103, ['rules'] = value_1337, ['byKey'] = value_1342, ['loaded'] = value_1343, ['lastPlace'] = false, ['slotOf'] = value_1344, ['changedSlots'] = value_1345,  }; -- lib/groups.lua:48
+local value_4 = {  }; -- lib/groups.lua:51
+local value_5 = {  }; -- lib/groups.lua:52
+local value_6 = {  }; -- lib/groups.lua:54
+local value_7 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = value_3, ['byKey'] = value_4, ['loaded'] = value_5, ['lastPlace'] = false, ['slotOf'] = value_6, ['changedSlots'] = value_7,  }; -- lib/groups.lua:48
 end;
 end;
-value_1336 = q_95.grouping; -- lib/groups.lua:58
+value_2 = q_5.grouping; -- lib/groups.lua:58
 end;
 end;
-value_1335 = (value_1336.keys.stem .. (':' .. (key_509 .. ':line'))); -- lib/groups.lua:79
+value_1 = (value_2.keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
-added_5 = notices_optional_1('ZADD', value_1335, unpack(entries_9)); -- lib/lines.lua:44
+added_1 = notices_optional_1('ZADD', value_1, unpack(entries_1)); -- lib/lines.lua:44
 end;
-group_41.state.waiting = (group_41.state.waiting + (added_5 or 0)); -- lib/lines.lua:45
+group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
 do
 end;
 end;
 do
-local value_1346 = group_41.state; -- scripts/tend.lua:45
-local value_1347 = nil;
+local value_1 = group_1.state; -- scripts/tend.lua:45
+local value_2 = nil;
 do
-local value_1348 = q_95.grouping; -- lib/groups.lua:79
-if not value_1348 then
+local value_3 = q_5.grouping; -- lib/groups.lua:79
+if not value_3 then
 do
-if (not q_95.grouping) then -- lib/groups.lua:42
-local keys_104 = nil;
+if (not q_5.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_78, name_82 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/groups.lua:34
-keys_104 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_514 = keys_104.states; -- lib/groups.lua:44
-local reply_422 = redis_pcall_1('HLEN', key_514); -- lib/queue.lua:94
-if ((type_1(reply_422) == 'table') and reply_422.err) then -- lib/queue.lua:95
-error((key_514 .. (': ' .. reply_422.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_515 = keys_104.slots; -- lib/groups.lua:45
-local reply_423 = redis_pcall_1('HLEN', key_515); -- lib/queue.lua:94
-if ((type_1(reply_423) == 'table') and reply_423.err) then -- lib/queue.lua:95
-error((key_515 .. (': ' .. reply_423.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_516 = keys_104.ring; -- lib/groups.lua:46
-local reply_424 = redis_pcall_1('ZCARD', key_516); -- lib/queue.lua:94
-if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
-error((key_516 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_517 = keys_104.timers; -- lib/groups.lua:47
-local reply_425 = redis_pcall_1('ZCARD', key_517); -- lib/queue.lua:94
-if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
-error((key_517 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1349 = nil;
+local value_4 = nil;
 do
-local value_1350 = q_95.groups; -- lib/groups.lua:50
-if value_1350 then
+local value_5 = q_5.groups; -- lib/groups.lua:50
+if value_5 then
 do
-local text_121 = q_95.groups;
-local ok_108, value_1351 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
+local text_1 = q_5.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_1352 = (((ok_108 and (type_1(value_1351) == 'table')) and value_1351) or {  }); -- lib/json.lua:7
-value_1350 = value_1352;
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
 end;
 end;
 end;
-local value_1353 = value_1350;
-if not value_1353 then
-value_1353 = {  }; -- lib/groups.lua:50
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
 end;
-value_1349 = value_1353;
+value_4 = value_6;
 end;
-local value_1354 = {  }; -- lib/groups.lua:51
-local value_1355 = {  }; -- lib/groups.lua:52
-local value_1356 = {  }; -- lib/groups.lua:54
-local value_1357 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_104, ['rules'] = value_1349, ['byKey'] = value_1354, ['loaded'] = value_1355, ['lastPlace'] = false, ['slotOf'] = value_1356, ['changedSlots'] = value_1357,  }; -- lib/groups.lua:48
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_5.grouping = { ['keys'] = keys_1, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
 end;
 end;
-value_1348 = q_95.grouping; -- lib/groups.lua:58
+value_3 = q_5.grouping; -- lib/groups.lua:58
 end;
 end;
-value_1347 = notices_optional_1('ZCARD', (value_1348.keys.stem .. (':' .. (key_490 .. ':line')))); -- scripts/tend.lua:45
+value_2 = notices_optional_1('ZCARD', (value_3.keys.stem .. (':' .. (key_2 .. ':line')))); -- scripts/tend.lua:45
 end;
-local value_1358 = value_1347;
-if not value_1358 then
-value_1358 = 0;
+local value_3 = value_2;
+if not value_3 then
+value_3 = 0;
 end;
-value_1346.waiting = value_1358;
+value_1.waiting = value_3;
 end;
 end;
 end;
 do
-return (page_2[(2 * 200)] or '0'); -- scripts/tend.lua:48
+return (page_1[(2 * 200)] or '0'); -- scripts/tend.lua:48
 end;
 end;
-tasks_1.groups = function(q_96) -- scripts/tend.lua:51
-local keys_105 = nil;
+tasks_1.groups = function(q_6) -- scripts/tend.lua:51
+local keys_1 = nil;
 do
-local value_1359 = nil;
+local value_1 = nil;
 do
-if (not q_96.grouping) then -- lib/groups.lua:42
-local keys_106 = nil;
+if (not q_6.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_79, name_83 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/groups.lua:34
-keys_106 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_6.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_518 = keys_106.states; -- lib/groups.lua:44
-local reply_426 = redis_pcall_1('HLEN', key_518); -- lib/queue.lua:94
-if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
-error((key_518 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_519 = keys_106.slots; -- lib/groups.lua:45
-local reply_427 = redis_pcall_1('HLEN', key_519); -- lib/queue.lua:94
-if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
-error((key_519 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_520 = keys_106.ring; -- lib/groups.lua:46
-local reply_428 = redis_pcall_1('ZCARD', key_520); -- lib/queue.lua:94
-if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
-error((key_520 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_521 = keys_106.timers; -- lib/groups.lua:47
-local reply_429 = redis_pcall_1('ZCARD', key_521); -- lib/queue.lua:94
-if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
-error((key_521 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
+local key_2 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1360 = nil;
+local value_2 = nil;
 do
-local value_1361 = q_96.groups; -- lib/groups.lua:50
-if value_1361 then
+local value_3 = q_6.groups; -- lib/groups.lua:50
+if value_3 then
 do
-local text_122 = q_96.groups;
-local ok_109, value_1362 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
+local text_1 = q_6.groups;
+local ok_1, value_4 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_1363 = (((ok_109 and (type_1(value_1362) == 'table')) and value_1362) or {  }); -- lib/json.lua:7
-value_1361 = value_1363;
+local value_5 = (((ok_1 and (type_1(value_4) == 'table')) and value_4) or {  }); -- lib/json.lua:7
+value_3 = value_5;
 end;
 end;
 end;
-local value_1364 = value_1361;
-if not value_1364 then
-value_1364 = {  }; -- lib/groups.lua:50
+local value_4 = value_3;
+if not value_4 then
+value_4 = {  }; -- lib/groups.lua:50
 end;
-value_1360 = value_1364;
+value_2 = value_4;
 end;
-local value_1365 = {  }; -- lib/groups.lua:51
-local value_1366 = {  }; -- lib/groups.lua:52
-local value_1367 = {  }; -- lib/groups.lua:54
-local value_1368 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_106, ['rules'] = value_1360, ['byKey'] = value_1365, ['loaded'] = value_1366, ['lastPlace'] = false, ['slotOf'] = value_1367, ['changedSlots'] = value_1368,  }; -- lib/groups.lua:48
+local value_3 = {  }; -- lib/groups.lua:51
+local value_4 = {  }; -- lib/groups.lua:52
+local value_5 = {  }; -- lib/groups.lua:54
+local value_6 = {  }; -- lib/groups.lua:55
+q_6.grouping = { ['keys'] = keys_2, ['rules'] = value_2, ['byKey'] = value_3, ['loaded'] = value_4, ['lastPlace'] = false, ['slotOf'] = value_5, ['changedSlots'] = value_6,  }; -- lib/groups.lua:48
 end;
 end;
-value_1359 = q_96.grouping; -- lib/groups.lua:58
+value_1 = q_6.grouping; -- lib/groups.lua:58
 end;
-keys_105 = value_1359.keys; -- scripts/tend.lua:52
+keys_1 = value_1.keys; -- scripts/tend.lua:52
 end;
-local page_3 = redis_call_1('HSCAN', keys_105.states, cursor_2, 'COUNT', 200); -- scripts/tend.lua:53
-for i_117 = 1, (#page_3[2]), 2 do -- scripts/tend.lua:54
-local key_522 = page_3[2][i_117]; -- scripts/tend.lua:55
-local state_43 = nil;
+local page_1 = redis_call_1('HSCAN', keys_1.states, cursor_2, 'COUNT', 200); -- scripts/tend.lua:53
+for i_1 = 1, (#page_1[2]), 2 do -- scripts/tend.lua:54
+local key_2 = page_1[2][i_1]; -- scripts/tend.lua:55
+local state_2 = nil;
 do
-local value_1369 = nil;
+local value_1 = nil;
 do
-local value_1370 = nil;
+local value_2 = nil;
 do
-if (not q_96.grouping) then -- lib/groups.lua:42
-local keys_107 = nil;
+if (not q_6.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
 do
-local prefix_80, name_84 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_80 = (prefix_80 .. ('::yoke:' .. (name_84 .. ':groups'))); -- lib/groups.lua:34
-keys_107 = { ['stem'] = stem_80, ['states'] = stem_80, ['ring'] = (stem_80 .. ':ring'), ['timers'] = (stem_80 .. ':timers'), ['slots'] = (stem_80 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_6.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_523 = keys_107.states; -- lib/groups.lua:44
-local reply_430 = redis_pcall_1('HLEN', key_523); -- lib/queue.lua:94
-if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
-error((key_523 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_524 = keys_107.slots; -- lib/groups.lua:45
-local reply_431 = redis_pcall_1('HLEN', key_524); -- lib/queue.lua:94
-if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/queue.lua:95
-error((key_524 .. (': ' .. reply_431.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_525 = keys_107.ring; -- lib/groups.lua:46
-local reply_432 = redis_pcall_1('ZCARD', key_525); -- lib/queue.lua:94
-if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/queue.lua:95
-error((key_525 .. (': ' .. reply_432.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_526 = keys_107.timers; -- lib/groups.lua:47
-local reply_433 = redis_pcall_1('ZCARD', key_526); -- lib/queue.lua:94
-if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
-error((key_526 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1371 = nil;
+local value_3 = nil;
 do
-local value_1372 = q_96.groups; -- lib/groups.lua:50
-if value_1372 then
+local value_4 = q_6.groups; -- lib/groups.lua:50
+if value_4 then
 do
-local text_123 = q_96.groups;
-local ok_110, value_1373 = pcall_1(cjson.decode, text_123); -- lib/json.lua:6
+local text_1 = q_6.groups;
+local ok_1, value_5 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_1374 = (((ok_110 and (type_1(value_1373) == 'table')) and value_1373) or {  }); -- lib/json.lua:7
-value_1372 = value_1374;
+local value_6 = (((ok_1 and (type_1(value_5) == 'table')) and value_5) or {  }); -- lib/json.lua:7
+value_4 = value_6;
 end;
 end;
 end;
-local value_1375 = value_1372;
-if not value_1375 then
-value_1375 = {  }; -- lib/groups.lua:50
+local value_5 = value_4;
+if not value_5 then
+value_5 = {  }; -- lib/groups.lua:50
 end;
-value_1371 = value_1375;
+value_3 = value_5;
 end;
-local value_1376 = {  }; -- lib/groups.lua:51
-local value_1377 = {  }; -- lib/groups.lua:52
-local value_1378 = {  }; -- lib/groups.lua:54
-local value_1379 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_107, ['rules'] = value_1371, ['byKey'] = value_1376, ['loaded'] = value_1377, ['lastPlace'] = false, ['slotOf'] = value_1378, ['changedSlots'] = value_1379,  }; -- lib/groups.lua:48
+local value_4 = {  }; -- lib/groups.lua:51
+local value_5 = {  }; -- lib/groups.lua:52
+local value_6 = {  }; -- lib/groups.lua:54
+local value_7 = {  }; -- lib/groups.lua:55
+q_6.grouping = { ['keys'] = keys_2, ['rules'] = value_3, ['byKey'] = value_4, ['loaded'] = value_5, ['lastPlace'] = false, ['slotOf'] = value_6, ['changedSlots'] = value_7,  }; -- lib/groups.lua:48
 end;
 end;
-value_1370 = q_96.grouping; -- lib/groups.lua:58
+value_2 = q_6.grouping; -- lib/groups.lua:58
 end;
-local value_1380 = value_1370.byKey[key_522]; -- lib/groups.lua:260
-if not value_1380 then
-local value_1381 = nil;
+local value_3 = value_2.byKey[key_2]; -- lib/groups.lua:260
+if not value_3 then
+local value_4 = nil;
 do
-local keys_108 = { key_522 };
-local all_50 = nil;
+local keys_2 = { key_2 };
+local all_1 = nil;
 do
-if (not q_96.grouping) then -- lib/groups.lua:42
-local keys_109 = nil;
+if (not q_6.grouping) then -- lib/groups.lua:42
+local keys_3 = nil;
 do
-local prefix_81, name_85 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_81 = (prefix_81 .. ('::yoke:' .. (name_85 .. ':groups'))); -- lib/groups.lua:34
-keys_109 = { ['stem'] = stem_81, ['states'] = stem_81, ['ring'] = (stem_81 .. ':ring'), ['timers'] = (stem_81 .. ':timers'), ['slots'] = (stem_81 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_6.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_3 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_527 = keys_109.states; -- lib/groups.lua:44
-local reply_434 = redis_pcall_1('HLEN', key_527); -- lib/queue.lua:94
-if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/queue.lua:95
-error((key_527 .. (': ' .. reply_434.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_3.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_528 = keys_109.slots; -- lib/groups.lua:45
-local reply_435 = redis_pcall_1('HLEN', key_528); -- lib/queue.lua:94
-if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
-error((key_528 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_3.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_529 = keys_109.ring; -- lib/groups.lua:46
-local reply_436 = redis_pcall_1('ZCARD', key_529); -- lib/queue.lua:94
-if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
-error((key_529 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_3.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_530 = keys_109.timers; -- lib/groups.lua:47
-local reply_437 = redis_pcall_1('ZCARD', key_530); -- lib/queue.lua:94
-if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/queue.lua:95
-error((key_530 .. (': ' .. reply_437.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_3.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1382 = nil;
+local value_5 = nil;
 do
-local value_1383 = q_96.groups; -- lib/groups.lua:50
-if value_1383 then
+local value_6 = q_6.groups; -- lib/groups.lua:50
+if value_6 then
 do
-local text_124 = q_96.groups;
-local ok_111, value_1384 = pcall_1(cjson.decode, text_124); -- lib/json.lua:6
+local text_1 = q_6.groups;
+local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_1385 = (((ok_111 and (type_1(value_1384) == 'table')) and value_1384) or {  }); -- lib/json.lua:7
-value_1383 = value_1385;
+local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
+value_6 = value_8;
 end;
 end;
 end;
-local value_1386 = value_1383;
-if not value_1386 then
-value_1386 = {  }; -- lib/groups.lua:50
+local value_7 = value_6;
+if not value_7 then
+value_7 = {  }; -- lib/groups.lua:50
 end;
-value_1382 = value_1386;
+value_5 = value_7;
 end;
-local value_1387 = {  }; -- lib/groups.lua:51
-local value_1388 = {  }; -- lib/groups.lua:52
-local value_1389 = {  }; -- lib/groups.lua:54
-local value_1390 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_109, ['rules'] = value_1382, ['byKey'] = value_1387, ['loaded'] = value_1388, ['lastPlace'] = false, ['slotOf'] = value_1389, ['changedSlots'] = value_1390,  }; -- lib/groups.lua:48
+local value_6 = {  }; -- lib/groups.lua:51
+local value_7 = {  }; -- lib/groups.lua:52
+local value_8 = {  }; -- lib/groups.lua:54
+local value_9 = {  }; -- lib/groups.lua:55
+q_6.grouping = { ['keys'] = keys_3, ['rules'] = value_5, ['byKey'] = value_6, ['loaded'] = value_7, ['lastPlace'] = false, ['slotOf'] = value_8, ['changedSlots'] = value_9,  }; -- lib/groups.lua:48
 end;
 end;
-all_50 = q_96.grouping; -- lib/groups.lua:58
+all_1 = q_6.grouping; -- lib/groups.lua:58
 end;
-local unread_27 = {  }; -- lib/groups.lua:239
-for i_118 = 1, (#keys_108) do -- lib/groups.lua:240
-unread_27[((#unread_27) + 1)] = (((not all_50.byKey[keys_108[i_118]]) and keys_108[i_118]) or nil); -- lib/groups.lua:241
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_2 = 1, (#keys_2) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_2[i_2]]) and keys_2[i_2]) or nil); -- lib/groups.lua:241
 end;
-local stored_48 = (unread_27[1] and redis_call_1('HMGET', all_50.keys.states, unpack(unread_27))); -- lib/groups.lua:243
-for i_119, key_531 in ipairs(unread_27) do -- lib/groups.lua:244
-if (not all_50.byKey[key_531]) then -- lib/groups.lua:245
-local group_43 = nil;
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local group_1 = nil;
 do
-local value_1391 = nil;
+local value_5 = nil;
 do
-local text_125 = stored_48[i_119]; -- lib/groups.lua:247
-local state_44 = nil;
+local text_1 = stored_1[i_3]; -- lib/groups.lua:247
+local state_3 = nil;
 do
-local value_1392 = text_125;
-if value_1392 then
+local value_6 = text_1;
+if value_6 then
 do
-local ok_112, value_1393 = pcall_1(cjson.decode, text_125); -- lib/json.lua:6
+local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local value_1394 = (((ok_112 and (type_1(value_1393) == 'table')) and value_1393) or {  }); -- lib/json.lua:7
-value_1392 = value_1394;
+local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
+value_6 = value_8;
 end;
 end;
 end;
-local value_1395 = value_1392;
-if not value_1395 then
-value_1395 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_7 = value_6;
+if not value_7 then
+value_7 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_44 = value_1395;
+state_3 = value_7;
 end;
-state_44.waiting = (state_44.waiting or 0); -- lib/groups.lua:84
-state_44.active = (state_44.active or 0); -- lib/groups.lua:85
-value_1391 = state_44;
+state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
+state_3.active = (state_3.active or 0); -- lib/groups.lua:85
+value_5 = state_3;
 end;
-local value_1396 = stored_48[i_119]; -- lib/groups.lua:247
-group_43 = { ['key'] = key_531, ['state'] = value_1391, ['isStored'] = value_1396, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_6 = stored_1[i_3]; -- lib/groups.lua:247
+group_1 = { ['key'] = key_3, ['state'] = value_5, ['isStored'] = value_6, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_50.byKey[key_531] = group_43; -- lib/groups.lua:251
-all_50.loaded[((#all_50.loaded) + 1)] = group_43; -- lib/groups.lua:252
+all_1.byKey[key_3] = group_1; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_96[groups_flush_1]) then -- lib/queue.lua:120
-q_96[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_6[groups_flush_1]) then -- lib/queue.lua:120
+q_6[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1381 = all_50.byKey; -- lib/groups.lua:256
+value_4 = all_1.byKey; -- lib/groups.lua:256
 end;
-value_1380 = value_1381[key_522]; -- lib/groups.lua:260
+value_3 = value_4[key_2]; -- lib/groups.lua:260
 end;
-value_1369 = value_1380;
+value_1 = value_3;
 end;
-state_43 = value_1369.state; -- scripts/tend.lua:56
-end;
-do
-local value_1397 = nil;
-do
-local value_1398 = q_96.grouping; -- lib/groups.lua:79
-if not value_1398 then
-do
-if (not q_96.grouping) then -- lib/groups.lua:42
-local keys_110 = nil;
-do
-local prefix_82, name_86 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_82 = (prefix_82 .. ('::yoke:' .. (name_86 .. ':groups'))); -- lib/groups.lua:34
-keys_110 = { ['stem'] = stem_82, ['states'] = stem_82, ['ring'] = (stem_82 .. ':ring'), ['timers'] = (stem_82 .. ':timers'), ['slots'] = (stem_82 .. ':slots'),  }; -- lib/groups.lua:35
+state_2 = value_1.state; -- scripts/tend.lua:56
 end;
 do
-local key_532 = keys_110.states; -- lib/groups.lua:44
-local reply_438 = redis_pcall_1('HLEN', key_532); -- lib/queue.lua:94
-if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/queue.lua:95
-error((key_532 .. (': ' .. reply_438.err)), 0); -- lib/queue.lua:96
+local value_1 = nil;
+do
+local value_2 = q_6.grouping; -- lib/groups.lua:79
+if not value_2 then
+do
+if (not q_6.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_6.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_533 = keys_110.slots; -- lib/groups.lua:45
-local reply_439 = redis_pcall_1('HLEN', key_533); -- lib/queue.lua:94
-if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/queue.lua:95
-error((key_533 .. (': ' .. reply_439.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_534 = keys_110.ring; -- lib/groups.lua:46
-local reply_440 = redis_pcall_1('ZCARD', key_534); -- lib/queue.lua:94
-if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
-error((key_534 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_535 = keys_110.timers; -- lib/groups.lua:47
-local reply_441 = redis_pcall_1('ZCARD', key_535); -- lib/queue.lua:94
-if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
-error((key_535 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1399 = nil;
-do
-local value_1400 = q_96.groups; -- lib/groups.lua:50
-if value_1400 then
-do
-local text_126 = q_96.groups;
-local ok_113, value_1401 = pcall_1(cjson.decode, text_126); -- lib/json.lua:6
-do
-local value_1402 = (((ok_113 and (type_1(value_1401) == 'table')) and value_1401) or {  }); -- lib/json.lua:7
-value_1400 = value_1402;
-end;
-end;
-end;
-local value_1403 = value_1400;
-if not value_1403 then
-value_1403 = {  }; -- lib/groups.lua:50
-end;
-value_1399 = value_1403;
-end;
-local value_1404 = {  }; -- lib/groups.lua:51
-local value_1405 = {  }; -- lib/groups.lua:52
-local value_1406 = {  }; -- lib/groups.lua:54
-local value_1407 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_110, ['rules'] = value_1399, ['byKey'] = value_1404, ['loaded'] = value_1405, ['lastPlace'] = false, ['slotOf'] = value_1406, ['changedSlots'] = value_1407,  }; -- lib/groups.lua:48
-end;
-end;
-value_1398 = q_96.grouping; -- lib/groups.lua:58
-end;
-end;
-value_1397 = notices_optional_1('ZCARD', (value_1398.keys.stem .. (':' .. (key_522 .. ':line')))); -- scripts/tend.lua:57
-end;
-local value_1408 = value_1397;
-if not value_1408 then
-value_1408 = state_43.waiting;
-end;
-state_43.waiting = value_1408;
-end;
-state_43.inRing = ((redis_call_1('ZSCORE', keys_105.ring, key_522) and true) or nil); -- scripts/tend.lua:58
-state_43.timer = ((redis_call_1('ZSCORE', keys_105.timers, key_522) and (state_43.timer or 0)) or nil); -- scripts/tend.lua:59
+local key_3 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return page_3[1]; -- scripts/tend.lua:61
 end;
 end;
-tasks_1.off = function(q_97) -- scripts/tend.lua:66
 do
-local value_1409 = ((cursor_2 == 'unserved') and q_97.groups); -- scripts/tend.lua:67
-if value_1409 then
+local value_3 = nil;
 do
-local value_1410 = nil;
+local value_4 = q_6.groups; -- lib/groups.lua:50
+if value_4 then
 do
-local value_1411 = nil;
+local text_1 = q_6.groups;
+local ok_1, value_5 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local prefix_83, name_87 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_83 = (prefix_83 .. ('::yoke:' .. (name_87 .. ':groups'))); -- lib/groups.lua:34
-value_1411 = { ['stem'] = stem_83, ['states'] = stem_83, ['ring'] = (stem_83 .. ':ring'), ['timers'] = (stem_83 .. ':timers'), ['slots'] = (stem_83 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-value_1410 = redis_call_1('EXISTS', (value_1411.stem .. ':served')); -- lib/groups.lua:74
-end;
-value_1409 = (value_1410 == 1);
+local value_6 = (((ok_1 and (type_1(value_5) == 'table')) and value_5) or {  }); -- lib/json.lua:7
+value_4 = value_6;
 end;
 end;
-if value_1409 then -- scripts/tend.lua:67
+end;
+local value_5 = value_4;
+if not value_5 then
+value_5 = {  }; -- lib/groups.lua:50
+end;
+value_3 = value_5;
+end;
+local value_4 = {  }; -- lib/groups.lua:51
+local value_5 = {  }; -- lib/groups.lua:52
+local value_6 = {  }; -- lib/groups.lua:54
+local value_7 = {  }; -- lib/groups.lua:55
+q_6.grouping = { ['keys'] = keys_2, ['rules'] = value_3, ['byKey'] = value_4, ['loaded'] = value_5, ['lastPlace'] = false, ['slotOf'] = value_6, ['changedSlots'] = value_7,  }; -- lib/groups.lua:48
+end;
+end;
+value_2 = q_6.grouping; -- lib/groups.lua:58
+end;
+end;
+value_1 = notices_optional_1('ZCARD', (value_2.keys.stem .. (':' .. (key_2 .. ':line')))); -- scripts/tend.lua:57
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = state_2.waiting;
+end;
+state_2.waiting = value_2;
+end;
+state_2.inRing = ((redis_call_1('ZSCORE', keys_1.ring, key_2) and true) or nil); -- scripts/tend.lua:58
+state_2.timer = ((redis_call_1('ZSCORE', keys_1.timers, key_2) and (state_2.timer or 0)) or nil); -- scripts/tend.lua:59
+end;
+do
+return page_1[1]; -- scripts/tend.lua:61
+end;
+end;
+tasks_1.off = function(q_7) -- scripts/tend.lua:66
+do
+local value_1 = ((cursor_2 == 'unserved') and q_7.groups); -- scripts/tend.lua:67
+if value_1 then
+do
+local value_2 = nil;
+do
+local value_3 = nil;
+do
+local prefix_1, name_2 = string.match(q_7.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+value_3 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+value_2 = redis_call_1('EXISTS', (value_3.stem .. ':served')); -- lib/groups.lua:74
+end;
+value_1 = (value_2 == 1);
+end;
+end;
+if value_1 then -- scripts/tend.lua:67
 do
 return '0'; -- scripts/tend.lua:68
 end;
 end;
 end;
-redis_call_1('HDEL', (q_97.base .. 'meta'), 'groupRules', 'groupedSince'); -- scripts/tend.lua:70
-local key_536 = (q_97.base .. 'delayed'); -- scripts/tend.lua:71
-local ids_29 = redis_call_1('ZREVRANGEBYSCORE', key_536, '+inf', '1e21', 'LIMIT', '0', 200); -- scripts/tend.lua:72
-local moved_2 = 0;
-for __12, id_76 in ipairs(ids_29) do -- scripts/tend.lua:74
-if ((redis_pcall_1('HEXISTS', (q_97.base .. id_76), 'ticket') == 1) or (redis_call_1('EXISTS', (q_97.base .. id_76)) == 0)) then -- scripts/tend.lua:76
+redis_call_1('HDEL', (q_7.base .. 'meta'), 'groupRules', 'groupedSince'); -- scripts/tend.lua:70
+local key_2 = (q_7.base .. 'delayed'); -- scripts/tend.lua:71
+local ids_1 = redis_call_1('ZREVRANGEBYSCORE', key_2, '+inf', '1e21', 'LIMIT', '0', 200); -- scripts/tend.lua:72
+local moved_1 = 0;
+for __1, id_1 in ipairs(ids_1) do -- scripts/tend.lua:74
+if ((redis_pcall_1('HEXISTS', (q_7.base .. id_1), 'ticket') == 1) or (redis_call_1('EXISTS', (q_7.base .. id_1)) == 0)) then -- scripts/tend.lua:76
 do
-if ((0 == 0) and (not q_97.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
+if ((0 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_9 = (q_97.base .. 'wait'); -- lib/ready.lua:33
-if (not q_97.paused) then -- lib/ready.lua:34
-list_8 = wait_9;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_8 = (q_97.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_97.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_9;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_8 = paused_8;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_442 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_97.readyList = list_8; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_97.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_537 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_443 = redis_pcall_1('ZCARD', key_537); -- lib/queue.lua:94
-if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
-error((key_537 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_538 = (q_97.base .. 'pc'); -- lib/ready.lua:54
-local reply_444 = redis_pcall_1('STRLEN', key_538); -- lib/queue.lua:94
-if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
-error((key_538 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_97.canRank = true; -- lib/ready.lua:55
-end;
+local key_3 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local stored_49 = redis_pcall_1('HMGET', (q_97.base .. id_76), 'group', 'ticket'); -- lib/lines.lua:125
+local key_3 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1412 = (stored_49[1] and stored_49[2]); -- lib/lines.lua:126
-if value_1412 then
-local value_1413 = nil;
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+do
+local stored_1 = redis_pcall_1('HMGET', (q_7.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
+do
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-local key_539 = nil;
+local key_3 = nil;
 do
-local key_540 = stored_49[1];
-local value_1414 = q_97.grouping; -- lib/groups.lua:79
-if not value_1414 then
+local key_4 = stored_1[1];
+local value_3 = q_7.grouping; -- lib/groups.lua:79
+if not value_3 then
 do
-if (not q_97.grouping) then -- lib/groups.lua:42
-local keys_111 = nil;
+if (not q_7.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_84, name_88 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_84 = (prefix_84 .. ('::yoke:' .. (name_88 .. ':groups'))); -- lib/groups.lua:34
-keys_111 = { ['stem'] = stem_84, ['states'] = stem_84, ['ring'] = (stem_84 .. ':ring'), ['timers'] = (stem_84 .. ':timers'), ['slots'] = (stem_84 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_1, name_2 = string.match(q_7.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_541 = keys_111.states; -- lib/groups.lua:44
-local reply_445 = redis_pcall_1('HLEN', key_541); -- lib/queue.lua:94
-if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/queue.lua:95
-error((key_541 .. (': ' .. reply_445.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_542 = keys_111.slots; -- lib/groups.lua:45
-local reply_446 = redis_pcall_1('HLEN', key_542); -- lib/queue.lua:94
-if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/queue.lua:95
-error((key_542 .. (': ' .. reply_446.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_543 = keys_111.ring; -- lib/groups.lua:46
-local reply_447 = redis_pcall_1('ZCARD', key_543); -- lib/queue.lua:94
-if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/queue.lua:95
-error((key_543 .. (': ' .. reply_447.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_544 = keys_111.timers; -- lib/groups.lua:47
-local reply_448 = redis_pcall_1('ZCARD', key_544); -- lib/queue.lua:94
-if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/queue.lua:95
-error((key_544 .. (': ' .. reply_448.err)), 0); -- lib/queue.lua:96
+local key_5 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1415 = nil;
+local key_5 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_5); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1416 = q_97.groups; -- lib/groups.lua:50
-if value_1416 then
+end;
+end;
 do
-local text_127 = q_97.groups;
-local ok_114, value_1417 = pcall_1(cjson.decode, text_127); -- lib/json.lua:6
+local value_4 = nil;
 do
-local value_1418 = (((ok_114 and (type_1(value_1417) == 'table')) and value_1417) or {  }); -- lib/json.lua:7
-value_1416 = value_1418;
-end;
-end;
-end;
-local value_1419 = value_1416;
-if not value_1419 then
-value_1419 = {  }; -- lib/groups.lua:50
-end;
-value_1415 = value_1419;
-end;
-local value_1420 = {  }; -- lib/groups.lua:51
-local value_1421 = {  }; -- lib/groups.lua:52
-local value_1422 = {  }; -- lib/groups.lua:54
-local value_1423 = {  }; -- lib/groups.lua:55
-q_97.grouping = { ['keys'] = keys_111, ['rules'] = value_1415, ['byKey'] = value_1420, ['loaded'] = value_1421, ['lastPlace'] = false, ['slotOf'] = value_1422, ['changedSlots'] = value_1423,  }; -- lib/groups.lua:48
-end;
-end;
-value_1414 = q_97.grouping; -- lib/groups.lua:58
-end;
-end;
-key_539 = (value_1414.keys.stem .. (':' .. (key_540 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1424 = (stored_49[2] .. id_76); -- lib/lines.lua:126
-local reply_449 = redis_pcall_1('ZREM', key_539, value_1424); -- lib/notices.lua:25
-if ((type_1(reply_449) == 'table') and reply_449.err) then -- lib/notices.lua:26
+local value_5 = q_7.groups; -- lib/groups.lua:50
+if value_5 then
 do
-local value_1425 = (firstFault_1 or (key_539 .. (': ' .. reply_449.err))); -- lib/notices.lua:27
-firstFault_1 = value_1425;
+local text_1 = q_7.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
 end;
-value_1413 = nil;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_7.grouping = { ['keys'] = keys_1, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+value_3 = q_7.grouping; -- lib/groups.lua:58
+end;
+end;
+key_3 = (value_3.keys.stem .. (':' .. (key_4 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_3 = (stored_1[2] .. id_1); -- lib/lines.lua:126
+local reply_1 = redis_pcall_1('ZREM', key_3, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-value_1413 = reply_449;
+value_2 = reply_1;
 break;
 until true;
-value_1412 = (value_1413 == 1); -- lib/lines.lua:126
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-if value_1412 then
-local state_45 = nil;
+if value_1 then
+local state_2 = nil;
 do
-local value_1426 = nil;
+local value_2 = nil;
 do
-local key_545 = stored_49[1]; -- lib/lines.lua:127
-local value_1427 = nil;
+local key_3 = stored_1[1]; -- lib/lines.lua:127
+local value_3 = nil;
 do
-if (not q_97.grouping) then -- lib/groups.lua:42
-local keys_112 = nil;
+if (not q_7.grouping) then -- lib/groups.lua:42
+local keys_1 = nil;
 do
-local prefix_85, name_89 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_85 = (prefix_85 .. ('::yoke:' .. (name_89 .. ':groups'))); -- lib/groups.lua:34
-keys_112 = { ['stem'] = stem_85, ['states'] = stem_85, ['ring'] = (stem_85 .. ':ring'), ['timers'] = (stem_85 .. ':timers'), ['slots'] = (stem_85 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_546 = keys_112.states; -- lib/groups.lua:44
-local reply_450 = redis_pcall_1('HLEN', key_546); -- lib/queue.lua:94
-if ((type_1(reply_450) == 'table') and reply_450.err) then -- lib/queue.lua:95
-error((key_546 .. (': ' .. reply_450.err)), 0); -- lib/queue.lua:96
+local prefix_1, name_2 = string.match(q_7.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_1 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local key_547 = keys_112.slots; -- lib/groups.lua:45
-local reply_451 = redis_pcall_1('HLEN', key_547); -- lib/queue.lua:94
-if ((type_1(reply_451) == 'table') and reply_451.err) then -- lib/queue.lua:95
-error((key_547 .. (': ' .. reply_451.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_548 = keys_112.ring; -- lib/groups.lua:46
-local reply_452 = redis_pcall_1('ZCARD', key_548); -- lib/queue.lua:94
-if ((type_1(reply_452) == 'table') and reply_452.err) then -- lib/queue.lua:95
-error((key_548 .. (': ' .. reply_452.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_549 = keys_112.timers; -- lib/groups.lua:47
-local reply_453 = redis_pcall_1('ZCARD', key_549); -- lib/queue.lua:94
-if ((type_1(reply_453) == 'table') and reply_453.err) then -- lib/queue.lua:95
-error((key_549 .. (': ' .. reply_453.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1428 = nil;
-do
-local value_1429 = q_97.groups; -- lib/groups.lua:50
-if value_1429 then
-do
-local text_128 = q_97.groups;
-local ok_115, value_1430 = pcall_1(cjson.decode, text_128); -- lib/json.lua:6
-do
-local value_1431 = (((ok_115 and (type_1(value_1430) == 'table')) and value_1430) or {  }); -- lib/json.lua:7
-value_1429 = value_1431;
-end;
-end;
-end;
-local value_1432 = value_1429;
-if not value_1432 then
-value_1432 = {  }; -- lib/groups.lua:50
-end;
-value_1428 = value_1432;
-end;
-local value_1433 = {  }; -- lib/groups.lua:51
-local value_1434 = {  }; -- lib/groups.lua:52
-local value_1435 = {  }; -- lib/groups.lua:54
-local value_1436 = {  }; -- lib/groups.lua:55
-q_97.grouping = { ['keys'] = keys_112, ['rules'] = value_1428, ['byKey'] = value_1433, ['loaded'] = value_1434, ['lastPlace'] = false, ['slotOf'] = value_1435, ['changedSlots'] = value_1436,  }; -- lib/groups.lua:48
-end;
-end;
-value_1427 = q_97.grouping; -- lib/groups.lua:58
-end;
-local value_1437 = value_1427.byKey[key_545]; -- lib/groups.lua:260
-if not value_1437 then
-local value_1438 = nil;
-do
-local keys_113 = { key_545 };
-local all_51 = nil;
-do
-if (not q_97.grouping) then -- lib/groups.lua:42
-local keys_114 = nil;
-do
-local prefix_86, name_90 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_86 = (prefix_86 .. ('::yoke:' .. (name_90 .. ':groups'))); -- lib/groups.lua:34
-keys_114 = { ['stem'] = stem_86, ['states'] = stem_86, ['ring'] = (stem_86 .. ':ring'), ['timers'] = (stem_86 .. ':timers'), ['slots'] = (stem_86 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_550 = keys_114.states; -- lib/groups.lua:44
-local reply_454 = redis_pcall_1('HLEN', key_550); -- lib/queue.lua:94
-if ((type_1(reply_454) == 'table') and reply_454.err) then -- lib/queue.lua:95
-error((key_550 .. (': ' .. reply_454.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_551 = keys_114.slots; -- lib/groups.lua:45
-local reply_455 = redis_pcall_1('HLEN', key_551); -- lib/queue.lua:94
-if ((type_1(reply_455) == 'table') and reply_455.err) then -- lib/queue.lua:95
-error((key_551 .. (': ' .. reply_455.err)), 0); -- lib/queue.lua:96
+local value_4 = nil;
+do
+local value_5 = q_7.groups; -- lib/groups.lua:50
+if value_5 then
+do
+local text_1 = q_7.groups;
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
+value_5 = value_7;
+end;
+end;
+end;
+local value_6 = value_5;
+if not value_6 then
+value_6 = {  }; -- lib/groups.lua:50
+end;
+value_4 = value_6;
+end;
+local value_5 = {  }; -- lib/groups.lua:51
+local value_6 = {  }; -- lib/groups.lua:52
+local value_7 = {  }; -- lib/groups.lua:54
+local value_8 = {  }; -- lib/groups.lua:55
+q_7.grouping = { ['keys'] = keys_1, ['rules'] = value_4, ['byKey'] = value_5, ['loaded'] = value_6, ['lastPlace'] = false, ['slotOf'] = value_7, ['changedSlots'] = value_8,  }; -- lib/groups.lua:48
+end;
+end;
+value_3 = q_7.grouping; -- lib/groups.lua:58
+end;
+local value_4 = value_3.byKey[key_3]; -- lib/groups.lua:260
+if not value_4 then
+local value_5 = nil;
+do
+local keys_1 = { key_3 };
+local all_1 = nil;
+do
+if (not q_7.grouping) then -- lib/groups.lua:42
+local keys_2 = nil;
+do
+local prefix_1, name_2 = string.match(q_7.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+keys_2 = { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_4 = keys_2.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_552 = keys_114.ring; -- lib/groups.lua:46
-local reply_456 = redis_pcall_1('ZCARD', key_552); -- lib/queue.lua:94
-if ((type_1(reply_456) == 'table') and reply_456.err) then -- lib/queue.lua:95
-error((key_552 .. (': ' .. reply_456.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_2.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_553 = keys_114.timers; -- lib/groups.lua:47
-local reply_457 = redis_pcall_1('ZCARD', key_553); -- lib/queue.lua:94
-if ((type_1(reply_457) == 'table') and reply_457.err) then -- lib/queue.lua:95
-error((key_553 .. (': ' .. reply_457.err)), 0); -- lib/queue.lua:96
+local key_4 = keys_2.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1439 = nil;
+local key_4 = keys_2.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_4); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_4 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1440 = q_97.groups; -- lib/groups.lua:50
-if value_1440 then
-do
-local text_129 = q_97.groups;
-local ok_116, value_1441 = pcall_1(cjson.decode, text_129); -- lib/json.lua:6
-do
-local value_1442 = (((ok_116 and (type_1(value_1441) == 'table')) and value_1441) or {  }); -- lib/json.lua:7
-value_1440 = value_1442;
-end;
-end;
-end;
-local value_1443 = value_1440;
-if not value_1443 then
-value_1443 = {  }; -- lib/groups.lua:50
-end;
-value_1439 = value_1443;
-end;
-local value_1444 = {  }; -- lib/groups.lua:51
-local value_1445 = {  }; -- lib/groups.lua:52
-local value_1446 = {  }; -- lib/groups.lua:54
-local value_1447 = {  }; -- lib/groups.lua:55
-q_97.grouping = { ['keys'] = keys_114, ['rules'] = value_1439, ['byKey'] = value_1444, ['loaded'] = value_1445, ['lastPlace'] = false, ['slotOf'] = value_1446, ['changedSlots'] = value_1447,  }; -- lib/groups.lua:48
-end;
-end;
-all_51 = q_97.grouping; -- lib/groups.lua:58
-end;
-local unread_28 = {  }; -- lib/groups.lua:239
-for i_120 = 1, (#keys_113) do -- lib/groups.lua:240
-unread_28[((#unread_28) + 1)] = (((not all_51.byKey[keys_113[i_120]]) and keys_113[i_120]) or nil); -- lib/groups.lua:241
-end;
-local stored_50 = (unread_28[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_28))); -- lib/groups.lua:243
-for i_121, key_554 in ipairs(unread_28) do -- lib/groups.lua:244
-if (not all_51.byKey[key_554]) then -- lib/groups.lua:245
-local group_44 = nil;
-do
-local value_1448 = nil;
-do
-local text_130 = stored_50[i_121]; -- lib/groups.lua:247
-local state_46 = nil;
-do
-local value_1449 = text_130;
-if value_1449 then
-do
-local ok_117, value_1450 = pcall_1(cjson.decode, text_130); -- lib/json.lua:6
-do
-local value_1451 = (((ok_117 and (type_1(value_1450) == 'table')) and value_1450) or {  }); -- lib/json.lua:7
-value_1449 = value_1451;
-end;
-end;
-end;
-local value_1452 = value_1449;
-if not value_1452 then
-value_1452 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_46 = value_1452;
-end;
-state_46.waiting = (state_46.waiting or 0); -- lib/groups.lua:84
-state_46.active = (state_46.active or 0); -- lib/groups.lua:85
-value_1448 = state_46;
-end;
-local value_1453 = stored_50[i_121]; -- lib/groups.lua:247
-group_44 = { ['key'] = key_554, ['state'] = value_1448, ['isStored'] = value_1453, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_51.byKey[key_554] = group_44; -- lib/groups.lua:251
-all_51.loaded[((#all_51.loaded) + 1)] = group_44; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_97[groups_flush_1]) then -- lib/queue.lua:120
-q_97[groups_flush_1] = true; -- lib/queue.lua:121
+local value_6 = nil;
+do
+local value_7 = q_7.groups; -- lib/groups.lua:50
+if value_7 then
+do
+local text_1 = q_7.groups;
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
+end;
+end;
+end;
+local value_8 = value_7;
+if not value_8 then
+value_8 = {  }; -- lib/groups.lua:50
+end;
+value_6 = value_8;
+end;
+local value_7 = {  }; -- lib/groups.lua:51
+local value_8 = {  }; -- lib/groups.lua:52
+local value_9 = {  }; -- lib/groups.lua:54
+local value_10 = {  }; -- lib/groups.lua:55
+q_7.grouping = { ['keys'] = keys_2, ['rules'] = value_6, ['byKey'] = value_7, ['loaded'] = value_8, ['lastPlace'] = false, ['slotOf'] = value_9, ['changedSlots'] = value_10,  }; -- lib/groups.lua:48
+end;
+end;
+all_1 = q_7.grouping; -- lib/groups.lua:58
+end;
+local unread_1 = {  }; -- lib/groups.lua:239
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
+end;
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_1.byKey[key_4]) then -- lib/groups.lua:245
+local group_1 = nil;
+do
+local value_6 = nil;
+do
+local text_1 = stored_2[i_2]; -- lib/groups.lua:247
+local state_3 = nil;
+do
+local value_7 = text_1;
+if value_7 then
+do
+local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
+do
+local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
+value_7 = value_9;
+end;
+end;
+end;
+local value_8 = value_7;
+if not value_8 then
+value_8 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_3 = value_8;
+end;
+state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
+state_3.active = (state_3.active or 0); -- lib/groups.lua:85
+value_6 = state_3;
+end;
+local value_7 = stored_2[i_2]; -- lib/groups.lua:247
+group_1 = { ['key'] = key_4, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_1.byKey[key_4] = group_1; -- lib/groups.lua:251
+all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_7[groups_flush_1]) then -- lib/queue.lua:120
+q_7[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_97; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1438 = all_51.byKey; -- lib/groups.lua:256
+value_5 = all_1.byKey; -- lib/groups.lua:256
 end;
-value_1437 = value_1438[key_545]; -- lib/groups.lua:260
+value_4 = value_5[key_3]; -- lib/groups.lua:260
 end;
-value_1426 = value_1437;
+value_2 = value_4;
 end;
-state_45 = value_1426.state; -- lib/lines.lua:127
+state_2 = value_2.state; -- lib/lines.lua:127
 end;
-state_45.waiting = math.max((state_45.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
+state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
 do
+end;
+end;
 do
-if ((0 == 0) and (not q_97.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
+do
+if ((0 == 0) and (not q_7.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_10 = (q_97.base .. 'wait'); -- lib/ready.lua:33
-if (not q_97.paused) then -- lib/ready.lua:34
-list_9 = wait_10;
+local wait_1 = (q_7.base .. 'wait'); -- lib/ready.lua:33
+if (not q_7.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_9 = (q_97.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
+local paused_1 = (q_7.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_97.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_10;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_7.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_9 = paused_9;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_458 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_458) == 'table') and reply_458.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_458.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_97.readyList = list_9; -- lib/ready.lua:51
+q_7.readyList = list_1; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_97.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_7.canRank)) then -- lib/ready.lua:52
 do
-local key_555 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_459 = redis_pcall_1('ZCARD', key_555); -- lib/queue.lua:94
-if ((type_1(reply_459) == 'table') and reply_459.err) then -- lib/queue.lua:95
-error((key_555 .. (': ' .. reply_459.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_556 = (q_97.base .. 'pc'); -- lib/ready.lua:54
-local reply_460 = redis_pcall_1('STRLEN', key_556); -- lib/queue.lua:94
-if ((type_1(reply_460) == 'table') and reply_460.err) then -- lib/queue.lua:95
-error((key_556 .. (': ' .. reply_460.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_7.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_97.canRank = true; -- lib/ready.lua:55
+do
+local key_3 = (q_7.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_97.readyList, id_76); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_7.readyList, id_1); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_30 = nil;
+local ids_2 = nil;
 do
-local value_1454 = q_97.unlisted; -- lib/ready.lua:103
-if not value_1454 then
+local value_1 = q_7.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_1454 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_30 = value_1454;
+ids_2 = value_1;
 end;
-ids_30[((#ids_30) + 1)] = id_76; -- lib/ready.lua:104
-q_97.unlisted = ids_30; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_1; -- lib/ready.lua:104
+q_7.unlisted = ids_2; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_97.base .. 'prioritized'), (0 * 4294967296), id_76); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_7.base .. 'prioritized'), (0 * 4294967296), id_1); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_97[flushAndSignal_1]) then -- lib/queue.lua:120
-q_97[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_97; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -14841,135 +3522,135 @@ end;
 do
 end;
 end;
-redis_call_1('ZREM', key_536, id_76); -- scripts/tend.lua:80
-moved_2 = (moved_2 + 1); -- scripts/tend.lua:81
+redis_call_1('ZREM', key_2, id_1); -- scripts/tend.lua:80
+moved_1 = (moved_1 + 1); -- scripts/tend.lua:81
 end;
 end;
-if (((moved_2 > 0) and ((#ids_29) == 200)) and (redis_call_1('PTTL', (q_97.base .. 'limiter')) < 500)) then -- scripts/tend.lua:85
-lazy_1.limiter.impose(q_97, 500); -- scripts/tend.lua:86
-end;
-do
-return (((moved_2 > 0) and cursor_2) or '0'); -- scripts/tend.lua:88
-end;
+if (((moved_1 > 0) and ((#ids_1) == 200)) and (redis_call_1('PTTL', (q_7.base .. 'limiter')) < 500)) then -- scripts/tend.lua:85
+lazy_1.limiter.impose(q_7, 500); -- scripts/tend.lua:86
 end;
 do
-local function body_1(q_98)
+return (((moved_1 > 0) and cursor_2) or '0'); -- scripts/tend.lua:88
+end;
+end;
 do
-return { tasks_1[task_1](q_98) }; -- scripts/tend.lua:92
+local function body_1(q_8)
+do
+return { tasks_1[task_1](q_8) }; -- scripts/tend.lua:92
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_35 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_35) == 'string') and (last_35 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_35, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/tend.lua:91
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_35, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/tend.lua:91
 end;
 break;
 end;
-local q_99, fault_5 = nil;
+local q_9, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_100 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_100) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_10 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_10) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_1455, value_1456 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_99, fault_5 = value_1455, value_1456;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_1457 = meta_5[1]; -- lib/queue.lua:30
-local value_1458 = meta_5[2]; -- lib/queue.lua:31
-local value_1459 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_131 = meta_5[3]; -- lib/queue.lua:32
-local n_48 = (text_131 and tonumber(text_131)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_1460 = ((n_48 and (n_48 == n_48)) and math.ceil(n_48)); -- lib/queue.lua:19
-value_1459 = value_1460;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_1461 = nil;
+local value_4 = nil;
 do
-local text_132 = meta_5[4]; -- lib/queue.lua:33
-local n_49 = (text_132 and tonumber(text_132)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_1462 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
-value_1461 = value_1462;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_1463 = meta_5[5]; -- lib/queue.lua:34
-local value_1464 = meta_5[6]; -- lib/queue.lua:35
-q_100 = { ['base'] = base_6, ['paused'] = value_1457, ['eventCap'] = value_1458, ['concurrency'] = value_1459, ['rateMax'] = value_1461, ['awaitedFrom'] = value_1463, ['groups'] = value_1464, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_10 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_100; -- lib/queue.lua:78
+opened_1[base_1] = q_10; -- lib/queue.lua:78
 end;
 do
-local value_1465, value_1466 = q_100;
-q_99, fault_5 = value_1465, value_1466;
+local value_1, value_2 = q_10;
+q_9, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_99) then -- lib/call.lua:61
+if (not q_9) then -- lib/call.lua:61
 do
-return { 'error', fault_5 }; -- scripts/tend.lua:91
+return { 'error', fault_1 }; -- scripts/tend.lua:91
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_461, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_6, reply_462 = pcall_1(body_1, q_99); -- lib/call.lua:76
-local value_1467 = (done_6 and reply_462); -- lib/call.lua:77
-if not value_1467 then
+local done_1, reply_2 = pcall_1(body_1, q_9); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_133 = (((type_1(reply_462) == 'table') and reply_462.err) or reply_462); -- lib/notices.lua:9
-text_133 = string.gsub(text_133, '^:', 'user_script:'); -- lib/notices.lua:10
-value_1467 = { 'error', (string.gsub(text_133, 'user_script:', ('user_script(' .. ('tend' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_1468, value_1469 = value_1467;
-reply_461, answer_2 = value_1468, value_1469;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('tend' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_122 = 1;
-while pending_1[i_122] do -- lib/queue.lua:129
-pending_1[i_122](pending_1[(i_122 + 1)]); -- lib/queue.lua:130
-i_122 = (i_122 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_461))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_461; -- scripts/tend.lua:91
+return reply_1; -- scripts/tend.lua:91
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_123 = 1, (#reply_461) do -- lib/notices.lua:39
-whole_2[(i_123 + 3)] = reply_461[i_123]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/tend.lua:91
+return whole_1; -- scripts/tend.lua:91
 end;
 break;
 until true;

@@ -4,9 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -24,33 +22,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,21 +57,6 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local cursor_1 = 2;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
@@ -92,20 +66,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_2 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -116,42 +90,42 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local before_1 = nil;
 do
-local value_5 = nil;
+local value_1 = nil;
 do
-local value_6 = (q_2.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_2.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
-value_5 = value_7;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_1 = (value_5 - count_1);
+before_1 = (value_1 - count_1);
 end;
-for i_3 = 1, count_1 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_8 = ((2 * i_3) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_3 = ((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_9 = string.format((((((-LONG_1) < n_3) and (n_3 < LONG_1)) and '%d') or '%.0f'), n_3); -- lib/numbers.lua:8
-entries_1[value_8] = value_9; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_4 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_4) and (i_4 + 999)) or n_4); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_10 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -163,41 +137,41 @@ do
 end;
 end;
 do
-local value_11 = q_2.paused; -- lib/ready.lua:82
-if not value_11 then
-local value_12 = q_2.concurrency;
-if value_12 then
-local value_13 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_13 = nil;
+value_3 = nil;
 break;
 end;
-value_13 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_15 = value_13;
-if not value_15 then
-value_15 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_12 = (value_15 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_11 = value_12;
+value_1 = value_2;
 end;
-if (not value_11) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -208,14 +182,6 @@ end;
 break;
 until true;
 end;
-end;
-do
-return ;
-end;
-end;
-local function returnSpareIds_1(q_3)
-if (q_3.lastId < q_3.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_3.base .. 'id'), (q_3.lastReserved - q_3.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
@@ -235,685 +201,18 @@ do
 return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_4) -- lib/delayed.lua:23
-do
-local key_9 = (q_4.base .. 'delayed'); -- lib/delayed.lua:24
-local value_17 = delayed_1.FILED_FROM;
-local reply_6 = redis_pcall_1('ZCOUNT', key_9, value_17, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_9 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_6; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_5, count_2) -- lib/delayed.lua:28
-do
-local key_10 = (q_5.base .. 'delayed'); -- lib/delayed.lua:29
-local value_18 = delayed_1.FILED_FROM;
-local reply_7 = redis_pcall_1('ZRANGEBYSCORE', key_10, value_18, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_10 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_7; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_6) -- lib/delayed.lua:33
-do
-local key_11 = (q_6.base .. 'delayed'); -- lib/delayed.lua:34
-local value_19 = delayed_1.BELOW_FILED;
-local reply_8 = redis_pcall_1('ZCOUNT', key_11, '-inf', value_19); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_8; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_7, id_1) -- lib/delayed.lua:38
+delayed_1.holds = function(q_3, id_1) -- lib/delayed.lua:38
 local score_2 = nil;
 do
-local key_12 = (q_7.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_9 = redis_pcall_1('ZSCORE', key_12, id_1); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_12 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_3.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_2 = reply_9;
+score_2 = reply_1;
 end;
 do
 return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_8)
-local first_1 = nil;
-repeat
-local key_13 = (q_8.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_10 = redis_pcall_1('ZRANGE', key_13, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/notices.lua:26
-do
-local value_20 = (firstFault_1 or (key_13 .. (': ' .. reply_10.err))); -- lib/notices.lua:27
-firstFault_1 = value_20;
-end;
-first_1 = nil;
-break;
-end;
-first_1 = reply_10;
-break;
-until true;
-do
-return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
-end;
-end;
-delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
-do
-return math.floor((score_3 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_9) -- lib/delayed.lua:54
-local score_4 = firstScore_1(q_9); -- lib/delayed.lua:55
-do
-return (score_4 and delayed_1.dueOf(score_4)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_10)
-local score_5 = firstScore_1(q_10); -- lib/delayed.lua:60
-if score_5 then -- lib/delayed.lua:61
-do
-local due_1 = (score_5 / 4096); -- lib/delayed.lua:62
-repeat
-local key_14 = (q_10.base .. 'marker'); -- lib/ready.lua:94
-local reply_11 = redis_pcall_1('ZADD', key_14, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
-do
-local value_21 = (firstFault_1 or (key_14 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
-firstFault_1 = value_21;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_11) -- lib/delayed.lua:67
-do
-if (not q_11[settle_1]) then -- lib/queue.lua:120
-q_11[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_11; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-return ;
-end;
-end;
-local lastCreated_1 = nil;
-local lastCreatedText_1 = nil;
-delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
-local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
-if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
-do
-local value_22, value_23 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_22, value_23;
-end;
-end;
-do
-return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
-end;
-end;
-local function freeScore_1(key_15, lowest_1)
-local from_1 = nil;
-do
-local value_24 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
-from_1 = value_24;
-end;
-local to_1 = nil;
-do
-local n_5 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
-do
-local value_25 = string.format((((((-LONG_1) < n_5) and (n_5 < LONG_1)) and '%d') or '%.0f'), n_5); -- lib/numbers.lua:8
-to_1 = value_25;
-end;
-end;
-if (redis_call_1('ZCOUNT', key_15, from_1, to_1) == 0) then -- lib/delayed.lua:85
-do
-return lowest_1, from_1; -- lib/delayed.lua:86
-end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_15, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_12) -- lib/delayed.lua:92
-if (not q_12.canDelay) then -- lib/delayed.lua:93
-do
-local key_16 = (q_12.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_12 = redis_pcall_1('ZCARD', key_16); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_16 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_12.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-return ;
-end;
-end;
-delayed_1.enter = function(q_13, id_2, due_2) -- lib/delayed.lua:99
-local key_17 = (q_13.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_6 = q_13.nextScore;
-local text_1 = nil;
-if (q_13.lastDue ~= due_2) then -- lib/delayed.lua:101
-do
-local value_26, value_27 = freeScore_1(key_17, lowest_2); -- lib/delayed.lua:102
-score_6, text_1 = value_26, value_27;
-end;
-do
-local value_28, value_29 = due_2, string.format((((((-LONG_1) < due_2) and (due_2 < LONG_1)) and '%d') or '%.0f'), due_2); -- lib/numbers.lua:8
-q_13.lastDue, q_13.lastDueText = value_28, value_29; -- lib/delayed.lua:103
-end;
-do
-if (not q_13[settle_1]) then -- lib/queue.lua:120
-q_13[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_13; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-do
-local value_30 = text_1;
-if not value_30 then
-do
-local n_6 = math.min(score_6, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
-do
-local value_31 = string.format((((((-LONG_1) < n_6) and (n_6 < LONG_1)) and '%d') or '%.0f'), n_6); -- lib/numbers.lua:8
-value_30 = value_31;
-end;
-end;
-end;
-redis_call_1('ZADD', key_17, value_30, id_2); -- lib/delayed.lua:106
-end;
-q_13.nextScore = (score_6 + 1); -- lib/delayed.lua:107
-do
-local value_32 = q_13.lastDueText; -- lib/delayed.lua:108
-if (not q_13.events) then -- lib/queue.lua:154
-q_13.events = (q_13.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_13[trimEvents_1]) then -- lib/queue.lua:120
-q_13[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_13; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_18 = q_13.events; -- lib/queue.lua:158
-local reply_13 = redis_pcall_1('XADD', key_18, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_32); -- lib/notices.lua:25
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/notices.lua:26
-do
-local value_33 = (firstFault_1 or (key_18 .. (': ' .. reply_13.err))); -- lib/notices.lua:27
-firstFault_1 = value_33;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-delayed_1.postpone = function(q_14, id_3, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_14); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_14.base .. id_3), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_14, id_3, (millis_ceiling_1 + delay_2)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_15, id_4) -- lib/delayed.lua:119
-local key_19 = (q_15.base .. id_4); -- lib/delayed.lua:120
-local priority_1, stored_1 = nil;
-do
-local priority_2 = redis_pcall_1('HGET', key_19, 'priority'); -- lib/ready.lua:147
-local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_34 = nil;
-repeat
-local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
-if (stored_3 == '0') then -- lib/ready.lua:137
-value_34 = 0;
-break;
-end;
-local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
-do
-local value_35 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_34 = value_35;
-end;
-break;
-until true;
-do
-local value_36, value_37 = value_34, stored_2;
-priority_1, stored_1 = value_36, value_37;
-end;
-end;
-if (stored_1 or (redis_pcall_1('HEXISTS', key_19, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_1 == 0) and (not q_15.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_1 = (q_15.base .. 'wait'); -- lib/ready.lua:33
-if (not q_15.paused) then -- lib/ready.lua:34
-list_1 = wait_1;
-break;
-end;
-local paused_1 = (q_15.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_15.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_1;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_14 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_15.readyList = list_1; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_15.canRank)) then -- lib/ready.lua:52
-do
-local key_20 = (q_15.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_15 = redis_pcall_1('ZCARD', key_20); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_21 = (q_15.base .. 'pc'); -- lib/ready.lua:54
-local reply_16 = redis_pcall_1('STRLEN', key_21); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_21 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_15.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_15.base .. id_4), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_15.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_2 = (q_15.base .. 'wait'); -- lib/ready.lua:33
-if (not q_15.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
-break;
-end;
-local paused_2 = (q_15.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_15.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_17 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_15.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_15.canRank)) then -- lib/ready.lua:52
-do
-local key_22 = (q_15.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_18 = redis_pcall_1('ZCARD', key_22); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_22 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_23 = (q_15.base .. 'pc'); -- lib/ready.lua:54
-local reply_19 = redis_pcall_1('STRLEN', key_23); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_23 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_15.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_15.readyList, id_4); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_1 = nil;
-do
-local value_38 = q_15.unlisted; -- lib/ready.lua:103
-if not value_38 then
-repeat
-do
-end;
-value_38 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_1 = value_38;
-end;
-ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
-q_15.unlisted = ids_1; -- lib/ready.lua:105
-else
-do
-local entries_2 = (q_15.unranked or {  }); -- lib/ready.lua:109
-entries_2[((#entries_2) + 1)] = priority_1; -- lib/ready.lua:110
-entries_2[((#entries_2) + 1)] = id_4; -- lib/ready.lua:111
-q_15.unranked = entries_2; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_15[flushAndSignal_1]) then -- lib/queue.lua:120
-q_15[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_15.events) then -- lib/queue.lua:154
-q_15.events = (q_15.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_15[trimEvents_1]) then -- lib/queue.lua:120
-q_15[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_24 = q_15.events; -- lib/queue.lua:158
-local reply_20 = redis_pcall_1('XADD', key_24, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/notices.lua:26
-do
-local value_39 = (firstFault_1 or (key_24 .. (': ' .. reply_20.err))); -- lib/notices.lua:27
-firstFault_1 = value_39;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_1 == 0) and (not q_15.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_3 = (q_15.base .. 'wait'); -- lib/ready.lua:33
-if (not q_15.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
-break;
-end;
-local paused_3 = (q_15.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_15.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_21 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_15.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_15.canRank)) then -- lib/ready.lua:52
-do
-local key_25 = (q_15.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_22 = redis_pcall_1('ZCARD', key_25); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_26 = (q_15.base .. 'pc'); -- lib/ready.lua:54
-local reply_23 = redis_pcall_1('STRLEN', key_26); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_15.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_15.readyList, id_4); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
-do
-local value_40 = q_15.unlisted; -- lib/ready.lua:103
-if not value_40 then
-repeat
-do
-end;
-value_40 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_2 = value_40;
-end;
-ids_2[((#ids_2) + 1)] = id_4; -- lib/ready.lua:104
-q_15.unlisted = ids_2; -- lib/ready.lua:105
-else
-do
-local entries_3 = (q_15.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_4; -- lib/ready.lua:111
-q_15.unranked = entries_3; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_15[flushAndSignal_1]) then -- lib/queue.lua:120
-q_15[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_15.events) then -- lib/queue.lua:154
-q_15.events = (q_15.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_15[trimEvents_1]) then -- lib/queue.lua:120
-q_15[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_15; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_27 = q_15.events; -- lib/queue.lua:158
-local reply_24 = redis_pcall_1('XADD', key_27, '*', 'event', 'waiting', 'jobId', id_4, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/notices.lua:26
-do
-local value_41 = (firstFault_1 or (key_27 .. (': ' .. reply_24.err))); -- lib/notices.lua:27
-firstFault_1 = value_41;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_16)
-local key_28 = (q_16.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_3 = nil;
-do
-local value_42 = nil;
-do
-local n_7 = (((millis_now_1 + 1) * 4096) - 1); -- lib/delayed.lua:132
-do
-local value_43 = string.format((((((-LONG_1) < n_7) and (n_7 < LONG_1)) and '%d') or '%.0f'), n_7); -- lib/numbers.lua:8
-value_42 = value_43;
-end;
-end;
-local reply_25 = redis_pcall_1('ZRANGEBYSCORE', key_28, '-inf', value_42, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-ids_3 = reply_25;
-end;
-local __1, fault_1 = lazy_1.sets.moveFirst(q_16, key_28, 0, ids_3, delayed_1.promote); -- lib/delayed.lua:133
-if fault_1 then -- lib/delayed.lua:134
-error(fault_1, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_17) -- lib/delayed.lua:140
-if (not q_17.hasPromoted) then -- lib/delayed.lua:141
-q_17.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_17); -- lib/delayed.lua:143
-if (not done_1) then -- lib/delayed.lua:144
-q_17.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_44 = firstFault_1;
-if not value_44 then
-do
-local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_44 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_44;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
 end;
 end;
 do
@@ -927,453 +226,31 @@ local groups_1 = lazy_1.groups;
 local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_3, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_3.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_7, ticket_1) -- lib/lines.lua:26
-do
-return (score_7 and (math.abs(((score_7 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_1, priority_4, opts_1, timestamp_1) -- lib/lines.lua:31
-if rules_1.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_45 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_4 == '0') then -- lib/ready.lua:137
-value_45 = 0;
+local key_2 = groups_1.lineOf(q_3, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_2, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_5 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
-do
-local value_46 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_45 = value_46;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_45 ~= 0) then -- lib/lines.lua:34
-do
-local n_8 = nil;
-repeat
-if (priority_4 == '0') then -- lib/ready.lua:137
-n_8 = 0;
-break;
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-local priority_6 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
-do
-local value_47 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
-n_8 = value_47;
-end;
-break;
-until true;
-do
-return string.format((((((-LONG_1) < n_8) and (n_8 < LONG_1)) and '%d') or '%.0f'), n_8); -- lib/lines.lua:35
-end;
-end;
-else
-if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_18, group_1, entries_4) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_18, group_1.key), unpack(entries_4)); -- lib/lines.lua:44
-group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_19, id_5)
-local key_29 = (q_19.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_48 = nil;
-repeat
-local reply_26 = redis_pcall_1('HINCRBY', key_29, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/notices.lua:26
-do
-local value_49 = (firstFault_1 or (key_29 .. (': ' .. reply_26.err))); -- lib/notices.lua:27
-firstFault_1 = value_49;
-end;
-value_48 = nil;
-break;
-end;
-value_48 = reply_26;
-break;
-until true;
-if value_48 then -- lib/lines.lua:50
-redis_call_1('HSET', key_29, 'id', id_5); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_29, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-return ;
-end;
-end;
-local function classify_1(q_20, id_6, newTicket_1)
-local jobKey_1 = (q_20.base .. id_6); -- lib/lines.lua:58
-local rules_2 = q_20.grouping.rules;
-local stored_4 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_4[1]; -- lib/lines.lua:60
-local key_30 = stored_4[5];
-local ticket_2 = stored_4[6];
-local heldSlot_1 = slots_1.release(q_20, id_6); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_2, stored_4[3], stored_4[2], stored_4[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_30 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_50 = hasTicket_1;
-if value_50 then
-local value_51 = heldSlot_1;
-if not value_51 then
-repeat
-local key_31 = groups_1.lineOf(q_20, key_30); -- lib/lines.lua:69
-local value_52 = (ticket_2 .. id_6);
-local reply_27 = redis_pcall_1('ZSCORE', key_31, value_52); -- lib/notices.lua:25
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
-do
-local value_53 = (firstFault_1 or (key_31 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
-firstFault_1 = value_53;
-end;
-value_51 = nil;
-break;
-end;
-value_51 = reply_27;
-break;
-until true;
-end;
-value_50 = value_51;
-end;
-if value_50 then -- lib/lines.lua:69
-do
-return key_30, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_54 = (key_30 or lazy_1.groupkeys.of(rules_2, data_1, stored_4[2])); -- lib/lines.lua:72
-key_30 = value_54;
-end;
-if (not key_30) then -- lib/lines.lua:73
-noteKeyless_1(q_20, id_6); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_30 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_30 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_21, ids_4, step_1)
-slots_1.load(q_21, ids_4); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_21.grouping.keys.stem .. ':ticket'), (#ids_4))) - (#ids_4)); -- lib/lines.lua:83
-local keys_1 = nil;
-repeat
-do
-end;
-keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_4)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_1 = (used_1 + 1); -- lib/lines.lua:86
-local id_7 = ids_4[used_1]; -- lib/lines.lua:87
-local key_32, ticket_3, rank_2, size_1 = nil;
-do
-local n_9 = (lastTicket_1 + used_1); -- lib/lines.lua:88
-do
-local value_55, value_56, value_57, value_58 = classify_1(q_21, id_7, string.format((((((-LONG_1) < n_9) and (n_9 < LONG_1)) and '%d') or '%.0f'), n_9));
-key_32, ticket_3, rank_2, size_1 = value_55, value_56, value_57, value_58;
-end;
-end;
-local entries_5 = entriesOf_1[key_32]; -- lib/lines.lua:89
-if entries_5 then -- lib/lines.lua:90
-entries_5[((#entries_5) + 1)] = rank_2; -- lib/lines.lua:91
-entries_5[((#entries_5) + 1)] = (ticket_3 .. id_7); -- lib/lines.lua:92
-else
-entriesOf_1[key_32] = { rank_2, (ticket_3 .. id_7) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_32; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_1) - 1)], scores_1[(2 * used_1)] = (ticket_3 .. 'e6'), id_7; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_1); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_21.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_21.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_1.load(q_21, keys_1); -- lib/lines.lua:102
-for __2, key_33 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_21, byKey_1[key_33], entriesOf_1[key_33]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_1); -- lib/lines.lua:106
-do
-return used_1; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_22) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_22); -- lib/lines.lua:113
-do
-local value_59 = q_22.paused; -- lib/lines.lua:114
-if not value_59 then
-local value_60 = nil;
-do
-do
-if q_22.unlisted then -- lib/ready.lua:70
-do
-local key_34 = q_22.readyList; -- lib/ready.lua:71
-local values_3 = q_22.unlisted;
-local sum_4 = 0;
-local n_10 = (#values_3); -- lib/queue.lua:164
-for i_5 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_10) and (i_5 + 999)) or n_10); -- lib/queue.lua:166
-if key_34 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('LPUSH', key_34, unpack(values_3, i_5, last_4))); -- lib/queue.lua:168
-else
-sum_4 = (sum_4 + redis_call_1('LPUSH', unpack(values_3, i_5, last_4))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_61 = sum_4;
-end;
-end;
-q_22.unlisted = false; -- lib/ready.lua:72
-end;
-if q_22.unranked then -- lib/ready.lua:74
-do
-local entries_6 = q_22.unranked; -- lib/ready.lua:75
-local count_3 = ((#entries_6) / 2); -- lib/ready.lua:60
-local before_2 = nil;
-do
-local value_62 = nil;
-do
-local value_63 = (q_22.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_64 = redis_call_1('INCRBY', value_63, string.format((((((-LONG_1) < count_3) and (count_3 < LONG_1)) and '%d') or '%.0f'), count_3));
-value_62 = value_64;
-end;
-end;
-before_2 = (value_62 - count_3);
-end;
-for i_6 = 1, count_3 do -- lib/ready.lua:62
-do
-local value_65 = ((2 * i_6) - 1); -- lib/ready.lua:63
-do
-local n_11 = ((entries_6[((2 * i_6) - 1)] * 4294967296) + ((before_2 + i_6) % 4294967296));
-do
-local value_66 = string.format((((((-LONG_1) < n_11) and (n_11 < LONG_1)) and '%d') or '%.0f'), n_11); -- lib/numbers.lua:8
-entries_6[value_65] = value_66; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_35 = (q_22.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_5 = 0;
-local n_12 = (#entries_6); -- lib/queue.lua:164
-for i_7 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_7 + 999) < n_12) and (i_7 + 999)) or n_12); -- lib/queue.lua:166
-if key_35 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('ZADD', key_35, unpack(entries_6, i_7, last_5))); -- lib/queue.lua:168
-else
-sum_5 = (sum_5 + redis_call_1('ZADD', unpack(entries_6, i_7, last_5))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_67 = sum_5;
-end;
-end;
-do
-end;
-end;
-q_22.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_60 = (redis_call_1('EXISTS', (q_22.base .. 'wait'), (q_22.base .. 'paused'), (q_22.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_59 = (not value_60); -- lib/lines.lua:114
-end;
-if value_59 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_22); -- lib/lines.lua:117
-do
-local key_36 = (groups_1.open(q_22).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_28 = redis_pcall_1('INCRBY', key_36, '0'); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_68 = nil;
-repeat
-local claim_1 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_22.unlisted then -- lib/ready.lua:70
-do
-local key_37 = q_22.readyList; -- lib/ready.lua:71
-local values_4 = q_22.unlisted;
-local sum_6 = 0;
-local n_13 = (#values_4); -- lib/queue.lua:164
-for i_8 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_8 + 999) < n_13) and (i_8 + 999)) or n_13); -- lib/queue.lua:166
-if key_37 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_37, unpack(values_4, i_8, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_4, i_8, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_69 = sum_6;
-end;
-end;
-q_22.unlisted = false; -- lib/ready.lua:72
-end;
-if q_22.unranked then -- lib/ready.lua:74
-do
-local entries_7 = q_22.unranked; -- lib/ready.lua:75
-local count_4 = ((#entries_7) / 2); -- lib/ready.lua:60
-local before_3 = nil;
-do
-local value_70 = nil;
-do
-local value_71 = (q_22.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_72 = redis_call_1('INCRBY', value_71, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
-value_70 = value_72;
-end;
-end;
-before_3 = (value_70 - count_4);
-end;
-for i_9 = 1, count_4 do -- lib/ready.lua:62
-do
-local value_73 = ((2 * i_9) - 1); -- lib/ready.lua:63
-do
-local n_14 = ((entries_7[((2 * i_9) - 1)] * 4294967296) + ((before_3 + i_9) % 4294967296));
-do
-local value_74 = string.format((((((-LONG_1) < n_14) and (n_14 < LONG_1)) and '%d') or '%.0f'), n_14); -- lib/numbers.lua:8
-entries_7[value_73] = value_74; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_38 = (q_22.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_7 = 0;
-local n_15 = (#entries_7); -- lib/queue.lua:164
-for i_10 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_10 + 999) < n_15) and (i_10 + 999)) or n_15); -- lib/queue.lua:166
-if key_38 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_38, unpack(entries_7, i_10, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_7, i_10, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_75 = sum_7;
-end;
-end;
-do
-end;
-end;
-q_22.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_4 = (q_22.base .. 'wait'); -- lib/ready.lua:158
-local asked_1 = claim_1.room;
-local ids_5 = queue_probe_1('RPOP', wait_4, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_5 and ids_5[1]) then -- lib/ready.lua:160
-local used_2 = fileSome_1(q_22, ids_5, claim_1); -- lib/ready.lua:161
-for i_11 = (#ids_5), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_4, ids_5[i_11]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_5)) or ((#ids_5) == asked_1)) then -- lib/ready.lua:165
-value_68 = false;
-break;
-end;
-end;
-local ranked_1 = (q_22.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_1.room;
-ids_5 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_5) then -- lib/ready.lua:173
-value_68 = true;
-break;
-else
-if ((#ids_5) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_22.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_68 = true;
-break;
-end;
-end;
-local used_3 = fileSome_1(q_22, ids_5, claim_1); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_76 = ((used_3 == (#ids_5)) and (used_3 < room_1)); -- lib/ready.lua:185
-value_68 = value_76;
-end;
-break;
-until true;
-do
-return (not value_68); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_23, id_8) -- lib/lines.lua:124
-local stored_5 = redis_pcall_1('HMGET', (q_23.base .. id_8), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_77 = (stored_5[1] and stored_5[2]); -- lib/lines.lua:126
-if value_77 then
-local value_78 = nil;
-repeat
-local key_39 = groups_1.lineOf(q_23, stored_5[1]);
-local value_79 = (stored_5[2] .. id_8);
-local reply_29 = redis_pcall_1('ZREM', key_39, value_79); -- lib/notices.lua:25
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
-do
-local value_80 = (firstFault_1 or (key_39 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
-firstFault_1 = value_80;
-end;
-value_78 = nil;
-break;
-end;
-value_78 = reply_29;
-break;
-until true;
-value_77 = (value_78 == 1); -- lib/lines.lua:126
-end;
-if value_77 then
-local state_1 = groups_1.get(q_23, stored_5[1]).state; -- lib/lines.lua:127
+if value_1 then
+local state_1 = groups_1.get(q_3, stored_1[1]).state; -- lib/lines.lua:127
 state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -1381,69 +258,12 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_24, id_9) -- lib/lines.lua:133
-if (not slots_1.release(q_24, id_9)) then -- lib/lines.lua:134
-lines_1.leave(q_24, id_9); -- lib/lines.lua:135
+lines_1.forget = function(q_4, id_2) -- lib/lines.lua:133
+if (not slots_1.release(q_4, id_2)) then -- lib/lines.lua:134
+lines_1.leave(q_4, id_2); -- lib/lines.lua:135
 end;
 do
 return ;
-end;
-end;
-lines_1.read = function(q_25, key_40, first_2, count_5) -- lib/lines.lua:140
-local entries_8 = nil;
-do
-local key_41 = groups_1.lineOf(q_25, key_40); -- lib/lines.lua:141
-local value_81 = ((first_2 + count_5) - 1);
-local reply_30 = redis_pcall_1('ZRANGE', key_41, first_2, value_81); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-entries_8 = reply_30;
-end;
-local ids_6 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_12 = 1, (#entries_8) do -- lib/lines.lua:143
-ids_6[i_12] = lines_1.parse(entries_8[i_12]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_6[1] and queue_probe_1('ZMSCORE', (q_25.base .. 'delayed'), unpack(ids_6))); -- lib/lines.lua:146
-for i_13 = 1, (#entries_8) do -- lib/lines.lua:147
-local id_10, ticket_4 = lines_1.parse(entries_8[i_13]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_13], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_10; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_8[i_13]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_26, key_42, first_3, count_6) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_26, key_42, first_3, count_6); -- lib/lines.lua:160
-local state_2 = groups_1.get(q_26, key_42).state; -- lib/lines.lua:161
-do
-local value_82 = math.max; -- lib/lines.lua:162
-local value_83 = state_2.waiting;
-local value_84 = nil;
-do
-local key_43 = groups_1.lineOf(q_26, key_42);
-local sum_8 = 0;
-local n_16 = (#stale_2); -- lib/queue.lua:164
-for i_14 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_14 + 999) < n_16) and (i_14 + 999)) or n_16); -- lib/queue.lua:166
-if key_43 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZREM', key_43, unpack(stale_2, i_14, last_8))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('ZREM', unpack(stale_2, i_14, last_8))); -- lib/queue.lua:170
-end;
-end;
-value_84 = sum_8;
-end;
-state_2.waiting = value_82((value_83 - value_84), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -1453,34 +273,34 @@ end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_27)
-local all_1 = q_27.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_3)
+local all_1 = q_3.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __3, id_11 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_11] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_11; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_11]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_11; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_28, id_12, key_44)
-local all_2 = q_28.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_12] = key_44; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_12; -- lib/slots.lua:26
+local function assign_1(q_4, id_1, key_2)
+local all_1 = q_4.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_2; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_28[flush_1]) then -- lib/queue.lua:120
-q_28[flush_1] = true; -- lib/queue.lua:121
+if (not q_4[flush_1]) then -- lib/queue.lua:120
+q_4[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_28; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_4; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1489,51 +309,43 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_29, ids_7) -- lib/slots.lua:31
-local all_3 = groups_2.open(q_29); -- lib/slots.lua:32
-local keys_2 = {  };
-local stored_6 = (ids_7[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_7))); -- lib/slots.lua:33
-for i_15, id_13 in ipairs(ids_7) do -- lib/slots.lua:34
-if (all_3.slotOf[id_13] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_13] = stored_6[i_15]; -- lib/slots.lua:36
+slots_1.load = function(q_5, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_5); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_13] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_2.load(q_29, keys_2); -- lib/slots.lua:40
+groups_1.load(q_5, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_30, id_14) -- lib/slots.lua:44
-local slotOf_1 = (q_30.grouping or groups_2.open(q_30)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_14] == nil) then -- lib/slots.lua:46
-slots_2.load(q_30, { id_14 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_6, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_6.grouping or groups_1.open(q_6)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_6, { id_2 }); -- lib/slots.lua:47
 end;
-local key_45 = slotOf_1[id_14]; -- lib/slots.lua:49
+local key_3 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_45 and (q_30.grouping.byKey[key_45] or groups_2.get(q_30, key_45))); -- lib/slots.lua:50
+return (key_3 and (q_6.grouping.byKey[key_3] or groups_1.get(q_6, key_3))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_31, group_2, id_15) -- lib/slots.lua:53
-group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_31.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_31, id_15, group_2.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_32, group_3, id_16) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_16) then -- lib/slots.lua:61
-group_3.state.halted = id_16; -- lib/slots.lua:62
+slots_1.setHalted = function(q_7, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_16 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_46 = (q_32.grouping.keys.stem .. ':halted');
-local value_85 = group_3.key;
-local reply_31 = redis_pcall_1(command_4, key_46, value_85); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
+local command_2 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_3 = (q_7.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_2, key_3, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_86 = (firstFault_1 or (key_46 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
-firstFault_1 = value_86;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1548,1571 +360,76 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_33, id_17) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_33, id_17); -- lib/slots.lua:69
-if (not group_4) then -- lib/slots.lua:70
+slots_1.release = function(q_8, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_8, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_17) then -- lib/slots.lua:74
-slots_2.setHalted(q_33, group_4, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_8, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_33, id_17, false); -- lib/slots.lua:77
+assign_1(q_8, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_34, id_18) -- lib/slots.lua:82
-local rules_3 = groups_2.open(q_34).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_34, id_18)); -- lib/slots.lua:84
-end;
-end;
-slots_2.endingFor = function(q_35, id_19, asked_2) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_35, id_19) and (asked_2.to == 'failed')) and asked_2.remove) and slots_2.halts(q_35, id_19)) then -- lib/slots.lua:89
-do
-return lazy_1.finished.keeping(asked_2); -- lib/slots.lua:90
-end;
-end;
-do
-return asked_2; -- lib/slots.lua:92
-end;
-end;
-slots_2.finish = function(q_36, id_20, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_36, id_20)); -- lib/slots.lua:97
-if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_36, halted_1, id_20); -- lib/slots.lua:99
-else
-slots_2.release(q_36, id_20); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_37, id_21, ending_1) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_37, id_21); -- lib/slots.lua:107
-if (group_5 and ending_1.rest) then -- lib/slots.lua:108
-group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (millis_ceiling_1 + ending_1.rest)); -- lib/slots.lua:109
-end;
-if ((not q_37.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_37, id_21); -- lib/slots.lua:112
-end;
-do
-return ;
-end;
-end;
-do
-return slots_2; -- lib/slots.lua:116
-end;
-end)();
-end;
-if (name_1 == 'children') then
-table_1[name_1] = (function()
-local json_1 = lazy_1.json;
-local parents_1 = lazy_1.parents;
-local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_47)
-local stored_7 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_47, ['policy'] = stored_7, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_7.id) == 'string') and (type_1(stored_7.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_7.queueKey .. ':'), stored_7.id; -- lib/children.lua:16
-else
-link_1.base, link_1.id = parents_1.locate(key_47); -- lib/children.lua:18
-end;
-do
-return link_1; -- lib/children.lua:20
-end;
-end;
-local function placeOf_1(q_38, childKey_2, key_48)
-local id_22 = string.sub(key_48, ((#q_38.base) + 1)); -- lib/children.lua:25
-if (((q_38.base .. id_22) == key_48) and (not string.find(id_22, ':', 1, true))) then -- lib/children.lua:26
-do
-return { ['key'] = key_48, ['base'] = q_38.base, ['id'] = id_22,  }; -- lib/children.lua:27
-end;
-end;
-do
-return linkOf_1(childKey_2, key_48); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_1)
-local value_87 = nil;
-do
-local key_49 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
-local reply_32 = redis_pcall_1('SISMEMBER', key_49, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
-end;
-value_87 = reply_32;
-end;
-do
-return (value_87 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_39, childKey_4, parentKey_2, first_4)
-local pending_2 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_39, childKey_4, parentKey_2)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_4); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_3)
-redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_3 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_1.isAwaited = function(childKey_6, parentKey_4) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_4) and parents_1.isUnfinished(parentKey_4)); -- lib/children.lua:54
-end;
-end;
-children_1.isKnown = function(childKey_7, parentKey_5) -- lib/children.lua:58
-local value_88 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
-if not value_88 then
-local value_89 = nil;
-do
-local key_50 = (parentKey_5 .. ':processed');
-local reply_33 = redis_pcall_1('HEXISTS', key_50, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-value_89 = reply_33;
-end;
-value_88 = (value_89 == 1); -- lib/children.lua:59
-end;
-local value_90 = value_88;
-if not value_90 then
-local value_91 = nil;
-do
-local key_51 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
-local reply_34 = redis_pcall_1('HEXISTS', key_51, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
-end;
-value_91 = reply_34;
-end;
-value_90 = (value_91 == 1); -- lib/children.lua:60
-end;
-local value_92 = value_90;
-if not value_92 then
-do
-local key_52 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_35 = redis_pcall_1('ZSCORE', key_52, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-value_92 = reply_35;
-end;
-end;
-do
-return value_92; -- lib/children.lua:59
-end;
-end;
-children_1.completed = function(q_40, childKey_8, parentKey_6, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_6) then -- lib/children.lua:65
-do
-local key_53 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
-local reply_36 = redis_pcall_1('HSET', key_53, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_40, childKey_8, parentKey_6); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_1.failed = function(q_41, childKey_9, parentKey_7, reason_1) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_7); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_7)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_54 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_37 = redis_pcall_1('ZCARD', key_54); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_7); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_55 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
-local reply_38 = redis_pcall_1('HSET', key_55, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_7, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_41, childKey_9, parentKey_7); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_4, reason_2)
-local q_42 = nil;
-do
-local base_1 = link_4.base; -- lib/children.lua:100
-local q_43, fault_2 = nil;
-repeat
-local q_44 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_44) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_1.err then -- lib/queue.lua:74
-do
-local value_93, value_94 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_43, fault_2 = value_93, value_94;
-end;
-break;
-end;
-do
-local value_95 = meta_1[1]; -- lib/queue.lua:30
-local value_96 = meta_1[2]; -- lib/queue.lua:31
-local value_97 = nil;
-do
-local text_3 = meta_1[3]; -- lib/queue.lua:32
-local n_17 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
-do
-local value_98 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
-value_97 = value_98;
-end;
-end;
-local value_99 = nil;
-do
-local text_4 = meta_1[4]; -- lib/queue.lua:33
-local n_18 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
-do
-local value_100 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
-value_99 = value_100;
-end;
-end;
-local value_101 = meta_1[5]; -- lib/queue.lua:34
-local value_102 = meta_1[6]; -- lib/queue.lua:35
-q_44 = { ['base'] = base_1, ['paused'] = value_95, ['eventCap'] = value_96, ['concurrency'] = value_97, ['rateMax'] = value_99, ['awaitedFrom'] = value_101, ['groups'] = value_102, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_1] = q_44; -- lib/queue.lua:78
-end;
-do
-local value_103, value_104 = q_44;
-q_43, fault_2 = value_103, value_104;
-end;
-break;
-until true;
-if (not q_43) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
-end;
-q_42 = q_43;
-end;
-local keep_1 = json_1.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_2 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_42, link_4.id, 'waiting-children', ending_2, reason_2); -- lib/children.lua:103
-parents_1.leave(q_42, link_4.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_1.deleted = function(q_45, childKey_10, parentKey_8) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_8)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_56 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_39 = redis_pcall_1('ZCARD', key_56); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_5 = linkOf_1(childKey_10, parentKey_8); -- lib/children.lua:114
-local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_45, childKey_10, parentKey_8, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_1.isUnfinished(parentKey_8) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_3); -- lib/children.lua:118
-else
-parents_1.deferFailure(link_5, reason_3); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_8) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_8); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_8 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_1.detach = function(q_46, childKey_11, parentKey_9) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_9); -- lib/children.lua:131
-local failed_1 = nil;
-do
-local key_57 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_40 = redis_pcall_1('ZSCORE', key_57, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
-end;
-failed_1 = reply_40;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_46, childKey_11, parentKey_9, true); -- lib/children.lua:134
-end;
-if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_9 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_1); -- lib/children.lua:139
-end;
-end;
-children_1.check = function(q_47, childKey_12, parentKey_10) -- lib/children.lua:143
-do
-local key_58 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
-local reply_41 = redis_pcall_1('SCARD', key_58); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_59 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
-local reply_42 = redis_pcall_1('HLEN', key_59); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_60 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
-local reply_43 = redis_pcall_1('HLEN', key_60); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_61 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_44 = redis_pcall_1('ZCARD', key_61); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_45 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((parentKey_10 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.isWaiting(placeOf_1(q_47, childKey_12, parentKey_10)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_1.reopen = function(q_48, childKey_13, parentKey_11) -- lib/children.lua:153
-children_1.check(q_48, childKey_13, parentKey_11); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_11 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_11 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_11 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_48, childKey_13, parentKey_11)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_1.attach = function(q_49, childKey_14, parentKey_12) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_12 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_49, childKey_14, parentKey_12)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_1; -- lib/children.lua:174
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_62, id_23, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_62, id_23, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_62, id_23); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_50, kept_1, job_2, dropped_1)
-do
-local value_105 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_50.events) then -- lib/queue.lua:154
-q_50.events = (q_50.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_50[trimEvents_1]) then -- lib/queue.lua:120
-q_50[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_50; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_63 = q_50.events; -- lib/queue.lua:158
-local reply_46 = redis_pcall_1('XADD', key_63, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_105, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
-do
-local value_106 = (firstFault_1 or (key_63 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
-firstFault_1 = value_106;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_51, key_64, owner_1, id_24, job_3)
-local ownerKey_1 = (q_51.base .. owner_1); -- lib/deduplication.lua:19
-do
-if q_51.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_51, owner_1); -- lib/removal.lua:13
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_51.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = nil;
-do
-local value_107 = (q_51.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
-do
-local value_108 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_1 = redis_call_1('UNLINK', value_107, ownerKey_1, value_108, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
-end;
-end;
-do
-do
-local value_109 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
-if (not q_51.events) then -- lib/queue.lua:154
-q_51.events = (q_51.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_51[trimEvents_1]) then -- lib/queue.lua:120
-q_51[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_51; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_65 = q_51.events; -- lib/queue.lua:158
-local reply_47 = redis_pcall_1('XADD', key_65, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_109); -- lib/notices.lua:25
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/notices.lua:26
-do
-local value_110 = (firstFault_1 or (key_65 .. (': ' .. reply_47.err))); -- lib/notices.lua:27
-firstFault_1 = value_110;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-announce_1(q_51, id_24, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_64, id_24, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_64, id_24, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_52, key_66, owner_2, id_25, job_4)
-local parked_1 = (q_52.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_48 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_48;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_25); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_66); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_52, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_111 = job_4.deid; -- lib/deduplication.lua:45
-local value_112 = (((displaced_1 ~= id_25) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_52.events) then -- lib/queue.lua:154
-q_52.events = (q_52.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_52[trimEvents_1]) then -- lib/queue.lua:120
-q_52[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_67 = q_52.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_67, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_111, 'deduplicatedJobId', id_25, 'displacedJobId', value_112); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
-do
-local value_113 = (firstFault_1 or (key_67 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
-firstFault_1 = value_113;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_52, owner_2, job_4, id_25); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_53, id_26)
-do
-return (redis_call_1('EXISTS', (q_53.base .. (id_26 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_54, id_27, job_5) -- lib/deduplication.lua:60
-local key_68 = (q_54.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_68); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_68; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_69 = (q_54.base .. id_27); -- lib/deduplication.lua:68
-local reply_50 = redis_pcall_1('HLEN', key_69); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_54, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_54, key_68, owner_3, id_27, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_54.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_68) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_54.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_68, id_27, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_54, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_54, key_68, owner_3, id_27, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_54, owner_3, job_5, id_27); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_68, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_54, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_54, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_55, deid_1, parked_2)
-local json_2 = lazy_1.json;
-local id_28, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = nil;
-do
-local value_114 = string.format; -- lib/deduplication.lua:105
-do
-if (q_55.lastId == q_55.lastReserved) then -- lib/jobs.lua:16
-do
-local key_70 = (q_55.base .. 'id'); -- lib/jobs.lua:17
-local value_115 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_51 = redis_pcall_1('INCRBY', key_70, value_115); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-q_55.lastReserved = reply_51; -- lib/jobs.lua:17
-end;
-q_55.lastId = (q_55.lastReserved - 1); -- lib/jobs.lua:18
-if (1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_55[returnSpareIds_1]) then -- lib/queue.lua:120
-q_55[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_9 = q_55.lastId; -- lib/jobs.lua:23
-q_55.lastId = (last_9 + 1); -- lib/jobs.lua:24
-counter_1 = value_114('%d', (last_9 + 1)); -- lib/deduplication.lua:105
-end;
-end;
-do
-local value_116 = (not id_28); -- lib/deduplication.lua:106
-if not value_116 then
-local value_117 = nil;
-repeat
-local key_71 = (q_55.base .. id_28);
-local reply_52 = redis_pcall_1('HLEN', key_71); -- lib/notices.lua:25
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/notices.lua:26
-do
-local value_118 = (firstFault_1 or (key_71 .. (': ' .. reply_52.err))); -- lib/notices.lua:27
-firstFault_1 = value_118;
-end;
-value_117 = nil;
-break;
-end;
-value_117 = reply_52;
-break;
-until true;
-value_116 = (value_117 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_116 then
-id_28 = counter_1;
-end;
-end;
-local given_1 = json_2.object(opts_2); -- lib/deduplication.lua:109
-local delay_3 = json_2.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_7 = json_2.number(given_1.priority);
-do
-local id_29 = id_28;
-local job_6 = nil;
-do
-local value_119 = (name_2 or ''); -- lib/deduplication.lua:112
-local value_120 = (opts_2 or '{}');
-local value_121 = (given_1.lifo == true);
-local value_122 = nil;
-do
-local value_123 = (delay_3 >= 1); -- lib/deduplication.lua:113
-if value_123 then
-do
-local value_124 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
-value_123 = value_124;
-end;
-end;
-value_122 = value_123;
-end;
-local value_125 = nil;
-do
-local value_126 = (priority_7 ~= 0); -- lib/deduplication.lua:113
-if value_126 then
-do
-local value_127 = string.format((((((-LONG_1) < priority_7) and (priority_7 < LONG_1)) and '%d') or '%.0f'), priority_7); -- lib/numbers.lua:8
-value_126 = value_127;
-end;
-end;
-value_125 = value_126;
-end;
-job_6 = { ['name'] = value_119, ['data'] = data_2, ['opts'] = value_120, ['deid'] = deid_1, ['lifo'] = value_121, ['delay'] = value_122, ['priority'] = value_125,  }; -- lib/deduplication.lua:111
-end;
-do
-if job_6.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_55); -- lib/jobs.lua:57
-else
-if (job_6.due or (job_6.delay and (not job_6.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_55); -- lib/jobs.lua:59
-else
-do
-local priority_8 = ((job_6.priority and tonumber(job_6.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_8 == 0) and (not q_55.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
-repeat
-local wait_5 = (q_55.base .. 'wait'); -- lib/ready.lua:33
-if (not q_55.paused) then -- lib/ready.lua:34
-list_4 = wait_5;
-break;
-end;
-local paused_4 = (q_55.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
-break;
-else
-if ((redis_call_1('EXISTS', wait_5) == 1) or (redis_call_1('HEXISTS', (q_55.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_5;
-break;
-end;
-end;
-list_4 = paused_4;
-break;
-until true;
-do
-local reply_53 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_55.readyList = list_4; -- lib/ready.lua:51
-else
-if ((priority_8 ~= 0) and (not q_55.canRank)) then -- lib/ready.lua:52
-do
-local key_72 = (q_55.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_54 = redis_pcall_1('ZCARD', key_72); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_73 = (q_55.base .. 'pc'); -- lib/ready.lua:54
-local reply_55 = redis_pcall_1('STRLEN', key_73); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_55.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-local name_3 = job_6.name; -- lib/jobs.lua:75
-local opts_3 = job_6.opts;
-local delay_4 = job_6.delay;
-local priority_9 = job_6.priority;
-local history_1 = job_6.history;
-local timestamp_2 = job_6.timestamp; -- lib/jobs.lua:76
-local due_3 = job_6.due;
-local hasChildren_1 = job_6.hasChildren;
-if ((not timestamp_2) and (delay_4 or job_6.age)) then -- lib/jobs.lua:77
-do
-local value_128, value_129 = lazy_1.delayed.times(job_6.age, delay_4); -- lib/jobs.lua:78
-timestamp_2, due_3 = value_128, value_129;
-end;
-end;
-do
-local value_130 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_130;
-end;
-local base_2 = q_55.base; -- lib/jobs.lua:81
-local data_3 = job_6.data;
-local rank_3 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/jobs.lua:82
-local front_1 = (job_6.lifo and (not priority_9));
-for i_16 = 0, 0 do -- lib/jobs.lua:83
-do
-end;
-do
-local value_131 = (base_2 .. id_29); -- lib/jobs.lua:87
-local value_132 = data_3;
-local value_133 = timestamp_2;
-local value_134 = (delay_4 or '0'); -- lib/jobs.lua:88
-local value_135 = (priority_9 or '0');
-repeat
-if job_6.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_131, 'name', name_3, 'data', value_132, 'opts', opts_3, 'timestamp', value_133, 'delay', value_134, 'priority', value_135, 'deid', job_6.deid); -- lib/jobs.lua:87
-break;
-else
-if job_6.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_131, 'name', name_3, 'data', value_132, 'opts', opts_3, 'timestamp', value_133, 'delay', value_134, 'priority', value_135, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
-break;
-else
-if job_6.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_131, 'name', name_3, 'data', value_132, 'opts', opts_3, 'timestamp', value_133, 'delay', value_134, 'priority', value_135, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
-break;
-end;
-end;
-end;
-redis_call_1('HSET', value_131, 'name', name_3, 'data', value_132, 'opts', opts_3, 'timestamp', value_133, 'delay', value_134, 'priority', value_135);
-break;
-until true;
-end;
-if history_1 then -- lib/jobs.lua:89
-do
-local key_74 = (base_2 .. id_29); -- lib/jobs.lua:90
-local history_2 = cjson.decode(history_1);
-do
-local values_5 = (history_2.fields or {  }); -- lib/jobs.lua:39
-local sum_9 = 0;
-local n_19 = (#values_5); -- lib/queue.lua:164
-for i_17 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_17 + 999) < n_19) and (i_17 + 999)) or n_19); -- lib/queue.lua:166
-if key_74 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('HSET', key_74, unpack(values_5, i_17, last_10))); -- lib/queue.lua:168
-else
-sum_9 = (sum_9 + redis_call_1('HSET', unpack(values_5, i_17, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_136 = sum_9;
-end;
-end;
-do
-local key_75 = (key_74 .. ':logs'); -- lib/jobs.lua:40
-local values_6 = (history_2.log or {  });
-local sum_10 = 0;
-local n_20 = (#values_6); -- lib/queue.lua:164
-for i_18 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_18 + 999) < n_20) and (i_18 + 999)) or n_20); -- lib/queue.lua:166
-if key_75 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('RPUSH', key_75, unpack(values_6, i_18, last_11))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('RPUSH', unpack(values_6, i_18, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_137 = sum_10;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_138 = id_29;
-if (not q_55.events) then -- lib/queue.lua:154
-q_55.events = (q_55.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_55[trimEvents_1]) then -- lib/queue.lua:120
-q_55[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_76 = q_55.events; -- lib/queue.lua:158
-local reply_56 = redis_pcall_1('XADD', key_76, '*', 'event', 'added', 'jobId', value_138, 'name', name_3); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
-do
-local value_139 = (firstFault_1 or (key_76 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_139;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_55, id_29, timestamp_2); -- lib/jobs.lua:94
-else
-if due_3 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_55, id_29, (due_3 + 0)); -- lib/jobs.lua:96
-else
-do
-local id_30 = id_29;
-do
-do
-if ((rank_3 == 0) and (not q_55.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
-repeat
-local wait_6 = (q_55.base .. 'wait'); -- lib/ready.lua:33
-if (not q_55.paused) then -- lib/ready.lua:34
-list_5 = wait_6;
-break;
-end;
-local paused_5 = (q_55.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
-break;
-else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_55.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_6;
-break;
-end;
-end;
-list_5 = paused_5;
-break;
-until true;
-do
-local reply_57 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_55.readyList = list_5; -- lib/ready.lua:51
-else
-if ((rank_3 ~= 0) and (not q_55.canRank)) then -- lib/ready.lua:52
-do
-local key_77 = (q_55.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_58 = redis_pcall_1('ZCARD', key_77); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_78 = (q_55.base .. 'pc'); -- lib/ready.lua:54
-local reply_59 = redis_pcall_1('STRLEN', key_78); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_55.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_3 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_55.readyList, id_30); -- lib/ready.lua:101
-else
-if (rank_3 == 0) then -- lib/ready.lua:102
-local ids_8 = nil;
-do
-local value_140 = q_55.unlisted; -- lib/ready.lua:103
-if not value_140 then
-repeat
-do
-end;
-value_140 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_8 = value_140;
-end;
-ids_8[((#ids_8) + 1)] = id_30; -- lib/ready.lua:104
-q_55.unlisted = ids_8; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_55.base .. 'prioritized'), (rank_3 * 4294967296), id_30); -- lib/ready.lua:107
-else
-local entries_9 = (q_55.unranked or {  }); -- lib/ready.lua:109
-entries_9[((#entries_9) + 1)] = rank_3; -- lib/ready.lua:110
-entries_9[((#entries_9) + 1)] = id_30; -- lib/ready.lua:111
-q_55.unranked = entries_9; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_55[flushAndSignal_1]) then -- lib/queue.lua:120
-q_55[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_55.events) then -- lib/queue.lua:154
-q_55.events = (q_55.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_55[trimEvents_1]) then -- lib/queue.lua:120
-q_55[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_79 = q_55.events; -- lib/queue.lua:158
-local reply_60 = redis_pcall_1('XADD', key_79, '*', 'event', 'waiting', 'jobId', id_30); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
-do
-local value_141 = (firstFault_1 or (key_79 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_141;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-redis_call_1('SET', (q_55.base .. ('de:' .. deid_1)), id_28); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_55.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_56, id_31, deid_2) -- lib/deduplication.lua:120
-local key_80 = (q_56.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
-local parked_3 = (q_56.base .. ('dn:' .. deid_2));
-do
-local value_142 = nil;
-repeat
-local reply_61 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
-do
-local value_143 = (firstFault_1 or (parked_3 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_143;
-end;
-value_142 = nil;
-break;
-end;
-value_142 = reply_61;
-break;
-until true;
-if (value_142 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_56, deid_2, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_144 = nil;
-repeat
-local reply_62 = redis_pcall_1('GET', key_80); -- lib/notices.lua:25
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
-do
-local value_145 = (firstFault_1 or (key_80 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
-firstFault_1 = value_145;
-end;
-value_144 = nil;
-break;
-end;
-value_144 = reply_62;
-break;
-until true;
-local value_146 = (value_144 == id_31); -- lib/deduplication.lua:124
-if value_146 then
-value_146 = (redis_call_1('PTTL', key_80) == (-1));
-end;
-if value_146 then
-redis_call_1('DEL', key_80); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_57, id_32, deid_3) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_57.base .. ('de:' .. deid_3))) == id_32) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_57.base .. ('de:' .. deid_3)), (q_57.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'state') then
-table_1[name_1] = (function()
-local backlog_1 = lazy_1.backlog;
-local state_3 = {  }; -- lib/state.lua:5
-state_3.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
-state_3.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_3.isList = function(container_1) -- lib/state.lua:10
-local value_147 = nil;
-do
-local value_148 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_147 = value_148;
-end;
-local value_149 = value_147;
-if not value_149 then
-value_149 = (container_1 == 'active'); -- lib/state.lua:11
-end;
-do
-return value_149;
-end;
-end;
-state_3.isReady = function(container_2) -- lib/state.lua:15
-local value_150 = (container_2 == 'filed'); -- lib/state.lua:16
-if not value_150 then
-do
-local value_151 = (container_2 == 'prioritized'); -- lib/ready.lua:26
-if not value_151 then
-do
-local value_152 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_151 = value_152;
-end;
-end;
-value_150 = value_151;
-end;
-end;
-do
-return value_150; -- lib/state.lua:16
-end;
-end;
-state_3.isEmpty = function(q_58) -- lib/state.lua:20
-local found_1 = 0;
-for __4, containers_1 in ipairs({ state_3.SETS, state_3.LISTS }) do -- lib/state.lua:22
-for __5, container_3 in ipairs(containers_1) do -- lib/state.lua:23
-found_1 = (found_1 + redis_call_1('EXISTS', (q_58.base .. container_3))); -- lib/state.lua:24
-end;
-end;
-do
-return (found_1 == 0); -- lib/state.lua:27
-end;
-end;
-state_3.setOf = function(q_59, id_33) -- lib/state.lua:31
-do
-if q_59.unlisted then -- lib/ready.lua:70
-do
-local key_81 = q_59.readyList; -- lib/ready.lua:71
-local values_7 = q_59.unlisted;
-local sum_11 = 0;
-local n_21 = (#values_7); -- lib/queue.lua:164
-for i_19 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_19 + 999) < n_21) and (i_19 + 999)) or n_21); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_81, unpack(values_7, i_19, last_12))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_7, i_19, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_153 = sum_11;
-end;
-end;
-q_59.unlisted = false; -- lib/ready.lua:72
-end;
-if q_59.unranked then -- lib/ready.lua:74
-do
-local entries_10 = q_59.unranked; -- lib/ready.lua:75
-local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
-local before_4 = nil;
-do
-local value_154 = nil;
-do
-local value_155 = (q_59.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_156 = redis_call_1('INCRBY', value_155, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
-value_154 = value_156;
-end;
-end;
-before_4 = (value_154 - count_7);
-end;
-for i_20 = 1, count_7 do -- lib/ready.lua:62
-do
-local value_157 = ((2 * i_20) - 1); -- lib/ready.lua:63
-do
-local n_22 = ((entries_10[((2 * i_20) - 1)] * 4294967296) + ((before_4 + i_20) % 4294967296));
-do
-local value_158 = string.format((((((-LONG_1) < n_22) and (n_22 < LONG_1)) and '%d') or '%.0f'), n_22); -- lib/numbers.lua:8
-entries_10[value_157] = value_158; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_82 = (q_59.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_12 = 0;
-local n_23 = (#entries_10); -- lib/queue.lua:164
-for i_21 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_21 + 999) < n_23) and (i_21 + 999)) or n_23); -- lib/queue.lua:166
-if key_82 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZADD', key_82, unpack(entries_10, i_21, last_13))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_10, i_21, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_159 = sum_12;
-end;
-end;
-do
-end;
-end;
-q_59.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local found_2 = nil;
-for i_22 = 1, (#state_3.SETS) do -- lib/state.lua:34
-local score_8 = nil;
-do
-local key_83 = (q_59.base .. state_3.SETS[i_22]); -- lib/state.lua:35
-local reply_63 = redis_pcall_1('ZSCORE', key_83, id_33); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-score_8 = reply_63;
-end;
-if score_8 then -- lib/state.lua:36
-do
-local value_160 = ((((state_3.SETS[i_22] == 'delayed') and lazy_1.delayed.isFiled(score_8)) and 'filed') or state_3.SETS[i_22]); -- lib/state.lua:37
-found_2 = value_160;
-end;
-break;
-end;
-end;
-do
-return found_2; -- lib/state.lua:41
-end;
-end;
-local function listOf_1(q_60, id_34, holds_1)
-if ((redis_call_1('EXISTS', (q_60.base .. (id_34 .. ':lock'))) == 1) and holds_1(q_60, (q_60.base .. 'active'), id_34)) then -- lib/state.lua:46
-do
-return 'active'; -- lib/state.lua:47
-end;
-end;
-local value_161 = nil;
-do
-local value_162 = (((holds_1(q_60, (q_60.base .. 'wait'), id_34) and 'wait') or (holds_1(q_60, (q_60.base .. 'paused'), id_34) and 'paused')) or false); -- lib/ready.lua:192
-value_161 = value_162;
-end;
-local value_163 = value_161;
-if not value_163 then
-do
-local value_164 = (holds_1(q_60, (q_60.base .. 'active'), id_34) and 'active'); -- lib/state.lua:49
-value_163 = value_164;
-end;
-end;
-local value_165 = value_163;
-if not value_165 then
-value_165 = 'unknown';
-end;
-do
-return value_165;
-end;
-end;
-state_3.of = function(q_61, id_35) -- lib/state.lua:53
-do
-return (state_3.setOf(q_61, id_35) or listOf_1(q_61, id_35, backlog_1.holds)); -- lib/state.lua:54
-end;
-end;
-state_3.presume = function(q_62, id_36) -- lib/state.lua:58
-do
-return (state_3.setOf(q_62, id_36) or listOf_1(q_62, id_36, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_3.leave = function(q_63, id_37, container_4) -- lib/state.lua:63
-if (container_4 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_63, { id_37 }); -- lib/state.lua:65
-else
-do
-local value_166 = nil;
-do
-local value_167 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_166 = value_167;
-end;
-if value_166 then -- lib/state.lua:66
-backlog_1.remove(q_63, (q_63.base .. container_4), id_37); -- lib/state.lua:67
-else
-if (container_4 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_63, id_37); -- lib/state.lua:69
-redis_call_1('ZREM', (q_63.base .. 'delayed'), id_37); -- lib/state.lua:70
-else
-if (container_4 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_63.base .. container_4), id_37); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-state_3.refusal = function(q_64, id_38, container_5) -- lib/state.lua:77
-do
-local value_168 = nil;
-do
-local key_84 = (q_64.base .. id_38); -- lib/state.lua:78
-do
-local value_169 = ((redis_pcall_1('HEXISTS', key_84, 'data') == 1) and (redis_call_1('HEXISTS', key_84, 'timestamp') == 1)); -- lib/queue.lua:103
-value_168 = value_169;
-end;
-end;
-if (not value_168) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_5 or state_3.of(q_64, id_38)) }; -- lib/state.lua:81
-end;
-end;
-do
-return state_3; -- lib/state.lua:84
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_3 = {  }; -- lib/json.lua:2
-json_3.object = function(text_5) -- lib/json.lua:5
-local ok_1, value_170 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_170) == 'table')) and value_170) or {  }); -- lib/json.lua:7
-end;
-end;
-json_3.number = function(value_171) -- lib/json.lua:10
-do
-return (((type_1(value_171) == 'number') and value_171) or 0); -- lib/json.lua:11
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
 do
-return json_3; -- lib/json.lua:14
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_65, key_85, first_5, ids_9, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_3 = nil;
-for i_23 = 1, (#ids_9) do -- lib/sets.lua:10
-local done_2, raised_2 = pcall_1(move_1, q_65, ids_9[i_23]); -- lib/sets.lua:11
-if done_2 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_9[i_23]; -- lib/sets.lua:13
-else
-do
-local value_172 = fault_3;
-if not value_172 then
-local value_173 = ids_9[i_23]; -- lib/sets.lua:15
-local value_174 = nil;
-do
-local text_6 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_6 = string.gsub(text_6, '^:', 'user_script:'); -- lib/notices.lua:10
-value_174 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
-end;
-value_172 = ('job ' .. (value_173 .. (': ' .. value_174))); -- lib/sets.lua:15
-end;
-fault_3 = value_172;
-end;
-end;
-end;
-if fault_3 then -- lib/sets.lua:18
-do
-local sum_13 = 0;
-local n_24 = (#moved_1); -- lib/queue.lua:164
-for i_24 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_24 + 999) < n_24) and (i_24 + 999)) or n_24); -- lib/queue.lua:166
-if key_85 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZREM', key_85, unpack(moved_1, i_24, last_14))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZREM', unpack(moved_1, i_24, last_14))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_175 = sum_13;
-end;
-end;
-else
-if ((#ids_9) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_85, first_5, ((first_5 + (#ids_9)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_3; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_86, first_6, count_8, highest_1) -- lib/sets.lua:27
-local last_15 = nil;
-do
-local value_176 = nil;
-do
-local value_177 = math.min; -- lib/sets.lua:28
-local value_178 = (first_6 + count_8);
-do
-local reply_64 = redis_pcall_1('ZCOUNT', key_86, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
-end;
-value_176 = value_177(value_178, reply_64); -- lib/sets.lua:28
-end;
-end;
-last_15 = (value_176 - 1);
-end;
-do
-return (((last_15 >= first_6) and redis_call_1('ZRANGE', key_86, first_6, last_15)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_66, key_87, follower_1, time_2) -- lib/followers.lua:12
-local meta_2 = (q_66.base .. 'meta'); -- lib/followers.lua:13
-if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_87, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_87, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_87, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_87, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_87, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_2, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_66.eventCap then -- lib/followers.lua:24
-do
-local n_25 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_2, 'awaitedFrom', string.format((((((-LONG_1) < n_25) and (n_25 < LONG_1)) and '%d') or '%.0f'), n_25));
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_67, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_67.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_67.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_3, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_3.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_3.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_179 = nil;
+local value_1 = nil;
 repeat
-local key_88 = q_67.events; -- lib/followers.lua:35
-local reply_65 = redis_pcall_1('XLEN', key_88); -- lib/notices.lua:25
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
+local key_2 = q_3.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_180 = (firstFault_1 or (key_88 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
-firstFault_1 = value_180;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_179 = nil;
+value_1 = nil;
 break;
 end;
-value_179 = reply_65;
+value_1 = reply_1;
 break;
 until true;
-local value_181 = value_179;
-if not value_181 then
-value_181 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_181 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_67.events, 'MINID', '~', q_67.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_3.events, 'MINID', '~', q_3.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -3125,301 +442,251 @@ end)();
 end;
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
-local json_4 = lazy_1.json;
-local groups_3 = {  }; -- lib/groups.lua:11
-groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_89, fields_1, deleted_2) -- lib/groups.lua:21
+local json_1 = lazy_1.json;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_2, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
 do
-local sum_14 = 0;
-local n_26 = (#fields_1); -- lib/queue.lua:164
-for i_25 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_25 + 999) < n_26) and (i_25 + 999)) or n_26); -- lib/queue.lua:166
-if key_89 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('HSET', key_89, unpack(fields_1, i_25, last_16))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_14 = (sum_14 + redis_call_1('HSET', unpack(fields_1, i_25, last_16))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_182 = sum_14;
+local value_1 = sum_1;
 end;
 end;
-deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_15 = 0;
-local n_27 = (#deleted_2); -- lib/queue.lua:164
-for i_26 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_26 + 999) < n_27) and (i_26 + 999)) or n_27); -- lib/queue.lua:166
-if key_89 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('HDEL', key_89, unpack(deleted_2, i_26, last_17))); -- lib/queue.lua:168
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_15 = (sum_15 + redis_call_1('HDEL', unpack(deleted_2, i_26, last_17))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_183 = sum_15;
+local value_1 = sum_1;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_68) -- lib/groups.lua:32
-local prefix_1, name_4 = string.match(q_68.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. ('::yoke:' .. (name_4 .. ':groups'))); -- lib/groups.lua:34
+groups_1.keysOf = function(q_3) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_3.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_69) -- lib/groups.lua:41
-if (not q_69.grouping) then -- lib/groups.lua:42
-local keys_3 = groups_3.keysOf(q_69); -- lib/groups.lua:43
+groups_1.open = function(q_4) -- lib/groups.lua:41
+if (not q_4.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_4); -- lib/groups.lua:43
 do
-local key_90 = keys_3.states; -- lib/groups.lua:44
-local reply_66 = redis_pcall_1('HLEN', key_90); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_91 = keys_3.slots; -- lib/groups.lua:45
-local reply_67 = redis_pcall_1('HLEN', key_91); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_92 = keys_3.ring; -- lib/groups.lua:46
-local reply_68 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_93 = keys_3.timers; -- lib/groups.lua:47
-local reply_69 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_69.grouping = { ['keys'] = keys_3, ['rules'] = ((q_69.groups and json_4.object(q_69.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_69.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_70, rules_4, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_70).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_70.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_70.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_70.groups ~= rules_4) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_70.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
-q_70.groups = rules_4; -- lib/groups.lua:69
+q_4.grouping = { ['keys'] = keys_1, ['rules'] = ((q_4.groups and json_1.object(q_4.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return ;
+return q_4.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.isServed = function(q_71) -- lib/groups.lua:73
+groups_1.lineOf = function(q_5, key_3) -- lib/groups.lua:78
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_71).stem .. ':served')) == 1); -- lib/groups.lua:74
+return ((q_5.grouping or groups_1.open(q_5)).keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_3.lineOf = function(q_72, key_94) -- lib/groups.lua:78
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
-return ((q_72.grouping or groups_3.open(q_72)).keys.stem .. (':' .. (key_94 .. ':line'))); -- lib/groups.lua:79
+return state_1; -- lib/groups.lua:86
 end;
 end;
-groups_3.parseState = function(text_7) -- lib/groups.lua:82
-local state_4 = ((text_7 and json_4.object(text_7)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_4.waiting = (state_4.waiting or 0); -- lib/groups.lua:84
-state_4.active = (state_4.active or 0); -- lib/groups.lua:85
-do
-return state_4; -- lib/groups.lua:86
-end;
-end;
-groups_3.room = function(rules_5, state_5) -- lib/groups.lua:90
-if (state_5.paused or (state_5.restEnd and (state_5.restEnd > millis_now_1))) then -- lib/groups.lua:91
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_now_1))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_2 = state_5.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_5.ordered and 1) or state_5.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_2 = math.min(room_2, (cap_4 - state_5.active)); -- lib/groups.lua:97
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_5.rateMax or rules_5.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_5.windowEnd and (state_5.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_184 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_5.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_184;
-end;
-end;
-do
-return room_2; -- lib/groups.lua:104
-end;
-end;
-groups_3.countStart = function(rules_6, state_6) -- lib/groups.lua:108
-local windowMs_1 = (state_6.rateMs or rules_6.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_6.windowEnd and (state_6.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
-state_6.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
-state_6.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_6.starts = (state_6.starts + 1); -- lib/groups.lua:114
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
 end;
 end;
 do
-return ;
+return room_1; -- lib/groups.lua:104
 end;
 end;
-local function nextPlace_1(all_4)
-if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_18 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_18 and (last_18 + 0)) or 0)); -- lib/groups.lua:123
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
 do
-return all_4.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_73, group_6) -- lib/groups.lua:130
-group_6.place = nextPlace_1(q_73.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_3.newcomers = function(q_74) -- lib/groups.lua:135
-local all_5 = q_74.grouping; -- lib/groups.lua:136
-local found_3 = {  };
-for __6, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
-found_3[((#found_3) + 1)] = group_7; -- lib/groups.lua:139
-end;
-end;
-do
-return found_3; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_6)
+local function updateRing_1(all_2)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __7, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_7 = group_8.state; -- lib/groups.lua:149
-if (groups_3.room(all_6.rules, state_7) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_8.place or (not state_7.inRing)) then -- lib/groups.lua:152
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
 do
-local value_185 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_1 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
-local n_28 = (group_8.place or nextPlace_1(all_6));
+local n_1 = (group_1.place or nextPlace_1(all_2));
 do
-local value_186 = string.format((((((-LONG_1) < n_28) and (n_28 < LONG_1)) and '%d') or '%.0f'), n_28); -- lib/numbers.lua:8
-joining_1[value_185] = value_186; -- lib/groups.lua:153
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+joining_1[value_1] = value_2; -- lib/groups.lua:153
 end;
 end;
 end;
-joining_1[((#joining_1) + 1)] = group_8.key; -- lib/groups.lua:154
-state_7.inRing = true; -- lib/groups.lua:155
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_7.inRing or state_7.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_8.key; -- lib/groups.lua:158
-state_7.inRing = nil; -- lib/groups.lua:159
-state_7.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_95 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_16 = 0;
-local n_29 = (#joining_1); -- lib/queue.lua:164
-for i_27 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_27 + 999) < n_29) and (i_27 + 999)) or n_29); -- lib/queue.lua:166
-if key_95 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZADD', key_95, unpack(joining_1, i_27, last_19))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_16 = (sum_16 + redis_call_1('ZADD', unpack(joining_1, i_27, last_19))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_187 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_96 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_17 = 0;
-local n_30 = (#leaving_1); -- lib/queue.lua:164
-for i_28 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_28 + 999) < n_30) and (i_28 + 999)) or n_30); -- lib/queue.lua:166
-if key_96 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_96, unpack(leaving_1, i_28, last_20))); -- lib/queue.lua:168
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('ZREM', unpack(leaving_1, i_28, last_20))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_188 = sum_17;
+local value_1 = sum_1;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_3.nextLook = function(rules_7, state_8) -- lib/groups.lua:169
-local rateMax_2 = (state_8.rateMax or rules_7.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_8.waiting == 0) and (state_8.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_8.waiting > 0) and rateMax_2) and state_8.windowEnd) and (state_8.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_4 = math.max((state_8.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_8.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
 do
-return (((due_4 > 0) and due_4) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_75, group_9)
-local all_7 = q_75.grouping; -- lib/groups.lua:178
-local state_9 = group_9.state;
-if (state_9.windowEnd and (state_9.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_9.windowEnd = nil; -- lib/groups.lua:180
-state_9.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_6, group_1)
+local all_3 = q_6.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
 end;
-if (state_9.restEnd and (state_9.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_9.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_5 = groups_3.nextLook(all_7.rules, state_9); -- lib/groups.lua:186
-if (due_5 and (due_5 ~= state_9.timer)) then -- lib/groups.lua:187
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
 do
-local value_189 = all_7.keys.timers; -- lib/groups.lua:188
-local value_190 = nil;
+local value_1 = all_3.keys.timers; -- lib/groups.lua:188
+local value_2 = nil;
 do
-local value_191 = string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
-value_190 = value_191;
+local value_3 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+value_2 = value_3;
 end;
-redis_call_1('ZADD', value_189, value_190, group_9.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_97 = (q_75.base .. 'marker'); -- lib/ready.lua:94
-local reply_70 = redis_pcall_1('ZADD', key_97, due_5, '1'); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
+local key_4 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_192 = (firstFault_1 or (key_97 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_192;
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3433,49 +700,49 @@ do
 end;
 end;
 else
-if ((not due_5) and state_9.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_9.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
 end;
 end;
-state_9.timer = due_5; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_3.isBlank = function(state_10) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
 do
-return (((state_10.waiting == 0) and (state_10.active == 0)) and (not ((((state_10.timer or state_10.paused) or state_10.concurrency) or state_10.rateMax) or state_10.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_11)
-for field_1 in pairs(state_11) do -- lib/groups.lua:204
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_11); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_11.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_11.waiting, state_11.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_76) -- lib/groups.lua:214
-local all_8 = q_76.grouping; -- lib/groups.lua:215
-local kept_2 = {  };
+groups_1.flush = function(q_7) -- lib/groups.lua:214
+local all_3 = q_7.grouping; -- lib/groups.lua:215
+local kept_1 = {  };
 local blank_1 = {  };
-if (not all_8.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
 do
 return ; -- lib/groups.lua:217
 end;
 else
-if updateRing_1(all_8) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:218
 do
 do
-if (not q_76[flushAndSignal_1]) then -- lib/queue.lua:120
-q_76[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
+q_7[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_7; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3485,2667 +752,61 @@ end;
 end;
 end;
 end;
-for __8, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_12 = group_10.state; -- lib/groups.lua:222
-if ((state_12.timer or state_12.windowEnd) or state_12.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_76, group_10); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_7, group_2); -- lib/groups.lua:224
 end;
-if (not groups_3.isBlank(state_12)) then -- lib/groups.lua:226
-kept_2[((#kept_2) + 1)] = group_10.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_12); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
 else
-if group_10.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_10.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_3.write(all_8.keys.states, kept_2, blank_1); -- lib/groups.lua:233
-all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_3.load = function(q_77, keys_4) -- lib/groups.lua:238
-local all_9 = groups_3.open(q_77); -- lib/groups.lua:239
+groups_1.load = function(q_8, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_8); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_29 = 1, (#keys_4) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_29]]) and keys_4[i_29]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
 end;
-local stored_8 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_30, key_98 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_98]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_98, ['state'] = groups_3.parseState(stored_8[i_30]), ['isStored'] = stored_8[i_30], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_98] = group_11; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
 end;
 end;
 do
-local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_77[step_2]) then -- lib/queue.lua:120
-q_77[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_77; -- lib/queue.lua:123
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_8[step_1]) then -- lib/queue.lua:120
+q_8[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 do
-return all_9.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_78, key_99) -- lib/groups.lua:259
+groups_1.get = function(q_9, key_4) -- lib/groups.lua:259
 do
-return (groups_3.open(q_78).byKey[key_99] or groups_3.load(q_78, { key_99 })[key_99]); -- lib/groups.lua:260
+return (groups_1.open(q_9).byKey[key_4] or groups_1.load(q_9, { key_4 })[key_4]); -- lib/groups.lua:260
 end;
 end;
-groups_3.wake = function(q_79) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_79).keys.timers; -- lib/groups.lua:265
-local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_2 = groups_3.load(q_79, due_6); -- lib/groups.lua:267
-for __9, key_100 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_2[key_100].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_3.nextDue = function(q_80) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_80).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_80); -- lib/groups.lua:277
-local score_9 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_9 and (score_9 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_3.deleteSome = function(q_81) -- lib/groups.lua:283
-local keys_5 = groups_3.open(q_81).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __10, key_101 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_81, key_101)); -- lib/groups.lua:287
-end;
-do
-local key_102 = keys_5.states; -- lib/groups.lua:289
-local sum_18 = 0;
-local n_31 = (#sample_1); -- lib/queue.lua:164
-for i_31 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_31 + 999) < n_31) and (i_31 + 999)) or n_31); -- lib/queue.lua:166
-if key_102 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('HDEL', key_102, unpack(sample_1, i_31, last_21))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('HDEL', unpack(sample_1, i_31, last_21))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_193 = sum_18;
-end;
-end;
-do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_3; -- lib/groups.lua:293
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_8)
-local done_3, value_194 = pcall_1(cjson.decode, text_8); -- lib/groupkeys.lua:9
-if (not done_3) then -- lib/groupkeys.lua:10
-do
-local value_195, value_196 = pcall_1(cjson.decode, (string.gsub(text_8, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_3, value_194 = value_195, value_196;
-end;
-end;
-do
-return (done_3 and value_194); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_197, path_1)
-local found_4 = value_197;
-for i_32 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_198 = ((type_1(found_4) == 'table') and found_4[path_1[i_32]]); -- lib/groupkeys.lua:20
-found_4 = value_198;
-end;
-end;
-do
-return found_4; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_199)
-if ((type_1(value_199) == 'string') and ((#value_199) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_199)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_199) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_199 ~= '') and value_199) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_199) == 'number') and ((value_199 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return string.format((((((-LONG_1) < value_199) and (value_199 < LONG_1)) and '%d') or '%.0f'), value_199); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_8, data_4, opts_4) -- lib/groupkeys.lua:42
-local given_3 = ((opts_4 and string.find(opts_4, '"group"', 1, true)) and follow_1(decode_1(opts_4), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_8.by and follow_1(decode_1(data_4), rules_8.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
-local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''), (#(stored_9[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
-end;
-end)();
-end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_82) -- lib/finished.lua:8
-local run_1 = q_82.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_82.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
-do
-local values_8 = run_1.values; -- lib/finished.lua:16
-local sum_19 = 0;
-local n_32 = (#values_8); -- lib/queue.lua:164
-for i_33 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_33 + 999) < n_32) and (i_33 + 999)) or n_32); -- lib/queue.lua:166
-sum_19 = (sum_19 + redis_call_1('UNLINK', unpack(values_8, i_33, last_22))); -- lib/queue.lua:170
-end;
-do
-local value_200 = sum_19;
-end;
-end;
-else
-do
-local key_103 = (q_82.base .. ending_3.to); -- lib/finished.lua:18
-local values_9 = run_1.values;
-local sum_20 = 0;
-local n_33 = (#values_9); -- lib/queue.lua:164
-for i_34 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_34 + 999) < n_33) and (i_34 + 999)) or n_33); -- lib/queue.lua:166
-if key_103 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_103, unpack(values_9, i_34, last_23))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('ZADD', unpack(values_9, i_34, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_201 = sum_20;
-end;
-end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_82, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_82, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_4) then -- lib/finished.lua:25
-do
-do
-local value_202 = firstFault_1;
-if not value_202 then
-do
-local text_9 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
-value_202 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_202;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_83, key_104, parentKey_13, ending_5, reason_4)
-if ((not lazy_1.children.failed(q_83, key_104, parentKey_13, reason_4)) or (not ending_5.remove)) then -- lib/finished.lua:43
-do
-return ending_5; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_104, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_83, key_104, parentKey_13); -- lib/finished.lua:46
-do
-return ending_5; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_105 = (q_83.base .. 'failed'); -- lib/finished.lua:49
-local reply_71 = redis_pcall_1('ZCARD', key_105); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_84, id_39, key_106, prev_1, asked_3, value_203) -- lib/finished.lua:63
-local ending_6 = asked_3;
-local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_84.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_84, id_39, asked_3); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_84.finishing and (q_84.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_107 = (q_84.base .. ending_6.to); -- lib/finished.lua:69
-local reply_72 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_106, 'deid')); -- lib/finished.lua:71
-if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_84, id_39, deid_4); -- lib/finished.lua:73
-end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_106, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_84, key_106, parentKey_14, value_203); -- lib/finished.lua:77
-else
-if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_84, key_106, parentKey_14, ending_6, value_203); -- lib/finished.lua:79
-end;
-end;
-if q_84.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_84, id_39, ending_6.to); -- lib/finished.lua:82
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_106, field_2, value_203, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_106, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_84.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_84); -- lib/finished.lua:94
-do
-local value_204 = ending_6;
-local value_205 = nil;
-repeat
-do
-end;
-value_205 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_2 = { ['ending'] = value_204, ['values'] = value_205, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_84.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_10 = run_2.values; -- lib/finished.lua:99
-local n_34 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_10[(n_34 + 1)], values_10[(n_34 + 2)] = clock_text_1, id_39; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_10[(n_34 + 1)], values_10[(n_34 + 2)] = key_106, (key_106 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_34 + 3)], values_10[(n_34 + 4)] = (key_106 .. ':processed'), (key_106 .. ':failed'); -- lib/finished.lua:105
-else
-values_10[(n_34 + 1)] = key_106; -- lib/finished.lua:107
-do
-do
-local value_206 = nil;
-do
-local value_207 = (key_106 .. ':logs'); -- lib/hashes.lua:11
-value_206 = redis_call_1('EXISTS', value_207, (key_106 .. ':processed'), (key_106 .. ':failed'), (key_106 .. ':dependencies'), (key_106 .. ':unsuccessful')); -- lib/hashes.lua:16
-end;
-if (value_206 > 0) then
-do
-local value_208 = (key_106 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_208, (key_106 .. ':processed'), (key_106 .. ':failed'), (key_106 .. ':dependencies'), (key_106 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_209 = ending_6.to; -- lib/finished.lua:110
-if (not q_84.events) then -- lib/queue.lua:154
-q_84.events = (q_84.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_84[trimEvents_1]) then -- lib/queue.lua:120
-q_84[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_108 = q_84.events; -- lib/queue.lua:158
-local reply_73 = redis_pcall_1('XADD', key_108, '*', 'event', value_209, 'jobId', id_39, field_2, value_203, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
-do
-local value_210 = (firstFault_1 or (key_108 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
-firstFault_1 = value_210;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_211 = ending_6.atm; -- lib/finished.lua:112
-if (not q_84.events) then -- lib/queue.lua:154
-q_84.events = (q_84.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_84[trimEvents_1]) then -- lib/queue.lua:120
-q_84[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_109 = q_84.events; -- lib/queue.lua:158
-local reply_74 = redis_pcall_1('XADD', key_109, '*', 'event', 'retries-exhausted', 'jobId', id_39, 'attemptsMade', value_211); -- lib/notices.lua:25
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
-do
-local value_212 = (firstFault_1 or (key_109 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
-firstFault_1 = value_212;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_85, id_40, prev_2, ending_7, reason_5) -- lib/finished.lua:117
-local key_110 = (q_85.base .. id_40); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_110, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_85, id_40, key_110, prev_2, ending_7, reason_5); -- lib/finished.lua:120
-finished_1.flush(q_85); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'parents') then
-table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_86) -- lib/parents.lua:11
-if (not q_86.canWait) then -- lib/parents.lua:12
-do
-local key_111 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_75 = redis_pcall_1('ZCARD', key_111); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_86.canWait = true; -- lib/parents.lua:14
-end;
-do
-return ;
-end;
-end;
-parents_2.enter = function(q_87, id_41, since_1, prev_3) -- lib/parents.lua:18
-if (q_87.groups and prev_3) then -- lib/parents.lua:19
-lazy_1.slots.release(q_87, id_41); -- lib/parents.lua:21
-end;
-do
-local key_112 = (q_87.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_76 = redis_pcall_1('ZADD', key_112, since_1, id_41); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-if prev_3 then -- lib/parents.lua:24
-do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_113 = q_87.events; -- lib/queue.lua:158
-local reply_77 = redis_pcall_1('XADD', key_113, '*', 'event', 'waiting-children', 'jobId', id_41, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
-do
-local value_213 = (firstFault_1 or (key_113 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
-firstFault_1 = value_213;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_114 = q_87.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_114, '*', 'event', 'waiting-children', 'jobId', id_41); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
-do
-local value_214 = (firstFault_1 or (key_114 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
-firstFault_1 = value_214;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.locate = function(key_115) -- lib/parents.lua:32
-local base_3, id_42 = string.match(key_115, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_115, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_3 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
-do
-return shortBase_1, longId_1; -- lib/parents.lua:36
-end;
-end;
-do
-return (base_3 or ''), (id_42 or key_115); -- lib/parents.lua:38
-end;
-end;
-parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
-do
-local key_116 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_215 = link_6.id;
-local reply_79 = redis_pcall_1('ZSCORE', key_116, value_215); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_79; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_117) -- lib/parents.lua:46
-local stored_10 = nil;
-do
-local reply_80 = redis_pcall_1('HMGET', key_117, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-stored_10 = reply_80;
-end;
-do
-return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
-end;
-end;
-parents_2.leave = function(q_88, id_43, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_88.base .. from_2), id_43); -- lib/parents.lua:53
-if q_88.moved then -- lib/parents.lua:54
-q_88.moved[id_43] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_2.release = function(link_7, from_3, first_7) -- lib/parents.lua:61
-local q_89 = nil;
-do
-local base_4 = link_7.base; -- lib/parents.lua:62
-local q_90, fault_4 = nil;
-repeat
-local q_91 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_91) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
-do
-local value_216, value_217 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_90, fault_4 = value_216, value_217;
-end;
-break;
-end;
-do
-local value_218 = meta_3[1]; -- lib/queue.lua:30
-local value_219 = meta_3[2]; -- lib/queue.lua:31
-local value_220 = nil;
-do
-local text_10 = meta_3[3]; -- lib/queue.lua:32
-local n_35 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
-do
-local value_221 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
-value_220 = value_221;
-end;
-end;
-local value_222 = nil;
-do
-local text_11 = meta_3[4]; -- lib/queue.lua:33
-local n_36 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
-do
-local value_223 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
-value_222 = value_223;
-end;
-end;
-local value_224 = meta_3[5]; -- lib/queue.lua:34
-local value_225 = meta_3[6]; -- lib/queue.lua:35
-q_91 = { ['base'] = base_4, ['paused'] = value_218, ['eventCap'] = value_219, ['concurrency'] = value_220, ['rateMax'] = value_222, ['awaitedFrom'] = value_224, ['groups'] = value_225, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_91; -- lib/queue.lua:78
-end;
-do
-local value_226, value_227 = q_91;
-q_90, fault_4 = value_226, value_227;
-end;
-break;
-until true;
-if (not q_90) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
-end;
-q_89 = q_90;
-end;
-local stored_11 = nil;
-do
-local key_118 = link_7.key; -- lib/parents.lua:63
-local reply_81 = redis_pcall_1('HMGET', key_118, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-stored_11 = reply_81;
-end;
-local keepsDelay_1 = (((not first_7) and (from_3 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
-local delay_5 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_10 = nil;
-do
-local value_228 = (first_7 and 0); -- lib/parents.lua:66
-if not value_228 then
-repeat
-local stored_12 = stored_11[2];
-if (stored_12 == '0') then -- lib/ready.lua:137
-value_228 = 0;
-break;
-end;
-local priority_11 = ((stored_12 and tonumber(stored_12)) or 0); -- lib/ready.lua:140
-do
-local value_229 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_228 = value_229;
-end;
-break;
-until true;
-end;
-priority_10 = value_228;
-end;
-local front_2 = ((priority_10 == 0) and (not q_89.groups)); -- lib/parents.lua:68
-if (delay_5 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_89); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_89, link_7.id, (millis_ceiling_1 + delay_5)); -- lib/parents.lua:71
-else
-if (not stored_11[3]) then -- lib/parents.lua:72
-do
-local id_44 = link_7.id; -- lib/parents.lua:74
-do
-do
-if ((0 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_7 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_6 = wait_7;
-break;
-end;
-local paused_6 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_7;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_82 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_6; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_119 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_83 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_120 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_84 = redis_pcall_1('STRLEN', key_120); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_44); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_10 = nil;
-do
-local value_230 = q_89.unlisted; -- lib/ready.lua:103
-if not value_230 then
-repeat
-do
-end;
-value_230 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_10 = value_230;
-end;
-ids_10[((#ids_10) + 1)] = id_44; -- lib/ready.lua:104
-q_89.unlisted = ids_10; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (0 * 4294967296), id_44); -- lib/ready.lua:107
-end;
-end;
-do
-do
-if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
-q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_89.events) then -- lib/queue.lua:154
-q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
-q_89[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_121 = q_89.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_121, '*', 'event', 'waiting', 'jobId', id_44, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
-do
-local value_231 = (firstFault_1 or (key_121 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_231;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (from_3 == 'delayed') then -- lib/parents.lua:75
-do
-local id_45 = link_7.id; -- lib/parents.lua:76
-do
-if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_8 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_7 = wait_8;
-break;
-end;
-local paused_7 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_8;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_86 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_122 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_87 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_123 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_88 = redis_pcall_1('STRLEN', key_123); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_89.base .. id_45), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_9 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_8 = wait_9;
-break;
-end;
-local paused_8 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_9;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_89 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_124 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_90 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_125 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_91 = redis_pcall_1('STRLEN', key_125); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_45); -- lib/ready.lua:101
-else
-if (priority_10 == 0) then -- lib/ready.lua:102
-local ids_11 = nil;
-do
-local value_232 = q_89.unlisted; -- lib/ready.lua:103
-if not value_232 then
-repeat
-do
-end;
-value_232 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_11 = value_232;
-end;
-ids_11[((#ids_11) + 1)] = id_45; -- lib/ready.lua:104
-q_89.unlisted = ids_11; -- lib/ready.lua:105
-else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_45); -- lib/ready.lua:107
-else
-local entries_11 = (q_89.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = priority_10; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_45; -- lib/ready.lua:111
-q_89.unranked = entries_11; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
-q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_89.events) then -- lib/queue.lua:154
-q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
-q_89[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_126 = q_89.events; -- lib/queue.lua:158
-local reply_92 = redis_pcall_1('XADD', key_126, '*', 'event', 'waiting', 'jobId', id_45, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
-do
-local value_233 = (firstFault_1 or (key_126 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
-firstFault_1 = value_233;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_46 = link_7.id; -- lib/parents.lua:78
-do
-if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_10 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_9 = wait_10;
-break;
-end;
-local paused_9 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
-break;
-else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_10;
-break;
-end;
-end;
-list_9 = paused_9;
-break;
-until true;
-do
-local reply_93 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_127 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_94 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_127 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_128 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_95 = redis_pcall_1('STRLEN', key_128); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_89.base .. id_46), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
-repeat
-local wait_11 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_10 = wait_11;
-break;
-end;
-local paused_10 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
-break;
-else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_11;
-break;
-end;
-end;
-list_10 = paused_10;
-break;
-until true;
-do
-local reply_96 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_10; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_129 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_97 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_130 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_98 = redis_pcall_1('STRLEN', key_130); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_46); -- lib/ready.lua:101
-else
-if (priority_10 == 0) then -- lib/ready.lua:102
-local ids_12 = nil;
-do
-local value_234 = q_89.unlisted; -- lib/ready.lua:103
-if not value_234 then
-repeat
-do
-end;
-value_234 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_12 = value_234;
-end;
-ids_12[((#ids_12) + 1)] = id_46; -- lib/ready.lua:104
-q_89.unlisted = ids_12; -- lib/ready.lua:105
-else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_46); -- lib/ready.lua:107
-else
-local entries_12 = (q_89.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = priority_10; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_46; -- lib/ready.lua:111
-q_89.unranked = entries_12; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
-q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_89.events) then -- lib/queue.lua:154
-q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
-q_89[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_131 = q_89.events; -- lib/queue.lua:158
-local reply_99 = redis_pcall_1('XADD', key_131, '*', 'event', 'waiting', 'jobId', id_46, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
-do
-local value_235 = (firstFault_1 or (key_131 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
-firstFault_1 = value_235;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-parents_2.leave(q_89, link_7.id, from_3); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_2.deferFailure = function(link_8, reason_6) -- lib/parents.lua:84
-if (not parents_2.isUnfinished(link_8.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
-parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_236 = nil;
-do
-local value_237 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_238 = nil;
-do
-local base_5 = link_8.base;
-local q_92, fault_5 = nil;
-repeat
-local q_93 = opened_1[base_5]; -- lib/queue.lua:70
-if (not q_93) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_5 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
-do
-local value_239, value_240 = nil, (base_5 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_92, fault_5 = value_239, value_240;
-end;
-break;
-end;
-do
-local value_241 = meta_4[1]; -- lib/queue.lua:30
-local value_242 = meta_4[2]; -- lib/queue.lua:31
-local value_243 = nil;
-do
-local text_12 = meta_4[3]; -- lib/queue.lua:32
-local n_37 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
-do
-local value_244 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
-value_243 = value_244;
-end;
-end;
-local value_245 = nil;
-do
-local text_13 = meta_4[4]; -- lib/queue.lua:33
-local n_38 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
-do
-local value_246 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
-value_245 = value_246;
-end;
-end;
-local value_247 = meta_4[5]; -- lib/queue.lua:34
-local value_248 = meta_4[6]; -- lib/queue.lua:35
-q_93 = { ['base'] = base_5, ['paused'] = value_241, ['eventCap'] = value_242, ['concurrency'] = value_243, ['rateMax'] = value_245, ['awaitedFrom'] = value_247, ['groups'] = value_248, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_5] = q_93; -- lib/queue.lua:78
-end;
-do
-local value_249, value_250 = q_93;
-q_92, fault_5 = value_249, value_250;
-end;
-break;
-until true;
-if (not q_92) then -- lib/queue.lua:85
-error(fault_5, 0); -- lib/queue.lua:86
-end;
-value_238 = q_92;
-end;
-value_236 = value_237(value_238, link_8.id); -- lib/parents.lua:89
-end;
-if value_236 then
-parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_8.key, 'defa', reason_6); -- lib/parents.lua:92
-redis_call_1('HDEL', link_8.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_2.reopen = function(link_9) -- lib/parents.lua:98
-if ((not parents_2.isUnfinished(link_9.key)) or parents_2.isWaiting(link_9)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_9.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_9.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_9.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_9.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_2.holdBack = function(q_94, id_47) -- lib/parents.lua:112
-local key_132 = (q_94.base .. id_47); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_132 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_5, raised_4 = pcall_1(parents_2.enter, q_94, id_47, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_5) then -- lib/parents.lua:117
-do
-do
-local value_251 = firstFault_1;
-if not value_251 then
-do
-local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_251 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_251;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_94, id_47); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_132, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_133)
-local failed_2 = redis_call_1('ZRANGE', (key_133 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_35 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_35]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_35] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.mustWait = function(q_95, key_134) -- lib/parents.lua:141
-local children_2 = nil;
-do
-local value_252 = nil;
-do
-local key_135 = (key_134 .. ':dependencies'); -- lib/parents.lua:142
-local reply_100 = redis_pcall_1('SCARD', key_135); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-value_252 = reply_100;
-end;
-local value_253 = nil;
-do
-local key_136 = (key_134 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_101 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-value_253 = reply_101;
-end;
-children_2 = (value_252 + value_253); -- lib/parents.lua:142
-end;
-if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_95); -- lib/parents.lua:144
-checkFailedChildren_1(key_134); -- lib/parents.lua:145
-end;
-do
-return (children_2 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_2.waitAgain = function(q_96, id_48, prev_4) -- lib/parents.lua:151
-local key_137 = (q_96.base .. id_48); -- lib/parents.lua:152
-do
-local key_138 = (key_137 .. ':dependencies'); -- lib/parents.lua:153
-local values_11 = redis_call_1('ZRANGE', (key_137 .. ':unsuccessful'), '0', '-1');
-local sum_21 = 0;
-local n_39 = (#values_11); -- lib/queue.lua:164
-for i_36 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_36 + 999) < n_39) and (i_36 + 999)) or n_39); -- lib/queue.lua:166
-if key_138 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('SADD', key_138, unpack(values_11, i_36, last_24))); -- lib/queue.lua:168
-else
-sum_21 = (sum_21 + redis_call_1('SADD', unpack(values_11, i_36, last_24))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_254 = sum_21;
-end;
-end;
-redis_call_1('UNLINK', (key_137 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_96, id_48, clock_text_1, prev_4); -- lib/parents.lua:155
-do
-return ;
-end;
-end;
-do
-return parents_2; -- lib/parents.lua:158
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_97, id_49, deid_5)
-do
-return (redis_pcall_1('HGET', (q_97.base .. ('dn:' .. deid_5)), 'jid') == id_49); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_98, id_50, deid_6) -- lib/parking.lua:13
-local key_139 = nil;
-key_139 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_255 = nil;
-repeat
-local reply_102 = redis_pcall_1('HSET', key_139, id_50, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
-do
-local value_256 = (firstFault_1 or (key_139 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_256;
-end;
-value_255 = nil;
-break;
-end;
-value_255 = reply_102;
-break;
-until true;
-if (not value_255) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_139, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_139, '2'); -- lib/parking.lua:20
-for i_37 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_98, sample_2[i_37], redis_call_1('HGET', key_139, sample_2[i_37]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_139, sample_2[i_37]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_99, id_51) -- lib/parking.lua:29
-local deid_7 = nil;
-do
-local value_257 = nil;
-value_257 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_257, id_51); -- lib/parking.lua:30
-end;
-do
-return (((deid_7 and isParked_1(q_99, id_51, deid_7)) and (redis_call_1('HGET', (q_99.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'backlog') then
-table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
-local work_1 = 0;
-local nearby_1 = nil;
-local function timestamp_3(q_100, id_52)
-local stored_13 = redis_pcall_1('HGET', (q_100.base .. id_52), 'timestamp'); -- lib/backlog.lua:23
-do
-return (((type_1(stored_13) == 'string') and tonumber(stored_13)) or 0); -- lib/backlog.lua:24
-end;
-end;
-local function isNewer_1(q_101, key_140, index_1, id_53)
-local other_1 = redis_call_1('LINDEX', key_140, index_1); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_1)) then -- lib/backlog.lua:30
-do
-return (tonumber(other_1) > tonumber(id_53)); -- lib/backlog.lua:31
-end;
-end;
-do
-return (timestamp_3(q_101, other_1) > timestamp_3(q_101, id_53)); -- lib/backlog.lua:33
-end;
-end;
-local function purge_1()
-if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
-end;
-nearby_1 = nil;
-do
-return ;
-end;
-end;
-local function readNearby_1(key_141, length_1, from_4, to_3)
-local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_13 = redis_call_1('LRANGE', key_141, first_8, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_38 = 1, (#ids_13) do -- lib/backlog.lua:51
-places_1[ids_13[i_38]] = (((first_8 + i_38) - 1) - length_1); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_141, ['first'] = (first_8 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_13))); -- lib/backlog.lua:55
-do
-return ;
-end;
-end;
-local function placeNearby_1(id_54)
-local place_1 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_54)) then -- lib/backlog.lua:60
-do
-return place_1; -- lib/backlog.lua:61
-end;
-end;
-do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_54) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-end;
-end;
-local function bisect_1(q_102, key_142, length_2, id_55)
-local newer_1 = 0;
-local older_1 = (length_2 - 1); -- lib/backlog.lua:69
-while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
-local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_102, key_142, middle_1, id_55) then -- lib/backlog.lua:72
-newer_1 = middle_1;
-else
-older_1 = middle_1;
-end;
-end;
-readNearby_1(key_142, length_2, newer_1, (older_1 + ((tonumber(id_55) and 0) or 300))); -- lib/backlog.lua:78
-do
-return ;
-end;
-end;
-local function search_1(q_103, key_143, length_3, id_56)
-local fromBack_2 = (not isNewer_1(q_103, key_143, math.floor((length_3 / 2)), id_56)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_143, id_56, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_258 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_258;
-end;
-if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_143, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
-end;
-do
-return ;
-end;
-end;
-backlog_2.expect = function(key_144, place_2, span_1) -- lib/backlog.lua:92
-local length_4 = nil;
-do
-local reply_103 = redis_pcall_1('LLEN', key_144); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-length_4 = reply_103;
-end;
-if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_144, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
-end;
-end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_57) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_57)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_104, key_145, id_58) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_145)) and placeNearby_1(id_58)) then -- lib/backlog.lua:110
-do
-return true; -- lib/backlog.lua:111
-end;
-end;
-local length_5 = nil;
-do
-local reply_104 = redis_pcall_1('LLEN', key_145); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_104;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_145, id_58)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_145); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_104, key_145, length_5, id_58); -- lib/backlog.lua:121
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_58))) then -- lib/backlog.lua:123
-search_1(q_104, key_145, length_5, id_58); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_58); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__11, key_146, id_59) -- lib/backlog.lua:130
-local length_6 = nil;
-do
-local reply_105 = redis_pcall_1('LLEN', key_146); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_105;
-end;
-do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_146, id_59))); -- lib/backlog.lua:132
-end;
-end;
-backlog_2.remove = function(q_105, key_147, id_60) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_147)) and placeNearby_1(id_60)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_147, place_3, '0:deleted'); -- lib/backlog.lua:139
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
-do
-if (not q_105[purge_1]) then -- lib/queue.lua:120
-q_105[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_105; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_147, '-1', id_60); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_148, indexes_1) -- lib/backlog.lua:148
-for i_39 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_148, indexes_1[i_39], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_148, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
-end;
-do
-return ;
-end;
-end;
-do
-return backlog_2; -- lib/backlog.lua:157
-end;
-end)();
-end;
-if (name_1 == 'active') then
-table_1[name_1] = (function()
-local series_1 = lazy_1.series;
-local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_106) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_106.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_107, id_61, key_149, claim_2, starts_1)
-local count_9 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_149 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
-if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_149, 'processedOn', clock_text_1, 'ats', count_9); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_149, 'processedOn', clock_text_1, 'ats', count_9, 'pb', claim_2.name); -- lib/active.lua:23
-end;
-if q_107.groups then -- lib/active.lua:25
-do
-if (not q_107.events) then -- lib/queue.lua:154
-q_107.events = (q_107.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_107[trimEvents_1]) then -- lib/queue.lua:120
-q_107[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_107; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_150 = q_107.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_150, '*', 'event', 'active', 'jobId', id_61, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
-do
-local value_259 = (firstFault_1 or (key_150 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_259;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_107.events) then -- lib/queue.lua:154
-q_107.events = (q_107.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_107[trimEvents_1]) then -- lib/queue.lua:120
-q_107[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_107; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_151 = q_107.events; -- lib/queue.lua:158
-local reply_107 = redis_pcall_1('XADD', key_151, '*', 'event', 'active', 'jobId', id_61, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
-do
-local value_260 = (firstFault_1 or (key_151 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_260;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_108, id_62, key_152)
-local stored_14 = redis_pcall_1('HMGET', key_152, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_108[((#reply_108) + 1)] = id_62; -- lib/active.lua:37
-reply_108[((#reply_108) + 1)] = (stored_14[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_14.err) and redis_call_1('HSTRLEN', key_152, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_152, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_2), stored_14[1], stored_14[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_108, ids_14, claim_3)
-local reply_109 = claim_3.reply; -- lib/active.lua:47
-local claimed_1 = claim_3.ids;
-local bytes_1 = claim_3.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_14) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_14)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_4 = (used_4 + 1); -- lib/active.lua:50
-local id_63 = ids_14[used_4]; -- lib/active.lua:51
-local key_153 = (q_108.base .. id_63); -- lib/active.lua:52
-local replyLength_1 = (#reply_109); -- lib/active.lua:53
-local size_3 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_3.idsOnly then -- lib/active.lua:55
-do
-local value_261, value_262, value_263 = mention_1(reply_109, id_63, key_153); -- lib/active.lua:56
-size_3, starts_2, isReopened_1 = value_261, value_262, value_263;
-end;
-else
-do
-local value_264, value_265, value_266 = series_1.describe(reply_109, id_63, key_153); -- lib/active.lua:58
-size_3, starts_2, isReopened_1 = value_264, value_265, value_266;
-end;
-end;
-if (not size_3) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_63; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_108, id_63)) then -- lib/active.lua:63
-series_1.retract(reply_109, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_108, id_63, key_153, claim_3, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_63; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_63; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_154 = (q_108.base .. 'active'); -- lib/active.lua:72
-local sum_22 = 0;
-local n_40 = (#started_1); -- lib/queue.lua:164
-for i_40 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_40 + 999) < n_40) and (i_40 + 999)) or n_40); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('LPUSH', key_154, unpack(started_1, i_40, last_25))); -- lib/queue.lua:168
-else
-sum_22 = (sum_22 + redis_call_1('LPUSH', unpack(started_1, i_40, last_25))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_267 = sum_22;
-end;
-end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
-claim_3.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_4, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_109, claim_4) -- lib/active.lua:80
-if (not q_109.isActiveSound) then -- lib/active.lua:81
-do
-local key_155 = (q_109.base .. 'active'); -- lib/active.lua:82
-local reply_110 = redis_pcall_1('LLEN', key_155); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_109.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_109, claim_4, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_109.unlisted then -- lib/ready.lua:70
-do
-local key_156 = q_109.readyList; -- lib/ready.lua:71
-local values_12 = q_109.unlisted;
-local sum_23 = 0;
-local n_41 = (#values_12); -- lib/queue.lua:164
-for i_41 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_41 + 999) < n_41) and (i_41 + 999)) or n_41); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_156, unpack(values_12, i_41, last_26))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_12, i_41, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_268 = sum_23;
-end;
-end;
-q_109.unlisted = false; -- lib/ready.lua:72
-end;
-if q_109.unranked then -- lib/ready.lua:74
-do
-local entries_13 = q_109.unranked; -- lib/ready.lua:75
-local count_10 = ((#entries_13) / 2); -- lib/ready.lua:60
-local before_5 = nil;
-do
-local value_269 = nil;
-do
-local value_270 = (q_109.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_271 = redis_call_1('INCRBY', value_270, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
-value_269 = value_271;
-end;
-end;
-before_5 = (value_269 - count_10);
-end;
-for i_42 = 1, count_10 do -- lib/ready.lua:62
-do
-local value_272 = ((2 * i_42) - 1); -- lib/ready.lua:63
-do
-local n_42 = ((entries_13[((2 * i_42) - 1)] * 4294967296) + ((before_5 + i_42) % 4294967296));
-do
-local value_273 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
-entries_13[value_272] = value_273; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_157 = (q_109.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_24 = 0;
-local n_43 = (#entries_13); -- lib/queue.lua:164
-for i_43 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_43 + 999) < n_43) and (i_43 + 999)) or n_43); -- lib/queue.lua:166
-if key_157 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_157, unpack(entries_13, i_43, last_27))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_13, i_43, last_27))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_274 = sum_24;
-end;
-end;
-do
-end;
-end;
-q_109.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_12 = (q_109.base .. 'wait'); -- lib/ready.lua:158
-local asked_4 = claim_4.room;
-local ids_15 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_15 and ids_15[1]) then -- lib/ready.lua:160
-local used_5 = start_1(q_109, ids_15, claim_4); -- lib/ready.lua:161
-for i_44 = (#ids_15), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_12, ids_15[i_44]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_15)) or ((#ids_15) == asked_4)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_2 = (q_109.base .. 'prioritized'); -- lib/ready.lua:170
-local room_3 = claim_4.room;
-ids_15 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
-if (not ids_15) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_15) == 0) then -- lib/ready.lua:175
-if (room_3 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_109.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_6 = start_1(q_109, ids_15, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_6 == (#ids_15)) and (used_6 < room_3)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_158, ids_16)
-local tail_1 = nil;
-do
-local value_275 = string.format('%d', (-(#ids_16))); -- lib/active.lua:93
-local reply_111 = redis_pcall_1('LRANGE', key_158, value_275, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_111;
-end;
-local size_4 = (#tail_1); -- lib/active.lua:94
-local found_5 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_4 do -- lib/active.lua:95
-if (tail_1[((size_4 + 1) - depth_1)] == ids_16[(found_5 + 1)]) then -- lib/active.lua:96
-found_5 = (found_5 + 1); -- lib/active.lua:97
-if ((2 * found_5) > depth_1) then -- lib/active.lua:98
-do
-local value_276, value_277 = found_5, depth_1;
-trimmed_1, cut_1 = value_276, value_277;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_158, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:106
-local newest_1 = trimmed_1;
-for i_45 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
-if (tail_1[i_45] == ids_16[newest_1]) then -- lib/active.lua:110
-newest_1 = (newest_1 - 1); -- lib/active.lua:111
-else
-redis_call_1('RPUSH', key_158, tail_1[i_45]); -- lib/active.lua:113
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:117
-end;
-end;
-local function locksOf_1(q_110, ids_17)
-local locks_1 = {  }; -- lib/active.lua:121
-for i_46 = 1, (#ids_17) do -- lib/active.lua:122
-locks_1[i_46] = (q_110.base .. (ids_17[i_46] .. ':lock')); -- lib/active.lua:123
-end;
-do
-return locks_1; -- lib/active.lua:125
-end;
-end;
-active_1.leave = function(q_111, ids_18, locks_2) -- lib/active.lua:130
-local key_159 = (q_111.base .. 'active'); -- lib/active.lua:131
-local count_11 = (#ids_18);
-local absent_1 = nil;
-if (count_11 == 0) then -- lib/active.lua:132
-do
-return nil; -- lib/active.lua:133
-end;
-end;
-local trimmed_2 = (((count_11 > 3) and trim_1(key_159, ids_18)) or 0); -- lib/active.lua:135
-for i_47 = (trimmed_2 + 1), count_11 do -- lib/active.lua:136
-do
-local value_278 = nil;
-do
-local value_279 = ids_18[i_47]; -- lib/active.lua:137
-local reply_112 = redis_pcall_1('LREM', key_159, '-1', value_279); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-value_278 = reply_112;
-end;
-if (value_278 == 0) then -- lib/active.lua:137
-do
-local value_280 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_280;
-end;
-absent_1[ids_18[i_47]] = true; -- lib/active.lua:139
-end;
-end;
-end;
-q_111.isActiveSound = true; -- lib/active.lua:142
-do
-local values_13 = (locks_2 or locksOf_1(q_111, ids_18)); -- lib/active.lua:143
-local sum_25 = 0;
-local n_44 = (#values_13); -- lib/queue.lua:164
-for i_48 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_48 + 999) < n_44) and (i_48 + 999)) or n_44); -- lib/queue.lua:166
-sum_25 = (sum_25 + redis_call_1('DEL', unpack(values_13, i_48, last_28))); -- lib/queue.lua:170
-end;
-do
-local value_281 = sum_25;
-end;
-end;
-notices_optional_1('SREM', (q_111.base .. 'stalled'), unpack(ids_18)); -- lib/active.lua:144
-do
-return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_112, id_64) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_112.base .. 'active'), id_64); -- lib/active.lua:150
-do
-return ;
-end;
-end;
-do
-return active_1; -- lib/active.lua:153
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_113, id_65)
-if (q_113.groups and lazy_1.slots.halts(q_113, id_65)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_160 = (q_113.base .. id_65); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_160, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_160, parentKey_15) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_113, key_160, parentKey_15); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_114, ids_19)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_49 = 1, (#ids_19) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_114, ids_19[i_49]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
-do
-do
-local value_282 = firstFault_1;
-if not value_282 then
-do
-local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_282 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_282;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_19[i_49]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_161, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_161) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_161, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
-do
-local value_283 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_283;
-end;
-end;
-do
-return count_12; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_115, state_13, keep_3, added_3) -- lib/retention.lua:57
-local key_162 = (q_115.base .. state_13); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_284 = (state_13 == 'failed');
-if value_284 then
-value_284 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_284;
-end;
-local skip_2 = nil;
-do
-local value_285 = sparedKey_1;
-if value_285 then
-local value_286 = tonumber;
-local value_287 = nil;
-repeat
-local reply_113 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
-do
-local value_288 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_288;
-end;
-value_287 = nil;
-break;
-end;
-value_287 = reply_113;
-break;
-until true;
-local value_289 = value_287;
-if not value_289 then
-value_289 = '0';
-end;
-value_285 = value_286(value_289); -- lib/retention.lua:59
-end;
-local value_290 = value_285;
-if not value_290 then
-value_290 = 0;
-end;
-skip_2 = value_290;
-end;
-local last_29 = (math.min(excess_2(key_162, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_29 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_20 = redis_call_1('ZRANGE', key_162, skip_2, last_29); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_115, ids_20)) or ids_20); -- lib/retention.lua:65
-local keys_6 = {  };
-for i_50 = 1, (#going_2) do -- lib/retention.lua:66
-keys_6[i_50] = (q_115.base .. going_2[i_50]); -- lib/retention.lua:67
-do
-local key_163 = keys_6[i_50]; -- lib/retention.lua:68
-do
-local value_291 = nil;
-do
-local value_292 = (key_163 .. ':logs'); -- lib/hashes.lua:11
-value_291 = redis_call_1('EXISTS', value_292, (key_163 .. ':processed'), (key_163 .. ':failed'), (key_163 .. ':dependencies'), (key_163 .. ':unsuccessful')); -- lib/hashes.lua:16
-end;
-if (value_291 > 0) then
-do
-local value_293 = (key_163 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_293, (key_163 .. ':processed'), (key_163 .. ':failed'), (key_163 .. ':dependencies'), (key_163 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local sum_26 = 0;
-local n_45 = (#keys_6); -- lib/queue.lua:164
-for i_51 = 1, n_45, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_51 + 999) < n_45) and (i_51 + 999)) or n_45); -- lib/queue.lua:166
-sum_26 = (sum_26 + redis_call_1('UNLINK', unpack(keys_6, i_51, last_30))); -- lib/queue.lua:170
-end;
-do
-local value_294 = sum_26;
-end;
-end;
-do
-local sum_27 = 0;
-local n_46 = (#going_2); -- lib/queue.lua:164
-for i_52 = 1, n_46, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_52 + 999) < n_46) and (i_52 + 999)) or n_46); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_162, unpack(going_2, i_52, last_31))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('ZREM', unpack(going_2, i_52, last_31))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_295 = sum_27;
-end;
-end;
-if (((#going_2) < (#ids_20)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_20) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_20)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_20) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_20) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_116, state_14, added_4, points_1) -- lib/metrics.lua:7
-local key_164 = (q_116.base .. ('metrics:' .. state_14)); -- lib/metrics.lua:8
-local before_6 = nil;
-do
-local value_296 = nil;
-do
-local reply_114 = redis_pcall_1('HINCRBY', key_164, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-value_296 = reply_114;
-end;
-before_6 = (value_296 - added_4); -- lib/metrics.lua:9
-end;
-local last_32 = redis_call_1('HMGET', key_164, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_32[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_164, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_now_1 / 60000)) - math.floor((last_32[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_6 - (last_32[2] or 0)) }; -- lib/metrics.lua:17
-for i_53 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_53] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_165 = (key_164 .. ':data'); -- lib/metrics.lua:21
-local reply_115 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_166 = (key_164 .. ':data'); -- lib/metrics.lua:22
-local sum_28 = 0;
-local n_47 = (#counts_1); -- lib/queue.lua:164
-for i_54 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_54 + 999) < n_47) and (i_54 + 999)) or n_47); -- lib/queue.lua:166
-if key_166 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_166, unpack(counts_1, i_54, last_33))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(counts_1, i_54, last_33))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_297 = sum_28;
-end;
-end;
-redis_call_1('LTRIM', (key_164 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_164, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'series') then
-table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_34 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_116, key_167)
-local hash_1 = redis_pcall_1('HGETALL', key_167); -- lib/series.lua:15
-local n_48 = ((#reply_116) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
-do
-local value_298, value_299, value_300, value_301, value_302, value_303 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_116[n_48], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_298, value_299, value_300, value_301, value_302, value_303;
-end;
-for i_55 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_5 = hash_1[((2 * i_55) - 1)]; -- lib/series.lua:19
-local value_304 = hash_1[(2 * i_55)];
-reply_116[((n_48 + (2 * i_55)) - 1)], reply_116[(n_48 + (2 * i_55))], names_1[i_55], last_34[i_55] = name_5, value_304, name_5, value_304; -- lib/series.lua:20
-do
-local value_305, value_306 = (((name_5 == 'data') and i_55) or dataAt_1), (((name_5 == 'ats') and i_55) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_305, value_306;
-end;
-do
-local value_307 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_307;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_117, key_168)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_168) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_14 = redis_call_1('HMGET', key_168, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_14[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_117) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_7 = last_34;
-local n_49 = head_1;
-reply_117[head_1] = changed_1; -- lib/series.lua:43
-for i_56 = 1, size_6 do -- lib/series.lua:44
-local value_308 = values_14[i_56]; -- lib/series.lua:45
-if (value_308 ~= before_7[i_56]) then -- lib/series.lua:46
-do
-local value_309, value_310 = (n_49 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_49, changed_1 = value_309, value_310;
-end;
-reply_117[n_49] = value_308; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_311, value_312 = changed_1, values_14;
-reply_117[head_1], last_34 = value_311, value_312; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_118, id_66, key_169) -- lib/series.lua:58
-reply_118[((#reply_118) + 1)] = id_66; -- lib/series.lua:59
-if (not changes_1(reply_118, key_169)) then -- lib/series.lua:60
-whole_1(reply_118, key_169); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_34[dataAt_1])), (startsAt_1 and last_34[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_119, length_7) -- lib/series.lua:67
-for i_57 = (#reply_119), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_119[i_57] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_15)
-if (not (state_15.weight or state_15.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_15.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_15.turnUsed = (((used_7 < (state_15.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_15.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_117, front_3, room_4, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_10 = q_117.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_12 = front_3[at_1]; -- lib/turns.lua:29
-if (group_12.share >= groups_4.room(rules_10, group_12.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
-group_12.share = (group_12.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_117, group_12); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_118, group_13)
-local state_16 = group_13.state; -- lib/turns.lua:47
-local count_13 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_118, group_13.key), string.format('%d', count_13)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_16.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_16.waiting = ((((#popped_1) == (2 * count_13)) and (state_16.waiting - count_13)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_119, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_21 = nil;
-repeat
-do
-end;
-ids_21 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __12, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_119, group_14)); -- lib/turns.lua:61
-group_14.used = (group_14.used + 2); -- lib/turns.lua:62
-local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_4 = group_14.popped[group_14.used];
-if entry_2 then -- lib/turns.lua:64
-local id_67, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_67, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_21[((#ids_21) + 1)] = id_67; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_21; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_120, jobs_2, ids_22)
-local scores_3 = (ids_22[1] and redis_call_1('ZMSCORE', (q_120.base .. 'delayed'), unpack(ids_22))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_58, job_7 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_58], job_7.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_7; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_7.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_7.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_121, jobs_3, ids_23, claim_5, start_2)
-local used_8, started_2 = start_2(q_121, ids_23, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_59, job_8 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_59 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_121, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
-ids_23[i_59] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_8.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_121, job_8.group, job_8.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_170 = (q_121.base .. 'delayed'); -- lib/turns.lua:101
-local sum_29 = 0;
-local n_50 = (#ids_23); -- lib/queue.lua:164
-for i_60 = 1, n_50, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_60 + 999) < n_50) and (i_60 + 999)) or n_50); -- lib/queue.lua:166
-if key_170 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZREM', key_170, unpack(ids_23, i_60, last_35))); -- lib/queue.lua:168
-else
-sum_29 = (sum_29 + redis_call_1('ZREM', unpack(ids_23, i_60, last_35))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_313 = sum_29;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_11, some_1)
-for __13, group_15 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_4.room(rules_11, group_15.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_122, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_122); -- lib/turns.lua:115
-local room_5 = claim_6.room;
-lazy_1.delayed.check(q_122); -- lib/turns.lua:116
-groups_4.wake(q_122); -- lib/turns.lua:117
-local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_122, keys_7); -- lib/turns.lua:119
-local front_4 = {  };
-for i_61, key_171 in ipairs(keys_7) do -- lib/turns.lua:120
-front_4[i_61] = byKey_3[key_171]; -- lib/turns.lua:121
-front_4[i_61].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
-for __14, group_16 in ipairs(groups_4.newcomers(q_122)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_122, group_16); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_24, staleGroup_2 = stillFiled_1(q_122, popAll_1(q_122, deal_1(q_122, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_122, jobs_4, ids_24, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_122, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
 do
-return turns_1; -- lib/turns.lua:138
+return groups_1; -- lib/groups.lua:293
 end;
 end)();
 end;
@@ -6159,21 +820,21 @@ cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
 scheduler_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 do
-local function body_1(q_123)
+local function body_1(q_3)
 local current_1 = nil;
 do
-local score_10 = nil;
+local score_1 = nil;
 do
-local key_172 = (q_123.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_120 = redis_pcall_1('ZSCORE', key_172, scheduler_1); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_3.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_1 = redis_pcall_1('ZSCORE', key_2, scheduler_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_120;
+score_1 = reply_1;
 end;
 do
-local value_314 = (score_10 and (score_10 + 0)); -- lib/schedulers.lua:16
-current_1 = value_314;
+local value_1 = (score_1 and (score_1 + 0)); -- lib/schedulers.lua:16
+current_1 = value_1;
 end;
 end;
 if (not current_1) then -- scripts/unschedule.lua:10
@@ -6181,55 +842,55 @@ do
 return { 'missing' }; -- scripts/unschedule.lua:11
 end;
 end;
-local id_68 = nil;
+local id_1 = nil;
 do
-local value_315 = nil;
+local value_1 = nil;
 do
-local value_316 = string.format((((((-LONG_1) < current_1) and (current_1 < LONG_1)) and '%d') or '%.0f'), current_1); -- lib/numbers.lua:8
-value_315 = value_316;
+local value_2 = string.format((((((-LONG_1) < current_1) and (current_1 < LONG_1)) and '%d') or '%.0f'), current_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
-id_68 = ('repeat:' .. (scheduler_1 .. (':' .. value_315))); -- lib/schedulers.lua:10
+id_1 = ('repeat:' .. (scheduler_1 .. (':' .. value_1))); -- lib/schedulers.lua:10
 end;
-if lazy_1.delayed.holds(q_123, id_68) then -- scripts/unschedule.lua:14
+if lazy_1.delayed.holds(q_3, id_1) then -- scripts/unschedule.lua:14
 do
-if q_123.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_123, id_68); -- lib/removal.lua:13
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_123.base .. 'delayed'), id_68); -- scripts/unschedule.lua:16
-do
-local key_173 = (q_123.base .. id_68); -- scripts/unschedule.lua:17
-do
-local value_317 = (key_173 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_173, value_317, (key_173 .. ':processed'), (key_173 .. ':failed'), (key_173 .. ':dependencies'), (key_173 .. ':unsuccessful')); -- lib/removal.lua:7
+if q_3.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_3, id_1); -- lib/removal.lua:13
 end;
 do
 end;
 end;
+redis_call_1('ZREM', (q_3.base .. 'delayed'), id_1); -- scripts/unschedule.lua:16
+do
+local key_2 = (q_3.base .. id_1); -- scripts/unschedule.lua:17
+do
+local value_1 = (key_2 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', key_2, value_1, (key_2 .. ':processed'), (key_2 .. ':failed'), (key_2 .. ':dependencies'), (key_2 .. ':unsuccessful')); -- lib/removal.lua:7
+end;
+do
+end;
+end;
 do
 do
-local value_318 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
-if (not q_123.events) then -- lib/queue.lua:154
-q_123.events = (q_123.base .. 'events'); -- lib/queue.lua:155
+local value_1 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
+if (not q_3.events) then -- lib/queue.lua:154
+q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_123[trimEvents_1]) then -- lib/queue.lua:120
-q_123[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_3[trimEvents_1]) then -- lib/queue.lua:120
+q_3[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_123; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_3; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_174 = q_123.events; -- lib/queue.lua:158
-local reply_121 = redis_pcall_1('XADD', key_174, '*', 'event', 'removed', 'jobId', id_68, 'prev', value_318); -- lib/notices.lua:25
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
+local key_2 = q_3.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'removed', 'jobId', id_1, 'prev', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_319 = (firstFault_1 or (key_174 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
-firstFault_1 = value_319;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -6244,8 +905,8 @@ do
 end;
 end;
 end;
-redis_call_1('ZREM', (q_123.base .. 'repeat'), scheduler_1); -- scripts/unschedule.lua:20
-redis_call_1('DEL', (q_123.base .. ('repeat:' .. scheduler_1))); -- scripts/unschedule.lua:21
+redis_call_1('ZREM', (q_3.base .. 'repeat'), scheduler_1); -- scripts/unschedule.lua:20
+redis_call_1('DEL', (q_3.base .. ('repeat:' .. scheduler_1))); -- scripts/unschedule.lua:21
 do
 return { 'ok' }; -- scripts/unschedule.lua:22
 end;
@@ -6253,115 +914,115 @@ end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_36 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_36) == 'string') and (last_36 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_36, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/unschedule.lua:8
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_36, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/unschedule.lua:8
 end;
 break;
 end;
-local q_124, fault_6 = nil;
+local q_4, fault_1 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_125 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_125) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_5 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_5) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_320, value_321 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_124, fault_6 = value_320, value_321;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_4, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_322 = meta_5[1]; -- lib/queue.lua:30
-local value_323 = meta_5[2]; -- lib/queue.lua:31
-local value_324 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_16 = meta_5[3]; -- lib/queue.lua:32
-local n_51 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_325 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
-value_324 = value_325;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_326 = nil;
+local value_4 = nil;
 do
-local text_17 = meta_5[4]; -- lib/queue.lua:33
-local n_52 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_327 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
-value_326 = value_327;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_328 = meta_5[5]; -- lib/queue.lua:34
-local value_329 = meta_5[6]; -- lib/queue.lua:35
-q_125 = { ['base'] = base_6, ['paused'] = value_322, ['eventCap'] = value_323, ['concurrency'] = value_324, ['rateMax'] = value_326, ['awaitedFrom'] = value_328, ['groups'] = value_329, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_5 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_125; -- lib/queue.lua:78
+opened_1[base_1] = q_5; -- lib/queue.lua:78
 end;
 do
-local value_330, value_331 = q_125;
-q_124, fault_6 = value_330, value_331;
+local value_1, value_2 = q_5;
+q_4, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_124) then -- lib/call.lua:61
+if (not q_4) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/unschedule.lua:8
+return { 'error', fault_1 }; -- scripts/unschedule.lua:8
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_122, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local done_7, reply_123 = pcall_1(body_1, q_124); -- lib/call.lua:76
-local value_332 = (done_7 and reply_123); -- lib/call.lua:77
-if not value_332 then
+local done_1, reply_2 = pcall_1(body_1, q_4); -- lib/call.lua:76
+local value_1 = (done_1 and reply_2); -- lib/call.lua:77
+if not value_1 then
 do
-local text_18 = (((type_1(reply_123) == 'table') and reply_123.err) or reply_123); -- lib/notices.lua:9
-text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_332 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_333, value_334 = value_332;
-reply_122, answer_2 = value_333, value_334;
+local text_1 = (((type_1(reply_2) == 'table') and reply_2.err) or reply_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1 = { 'error', (string.gsub(text_1, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_62 = 1;
-while pending_1[i_62] do -- lib/queue.lua:129
-pending_1[i_62](pending_1[(i_62 + 1)]); -- lib/queue.lua:130
-i_62 = (i_62 + 2); -- lib/queue.lua:131
+local value_2, value_3 = value_1;
+reply_1, answer_1 = value_2, value_3;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_122))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_122; -- scripts/unschedule.lua:8
+return reply_1; -- scripts/unschedule.lua:8
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_63 = 1, (#reply_122) do -- lib/notices.lua:39
-whole_2[(i_63 + 3)] = reply_122[i_63]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/unschedule.lua:8
+return whole_1; -- scripts/unschedule.lua:8
 end;
 break;
 until true;

@@ -4,9 +4,7 @@ local redis_pcall_1 = redis.pcall;
 local pcall_1 = pcall;
 local type_1 = type;
 local lazy_1 = { __index = false };
-local constants_NEW_JOB_FIELDS_1 = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }; -- lib/constants.lua:15
 local firstFault_1 = nil;
-local sparedCount_1 = 0;
 local function notices_optional_1(command_1, key_1, ...)
 local reply_1 = redis_pcall_1(command_1, key_1, ...); -- lib/notices.lua:25
 if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
@@ -24,33 +22,24 @@ end;
 end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
-local function queue_probe_1(command_2, key_2, ...)
-local reply_2 = redis_pcall_1(command_2, key_2, ...); -- lib/queue.lua:94
-if ((type_1(reply_2) == 'table') and reply_2.err) then -- lib/queue.lua:95
-error((key_2 .. (': ' .. reply_2.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_2; -- lib/queue.lua:98
-end;
-end;
 local function trimEvents_1(q_1)
 local cap_1 = nil;
 do
 local cap_2 = q_1.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_2 and (cap_2 ~= '10000')); -- lib/queue.lua:138
 do
-local value_2 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
-cap_1 = value_2;
+local value_1 = ((isCustom_1 and string.match(cap_2, '^%d+$')) or '10000'); -- lib/queue.lua:139
+cap_1 = value_1;
 end;
 end;
 if (not (q_1.awaitedFrom and lazy_1.followers.trimBehind(q_1, cap_1))) then -- lib/queue.lua:144
 repeat
-local key_3 = q_1.events; -- lib/queue.lua:145
-local reply_3 = redis_pcall_1('XTRIM', key_3, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
-if ((type_1(reply_3) == 'table') and reply_3.err) then -- lib/notices.lua:26
+local key_2 = q_1.events; -- lib/queue.lua:145
+local reply_1 = redis_pcall_1('XTRIM', key_2, 'MAXLEN', '~', cap_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_3 = (firstFault_1 or (key_3 .. (': ' .. reply_3.err))); -- lib/notices.lua:27
-firstFault_1 = value_3;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -68,21 +57,6 @@ do
 return ;
 end;
 end;
-local function queue_each_1(command_3, key_4, values_1)
-local sum_1 = 0;
-local n_1 = (#values_1); -- lib/queue.lua:164
-for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
-local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
-if key_4 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_3, key_4, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
-else
-sum_1 = (sum_1 + redis_call_1(command_3, unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
-end;
-end;
-do
-return sum_1; -- lib/queue.lua:173
-end;
-end;
 local cursor_1 = 2;
 local lastText_1 = nil;
 local lastObject_1 = nil;
@@ -97,20 +71,20 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
-local values_2 = q_2.unlisted;
-local sum_2 = 0;
-local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+local key_2 = q_2.readyList; -- lib/ready.lua:71
+local values_1 = q_2.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_4 = sum_2;
+local value_1 = sum_1;
 end;
 end;
 q_2.unlisted = false; -- lib/ready.lua:72
@@ -121,42 +95,42 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local before_1 = nil;
 do
-local value_5 = nil;
+local value_1 = nil;
 do
-local value_6 = (q_2.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_2.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_7 = redis_call_1('INCRBY', value_6, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
-value_5 = value_7;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_1 = (value_5 - count_1);
+before_1 = (value_1 - count_1);
 end;
-for i_3 = 1, count_1 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_8 = ((2 * i_3) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_3 = ((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_9 = string.format((((((-LONG_1) < n_3) and (n_3 < LONG_1)) and '%d') or '%.0f'), n_3); -- lib/numbers.lua:8
-entries_1[value_8] = value_9; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_3 = 0;
-local n_4 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_4) and (i_4 + 999)) or n_4); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+local key_2 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_10 = sum_3;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -168,41 +142,41 @@ do
 end;
 end;
 do
-local value_11 = q_2.paused; -- lib/ready.lua:82
-if not value_11 then
-local value_12 = q_2.concurrency;
-if value_12 then
-local value_13 = nil;
+local value_1 = q_2.paused; -- lib/ready.lua:82
+if not value_1 then
+local value_2 = q_2.concurrency;
+if value_2 then
+local value_3 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'active');
+local reply_1 = redis_pcall_1('LLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_14 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
-firstFault_1 = value_14;
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
 end;
-value_13 = nil;
+value_3 = nil;
 break;
 end;
-value_13 = reply_4;
+value_3 = reply_1;
 break;
 until true;
-local value_15 = value_13;
-if not value_15 then
-value_15 = 0;
+local value_4 = value_3;
+if not value_4 then
+value_4 = 0;
 end;
-value_12 = (value_15 >= q_2.concurrency); -- lib/ready.lua:82
+value_2 = (value_4 >= q_2.concurrency); -- lib/ready.lua:82
 end;
-value_11 = value_12;
+value_1 = value_2;
 end;
-if (not value_11) then
+if (not value_1) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_2 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_1 = redis_pcall_1('ZADD', key_2, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
-firstFault_1 = value_16;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -230,48 +204,48 @@ local function schedulers_firstFree_1(q_4, stem_1, from_1, every_1)
 local time_2 = from_1;
 local id_1 = nil;
 do
-local value_17 = nil;
+local value_1 = nil;
 do
-local value_18 = string.format((((((-LONG_1) < from_1) and (from_1 < LONG_1)) and '%d') or '%.0f'), from_1); -- lib/numbers.lua:8
-value_17 = value_18;
+local value_2 = string.format((((((-LONG_1) < from_1) and (from_1 < LONG_1)) and '%d') or '%.0f'), from_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
-id_1 = ('repeat:' .. (stem_1 .. (':' .. value_17))); -- lib/schedulers.lua:10
+id_1 = ('repeat:' .. (stem_1 .. (':' .. value_1))); -- lib/schedulers.lua:10
 end;
 for __1 = 1, ((every_1 and 1000) or 1) do -- lib/schedulers.lua:34
 do
-local value_19 = nil;
+local value_1 = nil;
 repeat
-local key_9 = (q_4.base .. id_1); -- lib/schedulers.lua:35
-local reply_6 = redis_pcall_1('HLEN', key_9); -- lib/notices.lua:25
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
+local key_2 = (q_4.base .. id_1); -- lib/schedulers.lua:35
+local reply_1 = redis_pcall_1('HLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_20 = (firstFault_1 or (key_9 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
-firstFault_1 = value_20;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_19 = nil;
+value_1 = nil;
 break;
 end;
-value_19 = reply_6;
+value_1 = reply_1;
 break;
 until true;
-if (value_19 == 0) then -- lib/schedulers.lua:35
+if (value_1 == 0) then -- lib/schedulers.lua:35
 do
 return time_2, id_1; -- lib/schedulers.lua:36
 end;
 end;
 end;
 do
-local value_21 = (time_2 + (every_1 or 0)); -- lib/schedulers.lua:38
-time_2 = value_21;
+local value_1 = (time_2 + (every_1 or 0)); -- lib/schedulers.lua:38
+time_2 = value_1;
 end;
 do
 local time_3 = time_2;
-local value_22 = nil;
+local value_1 = nil;
 do
-local value_23 = string.format((((((-LONG_1) < time_3) and (time_3 < LONG_1)) and '%d') or '%.0f'), time_3); -- lib/numbers.lua:8
-value_22 = value_23;
+local value_2 = string.format((((((-LONG_1) < time_3) and (time_3 < LONG_1)) and '%d') or '%.0f'), time_3); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
-id_1 = ('repeat:' .. (stem_1 .. (':' .. value_22))); -- lib/schedulers.lua:10
+id_1 = ('repeat:' .. (stem_1 .. (':' .. value_1))); -- lib/schedulers.lua:10
 end;
 end;
 do
@@ -286,201 +260,171 @@ local backlog_1 = lazy_1.backlog;
 local state_1 = {  }; -- lib/state.lua:5
 state_1.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
 state_1.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
-state_1.isList = function(container_1) -- lib/state.lua:10
-local value_24 = nil;
+state_1.isReady = function(container_1) -- lib/state.lua:15
+local value_1 = (container_1 == 'filed'); -- lib/state.lua:16
+if not value_1 then
 do
-local value_25 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_24 = value_25;
-end;
-local value_26 = value_24;
-if not value_26 then
-value_26 = (container_1 == 'active'); -- lib/state.lua:11
-end;
+local value_2 = (container_1 == 'prioritized'); -- lib/ready.lua:26
+if not value_2 then
 do
-return value_26;
+local value_3 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_2 = value_3;
 end;
 end;
-state_1.isReady = function(container_2) -- lib/state.lua:15
-local value_27 = (container_2 == 'filed'); -- lib/state.lua:16
-if not value_27 then
-do
-local value_28 = (container_2 == 'prioritized'); -- lib/ready.lua:26
-if not value_28 then
-do
-local value_29 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_28 = value_29;
-end;
-end;
-value_27 = value_28;
+value_1 = value_2;
 end;
 end;
 do
-return value_27; -- lib/state.lua:16
+return value_1; -- lib/state.lua:16
 end;
 end;
-state_1.isEmpty = function(q_5) -- lib/state.lua:20
-local found_1 = 0;
-for __2, containers_1 in ipairs({ state_1.SETS, state_1.LISTS }) do -- lib/state.lua:22
-for __3, container_3 in ipairs(containers_1) do -- lib/state.lua:23
-found_1 = (found_1 + redis_call_1('EXISTS', (q_5.base .. container_3))); -- lib/state.lua:24
-end;
-end;
+state_1.setOf = function(q_5, id_1) -- lib/state.lua:31
 do
-return (found_1 == 0); -- lib/state.lua:27
-end;
-end;
-state_1.setOf = function(q_6, id_2) -- lib/state.lua:31
+if q_5.unlisted then -- lib/ready.lua:70
 do
-if q_6.unlisted then -- lib/ready.lua:70
-do
-local key_10 = q_6.readyList; -- lib/ready.lua:71
-local values_3 = q_6.unlisted;
-local sum_4 = 0;
-local n_5 = (#values_3); -- lib/queue.lua:164
-for i_5 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_5) and (i_5 + 999)) or n_5); -- lib/queue.lua:166
-if key_10 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('LPUSH', key_10, unpack(values_3, i_5, last_4))); -- lib/queue.lua:168
+local key_2 = q_5.readyList; -- lib/ready.lua:71
+local values_1 = q_5.unlisted;
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('LPUSH', key_2, unpack(values_1, i_1, last_1))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('LPUSH', unpack(values_3, i_5, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('LPUSH', unpack(values_1, i_1, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_30 = sum_4;
+local value_1 = sum_1;
 end;
 end;
-q_6.unlisted = false; -- lib/ready.lua:72
+q_5.unlisted = false; -- lib/ready.lua:72
 end;
-if q_6.unranked then -- lib/ready.lua:74
+if q_5.unranked then -- lib/ready.lua:74
 do
-local entries_2 = q_6.unranked; -- lib/ready.lua:75
-local count_2 = ((#entries_2) / 2); -- lib/ready.lua:60
-local before_2 = nil;
+local entries_1 = q_5.unranked; -- lib/ready.lua:75
+local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
+local before_1 = nil;
 do
-local value_31 = nil;
+local value_1 = nil;
 do
-local value_32 = (q_6.base .. 'pc'); -- lib/ready.lua:61
+local value_2 = (q_5.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_33 = redis_call_1('INCRBY', value_32, string.format((((((-LONG_1) < count_2) and (count_2 < LONG_1)) and '%d') or '%.0f'), count_2));
-value_31 = value_33;
+local value_3 = redis_call_1('INCRBY', value_2, string.format((((((-LONG_1) < count_1) and (count_1 < LONG_1)) and '%d') or '%.0f'), count_1));
+value_1 = value_3;
 end;
 end;
-before_2 = (value_31 - count_2);
+before_1 = (value_1 - count_1);
 end;
-for i_6 = 1, count_2 do -- lib/ready.lua:62
+for i_1 = 1, count_1 do -- lib/ready.lua:62
 do
-local value_34 = ((2 * i_6) - 1); -- lib/ready.lua:63
+local value_1 = ((2 * i_1) - 1); -- lib/ready.lua:63
 do
-local n_6 = ((entries_2[((2 * i_6) - 1)] * 4294967296) + ((before_2 + i_6) % 4294967296));
+local n_1 = ((entries_1[((2 * i_1) - 1)] * 4294967296) + ((before_1 + i_1) % 4294967296));
 do
-local value_35 = string.format((((((-LONG_1) < n_6) and (n_6 < LONG_1)) and '%d') or '%.0f'), n_6); -- lib/numbers.lua:8
-entries_2[value_34] = value_35; -- lib/ready.lua:63
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+entries_1[value_1] = value_2; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_11 = (q_6.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_5 = 0;
-local n_7 = (#entries_2); -- lib/queue.lua:164
-for i_7 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_7 + 999) < n_7) and (i_7 + 999)) or n_7); -- lib/queue.lua:166
-if key_11 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('ZADD', key_11, unpack(entries_2, i_7, last_5))); -- lib/queue.lua:168
+local key_2 = (q_5.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_1 = 0;
+local n_1 = (#entries_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_2, unpack(entries_1, i_2, last_1))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('ZADD', unpack(entries_2, i_7, last_5))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(entries_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_36 = sum_5;
+local value_1 = sum_1;
 end;
-end;
-do
-end;
-end;
-q_6.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local found_2 = nil;
-for i_8 = 1, (#state_1.SETS) do -- lib/state.lua:34
+q_5.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_1 = nil;
+for i_1 = 1, (#state_1.SETS) do -- lib/state.lua:34
 local score_1 = nil;
 do
-local key_12 = (q_6.base .. state_1.SETS[i_8]); -- lib/state.lua:35
-local reply_7 = redis_pcall_1('ZSCORE', key_12, id_2); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((key_12 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
+local key_2 = (q_5.base .. state_1.SETS[i_1]); -- lib/state.lua:35
+local reply_1 = redis_pcall_1('ZSCORE', key_2, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-score_1 = reply_7;
+score_1 = reply_1;
 end;
 if score_1 then -- lib/state.lua:36
 do
-local value_37 = ((((state_1.SETS[i_8] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_1.SETS[i_8]); -- lib/state.lua:37
-found_2 = value_37;
+local value_1 = ((((state_1.SETS[i_1] == 'delayed') and lazy_1.delayed.isFiled(score_1)) and 'filed') or state_1.SETS[i_1]); -- lib/state.lua:37
+found_1 = value_1;
 end;
 break;
 end;
 end;
 do
-return found_2; -- lib/state.lua:41
+return found_1; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_7, id_3, holds_1)
-if ((redis_call_1('EXISTS', (q_7.base .. (id_3 .. ':lock'))) == 1) and holds_1(q_7, (q_7.base .. 'active'), id_3)) then -- lib/state.lua:46
+local function listOf_1(q_6, id_2, holds_1)
+if ((redis_call_1('EXISTS', (q_6.base .. (id_2 .. ':lock'))) == 1) and holds_1(q_6, (q_6.base .. 'active'), id_2)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_38 = nil;
+local value_1 = nil;
 do
-local value_39 = (((holds_1(q_7, (q_7.base .. 'wait'), id_3) and 'wait') or (holds_1(q_7, (q_7.base .. 'paused'), id_3) and 'paused')) or false); -- lib/ready.lua:192
-value_38 = value_39;
+local value_2 = (((holds_1(q_6, (q_6.base .. 'wait'), id_2) and 'wait') or (holds_1(q_6, (q_6.base .. 'paused'), id_2) and 'paused')) or false); -- lib/ready.lua:192
+value_1 = value_2;
 end;
-local value_40 = value_38;
-if not value_40 then
+local value_2 = value_1;
+if not value_2 then
 do
-local value_41 = (holds_1(q_7, (q_7.base .. 'active'), id_3) and 'active'); -- lib/state.lua:49
-value_40 = value_41;
+local value_3 = (holds_1(q_6, (q_6.base .. 'active'), id_2) and 'active'); -- lib/state.lua:49
+value_2 = value_3;
 end;
 end;
-local value_42 = value_40;
-if not value_42 then
-value_42 = 'unknown';
+local value_3 = value_2;
+if not value_3 then
+value_3 = 'unknown';
 end;
 do
-return value_42;
+return value_3;
 end;
 end;
-state_1.of = function(q_8, id_4) -- lib/state.lua:53
+state_1.of = function(q_7, id_3) -- lib/state.lua:53
 do
-return (state_1.setOf(q_8, id_4) or listOf_1(q_8, id_4, backlog_1.holds)); -- lib/state.lua:54
+return (state_1.setOf(q_7, id_3) or listOf_1(q_7, id_3, backlog_1.holds)); -- lib/state.lua:54
 end;
 end;
-state_1.presume = function(q_9, id_5) -- lib/state.lua:58
-do
-return (state_1.setOf(q_9, id_5) or listOf_1(q_9, id_5, backlog_1.mayHold)); -- lib/state.lua:59
-end;
-end;
-state_1.leave = function(q_10, id_6, container_4) -- lib/state.lua:63
-if (container_4 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_10, { id_6 }); -- lib/state.lua:65
+state_1.leave = function(q_8, id_4, container_2) -- lib/state.lua:63
+if (container_2 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_8, { id_4 }); -- lib/state.lua:65
 else
 do
-local value_43 = nil;
+local value_1 = nil;
 do
-local value_44 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_43 = value_44;
+local value_2 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_1 = value_2;
 end;
-if value_43 then -- lib/state.lua:66
-backlog_1.remove(q_10, (q_10.base .. container_4), id_6); -- lib/state.lua:67
+if value_1 then -- lib/state.lua:66
+backlog_1.remove(q_8, (q_8.base .. container_2), id_4); -- lib/state.lua:67
 else
-if (container_4 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_10, id_6); -- lib/state.lua:69
-redis_call_1('ZREM', (q_10.base .. 'delayed'), id_6); -- lib/state.lua:70
+if (container_2 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_8, id_4); -- lib/state.lua:69
+redis_call_1('ZREM', (q_8.base .. 'delayed'), id_4); -- lib/state.lua:70
 else
-if (container_4 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_10.base .. container_4), id_6); -- lib/state.lua:72
+if (container_2 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_8.base .. container_2), id_4); -- lib/state.lua:72
 end;
 end;
 end;
@@ -490,26 +434,6 @@ do
 return ;
 end;
 end;
-state_1.refusal = function(q_11, id_7, container_5) -- lib/state.lua:77
-do
-local value_45 = nil;
-do
-local key_13 = (q_11.base .. id_7); -- lib/state.lua:78
-do
-local value_46 = ((redis_pcall_1('HEXISTS', key_13, 'data') == 1) and (redis_call_1('HEXISTS', key_13, 'timestamp') == 1)); -- lib/queue.lua:103
-value_45 = value_46;
-end;
-end;
-if (not value_45) then -- lib/state.lua:78
-do
-return { 'missing' }; -- lib/state.lua:79
-end;
-end;
-end;
-do
-return { 'state', (container_5 or state_1.of(q_11, id_7)) }; -- lib/state.lua:81
-end;
-end;
 do
 return state_1; -- lib/state.lua:84
 end;
@@ -517,24 +441,24 @@ end)();
 end;
 if (name_1 == 'backlog') then
 table_1[name_1] = (function()
-local backlog_2 = {  }; -- lib/backlog.lua:5
+local backlog_1 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_1(q_12, id_8)
-local stored_1 = redis_pcall_1('HGET', (q_12.base .. id_8), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_1(q_5, id_1)
+local stored_1 = redis_pcall_1('HGET', (q_5.base .. id_1), 'timestamp'); -- lib/backlog.lua:23
 do
 return (((type_1(stored_1) == 'string') and tonumber(stored_1)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_13, key_14, index_1, id_9)
-local other_1 = redis_call_1('LINDEX', key_14, index_1); -- lib/backlog.lua:29
-if (tonumber(id_9) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_6, key_2, index_1, id_2)
+local other_1 = redis_call_1('LINDEX', key_2, index_1); -- lib/backlog.lua:29
+if (tonumber(id_2) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_9)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_2)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_1(q_13, other_1) > timestamp_1(q_13, id_9)); -- lib/backlog.lua:33
+return (timestamp_1(q_6, other_1) > timestamp_1(q_6, id_2)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -549,165 +473,120 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_15, length_1, from_2, to_1)
+local function readNearby_1(key_3, length_1, from_2, to_1)
 local first_1 = math.max(from_2, 0); -- lib/backlog.lua:49
-local ids_1 = redis_call_1('LRANGE', key_15, first_1, to_1); -- lib/backlog.lua:50
+local ids_1 = redis_call_1('LRANGE', key_3, first_1, to_1); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_9 = 1, (#ids_1) do -- lib/backlog.lua:51
-places_1[ids_1[i_9]] = (((first_1 + i_9) - 1) - length_1); -- lib/backlog.lua:52
+for i_1 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_1]] = (((first_1 + i_1) - 1) - length_1); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_15, ['first'] = (first_1 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_3, ['first'] = (first_1 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_10)
-local place_1 = (nearby_1 and nearby_1.places[id_10]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_10)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_3)
+local place_1 = (nearby_1 and nearby_1.places[id_3]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_3)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_10) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_3) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_14, key_16, length_2, id_11)
+local function bisect_1(q_7, key_4, length_2, id_4)
 local newer_1 = 0;
 local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_14, key_16, middle_1, id_11) then -- lib/backlog.lua:72
+if isNewer_1(q_7, key_4, middle_1, id_4) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_16, length_2, newer_1, (older_1 + ((tonumber(id_11) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_4, length_2, newer_1, (older_1 + ((tonumber(id_4) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_15, key_17, length_3, id_12)
-local fromBack_2 = (not isNewer_1(q_15, key_17, math.floor((length_3 / 2)), id_12)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_17, id_12, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_8, key_5, length_3, id_5)
+local fromBack_1 = (not isNewer_1(q_8, key_5, math.floor((length_3 / 2)), id_5)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_5, id_5, 'RANK', ((fromBack_1 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_47 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_47;
+local value_1 = (work_1 + ((((not index_2) and length_3) or (fromBack_1 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_1;
 end;
 if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_17, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_5, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_2.expect = function(key_18, place_2, span_1) -- lib/backlog.lua:92
-local length_4 = nil;
+backlog_1.canAfford = function(id_6) -- lib/backlog.lua:104
 do
-local reply_8 = redis_pcall_1('LLEN', key_18); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_18 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-length_4 = reply_8;
-end;
-if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_18, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
-end;
-do
-return ;
+return ((work_1 < 100000) or placeNearby_1(id_6)); -- lib/backlog.lua:105
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:100
-end;
-end;
-backlog_2.canAfford = function(id_13) -- lib/backlog.lua:104
-do
-return ((work_1 < 100000) or placeNearby_1(id_13)); -- lib/backlog.lua:105
-end;
-end;
-backlog_2.holds = function(q_16, key_19, id_14) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_19)) and placeNearby_1(id_14)) then -- lib/backlog.lua:110
+backlog_1.holds = function(q_9, key_6, id_7) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_6)) and placeNearby_1(id_7)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
-local length_5 = nil;
+local length_4 = nil;
 do
-local reply_9 = redis_pcall_1('LLEN', key_19); -- lib/queue.lua:94
-if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', key_6); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_6 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_9;
+length_4 = reply_1;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
+if (length_4 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_4); -- lib/backlog.lua:115
 do
-return ((length_5 > 0) and redis_call_1('LPOS', key_19, id_14)); -- lib/backlog.lua:116
+return ((length_4 > 0) and redis_call_1('LPOS', key_6, id_7)); -- lib/backlog.lua:116
 end;
 end;
 purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_19); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_16, key_19, length_5, id_14); -- lib/backlog.lua:121
+length_4 = redis_call_1('LLEN', key_6); -- lib/backlog.lua:119
+if (length_4 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_9, key_6, length_4, id_7); -- lib/backlog.lua:121
 end;
-if ((length_5 > 0) and (not placeNearby_1(id_14))) then -- lib/backlog.lua:123
-search_1(q_16, key_19, length_5, id_14); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_14); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__4, key_20, id_15) -- lib/backlog.lua:130
-local length_6 = nil;
-do
-local reply_10 = redis_pcall_1('LLEN', key_20); -- lib/queue.lua:94
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_10;
+if ((length_4 > 0) and (not placeNearby_1(id_7))) then -- lib/backlog.lua:123
+search_1(q_9, key_6, length_4, id_7); -- lib/backlog.lua:124
 end;
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_20, id_15))); -- lib/backlog.lua:132
+return placeNearby_1(id_7); -- lib/backlog.lua:126
 end;
 end;
-backlog_2.remove = function(q_17, key_21, id_16) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_21)) and placeNearby_1(id_16)); -- lib/backlog.lua:137
-if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_21, place_3, '0:deleted'); -- lib/backlog.lua:139
+backlog_1.remove = function(q_10, key_7, id_8) -- lib/backlog.lua:136
+local place_1 = ((nearby_1 and (nearby_1.key == key_7)) and placeNearby_1(id_8)); -- lib/backlog.lua:137
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_7, place_1, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
-if (not q_17[purge_1]) then -- lib/queue.lua:120
-q_17[purge_1] = true; -- lib/queue.lua:121
+if (not q_10[purge_1]) then -- lib/queue.lua:120
+q_10[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_17; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_21, '-1', id_16); -- lib/backlog.lua:143
-end;
-do
-return ;
-end;
-end;
-backlog_2.removeAt = function(key_22, indexes_1) -- lib/backlog.lua:148
-for i_10 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_22, indexes_1[i_10], '0:deleted'); -- lib/backlog.lua:150
-end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_22, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_7, '-1', id_8); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:157
+return backlog_1; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -715,128 +594,18 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_23) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_23, hashes_1.parts(key_23)); -- lib/removal.lua:7
+removal_1.delete = function(key_2) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_2, hashes_1.parts(key_2)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_18, id_17) -- lib/removal.lua:11
-if q_18.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_18, id_17); -- lib/removal.lua:13
+removal_1.ungroup = function(q_5, id_1) -- lib/removal.lua:11
+if q_5.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_5, id_1); -- lib/removal.lua:13
 end;
 do
 return ;
-end;
-end;
-removal_1.unlink = function(q_19, id_18, how_1) -- lib/removal.lua:23
-if ((q_19.groups and lazy_1.slots.halts(q_19, id_18)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-do
-return true; -- lib/removal.lua:25
-end;
-end;
-local key_24 = (q_19.base .. id_18); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_24, 'deid', 'parentKey'); -- lib/removal.lua:29
-local deid_1 = links_1[1]; -- lib/removal.lua:30
-local parentKey_1 = ((how_1 ~= 'tree') and links_1[2]);
-if (parentKey_1 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_19, key_24, parentKey_1); -- lib/removal.lua:32
-else
-if ((parentKey_1 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_24, parentKey_1)) then -- lib/removal.lua:33
-do
-return true; -- lib/removal.lua:34
-end;
-else
-if parentKey_1 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_19, key_24, parentKey_1); -- lib/removal.lua:36
-end;
-end;
-end;
-if deid_1 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_19, id_18, deid_1); -- lib/removal.lua:39
-end;
-removal_1.ungroup(q_19, id_18); -- lib/removal.lua:41
-do
-return false; -- lib/removal.lua:42
-end;
-end;
-removal_1.announce = function(q_20, id_19, container_6) -- lib/removal.lua:45
-do
-local value_48 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
-if (not q_20.events) then -- lib/queue.lua:154
-q_20.events = (q_20.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_20[trimEvents_1]) then -- lib/queue.lua:120
-q_20[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_20; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_25 = q_20.events; -- lib/queue.lua:158
-local reply_11 = redis_pcall_1('XADD', key_25, '*', 'event', 'removed', 'jobId', id_19, 'prev', value_48); -- lib/notices.lua:25
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
-do
-local value_49 = (firstFault_1 or (key_25 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
-firstFault_1 = value_49;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-removal_1.remove = function(q_21, id_20, container_7, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_21, id_20, how_2) then -- lib/removal.lua:51
-do
-return true; -- lib/removal.lua:52
-end;
-end;
-lazy_1.state.leave(q_21, id_20, container_7); -- lib/removal.lua:54
-removal_1.delete((q_21.base .. id_20)); -- lib/removal.lua:55
-removal_1.announce(q_21, id_20, container_7); -- lib/removal.lua:56
-do
-return false; -- lib/removal.lua:57
-end;
-end;
-removal_1.isCurrentIteration = function(q_22, id_21) -- lib/removal.lua:61
-local millis_1 = string.match(id_21, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_2 = (millis_1 and redis_call_1('HMGET', (q_22.base .. id_21), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_2 = nil;
-do
-local value_50 = ((stored_2 and stored_2[1]) and (not stored_2[2])); -- lib/removal.lua:64
-if value_50 then
-do
-local key_26 = (q_22.base .. 'repeat');
-local value_51 = stored_2[1];
-local reply_12 = redis_pcall_1('ZSCORE', key_26, value_51); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-value_50 = reply_12;
-end;
-end;
-score_2 = value_50;
-end;
-if ((not score_2) or ((score_2 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
-do
-return false; -- lib/removal.lua:66
-end;
-end;
-local json_1 = lazy_1.json;
-local plan_1 = (stored_2[3] and json_1.object(stored_2[4])['repeat']); -- lib/removal.lua:70
-do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_1.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
@@ -847,62 +616,38 @@ end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_23, key_27, follower_1, time_4) -- lib/followers.lua:12
-local meta_1 = (q_23.base .. 'meta'); -- lib/followers.lua:13
-if time_4 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_27, time_4, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_27, 20000); -- lib/followers.lua:16
-else
-redis_call_1('ZREM', key_27, follower_1); -- lib/followers.lua:18
-end;
-redis_call_1('ZREMRANGEBYSCORE', key_27, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_27, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
-if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
-else
-if q_23.eventCap then -- lib/followers.lua:24
-do
-local n_8 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_1, 'awaitedFrom', string.format((((((-LONG_1) < n_8) and (n_8 < LONG_1)) and '%d') or '%.0f'), n_8));
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-followers_1.trimBehind = function(q_24, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_24.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_24.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_5, cap_1) -- lib/followers.lua:30
+if ((tonumber(q_5.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_5.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_52 = nil;
+local value_1 = nil;
 repeat
-local key_28 = q_24.events; -- lib/followers.lua:35
-local reply_13 = redis_pcall_1('XLEN', key_28); -- lib/notices.lua:25
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/notices.lua:26
+local key_2 = q_5.events; -- lib/followers.lua:35
+local reply_1 = redis_pcall_1('XLEN', key_2); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_53 = (firstFault_1 or (key_28 .. (': ' .. reply_13.err))); -- lib/notices.lua:27
-firstFault_1 = value_53;
+local value_2 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
-value_52 = nil;
+value_1 = nil;
 break;
 end;
-value_52 = reply_13;
+value_1 = reply_1;
 break;
 until true;
-local value_54 = value_52;
-if not value_54 then
-value_54 = 0;
+local value_2 = value_1;
+if not value_2 then
+value_2 = 0;
 end;
-excess_1 = (value_54 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_2 - cap_1); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_24.events, 'MINID', '~', q_24.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_5.events, 'MINID', '~', q_5.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -918,107 +663,43 @@ table_1[name_1] = (function()
 local delayed_1 = {  }; -- lib/delayed.lua:9
 delayed_1.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_1.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
-delayed_1.isFiled = function(score_3) -- lib/delayed.lua:18
+delayed_1.isFiled = function(score_1) -- lib/delayed.lua:18
 do
-return ((score_3 + 0) >= 1e21); -- lib/delayed.lua:20
+return ((score_1 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_25) -- lib/delayed.lua:23
-do
-local key_29 = (q_25.base .. 'delayed'); -- lib/delayed.lua:24
-local value_55 = delayed_1.FILED_FROM;
-local reply_14 = redis_pcall_1('ZCOUNT', key_29, value_55, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_14; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_1.firstFiled = function(q_26, count_3) -- lib/delayed.lua:28
-do
-local key_30 = (q_26.base .. 'delayed'); -- lib/delayed.lua:29
-local value_56 = delayed_1.FILED_FROM;
-local reply_15 = redis_pcall_1('ZRANGEBYSCORE', key_30, value_56, '+inf', 'LIMIT', '0', count_3); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_15; -- lib/delayed.lua:29
-end;
-end;
-end;
-delayed_1.count = function(q_27) -- lib/delayed.lua:33
-do
-local key_31 = (q_27.base .. 'delayed'); -- lib/delayed.lua:34
-local value_57 = delayed_1.BELOW_FILED;
-local reply_16 = redis_pcall_1('ZCOUNT', key_31, '-inf', value_57); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_16; -- lib/delayed.lua:34
-end;
-end;
-end;
-delayed_1.holds = function(q_28, id_22) -- lib/delayed.lua:38
-local score_4 = nil;
-do
-local key_32 = (q_28.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_17 = redis_pcall_1('ZSCORE', key_32, id_22); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_32 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
-end;
-score_4 = reply_17;
-end;
-do
-return (score_4 and (not delayed_1.isFiled(score_4))); -- lib/delayed.lua:40
-end;
-end;
-local function firstScore_1(q_29)
-local first_2 = nil;
+local function firstScore_1(q_5)
+local first_1 = nil;
 repeat
-local key_33 = (q_29.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_18 = redis_pcall_1('ZRANGE', key_33, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/notices.lua:26
+local key_2 = (q_5.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_1 = redis_pcall_1('ZRANGE', key_2, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_58 = (firstFault_1 or (key_33 .. (': ' .. reply_18.err))); -- lib/notices.lua:27
-firstFault_1 = value_58;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-first_2 = nil;
+first_1 = nil;
 break;
 end;
-first_2 = reply_18;
+first_1 = reply_1;
 break;
 until true;
 do
-return (((first_2 and first_2[2]) and (not delayed_1.isFiled(first_2[2]))) and (first_2[2] + 0)); -- lib/delayed.lua:45
+return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_1.dueOf = function(score_5) -- lib/delayed.lua:49
+local function settle_1(q_6)
+local score_2 = firstScore_1(q_6); -- lib/delayed.lua:60
+if score_2 then -- lib/delayed.lua:61
 do
-return math.floor((score_5 / 4096)); -- lib/delayed.lua:50
-end;
-end;
-delayed_1.nextDue = function(q_30) -- lib/delayed.lua:54
-local score_6 = firstScore_1(q_30); -- lib/delayed.lua:55
-do
-return (score_6 and delayed_1.dueOf(score_6)); -- lib/delayed.lua:56
-end;
-end;
-local function settle_1(q_31)
-local score_7 = firstScore_1(q_31); -- lib/delayed.lua:60
-if score_7 then -- lib/delayed.lua:61
-do
-local due_1 = (score_7 / 4096); -- lib/delayed.lua:62
+local due_1 = (score_2 / 4096); -- lib/delayed.lua:62
 repeat
-local key_34 = (q_31.base .. 'marker'); -- lib/ready.lua:94
-local reply_19 = redis_pcall_1('ZADD', key_34, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/notices.lua:26
+local key_2 = (q_6.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_2, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_59 = (firstFault_1 or (key_34 .. (': ' .. reply_19.err))); -- lib/notices.lua:27
-firstFault_1 = value_59;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -1030,20 +711,6 @@ break;
 until true;
 do
 end;
-end;
-end;
-do
-return ;
-end;
-end;
-delayed_1.signal = function(q_32) -- lib/delayed.lua:67
-do
-if (not q_32[settle_1]) then -- lib/queue.lua:120
-q_32[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_32; -- lib/queue.lua:123
-end;
-do
 end;
 end;
 do
@@ -1056,113 +723,113 @@ delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_60, value_61 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_60, value_61;
+local value_1, value_2 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
+lastCreated_1, lastCreatedText_1 = value_1, value_2;
 end;
 end;
 do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_35, lowest_1)
-local from_3 = nil;
+local function freeScore_1(key_2, lowest_1)
+local from_2 = nil;
 do
-local value_62 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
-from_3 = value_62;
+local value_1 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
+from_2 = value_1;
 end;
-local to_2 = nil;
+local to_1 = nil;
 do
-local n_9 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
+local n_1 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_63 = string.format((((((-LONG_1) < n_9) and (n_9 < LONG_1)) and '%d') or '%.0f'), n_9); -- lib/numbers.lua:8
-to_2 = value_63;
+local value_1 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+to_1 = value_1;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_35, from_3, to_2) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_2, from_2, to_1) == 0) then -- lib/delayed.lua:85
 do
-return lowest_1, from_3; -- lib/delayed.lua:86
+return lowest_1, from_2; -- lib/delayed.lua:86
 end;
-end;
-do
-return (redis_call_1('ZREVRANGEBYSCORE', key_35, to_2, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-end;
-end;
-delayed_1.check = function(q_33) -- lib/delayed.lua:92
-if (not q_33.canDelay) then -- lib/delayed.lua:93
-do
-local key_36 = (q_33.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_20 = redis_pcall_1('ZCARD', key_36); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
 end;
 do
+return (redis_call_1('ZREVRANGEBYSCORE', key_2, to_1, from_2, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-q_33.canDelay = true; -- lib/delayed.lua:95
+delayed_1.check = function(q_7) -- lib/delayed.lua:92
+if (not q_7.canDelay) then -- lib/delayed.lua:93
+do
+local key_3 = (q_7.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_7.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_34, id_23, due_2) -- lib/delayed.lua:99
-local key_37 = (q_34.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_2 = (due_2 * 4096);
-local score_8 = q_34.nextScore;
+delayed_1.enter = function(q_8, id_1, due_1) -- lib/delayed.lua:99
+local key_3 = (q_8.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_2 = (due_1 * 4096);
+local score_2 = q_8.nextScore;
 local text_1 = nil;
-if (q_34.lastDue ~= due_2) then -- lib/delayed.lua:101
+if (q_8.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_64, value_65 = freeScore_1(key_37, lowest_2); -- lib/delayed.lua:102
-score_8, text_1 = value_64, value_65;
+local value_1, value_2 = freeScore_1(key_3, lowest_2); -- lib/delayed.lua:102
+score_2, text_1 = value_1, value_2;
 end;
 do
-local value_66, value_67 = due_2, string.format((((((-LONG_1) < due_2) and (due_2 < LONG_1)) and '%d') or '%.0f'), due_2); -- lib/numbers.lua:8
-q_34.lastDue, q_34.lastDueText = value_66, value_67; -- lib/delayed.lua:103
+local value_1, value_2 = due_1, string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+q_8.lastDue, q_8.lastDueText = value_1, value_2; -- lib/delayed.lua:103
 end;
 do
-if (not q_34[settle_1]) then -- lib/queue.lua:120
-q_34[settle_1] = true; -- lib/queue.lua:121
+if (not q_8[settle_1]) then -- lib/queue.lua:120
+q_8[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 do
-local value_68 = text_1;
-if not value_68 then
+local value_1 = text_1;
+if not value_1 then
 do
-local n_10 = math.min(score_8, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
+local n_1 = math.min(score_2, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_69 = string.format((((((-LONG_1) < n_10) and (n_10 < LONG_1)) and '%d') or '%.0f'), n_10); -- lib/numbers.lua:8
-value_68 = value_69;
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
 end;
 end;
 end;
-redis_call_1('ZADD', key_37, value_68, id_23); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_3, value_1, id_1); -- lib/delayed.lua:106
 end;
-q_34.nextScore = (score_8 + 1); -- lib/delayed.lua:107
+q_8.nextScore = (score_2 + 1); -- lib/delayed.lua:107
 do
-local value_70 = q_34.lastDueText; -- lib/delayed.lua:108
-if (not q_34.events) then -- lib/queue.lua:154
-q_34.events = (q_34.base .. 'events'); -- lib/queue.lua:155
+local value_1 = q_8.lastDueText; -- lib/delayed.lua:108
+if (not q_8.events) then -- lib/queue.lua:154
+q_8.events = (q_8.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_34[trimEvents_1]) then -- lib/queue.lua:120
-q_34[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_8[trimEvents_1]) then -- lib/queue.lua:120
+q_8[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_8; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_38 = q_34.events; -- lib/queue.lua:158
-local reply_21 = redis_pcall_1('XADD', key_38, '*', 'event', 'delayed', 'jobId', id_23, 'delay', value_70); -- lib/notices.lua:25
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/notices.lua:26
+local key_4 = q_8.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_4, '*', 'event', 'delayed', 'jobId', id_1, 'delay', value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_71 = (firstFault_1 or (key_38 .. (': ' .. reply_21.err))); -- lib/notices.lua:27
-firstFault_1 = value_71;
+local value_2 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -1172,433 +839,6 @@ do
 end;
 break;
 until true;
-end;
-do
-return ;
-end;
-end;
-delayed_1.postpone = function(q_35, id_24, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_35); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_35.base .. id_24), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_35, id_24, (millis_ceiling_1 + delay_2)); -- lib/delayed.lua:115
-do
-return ;
-end;
-end;
-delayed_1.promote = function(q_36, id_25) -- lib/delayed.lua:119
-local key_39 = (q_36.base .. id_25); -- lib/delayed.lua:120
-local priority_1, stored_3 = nil;
-do
-local priority_2 = redis_pcall_1('HGET', key_39, 'priority'); -- lib/ready.lua:147
-local stored_4 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_72 = nil;
-repeat
-local stored_5 = (stored_4 and priority_2); -- lib/ready.lua:149
-if (stored_5 == '0') then -- lib/ready.lua:137
-value_72 = 0;
-break;
-end;
-local priority_3 = ((stored_5 and tonumber(stored_5)) or 0); -- lib/ready.lua:140
-do
-local value_73 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_72 = value_73;
-end;
-break;
-until true;
-do
-local value_74, value_75 = value_72, stored_4;
-priority_1, stored_3 = value_74, value_75;
-end;
-end;
-if (stored_3 or (redis_pcall_1('HEXISTS', key_39, 'data') == 1)) then -- lib/delayed.lua:122
-do
-do
-if ((priority_1 == 0) and (not q_36.readyList)) then -- lib/ready.lua:48
-local list_1 = nil;
-repeat
-local wait_1 = (q_36.base .. 'wait'); -- lib/ready.lua:33
-if (not q_36.paused) then -- lib/ready.lua:34
-list_1 = wait_1;
-break;
-end;
-local paused_1 = (q_36.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
-list_1 = paused_1;
-break;
-else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_36.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_1 = wait_1;
-break;
-end;
-end;
-list_1 = paused_1;
-break;
-until true;
-do
-local reply_22 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_36.readyList = list_1; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
-do
-local key_40 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_23 = redis_pcall_1('ZCARD', key_40); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_41 = (q_36.base .. 'pc'); -- lib/ready.lua:54
-local reply_24 = redis_pcall_1('STRLEN', key_41); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_36.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_36.base .. id_25), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_1 == 0) and (not q_36.readyList)) then -- lib/ready.lua:48
-local list_2 = nil;
-repeat
-local wait_2 = (q_36.base .. 'wait'); -- lib/ready.lua:33
-if (not q_36.paused) then -- lib/ready.lua:34
-list_2 = wait_2;
-break;
-end;
-local paused_2 = (q_36.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
-list_2 = paused_2;
-break;
-else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_36.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_2 = wait_2;
-break;
-end;
-end;
-list_2 = paused_2;
-break;
-until true;
-do
-local reply_25 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_36.readyList = list_2; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
-do
-local key_42 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_26 = redis_pcall_1('ZCARD', key_42); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_43 = (q_36.base .. 'pc'); -- lib/ready.lua:54
-local reply_27 = redis_pcall_1('STRLEN', key_43); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_36.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_36.readyList, id_25); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
-do
-local value_76 = q_36.unlisted; -- lib/ready.lua:103
-if not value_76 then
-repeat
-do
-end;
-value_76 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_2 = value_76;
-end;
-ids_2[((#ids_2) + 1)] = id_25; -- lib/ready.lua:104
-q_36.unlisted = ids_2; -- lib/ready.lua:105
-else
-do
-local entries_3 = (q_36.unranked or {  }); -- lib/ready.lua:109
-entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_25; -- lib/ready.lua:111
-q_36.unranked = entries_3; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_36[flushAndSignal_1]) then -- lib/queue.lua:120
-q_36[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_36.events) then -- lib/queue.lua:154
-q_36.events = (q_36.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_36[trimEvents_1]) then -- lib/queue.lua:120
-q_36[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_44 = q_36.events; -- lib/queue.lua:158
-local reply_28 = redis_pcall_1('XADD', key_44, '*', 'event', 'waiting', 'jobId', id_25, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
-do
-local value_77 = (firstFault_1 or (key_44 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
-firstFault_1 = value_77;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_1 == 0) and (not q_36.readyList)) then -- lib/ready.lua:48
-local list_3 = nil;
-repeat
-local wait_3 = (q_36.base .. 'wait'); -- lib/ready.lua:33
-if (not q_36.paused) then -- lib/ready.lua:34
-list_3 = wait_3;
-break;
-end;
-local paused_3 = (q_36.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
-list_3 = paused_3;
-break;
-else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_36.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_3 = wait_3;
-break;
-end;
-end;
-list_3 = paused_3;
-break;
-until true;
-do
-local reply_29 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_36.readyList = list_3; -- lib/ready.lua:51
-else
-if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
-do
-local key_45 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_30 = redis_pcall_1('ZCARD', key_45); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_46 = (q_36.base .. 'pc'); -- lib/ready.lua:54
-local reply_31 = redis_pcall_1('STRLEN', key_46); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((key_46 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_36.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_36.readyList, id_25); -- lib/ready.lua:101
-else
-if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
-do
-local value_78 = q_36.unlisted; -- lib/ready.lua:103
-if not value_78 then
-repeat
-do
-end;
-value_78 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_3 = value_78;
-end;
-ids_3[((#ids_3) + 1)] = id_25; -- lib/ready.lua:104
-q_36.unlisted = ids_3; -- lib/ready.lua:105
-else
-do
-local entries_4 = (q_36.unranked or {  }); -- lib/ready.lua:109
-entries_4[((#entries_4) + 1)] = priority_1; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_25; -- lib/ready.lua:111
-q_36.unranked = entries_4; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_36[flushAndSignal_1]) then -- lib/queue.lua:120
-q_36[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_36.events) then -- lib/queue.lua:154
-q_36.events = (q_36.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_36[trimEvents_1]) then -- lib/queue.lua:120
-q_36[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_47 = q_36.events; -- lib/queue.lua:158
-local reply_32 = redis_pcall_1('XADD', key_47, '*', 'event', 'waiting', 'jobId', id_25, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
-do
-local value_79 = (firstFault_1 or (key_47 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
-firstFault_1 = value_79;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function promoteDue_1(q_37)
-local key_48 = (q_37.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_4 = nil;
-do
-local value_80 = nil;
-do
-local n_11 = (((millis_now_1 + 1) * 4096) - 1); -- lib/delayed.lua:132
-do
-local value_81 = string.format((((((-LONG_1) < n_11) and (n_11 < LONG_1)) and '%d') or '%.0f'), n_11); -- lib/numbers.lua:8
-value_80 = value_81;
-end;
-end;
-local reply_33 = redis_pcall_1('ZRANGEBYSCORE', key_48, '-inf', value_80, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
-end;
-ids_4 = reply_33;
-end;
-local __5, fault_1 = lazy_1.sets.moveFirst(q_37, key_48, 0, ids_4, delayed_1.promote); -- lib/delayed.lua:133
-if fault_1 then -- lib/delayed.lua:134
-error(fault_1, 0); -- lib/delayed.lua:135
-end;
-do
-return ;
-end;
-end;
-delayed_1.promoteDue = function(q_38) -- lib/delayed.lua:140
-if (not q_38.hasPromoted) then -- lib/delayed.lua:141
-q_38.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_38); -- lib/delayed.lua:143
-if (not done_1) then -- lib/delayed.lua:144
-q_38.hasOverdue = true; -- lib/delayed.lua:145
-do
-do
-local value_82 = firstFault_1;
-if not value_82 then
-do
-local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_82 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_82;
-end;
-do
-end;
-end;
-end;
 end;
 do
 return ;
@@ -1613,335 +853,41 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_39) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_39.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_40, id_26, key_49, claim_1, starts_1)
-local count_4 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_49 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
-if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_49, 'processedOn', clock_text_1, 'ats', count_4); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_49, 'processedOn', clock_text_1, 'ats', count_4, 'pb', claim_1.name); -- lib/active.lua:23
-end;
-if q_40.groups then -- lib/active.lua:25
-do
-if (not q_40.events) then -- lib/queue.lua:154
-q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
-q_40[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_50 = q_40.events; -- lib/queue.lua:158
-local reply_34 = redis_pcall_1('XADD', key_50, '*', 'event', 'active', 'jobId', id_26, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
-do
-local value_83 = (firstFault_1 or (key_50 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
-firstFault_1 = value_83;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_40.events) then -- lib/queue.lua:154
-q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
-q_40[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_51 = q_40.events; -- lib/queue.lua:158
-local reply_35 = redis_pcall_1('XADD', key_51, '*', 'event', 'active', 'jobId', id_26, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
-do
-local value_84 = (firstFault_1 or (key_51 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_84;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function mention_1(reply_36, id_27, key_52)
-local stored_6 = redis_pcall_1('HMGET', key_52, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_36[((#reply_36) + 1)] = id_27; -- lib/active.lua:37
-reply_36[((#reply_36) + 1)] = (stored_6[3] or ''); -- lib/active.lua:38
-local size_1 = ((not stored_6.err) and redis_call_1('HSTRLEN', key_52, 'data')); -- lib/active.lua:39
-local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_52, 'data') == 1))); -- lib/active.lua:40
-do
-return (exists_1 and size_1), stored_6[1], stored_6[2]; -- lib/active.lua:41
-end;
-end;
-local function start_1(q_41, ids_5, claim_2)
-local reply_37 = claim_2.reply; -- lib/active.lua:47
-local claimed_1 = claim_2.ids;
-local bytes_1 = claim_2.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_5) <= 4); -- lib/active.lua:48
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_1 = 0;
-while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
-used_1 = (used_1 + 1); -- lib/active.lua:50
-local id_28 = ids_5[used_1]; -- lib/active.lua:51
-local key_53 = (q_41.base .. id_28); -- lib/active.lua:52
-local replyLength_1 = (#reply_37); -- lib/active.lua:53
-local size_2 = nil;
-local starts_2 = nil;
-local isReopened_1 = nil;
-if claim_2.idsOnly then -- lib/active.lua:55
-do
-local value_85, value_86, value_87 = mention_1(reply_37, id_28, key_53); -- lib/active.lua:56
-size_2, starts_2, isReopened_1 = value_85, value_86, value_87;
-end;
-else
-do
-local value_88, value_89, value_90 = series_1.describe(reply_37, id_28, key_53); -- lib/active.lua:58
-size_2, starts_2, isReopened_1 = value_88, value_89, value_90;
-end;
-end;
-if (not size_2) then -- lib/active.lua:60
-claimed_1[((#claimed_1) + 1)] = id_28; -- lib/active.lua:62
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_28)) then -- lib/active.lua:63
-series_1.retract(reply_37, replyLength_1); -- lib/active.lua:64
-else
-lock_1(q_41, id_28, key_53, claim_2, starts_2); -- lib/active.lua:66
-claimed_1[((#claimed_1) + 1)] = id_28; -- lib/active.lua:67
-started_1[((#started_1) + 1)] = id_28; -- lib/active.lua:68
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
-end;
-end;
-end;
-do
-local key_54 = (q_41.base .. 'active'); -- lib/active.lua:72
-local sum_6 = 0;
-local n_12 = (#started_1); -- lib/queue.lua:164
-for i_11 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_11 + 999) < n_12) and (i_11 + 999)) or n_12); -- lib/queue.lua:166
-if key_54 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_54, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
-else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(started_1, i_11, last_6))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_91 = sum_6;
-end;
-end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
-claim_2.bytes = bytes_1; -- lib/active.lua:74
-do
-return used_1, started_1; -- lib/active.lua:75
-end;
-end;
-active_1.claim = function(q_42, claim_3) -- lib/active.lua:80
-if (not q_42.isActiveSound) then -- lib/active.lua:81
-do
-local key_55 = (q_42.base .. 'active'); -- lib/active.lua:82
-local reply_38 = redis_pcall_1('LLEN', key_55); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_55 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_42.groups then -- lib/active.lua:84
-do
-return lazy_1.turns.take(q_42, claim_3, start_1); -- lib/active.lua:85
-end;
-end;
-repeat
-do
-if q_42.unlisted then -- lib/ready.lua:70
-do
-local key_56 = q_42.readyList; -- lib/ready.lua:71
-local values_4 = q_42.unlisted;
-local sum_7 = 0;
-local n_13 = (#values_4); -- lib/queue.lua:164
-for i_12 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_12 + 999) < n_13) and (i_12 + 999)) or n_13); -- lib/queue.lua:166
-if key_56 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('LPUSH', key_56, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
-else
-sum_7 = (sum_7 + redis_call_1('LPUSH', unpack(values_4, i_12, last_7))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_92 = sum_7;
-end;
-end;
-q_42.unlisted = false; -- lib/ready.lua:72
-end;
-if q_42.unranked then -- lib/ready.lua:74
-do
-local entries_5 = q_42.unranked; -- lib/ready.lua:75
-local count_5 = ((#entries_5) / 2); -- lib/ready.lua:60
-local before_3 = nil;
-do
-local value_93 = nil;
-do
-local value_94 = (q_42.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_95 = redis_call_1('INCRBY', value_94, string.format((((((-LONG_1) < count_5) and (count_5 < LONG_1)) and '%d') or '%.0f'), count_5));
-value_93 = value_95;
-end;
-end;
-before_3 = (value_93 - count_5);
-end;
-for i_13 = 1, count_5 do -- lib/ready.lua:62
-do
-local value_96 = ((2 * i_13) - 1); -- lib/ready.lua:63
-do
-local n_14 = ((entries_5[((2 * i_13) - 1)] * 4294967296) + ((before_3 + i_13) % 4294967296));
-do
-local value_97 = string.format((((((-LONG_1) < n_14) and (n_14 < LONG_1)) and '%d') or '%.0f'), n_14); -- lib/numbers.lua:8
-entries_5[value_96] = value_97; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_57 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_8 = 0;
-local n_15 = (#entries_5); -- lib/queue.lua:164
-for i_14 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_14 + 999) < n_15) and (i_14 + 999)) or n_15); -- lib/queue.lua:166
-if key_57 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZADD', key_57, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
-else
-sum_8 = (sum_8 + redis_call_1('ZADD', unpack(entries_5, i_14, last_8))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_98 = sum_8;
-end;
-end;
-do
-end;
-end;
-q_42.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_4 = (q_42.base .. 'wait'); -- lib/ready.lua:158
-local asked_1 = claim_3.room;
-local ids_6 = queue_probe_1('RPOP', wait_4, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_6 and ids_6[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_42, ids_6, claim_3); -- lib/ready.lua:161
-for i_15 = (#ids_6), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_4, ids_6[i_15]); -- lib/ready.lua:163
-end;
-if ((used_2 < (#ids_6)) or ((#ids_6) == asked_1)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local ranked_1 = (q_42.base .. 'prioritized'); -- lib/ready.lua:170
-local room_1 = claim_3.room;
-ids_6 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_6) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:87
-end;
-break;
-else
-if ((#ids_6) == 0) then -- lib/ready.lua:175
-if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_42.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:87
-end;
-break;
-end;
-end;
-local used_3 = start_1(q_42, ids_6, claim_3); -- lib/ready.lua:181
-if (used_3 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_3 == (#ids_6)) and (used_3 < room_1)); -- lib/active.lua:87
-end;
-break;
-until true;
-end;
-local function trim_1(key_58, ids_7)
+local function trim_1(key_2, ids_1)
 local tail_1 = nil;
 do
-local value_99 = string.format('%d', (-(#ids_7))); -- lib/active.lua:93
-local reply_39 = redis_pcall_1('LRANGE', key_58, value_99, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local value_1 = string.format('%d', (-(#ids_1))); -- lib/active.lua:93
+local reply_1 = redis_pcall_1('LRANGE', key_2, value_1, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_39;
+tail_1 = reply_1;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:94
-local found_3 = 0;
+local size_1 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:95
-if (tail_1[((size_3 + 1) - depth_1)] == ids_7[(found_3 + 1)]) then -- lib/active.lua:96
-found_3 = (found_3 + 1); -- lib/active.lua:97
-if ((2 * found_3) > depth_1) then -- lib/active.lua:98
+for depth_1 = 1, size_1 do -- lib/active.lua:95
+if (tail_1[((size_1 + 1) - depth_1)] == ids_1[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_100, value_101 = found_3, depth_1;
-trimmed_1, cut_1 = value_100, value_101;
+local value_1, value_2 = found_1, depth_1;
+trimmed_1, cut_1 = value_1, value_2;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:103
-redis_call_1('LTRIM', key_58, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+redis_call_1('LTRIM', key_2, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_1 = trimmed_1;
-for i_16 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
-if (tail_1[i_16] == ids_7[newest_1]) then -- lib/active.lua:110
+for i_1 = ((size_1 - cut_1) + 1), size_1 do -- lib/active.lua:109
+if (tail_1[i_1] == ids_1[newest_1]) then -- lib/active.lua:110
 newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_58, tail_1[i_16]); -- lib/active.lua:113
+redis_call_1('RPUSH', key_2, tail_1[i_1]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -1949,67 +895,61 @@ do
 return trimmed_1; -- lib/active.lua:117
 end;
 end;
-local function locksOf_1(q_43, ids_8)
+local function locksOf_1(q_5, ids_2)
 local locks_1 = {  }; -- lib/active.lua:121
-for i_17 = 1, (#ids_8) do -- lib/active.lua:122
-locks_1[i_17] = (q_43.base .. (ids_8[i_17] .. ':lock')); -- lib/active.lua:123
+for i_1 = 1, (#ids_2) do -- lib/active.lua:122
+locks_1[i_1] = (q_5.base .. (ids_2[i_1] .. ':lock')); -- lib/active.lua:123
 end;
 do
 return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_44, ids_9, locks_2) -- lib/active.lua:130
-local key_59 = (q_44.base .. 'active'); -- lib/active.lua:131
-local count_6 = (#ids_9);
+active_1.leave = function(q_6, ids_3, locks_1) -- lib/active.lua:130
+local key_3 = (q_6.base .. 'active'); -- lib/active.lua:131
+local count_1 = (#ids_3);
 local absent_1 = nil;
-if (count_6 == 0) then -- lib/active.lua:132
+if (count_1 == 0) then -- lib/active.lua:132
 do
 return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_6 > 3) and trim_1(key_59, ids_9)) or 0); -- lib/active.lua:135
-for i_18 = (trimmed_2 + 1), count_6 do -- lib/active.lua:136
+local trimmed_1 = (((count_1 > 3) and trim_1(key_3, ids_3)) or 0); -- lib/active.lua:135
+for i_1 = (trimmed_1 + 1), count_1 do -- lib/active.lua:136
 do
-local value_102 = nil;
+local value_1 = nil;
 do
-local value_103 = ids_9[i_18]; -- lib/active.lua:137
-local reply_40 = redis_pcall_1('LREM', key_59, '-1', value_103); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+local value_2 = ids_3[i_1]; -- lib/active.lua:137
+local reply_1 = redis_pcall_1('LREM', key_3, '-1', value_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
-value_102 = reply_40;
+value_1 = reply_1;
 end;
-if (value_102 == 0) then -- lib/active.lua:137
+if (value_1 == 0) then -- lib/active.lua:137
 do
-local value_104 = (absent_1 or {  }); -- lib/active.lua:138
-absent_1 = value_104;
+local value_2 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_2;
 end;
-absent_1[ids_9[i_18]] = true; -- lib/active.lua:139
+absent_1[ids_3[i_1]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_44.isActiveSound = true; -- lib/active.lua:142
+q_6.isActiveSound = true; -- lib/active.lua:142
 do
-local values_5 = (locks_2 or locksOf_1(q_44, ids_9)); -- lib/active.lua:143
-local sum_9 = 0;
-local n_16 = (#values_5); -- lib/queue.lua:164
-for i_19 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_19 + 999) < n_16) and (i_19 + 999)) or n_16); -- lib/queue.lua:166
-sum_9 = (sum_9 + redis_call_1('DEL', unpack(values_5, i_19, last_9))); -- lib/queue.lua:170
+local values_1 = (locks_1 or locksOf_1(q_6, ids_3)); -- lib/active.lua:143
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+sum_1 = (sum_1 + redis_call_1('DEL', unpack(values_1, i_2, last_1))); -- lib/queue.lua:170
 end;
 do
-local value_105 = sum_9;
+local value_1 = sum_1;
 end;
 end;
-notices_optional_1('SREM', (q_44.base .. 'stalled'), unpack(ids_9)); -- lib/active.lua:144
+notices_optional_1('SREM', (q_6.base .. 'stalled'), unpack(ids_3)); -- lib/active.lua:144
 do
 return absent_1; -- lib/active.lua:145
-end;
-end;
-active_1.takeBack = function(q_45, id_29) -- lib/active.lua:149
-redis_call_1('RPUSH', (q_45.base .. 'active'), id_29); -- lib/active.lua:150
-do
-return ;
 end;
 end;
 do
@@ -2023,523 +963,44 @@ local groups_1 = lazy_1.groups;
 local slots_1 = lazy_1.slots;
 local lines_1 = {  }; -- lib/lines.lua:13
 local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_1.parse = function(entry_1) -- lib/lines.lua:21
+lines_1.leave = function(q_5, id_1) -- lib/lines.lua:124
+local stored_1 = redis_pcall_1('HMGET', (q_5.base .. id_1), 'group', 'ticket'); -- lib/lines.lua:125
 do
-return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-end;
-end;
-lines_1.isScoreOf = function(score_9, ticket_1) -- lib/lines.lua:26
-do
-return (score_9 and (math.abs(((score_9 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
-end;
-end;
-lines_1.rankOf = function(rules_1, priority_4, opts_1, timestamp_2) -- lib/lines.lua:31
-if rules_1.ordered then -- lib/lines.lua:32
-do
-return '0'; -- lib/lines.lua:33
-end;
-else
-do
-local value_106 = nil;
+local value_1 = (stored_1[1] and stored_1[2]); -- lib/lines.lua:126
+if value_1 then
+local value_2 = nil;
 repeat
-if (priority_4 == '0') then -- lib/ready.lua:137
-value_106 = 0;
+local key_2 = groups_1.lineOf(q_5, stored_1[1]);
+local value_3 = (stored_1[2] .. id_1);
+local reply_1 = redis_pcall_1('ZREM', key_2, value_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_4 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_4;
+end;
+value_2 = nil;
 break;
 end;
-local priority_5 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
-do
-local value_107 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_106 = value_107;
-end;
+value_2 = reply_1;
 break;
 until true;
-if (value_106 ~= 0) then -- lib/lines.lua:34
-do
-local n_17 = nil;
-repeat
-if (priority_4 == '0') then -- lib/ready.lua:137
-n_17 = 0;
-break;
+value_1 = (value_2 == 1); -- lib/lines.lua:126
 end;
-local priority_6 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
-do
-local value_108 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
-n_17 = value_108;
-end;
-break;
-until true;
-do
-return string.format((((((-LONG_1) < n_17) and (n_17 < LONG_1)) and '%d') or '%.0f'), n_17); -- lib/lines.lua:35
-end;
-end;
-else
-if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
-do
-return ('-' .. (string.match((timestamp_2 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-end;
-end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_1.add = function(q_46, group_1, entries_6) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_46, group_1.key), unpack(entries_6)); -- lib/lines.lua:44
-group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_47, id_30)
-local key_60 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_109 = nil;
-repeat
-local reply_41 = redis_pcall_1('HINCRBY', key_60, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
-do
-local value_110 = (firstFault_1 or (key_60 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
-firstFault_1 = value_110;
-end;
-value_109 = nil;
-break;
-end;
-value_109 = reply_41;
-break;
-until true;
-if value_109 then -- lib/lines.lua:50
-redis_call_1('HSET', key_60, 'id', id_30); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_60, '600000'); -- lib/lines.lua:52
+if value_1 then
+local state_1 = groups_1.get(q_5, stored_1[1]).state; -- lib/lines.lua:127
+state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_48, id_31, newTicket_1)
-local jobKey_1 = (q_48.base .. id_31); -- lib/lines.lua:58
-local rules_2 = q_48.grouping.rules;
-local stored_7 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_7[1]; -- lib/lines.lua:60
-local key_61 = stored_7[5];
-local ticket_2 = stored_7[6];
-local heldSlot_1 = slots_1.release(q_48, id_31); -- lib/lines.lua:61
-if (not data_1) then -- lib/lines.lua:62
-do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
-end;
-end;
-local rank_1 = lines_1.rankOf(rules_2, stored_7[3], stored_7[2], stored_7[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_61 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
-do
-local value_111 = hasTicket_1;
-if value_111 then
-local value_112 = heldSlot_1;
-if not value_112 then
-repeat
-local key_62 = groups_1.lineOf(q_48, key_61); -- lib/lines.lua:69
-local value_113 = (ticket_2 .. id_31);
-local reply_42 = redis_pcall_1('ZSCORE', key_62, value_113); -- lib/notices.lua:25
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
-do
-local value_114 = (firstFault_1 or (key_62 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
-firstFault_1 = value_114;
-end;
-value_112 = nil;
-break;
-end;
-value_112 = reply_42;
-break;
-until true;
-end;
-value_111 = value_112;
-end;
-if value_111 then -- lib/lines.lua:69
-do
-return key_61, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
-end;
-end;
-end;
-do
-local value_115 = (key_61 or lazy_1.groupkeys.of(rules_2, data_1, stored_7[2])); -- lib/lines.lua:72
-key_61 = value_115;
-end;
-if (not key_61) then -- lib/lines.lua:73
-noteKeyless_1(q_48, id_31); -- lib/lines.lua:74
-end;
-redis_call_1('HSET', jobKey_1, 'group', (key_61 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-return (key_61 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_49, ids_10, step_1)
-slots_1.load(q_49, ids_10); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_49.grouping.keys.stem .. ':ticket'), (#ids_10))) - (#ids_10)); -- lib/lines.lua:83
-local keys_1 = nil;
-repeat
-do
-end;
-keys_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_1 = nil;
-repeat
-do
-end;
-scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_10)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
-used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_32 = ids_10[used_4]; -- lib/lines.lua:87
-local key_63, ticket_3, rank_2, size_4 = nil;
-do
-local n_18 = (lastTicket_1 + used_4); -- lib/lines.lua:88
-do
-local value_116, value_117, value_118, value_119 = classify_1(q_49, id_32, string.format((((((-LONG_1) < n_18) and (n_18 < LONG_1)) and '%d') or '%.0f'), n_18));
-key_63, ticket_3, rank_2, size_4 = value_116, value_117, value_118, value_119;
-end;
-end;
-local entries_7 = entriesOf_1[key_63]; -- lib/lines.lua:89
-if entries_7 then -- lib/lines.lua:90
-entries_7[((#entries_7) + 1)] = rank_2; -- lib/lines.lua:91
-entries_7[((#entries_7) + 1)] = (ticket_3 .. id_32); -- lib/lines.lua:92
-else
-entriesOf_1[key_63] = { rank_2, (ticket_3 .. id_32) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_63; -- lib/lines.lua:95
-end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_32; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_49.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_49.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_1.load(q_49, keys_1); -- lib/lines.lua:102
-for __6, key_64 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_49, byKey_1[key_64], entriesOf_1[key_64]); -- lib/lines.lua:104
-end;
-step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
-do
-return used_4; -- lib/lines.lua:107
-end;
-end;
-lines_1.file = function(q_50) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_50); -- lib/lines.lua:113
-do
-local value_120 = q_50.paused; -- lib/lines.lua:114
-if not value_120 then
-local value_121 = nil;
-do
-do
-if q_50.unlisted then -- lib/ready.lua:70
-do
-local key_65 = q_50.readyList; -- lib/ready.lua:71
-local values_6 = q_50.unlisted;
-local sum_10 = 0;
-local n_19 = (#values_6); -- lib/queue.lua:164
-for i_20 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_20 + 999) < n_19) and (i_20 + 999)) or n_19); -- lib/queue.lua:166
-if key_65 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_65, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_6, i_20, last_10))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_122 = sum_10;
-end;
-end;
-q_50.unlisted = false; -- lib/ready.lua:72
-end;
-if q_50.unranked then -- lib/ready.lua:74
-do
-local entries_8 = q_50.unranked; -- lib/ready.lua:75
-local count_7 = ((#entries_8) / 2); -- lib/ready.lua:60
-local before_4 = nil;
-do
-local value_123 = nil;
-do
-local value_124 = (q_50.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_125 = redis_call_1('INCRBY', value_124, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
-value_123 = value_125;
-end;
-end;
-before_4 = (value_123 - count_7);
-end;
-for i_21 = 1, count_7 do -- lib/ready.lua:62
-do
-local value_126 = ((2 * i_21) - 1); -- lib/ready.lua:63
-do
-local n_20 = ((entries_8[((2 * i_21) - 1)] * 4294967296) + ((before_4 + i_21) % 4294967296));
-do
-local value_127 = string.format((((((-LONG_1) < n_20) and (n_20 < LONG_1)) and '%d') or '%.0f'), n_20); -- lib/numbers.lua:8
-entries_8[value_126] = value_127; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_66 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_11 = 0;
-local n_21 = (#entries_8); -- lib/queue.lua:164
-for i_22 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_22 + 999) < n_21) and (i_22 + 999)) or n_21); -- lib/queue.lua:166
-if key_66 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_66, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_8, i_22, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_128 = sum_11;
-end;
-end;
-do
-end;
-end;
-q_50.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_121 = (redis_call_1('EXISTS', (q_50.base .. 'wait'), (q_50.base .. 'paused'), (q_50.base .. 'prioritized')) > 0); -- lib/ready.lua:206
-end;
-value_120 = (not value_121); -- lib/lines.lua:114
-end;
-if value_120 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_50); -- lib/lines.lua:117
-do
-local key_67 = (groups_1.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_43 = redis_pcall_1('INCRBY', key_67, '0'); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_129 = nil;
-repeat
-local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_50.unlisted then -- lib/ready.lua:70
-do
-local key_68 = q_50.readyList; -- lib/ready.lua:71
-local values_7 = q_50.unlisted;
-local sum_12 = 0;
-local n_22 = (#values_7); -- lib/queue.lua:164
-for i_23 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_23 + 999) < n_22) and (i_23 + 999)) or n_22); -- lib/queue.lua:166
-if key_68 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_68, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
-else
-sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_130 = sum_12;
-end;
-end;
-q_50.unlisted = false; -- lib/ready.lua:72
-end;
-if q_50.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_50.unranked; -- lib/ready.lua:75
-local count_8 = ((#entries_9) / 2); -- lib/ready.lua:60
-local before_5 = nil;
-do
-local value_131 = nil;
-do
-local value_132 = (q_50.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_133 = redis_call_1('INCRBY', value_132, string.format((((((-LONG_1) < count_8) and (count_8 < LONG_1)) and '%d') or '%.0f'), count_8));
-value_131 = value_133;
-end;
-end;
-before_5 = (value_131 - count_8);
-end;
-for i_24 = 1, count_8 do -- lib/ready.lua:62
-do
-local value_134 = ((2 * i_24) - 1); -- lib/ready.lua:63
-do
-local n_23 = ((entries_9[((2 * i_24) - 1)] * 4294967296) + ((before_5 + i_24) % 4294967296));
-do
-local value_135 = string.format((((((-LONG_1) < n_23) and (n_23 < LONG_1)) and '%d') or '%.0f'), n_23); -- lib/numbers.lua:8
-entries_9[value_134] = value_135; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_69 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_13 = 0;
-local n_24 = (#entries_9); -- lib/queue.lua:164
-for i_25 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_25 + 999) < n_24) and (i_25 + 999)) or n_24); -- lib/queue.lua:166
-if key_69 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_69, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_9, i_25, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_136 = sum_13;
-end;
-end;
-do
-end;
-end;
-q_50.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_5 = (q_50.base .. 'wait'); -- lib/ready.lua:158
-local asked_2 = claim_4.room;
-local ids_11 = queue_probe_1('RPOP', wait_5, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_11 and ids_11[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_50, ids_11, claim_4); -- lib/ready.lua:161
-for i_26 = (#ids_11), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_5, ids_11[i_26]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_11)) or ((#ids_11) == asked_2)) then -- lib/ready.lua:165
-value_129 = false;
-break;
-end;
-end;
-local ranked_2 = (q_50.base .. 'prioritized'); -- lib/ready.lua:170
-local room_2 = claim_4.room;
-ids_11 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_11) then -- lib/ready.lua:173
-value_129 = true;
-break;
-else
-if ((#ids_11) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_50.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_129 = true;
-break;
-end;
-end;
-local used_6 = fileSome_1(q_50, ids_11, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_137 = ((used_6 == (#ids_11)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_129 = value_137;
-end;
-break;
-until true;
-do
-return (not value_129); -- lib/lines.lua:120
-end;
-end;
-lines_1.leave = function(q_51, id_33) -- lib/lines.lua:124
-local stored_8 = redis_pcall_1('HMGET', (q_51.base .. id_33), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_138 = (stored_8[1] and stored_8[2]); -- lib/lines.lua:126
-if value_138 then
-local value_139 = nil;
-repeat
-local key_70 = groups_1.lineOf(q_51, stored_8[1]);
-local value_140 = (stored_8[2] .. id_33);
-local reply_44 = redis_pcall_1('ZREM', key_70, value_140); -- lib/notices.lua:25
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
-do
-local value_141 = (firstFault_1 or (key_70 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
-firstFault_1 = value_141;
-end;
-value_139 = nil;
-break;
-end;
-value_139 = reply_44;
-break;
-until true;
-value_138 = (value_139 == 1); -- lib/lines.lua:126
-end;
-if value_138 then
-local state_2 = groups_1.get(q_51, stored_8[1]).state; -- lib/lines.lua:127
-state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
-end;
+lines_1.forget = function(q_6, id_2) -- lib/lines.lua:133
+if (not slots_1.release(q_6, id_2)) then -- lib/lines.lua:134
+lines_1.leave(q_6, id_2); -- lib/lines.lua:135
 end;
 do
 return ;
-end;
-end;
-lines_1.forget = function(q_52, id_34) -- lib/lines.lua:133
-if (not slots_1.release(q_52, id_34)) then -- lib/lines.lua:134
-lines_1.leave(q_52, id_34); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_1.read = function(q_53, key_71, first_3, count_9) -- lib/lines.lua:140
-local entries_10 = nil;
-do
-local key_72 = groups_1.lineOf(q_53, key_71); -- lib/lines.lua:141
-local value_142 = ((first_3 + count_9) - 1);
-local reply_45 = redis_pcall_1('ZRANGE', key_72, first_3, value_142); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
-end;
-entries_10 = reply_45;
-end;
-local ids_12 = {  }; -- lib/lines.lua:142
-local filed_1 = {  };
-local stale_1 = {  };
-for i_27 = 1, (#entries_10) do -- lib/lines.lua:143
-ids_12[i_27] = lines_1.parse(entries_10[i_27]); -- lib/lines.lua:144
-end;
-local scores_2 = (ids_12[1] and queue_probe_1('ZMSCORE', (q_53.base .. 'delayed'), unpack(ids_12))); -- lib/lines.lua:146
-for i_28 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_35, ticket_4 = lines_1.parse(entries_10[i_28]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_28], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_35; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_10[i_28]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_1, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_1.prune = function(q_54, key_73, first_4, count_10) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_54, key_73, first_4, count_10); -- lib/lines.lua:160
-local state_3 = groups_1.get(q_54, key_73).state; -- lib/lines.lua:161
-do
-local value_143 = math.max; -- lib/lines.lua:162
-local value_144 = state_3.waiting;
-local value_145 = nil;
-do
-local key_74 = groups_1.lineOf(q_54, key_73);
-local sum_14 = 0;
-local n_25 = (#stale_2); -- lib/queue.lua:164
-for i_29 = 1, n_25, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_29 + 999) < n_25) and (i_29 + 999)) or n_25); -- lib/queue.lua:166
-if key_74 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_74, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
-else
-sum_14 = (sum_14 + redis_call_1('ZREM', unpack(stale_2, i_29, last_14))); -- lib/queue.lua:170
-end;
-end;
-value_145 = sum_14;
-end;
-state_3.waiting = value_143((value_144 - value_145), 0); -- lib/lines.lua:162
-end;
-do
-return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
 end;
 do
@@ -2549,60 +1010,52 @@ end)();
 end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
-local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_75) -- lib/hashes.lua:5
+local hashes_1 = {  }; -- lib/hashes.lua:2
+hashes_1.childRecords = function(key_2) -- lib/hashes.lua:5
 do
-return (key_75 .. ':processed'), (key_75 .. ':failed'), (key_75 .. ':dependencies'), (key_75 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_2 .. ':processed'), (key_2 .. ':failed'), (key_2 .. ':dependencies'), (key_2 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_76) -- lib/hashes.lua:10
+hashes_1.parts = function(key_3) -- lib/hashes.lua:10
 do
-return (key_76 .. ':logs'), hashes_2.childRecords(key_76); -- lib/hashes.lua:11
-end;
-end;
-hashes_2.deleteParts = function(key_77) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_77)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_77)); -- lib/hashes.lua:17
-end;
-do
-return ;
+return (key_3 .. ':logs'), hashes_1.childRecords(key_3); -- lib/hashes.lua:11
 end;
 end;
 do
-return hashes_2; -- lib/hashes.lua:21
+return hashes_1; -- lib/hashes.lua:21
 end;
 end)();
 end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_55)
-local all_1 = q_55.grouping; -- lib/slots.lua:11
+local groups_1 = lazy_1.groups;
+local slots_1 = {  }; -- lib/slots.lua:8
+local function flush_1(q_5)
+local all_1 = q_5.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __7, id_36 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_36] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_36; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_36]; -- lib/slots.lua:15
+for __1, id_1 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_1] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_1; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_1]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_36; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_1; -- lib/slots.lua:17
 end;
 end;
-groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
 do
 return ;
 end;
 end;
-local function assign_1(q_56, id_37, key_78)
-local all_2 = q_56.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_37] = key_78; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_37; -- lib/slots.lua:26
+local function assign_1(q_6, id_1, key_2)
+local all_1 = q_6.grouping; -- lib/slots.lua:24
+all_1.slotOf[id_1] = key_2; -- lib/slots.lua:25
+all_1.changedSlots[((#all_1.changedSlots) + 1)] = id_1; -- lib/slots.lua:26
 do
-if (not q_56[flush_1]) then -- lib/queue.lua:120
-q_56[flush_1] = true; -- lib/queue.lua:121
+if (not q_6[flush_1]) then -- lib/queue.lua:120
+q_6[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2611,51 +1064,43 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_57, ids_13) -- lib/slots.lua:31
-local all_3 = groups_2.open(q_57); -- lib/slots.lua:32
-local keys_2 = {  };
-local stored_9 = (ids_13[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
-for i_30, id_38 in ipairs(ids_13) do -- lib/slots.lua:34
-if (all_3.slotOf[id_38] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_38] = stored_9[i_30]; -- lib/slots.lua:36
+slots_1.load = function(q_7, ids_1) -- lib/slots.lua:31
+local all_1 = groups_1.open(q_7); -- lib/slots.lua:32
+local keys_1 = {  };
+local stored_1 = (ids_1[1] and redis_call_1('HMGET', all_1.keys.slots, unpack(ids_1))); -- lib/slots.lua:33
+for i_1, id_2 in ipairs(ids_1) do -- lib/slots.lua:34
+if (all_1.slotOf[id_2] == nil) then -- lib/slots.lua:35
+all_1.slotOf[id_2] = stored_1[i_1]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_38] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_1.slotOf[id_2] or nil); -- lib/slots.lua:38
 end;
-groups_2.load(q_57, keys_2); -- lib/slots.lua:40
+groups_1.load(q_7, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_58, id_39) -- lib/slots.lua:44
-local slotOf_1 = (q_58.grouping or groups_2.open(q_58)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_39] == nil) then -- lib/slots.lua:46
-slots_2.load(q_58, { id_39 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_8, id_2) -- lib/slots.lua:44
+local slotOf_1 = (q_8.grouping or groups_1.open(q_8)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_2] == nil) then -- lib/slots.lua:46
+slots_1.load(q_8, { id_2 }); -- lib/slots.lua:47
 end;
-local key_79 = slotOf_1[id_39]; -- lib/slots.lua:49
+local key_3 = slotOf_1[id_2]; -- lib/slots.lua:49
 do
-return (key_79 and (q_58.grouping.byKey[key_79] or groups_2.get(q_58, key_79))); -- lib/slots.lua:50
+return (key_3 and (q_8.grouping.byKey[key_3] or groups_1.get(q_8, key_3))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_59, group_2, id_40) -- lib/slots.lua:53
-group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_59.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_59, id_40, group_2.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_60, group_3, id_41) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_41) then -- lib/slots.lua:61
-group_3.state.halted = id_41; -- lib/slots.lua:62
+slots_1.setHalted = function(q_9, group_1, id_3) -- lib/slots.lua:60
+if (group_1.state.halted ~= id_3) then -- lib/slots.lua:61
+group_1.state.halted = id_3; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_41 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_80 = (q_60.grouping.keys.stem .. ':halted');
-local value_146 = group_3.key;
-local reply_46 = redis_pcall_1(command_4, key_80, value_146); -- lib/notices.lua:25
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
+local command_2 = ((id_3 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_3 = (q_9.grouping.keys.stem .. ':halted');
+local value_1 = group_1.key;
+local reply_1 = redis_pcall_1(command_2, key_3, value_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_147 = (firstFault_1 or (key_80 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
-firstFault_1 = value_147;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -2670,546 +1115,95 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_61, id_42) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_61, id_42); -- lib/slots.lua:69
-if (not group_4) then -- lib/slots.lua:70
+slots_1.release = function(q_10, id_4) -- lib/slots.lua:68
+local group_2 = slots_1.groupOf(q_10, id_4); -- lib/slots.lua:69
+if (not group_2) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_42) then -- lib/slots.lua:74
-slots_2.setHalted(q_61, group_4, nil); -- lib/slots.lua:75
+group_2.state.active = math.max((group_2.state.active - 1), 0); -- lib/slots.lua:73
+if (group_2.state.halted == id_4) then -- lib/slots.lua:74
+slots_1.setHalted(q_10, group_2, nil); -- lib/slots.lua:75
 end;
-assign_1(q_61, id_42, false); -- lib/slots.lua:77
+assign_1(q_10, id_4, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_62, id_43) -- lib/slots.lua:82
-local rules_3 = groups_2.open(q_62).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_62, id_43)); -- lib/slots.lua:84
-end;
-end;
-slots_2.endingFor = function(q_63, id_44, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_63, id_44) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_63, id_44)) then -- lib/slots.lua:89
-do
-return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
-end;
-end;
-do
-return asked_3; -- lib/slots.lua:92
-end;
-end;
-slots_2.finish = function(q_64, id_45, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_64, id_45)); -- lib/slots.lua:97
-if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_64, halted_1, id_45); -- lib/slots.lua:99
-else
-slots_2.release(q_64, id_45); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_65, id_46, ending_1) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_65, id_46); -- lib/slots.lua:107
-if (group_5 and ending_1.rest) then -- lib/slots.lua:108
-group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (millis_ceiling_1 + ending_1.rest)); -- lib/slots.lua:109
-end;
-if ((not q_65.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_65, id_46); -- lib/slots.lua:112
-end;
-do
-return ;
-end;
-end;
-do
-return slots_2; -- lib/slots.lua:116
+return slots_1; -- lib/slots.lua:116
 end;
 end)();
 end;
-if (name_1 == 'children') then
+if (name_1 == 'json') then
 table_1[name_1] = (function()
-local json_2 = lazy_1.json;
-local parents_1 = lazy_1.parents;
-local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_81)
-local stored_10 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_81, ['policy'] = stored_10, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_10.id) == 'string') and (type_1(stored_10.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_10.queueKey .. ':'), stored_10.id; -- lib/children.lua:16
-else
-link_1.base, link_1.id = parents_1.locate(key_81); -- lib/children.lua:18
-end;
+local json_1 = {  }; -- lib/json.lua:2
+json_1.object = function(text_1) -- lib/json.lua:5
+local ok_1, value_1 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-return link_1; -- lib/children.lua:20
-end;
-end;
-local function placeOf_1(q_66, childKey_2, key_82)
-local id_47 = string.sub(key_82, ((#q_66.base) + 1)); -- lib/children.lua:25
-if (((q_66.base .. id_47) == key_82) and (not string.find(id_47, ':', 1, true))) then -- lib/children.lua:26
-do
-return { ['key'] = key_82, ['base'] = q_66.base, ['id'] = id_47,  }; -- lib/children.lua:27
+return (((ok_1 and (type_1(value_1) == 'table')) and value_1) or {  }); -- lib/json.lua:7
 end;
 end;
 do
-return linkOf_1(childKey_2, key_82); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_2)
-local value_148 = nil;
-do
-local key_83 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_47 = redis_pcall_1('SISMEMBER', key_83, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-value_148 = reply_47;
-end;
-do
-return (value_148 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_67, childKey_4, parentKey_3, first_5)
-local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_67, childKey_4, parentKey_3)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_5); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_4)
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_1.isAwaited = function(childKey_6, parentKey_5) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_5) and parents_1.isUnfinished(parentKey_5)); -- lib/children.lua:54
-end;
-end;
-children_1.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_149 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_149 then
-local value_150 = nil;
-do
-local key_84 = (parentKey_6 .. ':processed');
-local reply_48 = redis_pcall_1('HEXISTS', key_84, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
-end;
-value_150 = reply_48;
-end;
-value_149 = (value_150 == 1); -- lib/children.lua:59
-end;
-local value_151 = value_149;
-if not value_151 then
-local value_152 = nil;
-do
-local key_85 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
-local reply_49 = redis_pcall_1('HEXISTS', key_85, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
-end;
-value_152 = reply_49;
-end;
-value_151 = (value_152 == 1); -- lib/children.lua:60
-end;
-local value_153 = value_151;
-if not value_153 then
-do
-local key_86 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_50 = redis_pcall_1('ZSCORE', key_86, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-value_153 = reply_50;
-end;
-end;
-do
-return value_153; -- lib/children.lua:59
-end;
-end;
-children_1.completed = function(q_68, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
-do
-local key_87 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_51 = redis_pcall_1('HSET', key_87, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_68, childKey_8, parentKey_7); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_1.failed = function(q_69, childKey_9, parentKey_8, reason_1) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_8)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_88 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_52 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_8); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_89 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_53 = redis_pcall_1('HSET', key_89, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_69, childKey_9, parentKey_8); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_4, reason_2)
-local q_70 = nil;
-do
-local base_1 = link_4.base; -- lib/children.lua:100
-local q_71, fault_2 = nil;
-repeat
-local q_72 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_72) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_2.err then -- lib/queue.lua:74
-do
-local value_154, value_155 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_71, fault_2 = value_154, value_155;
-end;
-break;
-end;
-do
-local value_156 = meta_2[1]; -- lib/queue.lua:30
-local value_157 = meta_2[2]; -- lib/queue.lua:31
-local value_158 = nil;
-do
-local text_3 = meta_2[3]; -- lib/queue.lua:32
-local n_26 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
-do
-local value_159 = ((n_26 and (n_26 == n_26)) and math.ceil(n_26)); -- lib/queue.lua:19
-value_158 = value_159;
-end;
-end;
-local value_160 = nil;
-do
-local text_4 = meta_2[4]; -- lib/queue.lua:33
-local n_27 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
-do
-local value_161 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
-value_160 = value_161;
-end;
-end;
-local value_162 = meta_2[5]; -- lib/queue.lua:34
-local value_163 = meta_2[6]; -- lib/queue.lua:35
-q_72 = { ['base'] = base_1, ['paused'] = value_156, ['eventCap'] = value_157, ['concurrency'] = value_158, ['rateMax'] = value_160, ['awaitedFrom'] = value_162, ['groups'] = value_163, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_1] = q_72; -- lib/queue.lua:78
-end;
-do
-local value_164, value_165 = q_72;
-q_71, fault_2 = value_164, value_165;
-end;
-break;
-until true;
-if (not q_71) then -- lib/queue.lua:85
-error(fault_2, 0); -- lib/queue.lua:86
-end;
-q_70 = q_71;
-end;
-local keep_1 = json_2.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_2 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_70, link_4.id, 'waiting-children', ending_2, reason_2); -- lib/children.lua:103
-parents_1.leave(q_70, link_4.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_1.deleted = function(q_73, childKey_10, parentKey_9) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_9)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_90 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_54 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_5 = linkOf_1(childKey_10, parentKey_9); -- lib/children.lua:114
-local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_73, childKey_10, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_1.isUnfinished(parentKey_9) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_3); -- lib/children.lua:118
-else
-parents_1.deferFailure(link_5, reason_3); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_9) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_9); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_9 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_1.detach = function(q_74, childKey_11, parentKey_10) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_10); -- lib/children.lua:131
-local failed_1 = nil;
-do
-local key_91 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_55 = redis_pcall_1('ZSCORE', key_91, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-failed_1 = reply_55;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_74, childKey_11, parentKey_10, true); -- lib/children.lua:134
-end;
-if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_10 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_1); -- lib/children.lua:139
-end;
-end;
-children_1.check = function(q_75, childKey_12, parentKey_11) -- lib/children.lua:143
-do
-local key_92 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
-local reply_56 = redis_pcall_1('SCARD', key_92); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_93 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
-local reply_57 = redis_pcall_1('HLEN', key_93); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_94 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
-local reply_58 = redis_pcall_1('HLEN', key_94); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_95 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_59 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_60 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((parentKey_11 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.isWaiting(placeOf_1(q_75, childKey_12, parentKey_11)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_1.reopen = function(q_76, childKey_13, parentKey_12) -- lib/children.lua:153
-children_1.check(q_76, childKey_13, parentKey_12); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_12 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_12 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_76, childKey_13, parentKey_12)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_1.attach = function(q_77, childKey_14, parentKey_13) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_13 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_77, childKey_14, parentKey_13)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_1; -- lib/children.lua:174
+return json_1; -- lib/json.lua:14
 end;
 end)();
 end;
-if (name_1 == 'deduplication') then
+if (name_1 == 'parents') then
 table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_96, id_48, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_96, id_48, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_96, id_48); -- lib/deduplication.lua:9
+local parents_1 = {  }; -- lib/parents.lua:8
+parents_1.check = function(q_5) -- lib/parents.lua:11
+if (not q_5.canWait) then -- lib/parents.lua:12
+do
+local key_2 = (q_5.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_1 = redis_pcall_1('ZCARD', key_2); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-local function announce_1(q_78, kept_1, job_2, dropped_1)
+parents_1.enter = function(q_6, id_1, since_1, prev_1) -- lib/parents.lua:18
+if (q_6.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_6, id_1); -- lib/parents.lua:21
+end;
 do
-local value_166 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_78.events) then -- lib/queue.lua:154
-q_78.events = (q_78.base .. 'events'); -- lib/queue.lua:155
+local key_2 = (q_6.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_1 = redis_pcall_1('ZADD', key_2, since_1, id_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
 do
-if (not q_78[trimEvents_1]) then -- lib/queue.lua:120
-q_78[trimEvents_1] = true; -- lib/queue.lua:121
+end;
+end;
+if prev_1 then -- lib/parents.lua:24
+do
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_78; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_97 = q_78.events; -- lib/queue.lua:158
-local reply_61 = redis_pcall_1('XADD', key_97, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_166, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_1, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_167 = (firstFault_1 or (key_97 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_167;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_79, key_98, owner_1, id_49, job_3)
-local ownerKey_1 = (q_79.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_79, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_79.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = redis_call_1('UNLINK', (q_79.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_79, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_79, id_49, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_98, id_49, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_98, id_49, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_80, key_99, owner_2, id_50, job_4)
-local parked_1 = (q_80.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_62 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_62;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_50); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_99); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_80, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_168 = job_4.deid; -- lib/deduplication.lua:45
-local value_169 = (((displaced_1 ~= id_50) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_80.events) then -- lib/queue.lua:154
-q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_80[trimEvents_1]) then -- lib/queue.lua:120
-q_80[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_100 = q_80.events; -- lib/queue.lua:158
-local reply_63 = redis_pcall_1('XADD', key_100, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_168, 'deduplicatedJobId', id_50, 'displacedJobId', value_169); -- lib/notices.lua:25
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
-do
-local value_170 = (firstFault_1 or (key_100 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
-firstFault_1 = value_170;
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3221,325 +1215,957 @@ break;
 until true;
 end;
 else
-announce_1(q_80, owner_2, job_4, id_50); -- lib/deduplication.lua:48
-end;
 do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_81, id_51)
+if (not q_6.events) then -- lib/queue.lua:154
+q_6.events = (q_6.base .. 'events'); -- lib/queue.lua:155
 do
-return (redis_call_1('EXISTS', (q_81.base .. (id_51 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_82, id_52, job_5) -- lib/deduplication.lua:60
-local key_101 = (q_82.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_101); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_101; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_102 = (q_82.base .. id_52); -- lib/deduplication.lua:68
-local reply_64 = redis_pcall_1('HLEN', key_102); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+if (not q_6[trimEvents_1]) then -- lib/queue.lua:120
+q_6[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_6; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_82, owner_3)) then -- lib/deduplication.lua:70
+repeat
+local key_2 = q_6.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_2, '*', 'event', 'waiting-children', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-return true, (supersede_1(q_82, key_101, owner_3, id_52, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+local value_1 = (firstFault_1 or (key_2 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_82.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_101) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_82.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_101, id_52, job_5); -- lib/deduplication.lua:79
 do
-return true; -- lib/deduplication.lua:80
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+end;
+do
+return ;
+end;
+end;
+do
+return parents_1; -- lib/parents.lua:158
+end;
+end)();
+end;
+if (name_1 == 'series') then
+table_1[name_1] = (function()
+local series_1 = {  }; -- lib/series.lua:4
+do
+return series_1; -- lib/series.lua:74
+end;
+end)();
+end;
+if (name_1 == 'groups') then
+table_1[name_1] = (function()
+local json_1 = lazy_1.json;
+local groups_1 = {  }; -- lib/groups.lua:11
+groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_1.write = function(key_2, fields_1, deleted_1) -- lib/groups.lua:21
+if fields_1[1] then -- lib/groups.lua:22
+table.insert(fields_1, 1, ''); -- lib/groups.lua:23
+table.insert(fields_1, 1, groups_1.UNPACKER); -- lib/groups.lua:24
+do
+local sum_1 = 0;
+local n_1 = (#fields_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_2, unpack(fields_1, i_1, last_1))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(fields_1, i_1, last_1))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+deleted_1[((#deleted_1) + 1)] = groups_1.UNPACKER; -- lib/groups.lua:26
+end;
+do
+local sum_1 = 0;
+local n_1 = (#deleted_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_2 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HDEL', key_2, unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('HDEL', unpack(deleted_1, i_1, last_1))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+return ;
+end;
+end;
+groups_1.keysOf = function(q_5) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_5.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_2 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
+do
+return { ['stem'] = stem_2, ['states'] = stem_2, ['ring'] = (stem_2 .. ':ring'), ['timers'] = (stem_2 .. ':timers'), ['slots'] = (stem_2 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+end;
+groups_1.open = function(q_6) -- lib/groups.lua:41
+if (not q_6.grouping) then -- lib/groups.lua:42
+local keys_1 = groups_1.keysOf(q_6); -- lib/groups.lua:43
+do
+local key_3 = keys_1.states; -- lib/groups.lua:44
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = keys_1.slots; -- lib/groups.lua:45
+local reply_1 = redis_pcall_1('HLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = keys_1.ring; -- lib/groups.lua:46
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = keys_1.timers; -- lib/groups.lua:47
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_6.grouping = { ['keys'] = keys_1, ['rules'] = ((q_6.groups and json_1.object(q_6.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+end;
+do
+return q_6.grouping; -- lib/groups.lua:58
+end;
+end;
+groups_1.lineOf = function(q_7, key_3) -- lib/groups.lua:78
+do
+return ((q_7.grouping or groups_1.open(q_7)).keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
+end;
+end;
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
+state_1.active = (state_1.active or 0); -- lib/groups.lua:85
+do
+return state_1; -- lib/groups.lua:86
+end;
+end;
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_now_1))) then -- lib/groups.lua:91
+do
+return 0; -- lib/groups.lua:92
+end;
+end;
+local room_1 = state_1.waiting; -- lib/groups.lua:94
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
+if cap_1 then -- lib/groups.lua:96
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
+end;
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
+if rateMax_1 then -- lib/groups.lua:100
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_now_1)); -- lib/groups.lua:101
+do
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_1;
+end;
+end;
+do
+return room_1; -- lib/groups.lua:104
+end;
+end;
+local function nextPlace_1(all_1)
+if (not all_1.lastPlace) then -- lib/groups.lua:121
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
+end;
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
+do
+return all_1.lastPlace; -- lib/groups.lua:126
+end;
+end;
+local function updateRing_1(all_2)
+local joining_1 = {  }; -- lib/groups.lua:147
+local leaving_1 = {  };
+local canRun_1 = false;
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
+local state_2 = group_1.state; -- lib/groups.lua:149
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
+canRun_1 = true;
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+do
+local value_1 = ((#joining_1) + 1); -- lib/groups.lua:153
+do
+local n_1 = (group_1.place or nextPlace_1(all_2));
+do
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+joining_1[value_1] = value_2; -- lib/groups.lua:153
+end;
+end;
+end;
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
+state_2.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (job_5.keepLastIfActive and isRunning_1(q_82, owner_3)) then -- lib/deduplication.lua:81
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
+state_2.inRing = nil; -- lib/groups.lua:159
+state_2.turnUsed = nil; -- lib/groups.lua:160
+end;
+end;
+end;
 do
-return false, 'parked', owner_3, park_1(q_82, key_101, owner_3, id_52, job_5); -- lib/deduplication.lua:82
+local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local sum_1 = 0;
+local n_1 = (#joining_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZADD', key_4, unpack(joining_1, i_1, last_1))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZADD', unpack(joining_1, i_1, last_1))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local sum_1 = 0;
+local n_1 = (#leaving_1); -- lib/queue.lua:164
+for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_1 = ((((i_1 + 999) < n_1) and (i_1 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('ZREM', key_4, unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:168
+else
+sum_1 = (sum_1 + redis_call_1('ZREM', unpack(leaving_1, i_1, last_1))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1 = sum_1;
+end;
+end;
+do
+return canRun_1; -- lib/groups.lua:165
+end;
+end;
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
+do
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
+end;
+end;
+local function updateTimer_1(q_8, group_1)
+local all_3 = q_8.grouping; -- lib/groups.lua:178
+local state_3 = group_1.state;
+if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
+state_3.windowEnd = nil; -- lib/groups.lua:180
+state_3.starts = nil; -- lib/groups.lua:181
+end;
+if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:183
+state_3.restEnd = nil; -- lib/groups.lua:184
+end;
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+do
+local value_1 = all_3.keys.timers; -- lib/groups.lua:188
+local value_2 = nil;
+do
+local value_3 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
+value_2 = value_3;
+end;
+redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:188
+end;
+do
+repeat
+local key_4 = (q_8.base .. 'marker'); -- lib/ready.lua:94
+local reply_1 = redis_pcall_1('ZADD', key_4, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
+do
+local value_1 = (firstFault_1 or (key_4 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+do
+end;
 end;
 else
-if job_5.replace then -- lib/deduplication.lua:83
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
+end;
+end;
+state_3.timer = due_1; -- lib/groups.lua:193
 do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
+return ;
+end;
+end;
+groups_1.isBlank = function(state_3) -- lib/groups.lua:197
+do
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
+end;
+end;
+local function encode_1(state_4)
+for field_1 in pairs(state_4) do -- lib/groups.lua:204
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
+do
+return cjson.encode(state_4); -- lib/groups.lua:206
 end;
 end;
 end;
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+do
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
 end;
-announce_1(q_82, owner_3, job_5, id_52); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_101, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
 end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_82, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_82, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
+groups_1.flush = function(q_9) -- lib/groups.lua:214
+local all_3 = q_9.grouping; -- lib/groups.lua:215
+local kept_1 = {  };
+local blank_1 = {  };
+if (not all_3.loaded[1]) then -- lib/groups.lua:216
+do
+return ; -- lib/groups.lua:217
+end;
+else
+if updateRing_1(all_3) then -- lib/groups.lua:218
+do
+do
+if (not q_9[flushAndSignal_1]) then -- lib/queue.lua:120
+q_9[flushAndSignal_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_9; -- lib/queue.lua:123
 end;
 do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
 end;
 end;
-local function addParked_1(q_83, deid_2, parked_2)
-local json_3 = lazy_1.json;
-local id_53, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = nil;
 do
-local value_171 = string.format; -- lib/deduplication.lua:105
-do
-if (q_83.lastId == q_83.lastReserved) then -- lib/jobs.lua:16
-do
-local key_103 = (q_83.base .. 'id'); -- lib/jobs.lua:17
-local value_172 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_65 = redis_pcall_1('INCRBY', key_103, value_172); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
-q_83.lastReserved = reply_65; -- lib/jobs.lua:17
 end;
-q_83.lastId = (q_83.lastReserved - 1); -- lib/jobs.lua:18
-if (1 > 1) then -- lib/jobs.lua:19
+end;
+end;
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
+local state_5 = group_2.state; -- lib/groups.lua:222
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_9, group_2); -- lib/groups.lua:224
+end;
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
+else
+if group_2.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
+end;
+end;
+end;
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
 do
-if (not q_83[returnSpareIds_1]) then -- lib/queue.lua:120
-q_83[returnSpareIds_1] = true; -- lib/queue.lua:121
+return ;
+end;
+end;
+groups_1.load = function(q_10, keys_1) -- lib/groups.lua:238
+local all_3 = groups_1.open(q_10); -- lib/groups.lua:239
+local unread_1 = {  };
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
+end;
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
+end;
+end;
+do
+local step_1 = groups_1.flush; -- lib/groups.lua:255
+if (not q_10[step_1]) then -- lib/queue.lua:120
+q_10[step_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_10; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+return all_3.byKey; -- lib/groups.lua:256
+end;
+end;
+groups_1.get = function(q_11, key_4) -- lib/groups.lua:259
+do
+return (groups_1.open(q_11).byKey[key_4] or groups_1.load(q_11, { key_4 })[key_4]); -- lib/groups.lua:260
+end;
+end;
+do
+return groups_1; -- lib/groups.lua:293
+end;
+end)();
+end;
+do
+return table_1[name_1];
+end;
+end;
+local NEW_1 = {  }; -- scripts/upsert.lua:11
+local function intervalTime_1(plan_1, previous_1, pending_2, old_1)
+local every_2 = plan_1.every; -- scripts/upsert.lua:20
+local offset_1 = (plan_1.offset or 0);
+local moved_1 = ((plan_1.offset and (plan_1.offset ~= tonumber((old_1[2] or '0')))) or ((plan_1.startDate and (plan_1.startDate > millis_now_1)) and (plan_1.startDate ~= tonumber((old_1[6] or '0'))))); -- scripts/upsert.lua:21
+if ((previous_1 and (tonumber((old_1[1] or '0')) == every_2)) and (not moved_1)) then -- scripts/upsert.lua:23
+local value_1 = (pending_2 and previous_1); -- scripts/upsert.lua:24
+if not value_1 then
+do
+local value_2 = (((previous_1 + every_2) >= millis_now_1) and (previous_1 + every_2)); -- lib/schedulers.lua:27
+if not value_2 then
+do
+local slot_1 = ((math.floor((millis_now_1 / every_2)) * every_2) + offset_1); -- lib/schedulers.lua:21
+do
+local value_3 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_2)); -- lib/schedulers.lua:22
+value_2 = value_3;
+end;
+end;
+end;
+value_1 = value_2;
+end;
+end;
+do
+return value_1; -- scripts/upsert.lua:24
+end;
+else
+if plan_1.startDate then -- scripts/upsert.lua:25
+do
+return math.max(plan_1.startDate, millis_now_1); -- scripts/upsert.lua:26
+end;
+end;
+end;
+local value_1 = (offset_1 > 0); -- scripts/upsert.lua:28
+if value_1 then
+do
+local slot_1 = ((math.floor((millis_now_1 / every_2)) * every_2) + offset_1); -- lib/schedulers.lua:21
+do
+local value_2 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_2)); -- lib/schedulers.lua:22
+value_1 = value_2;
+end;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = millis_now_1;
+end;
+do
+return value_2; -- scripts/upsert.lua:28
+end;
+end;
+local function patternTime_1(plan_2, previous_2, pending_3, old_2)
+local unchanged_1 = ((old_2[3] == plan_2.pattern) and (old_2[4] == plan_2.tz)); -- scripts/upsert.lua:33
+do
+return ((((pending_3 and unchanged_1) and (previous_2 <= millis_now_1)) and previous_2) or plan_2.first); -- scripts/upsert.lua:34
+end;
+end;
+local function upsert_1(q_5, left_1)
+local job_1 = nil;
+do
+local scheduler_1, opts_1, priority_1, lifo_1 = nil;
+do
+cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
+do
+local value_1, value_2, value_3, value_4 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+scheduler_1, opts_1, priority_1, lifo_1 = value_1, value_2, value_3, value_4;
+end;
+end;
+reused_1.scheduler, reused_1.opts = scheduler_1, opts_1; -- lib/schedulers.lua:69
+reused_1.priority, reused_1.lifo = ((priority_1 ~= '0') and priority_1), (lifo_1 == '1'); -- lib/schedulers.lua:70
+job_1 = reused_1;
+end;
+local plan_3 = nil;
+do
+local text_1 = nil;
+do
+cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
+text_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+end;
+if (text_1 ~= lastText_1) then -- lib/batch.lua:11
+do
+local value_1, value_2 = text_1, cjson.decode(text_1); -- lib/batch.lua:12
+lastText_1, lastObject_1 = value_1, value_2;
+end;
+end;
+plan_3 = lastObject_1;
+end;
+local scheduler_1 = job_1.scheduler; -- scripts/upsert.lua:39
+local name_2, data_1, fields_1 = nil;
+do
+cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
+do
+local value_1, value_2, value_3 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+name_2, data_1, fields_1 = value_1, value_2, value_3;
+end;
+end;
+local first_1, last_1 = nil;
+do
+local n_1 = tonumber(fields_1); -- scripts/upsert.lua:40
+cursor_1 = (cursor_1 + n_1); -- lib/call.lua:22
+do
+local value_1, value_2 = (cursor_1 - n_1), (cursor_1 - 1); -- lib/call.lua:23
+first_1, last_1 = value_1, value_2;
+end;
+end;
+local key_2 = (q_5.base .. ('repeat:' .. scheduler_1)); -- scripts/upsert.lua:41
+local previous_3 = nil;
+do
+local score_1 = nil;
+do
+local key_3 = (q_5.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_1 = redis_pcall_1('ZSCORE', key_3, scheduler_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+score_1 = reply_1;
+end;
+do
+local value_1 = (score_1 and (score_1 + 0)); -- lib/schedulers.lua:16
+previous_3 = value_1;
+end;
+end;
+local defined_1 = (previous_3 or (redis_call_1('EXISTS', key_2) == 1)); -- scripts/upsert.lua:42
+local old_3 = nil;
+do
+local value_1 = defined_1;
+if value_1 then
+do
+local reply_1 = redis_pcall_1('HMGET', key_2, 'every', 'offset', 'pattern', 'tz', 'ic', 'startDate', 'lastRun'); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_2 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+value_1 = reply_1;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = NEW_1;
+end;
+old_3 = value_2;
+end;
+local previousId_1 = nil;
+do
+local value_1 = previous_3;
+if value_1 then
+do
+local value_2 = nil;
+do
+local value_3 = string.format((((((-LONG_1) < previous_3) and (previous_3 < LONG_1)) and '%d') or '%.0f'), previous_3); -- lib/numbers.lua:8
+value_2 = value_3;
+end;
+value_1 = ('repeat:' .. (scheduler_1 .. (':' .. value_2))); -- lib/schedulers.lua:10
+end;
+end;
+previousId_1 = value_1;
+end;
+if (previous_3 and (not lazy_1.backlog.canAfford(previousId_1))) then -- scripts/upsert.lua:46
+do
+return 'later'; -- scripts/upsert.lua:47
+end;
+end;
+local pending_4 = nil;
+do
+local value_1 = previous_3;
+if value_1 then
+do
+local container_1 = nil;
+do
+local value_2 = nil;
+do
+local key_3 = (q_5.base .. previousId_1); -- scripts/upsert.lua:15
+do
+local value_3 = ((redis_pcall_1('HEXISTS', key_3, 'data') == 1) and (redis_call_1('HEXISTS', key_3, 'timestamp') == 1)); -- lib/queue.lua:103
+value_2 = value_3;
+end;
+end;
+local value_3 = value_2;
+if value_3 then
+value_3 = lazy_1.state.of(q_5, previousId_1); -- scripts/upsert.lua:15
+end;
+container_1 = value_3;
+end;
+do
+local value_2 = (((container_1 == 'delayed') or lazy_1.state.isReady(container_1)) and container_1); -- scripts/upsert.lua:16
+value_1 = value_2;
+end;
+end;
+end;
+pending_4 = value_1;
+end;
+local time_2 = ((plan_3.every and intervalTime_1) or patternTime_1)(plan_3, previous_3, pending_4, old_3); -- scripts/upsert.lua:50
+local id_1 = previousId_1;
+if (not (pending_4 and (time_2 == previous_3))) then -- scripts/upsert.lua:51
+do
+local value_1, value_2 = schedulers_firstFree_1(q_5, scheduler_1, time_2, plan_3.every); -- scripts/upsert.lua:52
+time_2, id_1 = value_1, value_2;
+end;
+end;
+if (not time_2) then -- scripts/upsert.lua:54
+do
+return 'taken'; -- scripts/upsert.lua:55
+end;
+else
+if (plan_3.endDate and (time_2 > plan_3.endDate)) then -- scripts/upsert.lua:56
+do
+return 'ended'; -- scripts/upsert.lua:57
+end;
+end;
+end;
+do
+local time_3 = time_2;
+job_1.timestamp, job_1.due = clock_text_1, ((time_3 > millis_now_1) and time_3); -- lib/schedulers.lua:45
+do
+if job_1.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
+else
+if (job_1.due or (job_1.delay and (not job_1.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
+else
+do
+local priority_1 = ((job_1.priority and tonumber(job_1.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
+repeat
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
+break;
+end;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
+break;
+else
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
+break;
+end;
+end;
+list_1 = paused_1;
+break;
+until true;
+do
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.readyList = list_1; -- lib/ready.lua:51
+else
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
+do
+local key_3 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+end;
+end;
+do
+end;
+end;
+do
+if (q_5.lastId == q_5.lastReserved) then -- lib/jobs.lua:16
+do
+local key_3 = (q_5.base .. 'id'); -- lib/jobs.lua:17
+local value_1 = (((left_1 == 1) and '1') or string.format('%d', left_1));
+local reply_1 = redis_pcall_1('INCRBY', key_3, value_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+q_5.lastReserved = reply_1; -- lib/jobs.lua:17
+end;
+q_5.lastId = (q_5.lastReserved - left_1); -- lib/jobs.lua:18
+if (left_1 > 1) then -- lib/jobs.lua:19
+do
+if (not q_5[returnSpareIds_1]) then -- lib/queue.lua:120
+q_5[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_15 = q_83.lastId; -- lib/jobs.lua:23
-q_83.lastId = (last_15 + 1); -- lib/jobs.lua:24
-counter_1 = value_171('%d', (last_15 + 1)); -- lib/deduplication.lua:105
+local last_2 = q_5.lastId; -- lib/jobs.lua:23
+q_5.lastId = (last_2 + 1); -- lib/jobs.lua:24
+do
+local value_1 = (last_2 + 1); -- lib/jobs.lua:25
 end;
 end;
 do
-local value_173 = (not id_53); -- lib/deduplication.lua:106
-if not value_173 then
-local value_174 = nil;
+end;
+end;
+if (previous_3 or old_3[5]) then -- scripts/upsert.lua:62
+redis_call_1('DEL', key_2); -- scripts/upsert.lua:63
+end;
+if pending_4 then -- scripts/upsert.lua:65
+lazy_1.removal.ungroup(q_5, previousId_1); -- scripts/upsert.lua:66
+lazy_1.state.leave(q_5, previousId_1, pending_4); -- scripts/upsert.lua:67
+lazy_1.removal.delete((q_5.base .. previousId_1)); -- scripts/upsert.lua:68
+end;
+local offset_1 = nil;
+do
+local value_1 = (((not plan_3.every) and '0') or ((((not plan_3.offset) and pending_4) and (time_2 == previous_3)) and old_3[2])); -- scripts/upsert.lua:70
+if not value_1 then
+do
+local n_1 = (plan_3.offset or (time_2 % plan_3.every)); -- scripts/upsert.lua:71
+do
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
+end;
+end;
+end;
+offset_1 = value_1;
+end;
+redis_call_1('HSET', key_2, 'name', name_2, 'ic', (old_3[5] or '1'), 'offset', offset_1, unpack(ARGV, first_1, last_1)); -- scripts/upsert.lua:72
+if old_3[7] then -- scripts/upsert.lua:73
+redis_call_1('HSET', key_2, 'lastRun', old_3[7]); -- scripts/upsert.lua:74
+end;
+job_1.name, job_1.data = name_2, data_1; -- scripts/upsert.lua:76
+do
+local id_2 = id_1;
+local time_3 = time_2;
+local withPrevMillis_1 = (not plan_3.every); -- scripts/upsert.lua:77
+local text_1 = nil;
+do
+local value_1 = string.format((((((-LONG_1) < time_3) and (time_3 < LONG_1)) and '%d') or '%.0f'), time_3); -- lib/numbers.lua:8
+text_1 = value_1;
+end;
+local later_1 = (time_3 > millis_now_1); -- lib/schedulers.lua:53
+local delay_1 = nil;
+do
+local value_1 = later_1;
+if value_1 then
+do
+local n_1 = (time_3 - millis_now_1); -- lib/schedulers.lua:54
+do
+local value_2 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
+value_1 = value_2;
+end;
+end;
+end;
+local value_2 = value_1;
+if not value_2 then
+value_2 = '0';
+end;
+delay_1 = value_2;
+end;
+job_1.opts = ('{"jobId":' .. (cjson.encode(id_2) .. (',"delay":' .. (delay_1 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_1 .. ','))) or '') .. string.sub(job_1.opts, 2))))))))); -- lib/schedulers.lua:55
+job_1.delay = delay_1; -- lib/schedulers.lua:57
+redis_call_1('ZADD', (q_5.base .. 'repeat'), text_1, job_1.scheduler); -- lib/schedulers.lua:58
+do
+local id_3 = id_2;
+do
+if job_1.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_5); -- lib/jobs.lua:57
+else
+if (job_1.due or (job_1.delay and (not job_1.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_5); -- lib/jobs.lua:59
+else
+do
+local priority_1 = ((job_1.priority and tonumber(job_1.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local key_104 = (q_83.base .. id_53);
-local reply_66 = redis_pcall_1('HLEN', key_104); -- lib/notices.lua:25
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
-do
-local value_175 = (firstFault_1 or (key_104 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
-firstFault_1 = value_175;
-end;
-value_174 = nil;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-value_174 = reply_66;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
+break;
+else
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
+break;
+end;
+end;
+list_1 = paused_1;
 break;
 until true;
-value_173 = (value_174 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_173 then
-id_53 = counter_1;
-end;
-end;
-local given_1 = json_3.object(opts_2); -- lib/deduplication.lua:109
-local delay_3 = json_3.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_7 = json_3.number(given_1.priority);
 do
-local id_54 = id_53;
-local job_6 = nil;
-do
-local value_176 = (name_2 or ''); -- lib/deduplication.lua:112
-local value_177 = (opts_2 or '{}');
-local value_178 = (given_1.lifo == true);
-local value_179 = nil;
-do
-local value_180 = (delay_3 >= 1); -- lib/deduplication.lua:113
-if value_180 then
-do
-local value_181 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
-value_180 = value_181;
-end;
-end;
-value_179 = value_180;
-end;
-local value_182 = nil;
-do
-local value_183 = (priority_7 ~= 0); -- lib/deduplication.lua:113
-if value_183 then
-do
-local value_184 = string.format((((((-LONG_1) < priority_7) and (priority_7 < LONG_1)) and '%d') or '%.0f'), priority_7); -- lib/numbers.lua:8
-value_183 = value_184;
-end;
-end;
-value_182 = value_183;
-end;
-job_6 = { ['name'] = value_176, ['data'] = data_2, ['opts'] = value_177, ['deid'] = deid_2, ['lifo'] = value_178, ['delay'] = value_179, ['priority'] = value_182,  }; -- lib/deduplication.lua:111
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
-if job_6.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_83); -- lib/jobs.lua:57
+end;
+end;
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if (job_6.due or (job_6.delay and (not job_6.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_83); -- lib/jobs.lua:59
-else
+if ((priority_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local priority_8 = ((job_6.priority and tonumber(job_6.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_8 == 0) and (not q_83.readyList)) then -- lib/ready.lua:48
-local list_4 = nil;
+local key_3 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_3 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+end;
+end;
+do
+end;
+end;
+local name_3 = job_1.name; -- lib/jobs.lua:75
+local opts_1 = job_1.opts;
+local delay_2 = job_1.delay;
+local priority_1 = job_1.priority;
+local history_1 = job_1.history;
+local timestamp_1 = job_1.timestamp; -- lib/jobs.lua:76
+local due_1 = job_1.due;
+local hasChildren_1 = job_1.hasChildren;
+if ((not timestamp_1) and (delay_2 or job_1.age)) then -- lib/jobs.lua:77
+do
+local value_1, value_2 = lazy_1.delayed.times(job_1.age, delay_2); -- lib/jobs.lua:78
+timestamp_1, due_1 = value_1, value_2;
+end;
+end;
+do
+local value_1 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_1;
+end;
+local base_1 = q_5.base; -- lib/jobs.lua:81
+local data_2 = job_1.data;
+local rank_1 = ((priority_1 and tonumber(priority_1)) or 0); -- lib/jobs.lua:82
+local front_1 = (job_1.lifo and (not priority_1));
+for i_1 = 0, 0 do -- lib/jobs.lua:83
+do
+end;
+do
+local value_1 = (base_1 .. id_3); -- lib/jobs.lua:87
+local value_2 = data_2;
+local value_3 = timestamp_1;
+local value_4 = (delay_2 or '0'); -- lib/jobs.lua:88
+local value_5 = (priority_1 or '0');
 repeat
-local wait_6 = (q_83.base .. 'wait'); -- lib/ready.lua:33
-if (not q_83.paused) then -- lib/ready.lua:34
-list_4 = wait_6;
-break;
-end;
-local paused_4 = (q_83.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
-list_4 = paused_4;
+if job_1.deid then -- lib/jobs.lua:45
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'deid', job_1.deid); -- lib/jobs.lua:87
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_83.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_4 = wait_6;
-break;
-end;
-end;
-list_4 = paused_4;
-break;
-until true;
-do
-local reply_67 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_83.readyList = list_4; -- lib/ready.lua:51
-else
-if ((priority_8 ~= 0) and (not q_83.canRank)) then -- lib/ready.lua:52
-do
-local key_105 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_68 = redis_pcall_1('ZCARD', key_105); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_106 = (q_83.base .. 'pc'); -- lib/ready.lua:54
-local reply_69 = redis_pcall_1('STRLEN', key_106); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_83.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-local name_3 = job_6.name; -- lib/jobs.lua:75
-local opts_3 = job_6.opts;
-local delay_4 = job_6.delay;
-local priority_9 = job_6.priority;
-local history_1 = job_6.history;
-local timestamp_3 = job_6.timestamp; -- lib/jobs.lua:76
-local due_3 = job_6.due;
-local hasChildren_1 = job_6.hasChildren;
-if ((not timestamp_3) and (delay_4 or job_6.age)) then -- lib/jobs.lua:77
-do
-local value_185, value_186 = lazy_1.delayed.times(job_6.age, delay_4); -- lib/jobs.lua:78
-timestamp_3, due_3 = value_185, value_186;
-end;
-end;
-do
-local value_187 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
-timestamp_3 = value_187;
-end;
-local base_2 = q_83.base; -- lib/jobs.lua:81
-local data_3 = job_6.data;
-local rank_3 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/jobs.lua:82
-local front_1 = (job_6.lifo and (not priority_9));
-for i_31 = 0, 0 do -- lib/jobs.lua:83
-do
-end;
-do
-local value_188 = (base_2 .. id_54); -- lib/jobs.lua:87
-local value_189 = data_3;
-local value_190 = timestamp_3;
-local value_191 = (delay_4 or '0'); -- lib/jobs.lua:88
-local value_192 = (priority_9 or '0');
-repeat
-if job_6.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_188, 'name', name_3, 'data', value_189, 'opts', opts_3, 'timestamp', value_190, 'delay', value_191, 'priority', value_192, 'deid', job_6.deid); -- lib/jobs.lua:87
+if job_1.parentKey then -- lib/jobs.lua:47
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'parentKey', job_1.parentKey, 'parent', job_1.parent); -- lib/jobs.lua:87
 break;
 else
-if job_6.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_188, 'name', name_3, 'data', value_189, 'opts', opts_3, 'timestamp', value_190, 'delay', value_191, 'priority', value_192, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
-break;
-else
-if job_6.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_188, 'name', name_3, 'data', value_189, 'opts', opts_3, 'timestamp', value_190, 'delay', value_191, 'priority', value_192, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
+if job_1.scheduler then -- lib/jobs.lua:49
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5, 'rjk', job_1.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_188, 'name', name_3, 'data', value_189, 'opts', opts_3, 'timestamp', value_190, 'delay', value_191, 'priority', value_192);
+redis_call_1('HSET', value_1, 'name', name_3, 'data', value_2, 'opts', opts_1, 'timestamp', value_3, 'delay', value_4, 'priority', value_5);
 break;
 until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_107 = (base_2 .. id_54); -- lib/jobs.lua:90
+local key_3 = (base_1 .. id_3); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
-local values_8 = (history_2.fields or {  }); -- lib/jobs.lua:39
-local sum_15 = 0;
-local n_28 = (#values_8); -- lib/queue.lua:164
-for i_32 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_32 + 999) < n_28) and (i_32 + 999)) or n_28); -- lib/queue.lua:166
-if key_107 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('HSET', key_107, unpack(values_8, i_32, last_16))); -- lib/queue.lua:168
+local values_1 = (history_2.fields or {  }); -- lib/jobs.lua:39
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_3 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('HSET', key_3, unpack(values_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_15 = (sum_15 + redis_call_1('HSET', unpack(values_8, i_32, last_16))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('HSET', unpack(values_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_193 = sum_15;
+local value_1 = sum_1;
 end;
 end;
 do
-local key_108 = (key_107 .. ':logs'); -- lib/jobs.lua:40
-local values_9 = (history_2.log or {  });
-local sum_16 = 0;
-local n_29 = (#values_9); -- lib/queue.lua:164
-for i_33 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_33 + 999) < n_29) and (i_33 + 999)) or n_29); -- lib/queue.lua:166
-if key_108 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('RPUSH', key_108, unpack(values_9, i_33, last_17))); -- lib/queue.lua:168
+local key_4 = (key_3 .. ':logs'); -- lib/jobs.lua:40
+local values_1 = (history_2.log or {  });
+local sum_1 = 0;
+local n_1 = (#values_1); -- lib/queue.lua:164
+for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_2 + 999) < n_1) and (i_2 + 999)) or n_1); -- lib/queue.lua:166
+if key_4 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1('RPUSH', key_4, unpack(values_1, i_2, last_2))); -- lib/queue.lua:168
 else
-sum_16 = (sum_16 + redis_call_1('RPUSH', unpack(values_9, i_33, last_17))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1('RPUSH', unpack(values_1, i_2, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_194 = sum_16;
+local value_1 = sum_1;
 end;
 end;
 do
@@ -3547,26 +2173,26 @@ end;
 end;
 end;
 do
-local value_195 = id_54;
-if (not q_83.events) then -- lib/queue.lua:154
-q_83.events = (q_83.base .. 'events'); -- lib/queue.lua:155
+local value_1 = id_3;
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_83[trimEvents_1]) then -- lib/queue.lua:120
-q_83[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_109 = q_83.events; -- lib/queue.lua:158
-local reply_70 = redis_pcall_1('XADD', key_109, '*', 'event', 'added', 'jobId', value_195, 'name', name_3); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'added', 'jobId', value_1, 'name', name_3); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_196 = (firstFault_1 or (key_109 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_196;
+local value_2 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_2;
 end;
 do
 end;
@@ -3578,107 +2204,107 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_83, id_54, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_5, id_3, timestamp_1); -- lib/jobs.lua:94
 else
-if due_3 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_83, id_54, (due_3 + 0)); -- lib/jobs.lua:96
+if due_1 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_5, id_3, (due_1 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_55 = id_54;
+local id_4 = id_3;
 do
 do
-if ((rank_3 == 0) and (not q_83.readyList)) then -- lib/ready.lua:48
-local list_5 = nil;
+if ((rank_1 == 0) and (not q_5.readyList)) then -- lib/ready.lua:48
+local list_1 = nil;
 repeat
-local wait_7 = (q_83.base .. 'wait'); -- lib/ready.lua:33
-if (not q_83.paused) then -- lib/ready.lua:34
-list_5 = wait_7;
+local wait_1 = (q_5.base .. 'wait'); -- lib/ready.lua:33
+if (not q_5.paused) then -- lib/ready.lua:34
+list_1 = wait_1;
 break;
 end;
-local paused_5 = (q_83.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
-list_5 = paused_5;
+local paused_1 = (q_5.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
+list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_83.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_5 = wait_7;
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_5.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_1 = wait_1;
 break;
 end;
 end;
-list_5 = paused_5;
+list_1 = paused_1;
 break;
 until true;
 do
-local reply_71 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local reply_1 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_83.readyList = list_5; -- lib/ready.lua:51
+q_5.readyList = list_1; -- lib/ready.lua:51
 else
-if ((rank_3 ~= 0) and (not q_83.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_5.canRank)) then -- lib/ready.lua:52
 do
-local key_110 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_72 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_111 = (q_83.base .. 'pc'); -- lib/ready.lua:54
-local reply_73 = redis_pcall_1('STRLEN', key_111); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local key_3 = (q_5.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_1 = redis_pcall_1('ZCARD', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_83.canRank = true; -- lib/ready.lua:55
+do
+local key_3 = (q_5.base .. 'pc'); -- lib/ready.lua:54
+local reply_1 = redis_pcall_1('STRLEN', key_3); -- lib/queue.lua:94
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/queue.lua:95
+error((key_3 .. (': ' .. reply_1.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_5.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((rank_3 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_83.readyList, id_55); -- lib/ready.lua:101
+if ((rank_1 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_5.readyList, id_4); -- lib/ready.lua:101
 else
-if (rank_3 == 0) then -- lib/ready.lua:102
-local ids_14 = nil;
+if (rank_1 == 0) then -- lib/ready.lua:102
+local ids_1 = nil;
 do
-local value_197 = q_83.unlisted; -- lib/ready.lua:103
-if not value_197 then
+local value_1 = q_5.unlisted; -- lib/ready.lua:103
+if not value_1 then
 repeat
 do
 end;
-value_197 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_14 = value_197;
+ids_1 = value_1;
 end;
-ids_14[((#ids_14) + 1)] = id_55; -- lib/ready.lua:104
-q_83.unlisted = ids_14; -- lib/ready.lua:105
+ids_1[((#ids_1) + 1)] = id_4; -- lib/ready.lua:104
+q_5.unlisted = ids_1; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_83.base .. 'prioritized'), (rank_3 * 4294967296), id_55); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_5.base .. 'prioritized'), (rank_1 * 4294967296), id_4); -- lib/ready.lua:107
 else
-local entries_11 = (q_83.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = rank_3; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_55; -- lib/ready.lua:111
-q_83.unranked = entries_11; -- lib/ready.lua:112
+local entries_1 = (q_5.unranked or {  }); -- lib/ready.lua:109
+entries_1[((#entries_1) + 1)] = rank_1; -- lib/ready.lua:110
+entries_1[((#entries_1) + 1)] = id_4; -- lib/ready.lua:111
+q_5.unranked = entries_1; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_83[flushAndSignal_1]) then -- lib/queue.lua:120
-q_83[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_5[flushAndSignal_1]) then -- lib/queue.lua:120
+q_5[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3690,25 +2316,25 @@ do
 end;
 end;
 do
-if (not q_83.events) then -- lib/queue.lua:154
-q_83.events = (q_83.base .. 'events'); -- lib/queue.lua:155
+if (not q_5.events) then -- lib/queue.lua:154
+q_5.events = (q_5.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_83[trimEvents_1]) then -- lib/queue.lua:120
-q_83[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_5[trimEvents_1]) then -- lib/queue.lua:120
+q_5[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_5; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_112 = q_83.events; -- lib/queue.lua:158
-local reply_74 = redis_pcall_1('XADD', key_112, '*', 'event', 'waiting', 'jobId', id_55); -- lib/notices.lua:25
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
+local key_3 = q_5.events; -- lib/queue.lua:158
+local reply_1 = redis_pcall_1('XADD', key_3, '*', 'event', 'waiting', 'jobId', id_4); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-local value_198 = (firstFault_1 or (key_112 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
-firstFault_1 = value_198;
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
 end;
 do
 end;
@@ -3728,3419 +2354,142 @@ end;
 do
 end;
 end;
-redis_call_1('SET', (q_83.base .. ('de:' .. deid_2)), id_53); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_83.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
-return ;
+return text_1; -- scripts/upsert.lua:77
 end;
 end;
-deduplication_1.release = function(q_84, id_56, deid_3) -- lib/deduplication.lua:120
-local key_113 = (q_84.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_84.base .. ('dn:' .. deid_3));
-do
-local value_199 = nil;
-repeat
-local reply_75 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/notices.lua:26
-do
-local value_200 = (firstFault_1 or (parked_3 .. (': ' .. reply_75.err))); -- lib/notices.lua:27
-firstFault_1 = value_200;
-end;
-value_199 = nil;
-break;
-end;
-value_199 = reply_75;
-break;
-until true;
-if (value_199 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_84, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_201 = nil;
-repeat
-local reply_76 = redis_pcall_1('GET', key_113); -- lib/notices.lua:25
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/notices.lua:26
-do
-local value_202 = (firstFault_1 or (key_113 .. (': ' .. reply_76.err))); -- lib/notices.lua:27
-firstFault_1 = value_202;
-end;
-value_201 = nil;
-break;
-end;
-value_201 = reply_76;
-break;
-until true;
-local value_203 = (value_201 == id_56); -- lib/deduplication.lua:124
-if value_203 then
-value_203 = (redis_call_1('PTTL', key_113) == (-1));
-end;
-if value_203 then
-redis_call_1('DEL', key_113); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_85, id_57, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_85.base .. ('de:' .. deid_4))) == id_57) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_85.base .. ('de:' .. deid_4)), (q_85.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'json') then
-table_1[name_1] = (function()
-local json_4 = {  }; -- lib/json.lua:2
-json_4.object = function(text_5) -- lib/json.lua:5
-local ok_1, value_204 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
-do
-return (((ok_1 and (type_1(value_204) == 'table')) and value_204) or {  }); -- lib/json.lua:7
-end;
-end;
-json_4.number = function(value_205) -- lib/json.lua:10
-do
-return (((type_1(value_205) == 'number') and value_205) or 0); -- lib/json.lua:11
-end;
-end;
-do
-return json_4; -- lib/json.lua:14
-end;
-end)();
-end;
-if (name_1 == 'parents') then
-table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_86) -- lib/parents.lua:11
-if (not q_86.canWait) then -- lib/parents.lua:12
-do
-local key_114 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_77 = redis_pcall_1('ZCARD', key_114); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_86.canWait = true; -- lib/parents.lua:14
-end;
-do
-return ;
-end;
-end;
-parents_2.enter = function(q_87, id_58, since_1, prev_1) -- lib/parents.lua:18
-if (q_87.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_87, id_58); -- lib/parents.lua:21
-end;
-do
-local key_115 = (q_87.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_78 = redis_pcall_1('ZADD', key_115, since_1, id_58); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-if prev_1 then -- lib/parents.lua:24
-do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_116 = q_87.events; -- lib/queue.lua:158
-local reply_79 = redis_pcall_1('XADD', key_116, '*', 'event', 'waiting-children', 'jobId', id_58, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
-do
-local value_206 = (firstFault_1 or (key_116 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
-firstFault_1 = value_206;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_117 = q_87.events; -- lib/queue.lua:158
-local reply_80 = redis_pcall_1('XADD', key_117, '*', 'event', 'waiting-children', 'jobId', id_58); -- lib/notices.lua:25
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
-do
-local value_207 = (firstFault_1 or (key_117 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
-firstFault_1 = value_207;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.locate = function(key_118) -- lib/parents.lua:32
-local base_3, id_59 = string.match(key_118, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_118, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_3 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
-do
-return shortBase_1, longId_1; -- lib/parents.lua:36
-end;
-end;
-do
-return (base_3 or ''), (id_59 or key_118); -- lib/parents.lua:38
-end;
-end;
-parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
-do
-local key_119 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_208 = link_6.id;
-local reply_81 = redis_pcall_1('ZSCORE', key_119, value_208); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_81; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_120) -- lib/parents.lua:46
-local stored_11 = nil;
-do
-local reply_82 = redis_pcall_1('HMGET', key_120, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-stored_11 = reply_82;
-end;
-do
-return (stored_11[1] and (not stored_11[2])); -- lib/parents.lua:48
-end;
-end;
-parents_2.leave = function(q_88, id_60, from_4) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_88.base .. from_4), id_60); -- lib/parents.lua:53
-if q_88.moved then -- lib/parents.lua:54
-q_88.moved[id_60] = true; -- lib/parents.lua:55
-end;
-do
-return ;
-end;
-end;
-parents_2.release = function(link_7, from_5, first_6) -- lib/parents.lua:61
-local q_89 = nil;
-do
-local base_4 = link_7.base; -- lib/parents.lua:62
-local q_90, fault_3 = nil;
-repeat
-local q_91 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_91) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_3.err then -- lib/queue.lua:74
-do
-local value_209, value_210 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_90, fault_3 = value_209, value_210;
-end;
-break;
-end;
-do
-local value_211 = meta_3[1]; -- lib/queue.lua:30
-local value_212 = meta_3[2]; -- lib/queue.lua:31
-local value_213 = nil;
-do
-local text_6 = meta_3[3]; -- lib/queue.lua:32
-local n_30 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
-do
-local value_214 = ((n_30 and (n_30 == n_30)) and math.ceil(n_30)); -- lib/queue.lua:19
-value_213 = value_214;
-end;
-end;
-local value_215 = nil;
-do
-local text_7 = meta_3[4]; -- lib/queue.lua:33
-local n_31 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
-do
-local value_216 = ((n_31 and (n_31 == n_31)) and math.ceil(n_31)); -- lib/queue.lua:19
-value_215 = value_216;
-end;
-end;
-local value_217 = meta_3[5]; -- lib/queue.lua:34
-local value_218 = meta_3[6]; -- lib/queue.lua:35
-q_91 = { ['base'] = base_4, ['paused'] = value_211, ['eventCap'] = value_212, ['concurrency'] = value_213, ['rateMax'] = value_215, ['awaitedFrom'] = value_217, ['groups'] = value_218, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_4] = q_91; -- lib/queue.lua:78
-end;
-do
-local value_219, value_220 = q_91;
-q_90, fault_3 = value_219, value_220;
-end;
-break;
-until true;
-if (not q_90) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
-end;
-q_89 = q_90;
-end;
-local stored_12 = nil;
-do
-local key_121 = link_7.key; -- lib/parents.lua:63
-local reply_83 = redis_pcall_1('HMGET', key_121, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-stored_12 = reply_83;
-end;
-local keepsDelay_1 = (((not first_6) and (from_5 ~= 'delayed')) and (stored_12[1] ~= '0')); -- lib/parents.lua:64
-local delay_5 = ((keepsDelay_1 and math.floor((tonumber((stored_12[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_10 = nil;
-do
-local value_221 = (first_6 and 0); -- lib/parents.lua:66
-if not value_221 then
-repeat
-local stored_13 = stored_12[2];
-if (stored_13 == '0') then -- lib/ready.lua:137
-value_221 = 0;
-break;
-end;
-local priority_11 = ((stored_13 and tonumber(stored_13)) or 0); -- lib/ready.lua:140
-do
-local value_222 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_221 = value_222;
-end;
-break;
-until true;
-end;
-priority_10 = value_221;
-end;
-local front_2 = ((priority_10 == 0) and (not q_89.groups)); -- lib/parents.lua:68
-if (delay_5 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_89); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_89, link_7.id, (millis_ceiling_1 + delay_5)); -- lib/parents.lua:71
-else
-if (not stored_12[3]) then -- lib/parents.lua:72
-do
-local id_61 = link_7.id; -- lib/parents.lua:74
-do
-do
-if ((0 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_6 = nil;
-repeat
-local wait_8 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_6 = wait_8;
-break;
-end;
-local paused_6 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
-list_6 = paused_6;
-break;
-else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_6 = wait_8;
-break;
-end;
-end;
-list_6 = paused_6;
-break;
-until true;
-do
-local reply_84 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_6; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_122 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_85 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_123 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_86 = redis_pcall_1('STRLEN', key_123); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_61); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_15 = nil;
-do
-local value_223 = q_89.unlisted; -- lib/ready.lua:103
-if not value_223 then
-repeat
-do
-end;
-value_223 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_15 = value_223;
-end;
-ids_15[((#ids_15) + 1)] = id_61; -- lib/ready.lua:104
-q_89.unlisted = ids_15; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (0 * 4294967296), id_61); -- lib/ready.lua:107
-end;
-end;
-do
-do
-if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
-q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_89.events) then -- lib/queue.lua:154
-q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
-q_89[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_124 = q_89.events; -- lib/queue.lua:158
-local reply_87 = redis_pcall_1('XADD', key_124, '*', 'event', 'waiting', 'jobId', id_61, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
-do
-local value_224 = (firstFault_1 or (key_124 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
-firstFault_1 = value_224;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-else
-if (from_5 == 'delayed') then -- lib/parents.lua:75
-do
-local id_62 = link_7.id; -- lib/parents.lua:76
-do
-if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_9 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_7 = wait_9;
-break;
-end;
-local paused_7 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_9;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_88 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_125 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_89 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_126 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_90 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_89.base .. id_62), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_10 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_8 = wait_10;
-break;
-end;
-local paused_8 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_10;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_91 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_127 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_92 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_127 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_128 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_93 = redis_pcall_1('STRLEN', key_128); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_62); -- lib/ready.lua:101
-else
-if (priority_10 == 0) then -- lib/ready.lua:102
-local ids_16 = nil;
-do
-local value_225 = q_89.unlisted; -- lib/ready.lua:103
-if not value_225 then
-repeat
-do
-end;
-value_225 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_16 = value_225;
-end;
-ids_16[((#ids_16) + 1)] = id_62; -- lib/ready.lua:104
-q_89.unlisted = ids_16; -- lib/ready.lua:105
-else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_62); -- lib/ready.lua:107
-else
-local entries_12 = (q_89.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = priority_10; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_62; -- lib/ready.lua:111
-q_89.unranked = entries_12; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
-q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_89.events) then -- lib/queue.lua:154
-q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
-q_89[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_129 = q_89.events; -- lib/queue.lua:158
-local reply_94 = redis_pcall_1('XADD', key_129, '*', 'event', 'waiting', 'jobId', id_62, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
-do
-local value_226 = (firstFault_1 or (key_129 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
-firstFault_1 = value_226;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_63 = link_7.id; -- lib/parents.lua:78
-do
-if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_11 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
-break;
-end;
-local paused_9 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
-break;
-else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
-break;
-end;
-end;
-list_9 = paused_9;
-break;
-until true;
-do
-local reply_95 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_130 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_96 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_131 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_97 = redis_pcall_1('STRLEN', key_131); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_89.base .. id_63), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
-repeat
-local wait_12 = (q_89.base .. 'wait'); -- lib/ready.lua:33
-if (not q_89.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
-break;
-end;
-local paused_10 = (q_89.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
-break;
-else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
-break;
-end;
-end;
-list_10 = paused_10;
-break;
-until true;
-do
-local reply_98 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.readyList = list_10; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
-do
-local key_132 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_99 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_133 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_100 = redis_pcall_1('STRLEN', key_133); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_89.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_63); -- lib/ready.lua:101
-else
-if (priority_10 == 0) then -- lib/ready.lua:102
-local ids_17 = nil;
-do
-local value_227 = q_89.unlisted; -- lib/ready.lua:103
-if not value_227 then
-repeat
-do
-end;
-value_227 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_17 = value_227;
-end;
-ids_17[((#ids_17) + 1)] = id_63; -- lib/ready.lua:104
-q_89.unlisted = ids_17; -- lib/ready.lua:105
-else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_63); -- lib/ready.lua:107
-else
-local entries_13 = (q_89.unranked or {  }); -- lib/ready.lua:109
-entries_13[((#entries_13) + 1)] = priority_10; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_63; -- lib/ready.lua:111
-q_89.unranked = entries_13; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
-q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_89.events) then -- lib/queue.lua:154
-q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
-q_89[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_134 = q_89.events; -- lib/queue.lua:158
-local reply_101 = redis_pcall_1('XADD', key_134, '*', 'event', 'waiting', 'jobId', id_63, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
-do
-local value_228 = (firstFault_1 or (key_134 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_228;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-parents_2.leave(q_89, link_7.id, from_5); -- lib/parents.lua:80
-do
-return ;
-end;
-end;
-parents_2.deferFailure = function(link_8, reason_4) -- lib/parents.lua:84
-if (not parents_2.isUnfinished(link_8.key)) then -- lib/parents.lua:85
-do
-return ; -- lib/parents.lua:86
-end;
-else
-if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
-parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
-else
-do
-local value_229 = nil;
-do
-local value_230 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_231 = nil;
-do
-local base_5 = link_8.base;
-local q_92, fault_4 = nil;
-repeat
-local q_93 = opened_1[base_5]; -- lib/queue.lua:70
-if (not q_93) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_5 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_4.err then -- lib/queue.lua:74
-do
-local value_232, value_233 = nil, (base_5 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_92, fault_4 = value_232, value_233;
-end;
-break;
-end;
-do
-local value_234 = meta_4[1]; -- lib/queue.lua:30
-local value_235 = meta_4[2]; -- lib/queue.lua:31
-local value_236 = nil;
-do
-local text_8 = meta_4[3]; -- lib/queue.lua:32
-local n_32 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
-do
-local value_237 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
-value_236 = value_237;
-end;
-end;
-local value_238 = nil;
-do
-local text_9 = meta_4[4]; -- lib/queue.lua:33
-local n_33 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
-do
-local value_239 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
-value_238 = value_239;
-end;
-end;
-local value_240 = meta_4[5]; -- lib/queue.lua:34
-local value_241 = meta_4[6]; -- lib/queue.lua:35
-q_93 = { ['base'] = base_5, ['paused'] = value_234, ['eventCap'] = value_235, ['concurrency'] = value_236, ['rateMax'] = value_238, ['awaitedFrom'] = value_240, ['groups'] = value_241, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_5] = q_93; -- lib/queue.lua:78
-end;
-do
-local value_242, value_243 = q_93;
-q_92, fault_4 = value_242, value_243;
-end;
-break;
-until true;
-if (not q_92) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
-end;
-value_231 = q_92;
-end;
-value_229 = value_230(value_231, link_8.id); -- lib/parents.lua:89
-end;
-if value_229 then
-parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
-end;
-end;
-end;
-end;
-redis_call_1('HSET', link_8.key, 'defa', reason_4); -- lib/parents.lua:92
-redis_call_1('HDEL', link_8.key, 'reopened'); -- lib/parents.lua:93
-do
-return ;
-end;
-end;
-parents_2.reopen = function(link_9) -- lib/parents.lua:98
-if ((not parents_2.isUnfinished(link_9.key)) or parents_2.isWaiting(link_9)) then -- lib/parents.lua:99
-do
-return ; -- lib/parents.lua:100
-end;
-end;
-local deferred_1 = redis_call_1('HGET', link_9.key, 'defa'); -- lib/parents.lua:102
-if ((deferred_1 and (string.sub(deferred_1, 1, 6) == 'child ')) and (redis_call_1('EXISTS', (link_9.key .. ':unsuccessful')) == 0)) then -- lib/parents.lua:103
-redis_call_1('HDEL', link_9.key, 'defa'); -- lib/parents.lua:104
-else
-if deferred_1 then -- lib/parents.lua:105
-do
-return ; -- lib/parents.lua:106
-end;
-end;
-end;
-redis_call_1('HSET', link_9.key, 'reopened', '1'); -- lib/parents.lua:108
-do
-return ;
-end;
-end;
-parents_2.holdBack = function(q_94, id_64) -- lib/parents.lua:112
-local key_135 = (q_94.base .. id_64); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_135 .. ':dependencies')) == 1); -- lib/parents.lua:114
-if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_2 = pcall_1(parents_2.enter, q_94, id_64, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_2) then -- lib/parents.lua:117
-do
-do
-local value_244 = firstFault_1;
-if not value_244 then
-do
-local text_10 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_244 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_244;
-end;
-do
-end;
-end;
-lazy_1.active.takeBack(q_94, id_64); -- lib/parents.lua:119
-do
-return true; -- lib/parents.lua:120
-end;
-end;
-end;
-redis_call_1('HDEL', key_135, 'reopened'); -- lib/parents.lua:123
-do
-return mustWait_1; -- lib/parents.lua:124
-end;
-end;
-local function checkFailedChildren_1(key_136)
-local failed_2 = redis_call_1('ZRANGE', (key_136 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_34 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_34]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_34] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
-end;
-end;
-do
-return ;
-end;
-end;
-parents_2.mustWait = function(q_95, key_137) -- lib/parents.lua:141
-local children_2 = nil;
-do
-local value_245 = nil;
-do
-local key_138 = (key_137 .. ':dependencies'); -- lib/parents.lua:142
-local reply_102 = redis_pcall_1('SCARD', key_138); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-value_245 = reply_102;
-end;
-local value_246 = nil;
-do
-local key_139 = (key_137 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_103 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-value_246 = reply_103;
-end;
-children_2 = (value_245 + value_246); -- lib/parents.lua:142
-end;
-if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_95); -- lib/parents.lua:144
-checkFailedChildren_1(key_137); -- lib/parents.lua:145
-end;
-do
-return (children_2 > 0); -- lib/parents.lua:147
-end;
-end;
-parents_2.waitAgain = function(q_96, id_65, prev_2) -- lib/parents.lua:151
-local key_140 = (q_96.base .. id_65); -- lib/parents.lua:152
-do
-local key_141 = (key_140 .. ':dependencies'); -- lib/parents.lua:153
-local values_10 = redis_call_1('ZRANGE', (key_140 .. ':unsuccessful'), '0', '-1');
-local sum_17 = 0;
-local n_34 = (#values_10); -- lib/queue.lua:164
-for i_35 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_35 + 999) < n_34) and (i_35 + 999)) or n_34); -- lib/queue.lua:166
-if key_141 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('SADD', key_141, unpack(values_10, i_35, last_18))); -- lib/queue.lua:168
-else
-sum_17 = (sum_17 + redis_call_1('SADD', unpack(values_10, i_35, last_18))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_247 = sum_17;
-end;
-end;
-redis_call_1('UNLINK', (key_140 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_96, id_65, clock_text_1, prev_2); -- lib/parents.lua:155
-do
-return ;
-end;
-end;
-do
-return parents_2; -- lib/parents.lua:158
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_97, key_142, first_7, ids_18, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_5 = nil;
-for i_36 = 1, (#ids_18) do -- lib/sets.lua:10
-local done_3, raised_3 = pcall_1(move_1, q_97, ids_18[i_36]); -- lib/sets.lua:11
-if done_3 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_18[i_36]; -- lib/sets.lua:13
-else
-do
-local value_248 = fault_5;
-if not value_248 then
-local value_249 = ids_18[i_36]; -- lib/sets.lua:15
-local value_250 = nil;
-do
-local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_250 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
-end;
-value_248 = ('job ' .. (value_249 .. (': ' .. value_250))); -- lib/sets.lua:15
-end;
-fault_5 = value_248;
-end;
-end;
-end;
-if fault_5 then -- lib/sets.lua:18
-do
-local sum_18 = 0;
-local n_35 = (#moved_1); -- lib/queue.lua:164
-for i_37 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_37 + 999) < n_35) and (i_37 + 999)) or n_35); -- lib/queue.lua:166
-if key_142 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_142, unpack(moved_1, i_37, last_19))); -- lib/queue.lua:168
-else
-sum_18 = (sum_18 + redis_call_1('ZREM', unpack(moved_1, i_37, last_19))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_251 = sum_18;
-end;
-end;
-else
-if ((#ids_18) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_142, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_5; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_143, first_8, count_11, highest_1) -- lib/sets.lua:27
-local last_20 = nil;
-do
-local value_252 = nil;
-do
-local value_253 = math.min; -- lib/sets.lua:28
-local value_254 = (first_8 + count_11);
-do
-local reply_104 = redis_pcall_1('ZCOUNT', key_143, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-value_252 = value_253(value_254, reply_104); -- lib/sets.lua:28
-end;
-end;
-last_20 = (value_252 - 1);
-end;
-do
-return (((last_20 >= first_8) and redis_call_1('ZRANGE', key_143, first_8, last_20)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
-if (name_1 == 'series') then
-table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_21 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_105, key_144)
-local hash_1 = redis_pcall_1('HGETALL', key_144); -- lib/series.lua:15
-local n_36 = ((#reply_105) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
-do
-local value_255, value_256, value_257, value_258, value_259, value_260 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_105[n_36], names_1, last_21, dataAt_1, startsAt_1, isReopened_2 = value_255, value_256, value_257, value_258, value_259, value_260;
-end;
-for i_38 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_4 = hash_1[((2 * i_38) - 1)]; -- lib/series.lua:19
-local value_261 = hash_1[(2 * i_38)];
-reply_105[((n_36 + (2 * i_38)) - 1)], reply_105[(n_36 + (2 * i_38))], names_1[i_38], last_21[i_38] = name_4, value_261, name_4, value_261; -- lib/series.lua:20
-do
-local value_262, value_263 = (((name_4 == 'data') and i_38) or dataAt_1), (((name_4 == 'ats') and i_38) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_262, value_263;
-end;
-do
-local value_264 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_264;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_106, key_145)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_145) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_11 = redis_call_1('HMGET', key_145, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_11[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_106) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_6 = last_21;
-local n_37 = head_1;
-reply_106[head_1] = changed_1; -- lib/series.lua:43
-for i_39 = 1, size_6 do -- lib/series.lua:44
-local value_265 = values_11[i_39]; -- lib/series.lua:45
-if (value_265 ~= before_6[i_39]) then -- lib/series.lua:46
-do
-local value_266, value_267 = (n_37 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_37, changed_1 = value_266, value_267;
-end;
-reply_106[n_37] = value_265; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_268, value_269 = changed_1, values_11;
-reply_106[head_1], last_21 = value_268, value_269; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_107, id_66, key_146) -- lib/series.lua:58
-reply_107[((#reply_107) + 1)] = id_66; -- lib/series.lua:59
-if (not changes_1(reply_107, key_146)) then -- lib/series.lua:60
-whole_1(reply_107, key_146); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_21[dataAt_1])), (startsAt_1 and last_21[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_108, length_7) -- lib/series.lua:67
-for i_40 = (#reply_108), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_108[i_40] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
-end;
-end)();
-end;
-if (name_1 == 'turns') then
-table_1[name_1] = (function()
-local groups_3 = lazy_1.groups;
-local lines_2 = lazy_1.lines;
-local slots_3 = lazy_1.slots;
-local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_4)
-if (not (state_4.weight or state_4.turnUsed)) then -- lib/turns.lua:16
-do
-return true; -- lib/turns.lua:17
-end;
-end;
-local used_7 = ((state_4.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_4.turnUsed = (((used_7 < (state_4.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
-do
-return (not state_4.turnUsed); -- lib/turns.lua:21
-end;
-end;
-local function deal_1(q_98, front_3, room_3, isWholeRing_1)
-local dealt_1 = nil;
-repeat
-do
-end;
-dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local at_1 = 1;
-local rules_4 = q_98.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_3) and front_3[at_1]) do -- lib/turns.lua:28
-local group_6 = front_3[at_1]; -- lib/turns.lua:29
-if (group_6.share >= groups_3.room(rules_4, group_6.state)) then -- lib/turns.lua:30
-at_1 = (at_1 + 1); -- lib/turns.lua:31
-else
-dealt_1[((#dealt_1) + 1)] = group_6; -- lib/turns.lua:33
-group_6.share = (group_6.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_6.state) then -- lib/turns.lua:35
-groups_3.sendToBack(q_98, group_6); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_6) or nil); -- lib/turns.lua:37
-at_1 = (at_1 + 1); -- lib/turns.lua:38
-end;
-end;
-end;
-do
-return dealt_1; -- lib/turns.lua:42
-end;
-end;
-local function pop_1(q_99, group_7)
-local state_5 = group_7.state; -- lib/turns.lua:47
-local count_12 = group_7.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_99, group_7.key), string.format('%d', count_12)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_5.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
-do
-return {  }; -- lib/turns.lua:51
-end;
-end;
-state_5.waiting = ((((#popped_1) == (2 * count_12)) and (state_5.waiting - count_12)) or 0); -- lib/turns.lua:53
-do
-return popped_1; -- lib/turns.lua:54
-end;
-end;
-local function popAll_1(q_100, dealt_2)
-local jobs_1 = nil;
-repeat
-do
-end;
-jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local ids_19 = nil;
-repeat
-do
-end;
-ids_19 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-for __8, group_8 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_8.popped = (group_8.popped or pop_1(q_100, group_8)); -- lib/turns.lua:61
-group_8.used = (group_8.used + 2); -- lib/turns.lua:62
-local entry_2 = group_8.popped[(group_8.used - 1)]; -- lib/turns.lua:63
-local rank_4 = group_8.popped[group_8.used];
-if entry_2 then -- lib/turns.lua:64
-local id_67, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_67, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_19[((#ids_19) + 1)] = id_67; -- lib/turns.lua:67
-end;
-end;
-do
-return jobs_1, ids_19; -- lib/turns.lua:70
-end;
-end;
-local function stillFiled_1(q_101, jobs_2, ids_20)
-local scores_3 = (ids_20[1] and redis_call_1('ZMSCORE', (q_101.base .. 'delayed'), unpack(ids_20))); -- lib/turns.lua:75
-local filed_3 = nil;
-repeat
-do
-end;
-filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local filedIds_1 = nil;
-repeat
-do
-end;
-filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
-break;
-until true;
-local staleGroup_1 = nil;
-for i_41, job_7 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_41], job_7.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_7; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_7.id; -- lib/turns.lua:80
-else
-staleGroup_1 = job_7.group; -- lib/turns.lua:82
-end;
-end;
-do
-return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
-end;
-end;
-local function startAll_1(q_102, jobs_3, ids_21, claim_5, start_2)
-local used_8, started_2 = start_2(q_102, ids_21, claim_5); -- lib/turns.lua:90
-local running_1 = 0;
-for i_42, job_8 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_42 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_102, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
-ids_21[i_42] = nil; -- lib/turns.lua:95
-else
-if (started_2[(running_1 + 1)] == job_8.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_102, job_8.group, job_8.id); -- lib/turns.lua:98
-end;
-end;
-end;
-do
-local key_147 = (q_102.base .. 'delayed'); -- lib/turns.lua:101
-local sum_19 = 0;
-local n_38 = (#ids_21); -- lib/queue.lua:164
-for i_43 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_43 + 999) < n_38) and (i_43 + 999)) or n_38); -- lib/queue.lua:166
-if key_147 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZREM', key_147, unpack(ids_21, i_43, last_22))); -- lib/queue.lua:168
-else
-sum_19 = (sum_19 + redis_call_1('ZREM', unpack(ids_21, i_43, last_22))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_270 = sum_19;
-end;
-end;
-do
-return ;
-end;
-end;
-local function canAnyRun_1(rules_5, some_1)
-for __9, group_9 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_3.room(rules_5, group_9.state) > 0) then -- lib/turns.lua:106
-do
-return true; -- lib/turns.lua:107
-end;
-end;
-end;
-do
-return false; -- lib/turns.lua:110
-end;
-end;
-turns_1.take = function(q_103, claim_6, start_3) -- lib/turns.lua:114
-local all_4 = groups_3.open(q_103); -- lib/turns.lua:115
-local room_4 = claim_6.room;
-lazy_1.delayed.check(q_103); -- lib/turns.lua:116
-groups_3.wake(q_103); -- lib/turns.lua:117
-local keys_3 = redis_call_1('ZRANGE', all_4.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_3.load(q_103, keys_3); -- lib/turns.lua:119
-local front_4 = {  };
-for i_44, key_148 in ipairs(keys_3) do -- lib/turns.lua:120
-front_4[i_44] = byKey_2[key_148]; -- lib/turns.lua:121
-front_4[i_44].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_3) < room_4); -- lib/turns.lua:124
-for __10, group_10 in ipairs(groups_3.newcomers(q_103)) do -- lib/turns.lua:125
-groups_3.sendToBack(q_103, group_10); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_10) or nil); -- lib/turns.lua:127
-end;
-local jobs_4, ids_22, staleGroup_2 = stillFiled_1(q_103, popAll_1(q_103, deal_1(q_103, front_4, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_103, jobs_4, ids_22, claim_6, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_103, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_4.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
-do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-if (name_1 == 'groups') then
-table_1[name_1] = (function()
-local json_5 = lazy_1.json;
-local groups_4 = {  }; -- lib/groups.lua:11
-groups_4.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_149, fields_1, deleted_2) -- lib/groups.lua:21
-if fields_1[1] then -- lib/groups.lua:22
-table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_4.UNPACKER); -- lib/groups.lua:24
-do
-local sum_20 = 0;
-local n_39 = (#fields_1); -- lib/queue.lua:164
-for i_45 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_23 = ((((i_45 + 999) < n_39) and (i_45 + 999)) or n_39); -- lib/queue.lua:166
-if key_149 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HSET', key_149, unpack(fields_1, i_45, last_23))); -- lib/queue.lua:168
-else
-sum_20 = (sum_20 + redis_call_1('HSET', unpack(fields_1, i_45, last_23))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_271 = sum_20;
-end;
-end;
-deleted_2[((#deleted_2) + 1)] = groups_4.UNPACKER; -- lib/groups.lua:26
-end;
-do
-local sum_21 = 0;
-local n_40 = (#deleted_2); -- lib/queue.lua:164
-for i_46 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_46 + 999) < n_40) and (i_46 + 999)) or n_40); -- lib/queue.lua:166
-if key_149 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HDEL', key_149, unpack(deleted_2, i_46, last_24))); -- lib/queue.lua:168
-else
-sum_21 = (sum_21 + redis_call_1('HDEL', unpack(deleted_2, i_46, last_24))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_272 = sum_21;
-end;
-end;
-do
-return ;
-end;
-end;
-groups_4.keysOf = function(q_104) -- lib/groups.lua:32
-local prefix_1, name_5 = string.match(q_104.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_2 = (prefix_1 .. ('::yoke:' .. (name_5 .. ':groups'))); -- lib/groups.lua:34
-do
-return { ['stem'] = stem_2, ['states'] = stem_2, ['ring'] = (stem_2 .. ':ring'), ['timers'] = (stem_2 .. ':timers'), ['slots'] = (stem_2 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-end;
-groups_4.open = function(q_105) -- lib/groups.lua:41
-if (not q_105.grouping) then -- lib/groups.lua:42
-local keys_4 = groups_4.keysOf(q_105); -- lib/groups.lua:43
-do
-local key_150 = keys_4.states; -- lib/groups.lua:44
-local reply_109 = redis_pcall_1('HLEN', key_150); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_150 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_151 = keys_4.slots; -- lib/groups.lua:45
-local reply_110 = redis_pcall_1('HLEN', key_151); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_152 = keys_4.ring; -- lib/groups.lua:46
-local reply_111 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_153 = keys_4.timers; -- lib/groups.lua:47
-local reply_112 = redis_pcall_1('ZCARD', key_153); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_105.grouping = { ['keys'] = keys_4, ['rules'] = ((q_105.groups and json_5.object(q_105.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
-end;
-do
-return q_105.grouping; -- lib/groups.lua:58
-end;
-end;
-groups_4.declare = function(q_106, rules_6, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_4.keysOf(q_106).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_106.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_106.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
-end;
-if (q_106.groups ~= rules_6) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_106.base .. 'meta'), 'groupRules', rules_6); -- lib/groups.lua:68
-q_106.groups = rules_6; -- lib/groups.lua:69
-end;
-do
-return ;
-end;
-end;
-groups_4.isServed = function(q_107) -- lib/groups.lua:73
-do
-return (redis_call_1('EXISTS', (groups_4.keysOf(q_107).stem .. ':served')) == 1); -- lib/groups.lua:74
-end;
-end;
-groups_4.lineOf = function(q_108, key_154) -- lib/groups.lua:78
-do
-return ((q_108.grouping or groups_4.open(q_108)).keys.stem .. (':' .. (key_154 .. ':line'))); -- lib/groups.lua:79
-end;
-end;
-groups_4.parseState = function(text_12) -- lib/groups.lua:82
-local state_6 = ((text_12 and json_5.object(text_12)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_6.waiting = (state_6.waiting or 0); -- lib/groups.lua:84
-state_6.active = (state_6.active or 0); -- lib/groups.lua:85
-do
-return state_6; -- lib/groups.lua:86
-end;
-end;
-groups_4.room = function(rules_7, state_7) -- lib/groups.lua:90
-if (state_7.paused or (state_7.restEnd and (state_7.restEnd > millis_now_1))) then -- lib/groups.lua:91
-do
-return 0; -- lib/groups.lua:92
-end;
-end;
-local room_5 = state_7.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_7.ordered and 1) or state_7.concurrency) or rules_7.concurrency); -- lib/groups.lua:95
-if cap_4 then -- lib/groups.lua:96
-room_5 = math.min(room_5, (cap_4 - state_7.active)); -- lib/groups.lua:97
-end;
-local rateMax_1 = (state_7.rateMax or rules_7.rateMax); -- lib/groups.lua:99
-if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_7.windowEnd and (state_7.windowEnd > millis_now_1)); -- lib/groups.lua:101
-do
-local value_273 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_7.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_5 = value_273;
-end;
-end;
-do
-return room_5; -- lib/groups.lua:104
-end;
-end;
-groups_4.countStart = function(rules_8, state_8) -- lib/groups.lua:108
-local windowMs_1 = (state_8.rateMs or rules_8.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_8.windowEnd and (state_8.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
-state_8.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
-state_8.starts = 1; -- lib/groups.lua:112
-else
-if windowMs_1 then -- lib/groups.lua:113
-state_8.starts = (state_8.starts + 1); -- lib/groups.lua:114
-end;
-end;
-do
-return ;
-end;
-end;
-local function nextPlace_1(all_5)
-if (not all_5.lastPlace) then -- lib/groups.lua:121
-local last_25 = redis_call_1('ZRANGE', all_5.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_5.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_25 and (last_25 + 0)) or 0)); -- lib/groups.lua:123
-end;
-all_5.lastPlace = (all_5.lastPlace + 1); -- lib/groups.lua:125
-do
-return all_5.lastPlace; -- lib/groups.lua:126
-end;
-end;
-groups_4.sendToBack = function(q_109, group_11) -- lib/groups.lua:130
-group_11.place = nextPlace_1(q_109.grouping); -- lib/groups.lua:131
-do
-return ;
-end;
-end;
-groups_4.newcomers = function(q_110) -- lib/groups.lua:135
-local all_6 = q_110.grouping; -- lib/groups.lua:136
-local found_4 = {  };
-for __11, group_12 in ipairs(all_6.loaded) do -- lib/groups.lua:137
-if ((not group_12.state.inRing) and (groups_4.room(all_6.rules, group_12.state) > 0)) then -- lib/groups.lua:138
-found_4[((#found_4) + 1)] = group_12; -- lib/groups.lua:139
-end;
-end;
-do
-return found_4; -- lib/groups.lua:142
-end;
-end;
-local function updateRing_1(all_7)
-local joining_1 = {  }; -- lib/groups.lua:147
-local leaving_1 = {  };
-local canRun_1 = false;
-for __12, group_13 in ipairs(all_7.loaded) do -- lib/groups.lua:148
-local state_9 = group_13.state; -- lib/groups.lua:149
-if (groups_4.room(all_7.rules, state_9) > 0) then -- lib/groups.lua:150
-canRun_1 = true;
-if (group_13.place or (not state_9.inRing)) then -- lib/groups.lua:152
-do
-local value_274 = ((#joining_1) + 1); -- lib/groups.lua:153
-do
-local n_41 = (group_13.place or nextPlace_1(all_7));
-do
-local value_275 = string.format((((((-LONG_1) < n_41) and (n_41 < LONG_1)) and '%d') or '%.0f'), n_41); -- lib/numbers.lua:8
-joining_1[value_274] = value_275; -- lib/groups.lua:153
-end;
-end;
-end;
-joining_1[((#joining_1) + 1)] = group_13.key; -- lib/groups.lua:154
-state_9.inRing = true; -- lib/groups.lua:155
-end;
-else
-if (state_9.inRing or state_9.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_13.key; -- lib/groups.lua:158
-state_9.inRing = nil; -- lib/groups.lua:159
-state_9.turnUsed = nil; -- lib/groups.lua:160
-end;
-end;
-end;
-do
-local key_155 = all_7.keys.ring; -- lib/groups.lua:163
-local sum_22 = 0;
-local n_42 = (#joining_1); -- lib/queue.lua:164
-for i_47 = 1, n_42, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_47 + 999) < n_42) and (i_47 + 999)) or n_42); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_155, unpack(joining_1, i_47, last_26))); -- lib/queue.lua:168
-else
-sum_22 = (sum_22 + redis_call_1('ZADD', unpack(joining_1, i_47, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_276 = sum_22;
-end;
-end;
-do
-local key_156 = all_7.keys.ring; -- lib/groups.lua:164
-local sum_23 = 0;
-local n_43 = (#leaving_1); -- lib/queue.lua:164
-for i_48 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_48 + 999) < n_43) and (i_48 + 999)) or n_43); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_156, unpack(leaving_1, i_48, last_27))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('ZREM', unpack(leaving_1, i_48, last_27))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_277 = sum_23;
-end;
-end;
-do
-return canRun_1; -- lib/groups.lua:165
-end;
-end;
-groups_4.nextLook = function(rules_9, state_10) -- lib/groups.lua:169
-local rateMax_2 = (state_10.rateMax or rules_9.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_10.waiting == 0) and (state_10.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_10.waiting > 0) and rateMax_2) and state_10.windowEnd) and (state_10.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_4 = math.max((state_10.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_10.windowEnd) or 0)); -- lib/groups.lua:173
-do
-return (((due_4 > 0) and due_4) or nil); -- lib/groups.lua:174
-end;
-end;
-local function updateTimer_1(q_111, group_14)
-local all_8 = q_111.grouping; -- lib/groups.lua:178
-local state_11 = group_14.state;
-if (state_11.windowEnd and (state_11.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_11.windowEnd = nil; -- lib/groups.lua:180
-state_11.starts = nil; -- lib/groups.lua:181
-end;
-if (state_11.restEnd and (state_11.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_11.restEnd = nil; -- lib/groups.lua:184
-end;
-local due_5 = groups_4.nextLook(all_8.rules, state_11); -- lib/groups.lua:186
-if (due_5 and (due_5 ~= state_11.timer)) then -- lib/groups.lua:187
-do
-local value_278 = all_8.keys.timers; -- lib/groups.lua:188
-local value_279 = nil;
-do
-local value_280 = string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
-value_279 = value_280;
-end;
-redis_call_1('ZADD', value_278, value_279, group_14.key); -- lib/groups.lua:188
-end;
-do
-repeat
-local key_157 = (q_111.base .. 'marker'); -- lib/ready.lua:94
-local reply_113 = redis_pcall_1('ZADD', key_157, due_5, '1'); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
-do
-local value_281 = (firstFault_1 or (key_157 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_281;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-do
-end;
-end;
-else
-if ((not due_5) and state_11.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_8.keys.timers, group_14.key); -- lib/groups.lua:191
-end;
-end;
-state_11.timer = due_5; -- lib/groups.lua:193
-do
-return ;
-end;
-end;
-groups_4.isBlank = function(state_12) -- lib/groups.lua:197
-do
-return (((state_12.waiting == 0) and (state_12.active == 0)) and (not ((((state_12.timer or state_12.paused) or state_12.concurrency) or state_12.rateMax) or state_12.weight))); -- lib/groups.lua:198
-end;
-end;
-local function encode_1(state_13)
-for field_1 in pairs(state_13) do -- lib/groups.lua:204
-if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
-do
-return cjson.encode(state_13); -- lib/groups.lua:206
-end;
-end;
-end;
-local layout_1 = ((state_13.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
-do
-return string.format(layout_1, state_13.waiting, state_13.active); -- lib/groups.lua:210
-end;
-end;
-groups_4.flush = function(q_112) -- lib/groups.lua:214
-local all_9 = q_112.grouping; -- lib/groups.lua:215
-local kept_2 = {  };
-local blank_1 = {  };
-if (not all_9.loaded[1]) then -- lib/groups.lua:216
-do
-return ; -- lib/groups.lua:217
-end;
-else
-if updateRing_1(all_9) then -- lib/groups.lua:218
-do
-do
-if (not q_112[flushAndSignal_1]) then -- lib/queue.lua:120
-q_112[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-end;
-end;
-for __13, group_15 in ipairs(all_9.loaded) do -- lib/groups.lua:221
-local state_14 = group_15.state; -- lib/groups.lua:222
-if ((state_14.timer or state_14.windowEnd) or state_14.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_112, group_15); -- lib/groups.lua:224
-end;
-if (not groups_4.isBlank(state_14)) then -- lib/groups.lua:226
-kept_2[((#kept_2) + 1)] = group_15.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_14); -- lib/groups.lua:228
-else
-if group_15.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_15.key; -- lib/groups.lua:230
-end;
-end;
-end;
-groups_4.write(all_9.keys.states, kept_2, blank_1); -- lib/groups.lua:233
-all_9.byKey, all_9.loaded = {  }, {  }; -- lib/groups.lua:234
-do
-return ;
-end;
-end;
-groups_4.load = function(q_113, keys_5) -- lib/groups.lua:238
-local all_10 = groups_4.open(q_113); -- lib/groups.lua:239
-local unread_1 = {  };
-for i_49 = 1, (#keys_5) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_49]]) and keys_5[i_49]) or nil); -- lib/groups.lua:241
-end;
-local stored_14 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_50, key_158 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_158]) then -- lib/groups.lua:245
-local group_16 = { ['key'] = key_158, ['state'] = groups_4.parseState(stored_14[i_50]), ['isStored'] = stored_14[i_50], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_158] = group_16; -- lib/groups.lua:251
-all_10.loaded[((#all_10.loaded) + 1)] = group_16; -- lib/groups.lua:252
-end;
-end;
-do
-local step_2 = groups_4.flush; -- lib/groups.lua:255
-if (not q_113[step_2]) then -- lib/queue.lua:120
-q_113[step_2] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-return all_10.byKey; -- lib/groups.lua:256
-end;
-end;
-groups_4.get = function(q_114, key_159) -- lib/groups.lua:259
-do
-return (groups_4.open(q_114).byKey[key_159] or groups_4.load(q_114, { key_159 })[key_159]); -- lib/groups.lua:260
-end;
-end;
-groups_4.wake = function(q_115) -- lib/groups.lua:264
-local timers_1 = groups_4.open(q_115).keys.timers; -- lib/groups.lua:265
-local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_3 = groups_4.load(q_115, due_6); -- lib/groups.lua:267
-for __14, key_160 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_3[key_160].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-return ;
-end;
-end;
-groups_4.nextDue = function(q_116) -- lib/groups.lua:275
-local timers_2 = groups_4.open(q_116).keys.timers; -- lib/groups.lua:276
-groups_4.flush(q_116); -- lib/groups.lua:277
-local score_10 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
-do
-return (score_10 and (score_10 + 0)); -- lib/groups.lua:279
-end;
-end;
-groups_4.deleteSome = function(q_117) -- lib/groups.lua:283
-local keys_6 = groups_4.open(q_117).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __15, key_161 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_117, key_161)); -- lib/groups.lua:287
-end;
-do
-local key_162 = keys_6.states; -- lib/groups.lua:289
-local sum_24 = 0;
-local n_44 = (#sample_1); -- lib/queue.lua:164
-for i_51 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_51 + 999) < n_44) and (i_51 + 999)) or n_44); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HDEL', key_162, unpack(sample_1, i_51, last_28))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('HDEL', unpack(sample_1, i_51, last_28))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_282 = sum_24;
-end;
-end;
-do
-return ((#sample_1) == 0); -- lib/groups.lua:290
-end;
-end;
-do
-return groups_4; -- lib/groups.lua:293
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_13)
-local done_4, value_283 = pcall_1(cjson.decode, text_13); -- lib/groupkeys.lua:9
-if (not done_4) then -- lib/groupkeys.lua:10
-do
-local value_284, value_285 = pcall_1(cjson.decode, (string.gsub(text_13, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_283 = value_284, value_285;
-end;
-end;
-do
-return (done_4 and value_283); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_286, path_1)
-local found_5 = value_286;
-for i_52 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_287 = ((type_1(found_5) == 'table') and found_5[path_1[i_52]]); -- lib/groupkeys.lua:20
-found_5 = value_287;
-end;
-end;
-do
-return found_5; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_288)
-if ((type_1(value_288) == 'string') and ((#value_288) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_288)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_288) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_288 ~= '') and value_288) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_288) == 'number') and ((value_288 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return string.format((((((-LONG_1) < value_288) and (value_288 < LONG_1)) and '%d') or '%.0f'), value_288); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_4, opts_4) -- lib/groupkeys.lua:42
-local given_3 = ((opts_4 and string.find(opts_4, '"group"', 1, true)) and follow_1(decode_1(opts_4), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_4), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_15 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
-do
-return ((stored_15[1] or (stored_15[2] and groupkeys_1.of(rules_11, stored_15[2], stored_15[3]))) or ''), (#(stored_15[2] or '')); -- lib/groupkeys.lua:59
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:62
-end;
-end)();
-end;
-if (name_1 == 'finished') then
-table_1[name_1] = (function()
-local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_118) -- lib/finished.lua:8
-local run_1 = q_118.finishing; -- lib/finished.lua:9
-if (not run_1) then -- lib/finished.lua:10
-do
-return ; -- lib/finished.lua:11
-end;
-end;
-q_118.finishing = false; -- lib/finished.lua:13
-local ending_3 = run_1.ending; -- lib/finished.lua:14
-if ending_3.remove then -- lib/finished.lua:15
-do
-local values_12 = run_1.values; -- lib/finished.lua:16
-local sum_25 = 0;
-local n_45 = (#values_12); -- lib/queue.lua:164
-for i_53 = 1, n_45, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_53 + 999) < n_45) and (i_53 + 999)) or n_45); -- lib/queue.lua:166
-sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(values_12, i_53, last_29))); -- lib/queue.lua:170
-end;
-do
-local value_289 = sum_25;
-end;
-end;
-else
-do
-local key_163 = (q_118.base .. ending_3.to); -- lib/finished.lua:18
-local values_13 = run_1.values;
-local sum_26 = 0;
-local n_46 = (#values_13); -- lib/queue.lua:164
-for i_54 = 1, n_46, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_54 + 999) < n_46) and (i_54 + 999)) or n_46); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_163, unpack(values_13, i_54, last_30))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('ZADD', unpack(values_13, i_54, last_30))); -- lib/queue.lua:170
 end;
-end;
-do
-local value_290 = sum_26;
-end;
-end;
-if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_118, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
-end;
-end;
-if ending_3.metrics then -- lib/finished.lua:23
-local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_118, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_5) then -- lib/finished.lua:25
-do
-do
-local value_291 = firstFault_1;
-if not value_291 then
-do
-local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_291 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_291;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.keeping = function(ending_4) -- lib/finished.lua:32
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
-end;
-end;
-local function failChild_1(q_119, key_164, parentKey_14, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_119, key_164, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
-do
-return ending_5; -- lib/finished.lua:44
-end;
-else
-if (not lazy_1.children.isAwaited(key_164, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_119, key_164, parentKey_14); -- lib/finished.lua:46
-do
-return ending_5; -- lib/finished.lua:47
-end;
-end;
-end;
-do
-local key_165 = (q_119.base .. 'failed'); -- lib/finished.lua:49
-local reply_114 = redis_pcall_1('ZCARD', key_165); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return finished_1.keeping(ending_5); -- lib/finished.lua:50
-end;
-end;
-finished_1.enter = function(q_120, id_68, key_166, prev_3, asked_4, value_292) -- lib/finished.lua:63
-local ending_6 = asked_4;
-local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_120.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_120, id_68, asked_4); -- lib/finished.lua:66
-end;
-if ((not ending_6.remove) and (not (q_120.finishing and (q_120.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-do
-local key_167 = (q_120.base .. ending_6.to); -- lib/finished.lua:69
-local reply_115 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_5 = (ending_6.deid and redis_call_1('HGET', key_166, 'deid')); -- lib/finished.lua:71
-if deid_5 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_120, id_68, deid_5); -- lib/finished.lua:73
-end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_166, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_120, key_166, parentKey_15, value_292); -- lib/finished.lua:77
-else
-if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_120, key_166, parentKey_15, ending_6, value_292); -- lib/finished.lua:79
-end;
-end;
-if q_120.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_120, id_68, ending_6.to); -- lib/finished.lua:82
-end;
-local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_166, field_2, value_292, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_166, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_2 = q_120.finishing; -- lib/finished.lua:92
-if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_120); -- lib/finished.lua:94
-do
-local value_293 = ending_6;
-local value_294 = nil;
-repeat
-do
-end;
-value_294 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_2 = { ['ending'] = value_293, ['values'] = value_294, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_120.finishing = run_2; -- lib/finished.lua:96
-end;
-run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_14 = run_2.values; -- lib/finished.lua:99
-local n_47 = (#run_2.values);
-if (not ending_6.remove) then -- lib/finished.lua:100
-values_14[(n_47 + 1)], values_14[(n_47 + 2)] = clock_text_1, id_68; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_14[(n_47 + 1)], values_14[(n_47 + 2)] = key_166, (key_166 .. ':logs'); -- lib/finished.lua:104
-values_14[(n_47 + 3)], values_14[(n_47 + 4)] = (key_166 .. ':processed'), (key_166 .. ':failed'); -- lib/finished.lua:105
-else
-values_14[(n_47 + 1)] = key_166; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_166); -- lib/finished.lua:108
-end;
-end;
-do
-local value_295 = ending_6.to; -- lib/finished.lua:110
-if (not q_120.events) then -- lib/queue.lua:154
-q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_120[trimEvents_1]) then -- lib/queue.lua:120
-q_120[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_168 = q_120.events; -- lib/queue.lua:158
-local reply_116 = redis_pcall_1('XADD', key_168, '*', 'event', value_295, 'jobId', id_68, field_2, value_292, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
-do
-local value_296 = (firstFault_1 or (key_168 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
-firstFault_1 = value_296;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_297 = ending_6.atm; -- lib/finished.lua:112
-if (not q_120.events) then -- lib/queue.lua:154
-q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_120[trimEvents_1]) then -- lib/queue.lua:120
-q_120[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_169 = q_120.events; -- lib/queue.lua:158
-local reply_117 = redis_pcall_1('XADD', key_169, '*', 'event', 'retries-exhausted', 'jobId', id_68, 'attemptsMade', value_297); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
-do
-local value_298 = (firstFault_1 or (key_169 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
-firstFault_1 = value_298;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-finished_1.failUnclaimed = function(q_121, id_69, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_170 = (q_121.base .. id_69); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_170, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_121, id_69, key_170, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_121); -- lib/finished.lua:121
-do
-return ;
-end;
-end;
-do
-return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_122, id_70, deid_6)
-do
-return (redis_pcall_1('HGET', (q_122.base .. ('dn:' .. deid_6)), 'jid') == id_70); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_123, id_71, deid_7) -- lib/parking.lua:13
-local key_171 = nil;
-key_171 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_299 = nil;
-repeat
-local reply_118 = redis_pcall_1('HSET', key_171, id_71, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
-do
-local value_300 = (firstFault_1 or (key_171 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
-firstFault_1 = value_300;
-end;
-value_299 = nil;
-break;
-end;
-value_299 = reply_118;
-break;
-until true;
-if (not value_299) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_171, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_171, '2'); -- lib/parking.lua:20
-for i_55 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_123, sample_2[i_55], redis_call_1('HGET', key_171, sample_2[i_55]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_171, sample_2[i_55]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_124, id_72) -- lib/parking.lua:29
-local deid_8 = nil;
-do
-local value_301 = nil;
-value_301 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_301, id_72); -- lib/parking.lua:30
-end;
-do
-return (((deid_8 and isParked_1(q_124, id_72, deid_8)) and (redis_call_1('HGET', (q_124.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local hashes_3 = lazy_1.hashes;
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_125, id_73)
-if (q_125.groups and lazy_1.slots.halts(q_125, id_73)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_172 = (q_125.base .. id_73); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_172, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_172, parentKey_16) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_125, key_172, parentKey_16); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_126, ids_23)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_56 = 1, (#ids_23) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_126, ids_23[i_56]); -- lib/retention.lua:33
-if (not done_6) then -- lib/retention.lua:34
-do
-do
-local value_302 = firstFault_1;
-if not value_302 then
-do
-local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_302 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_302;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_23[i_56]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_2(key_173, keep_2, added_2, skip_1)
-local count_13 = ((keep_2.count and (redis_call_1('ZCARD', key_173) - keep_2.count)) or 0); -- lib/retention.lua:47
-if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_173, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
-do
-local value_303 = math.max(count_13, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_13 = value_303;
-end;
-end;
-do
-return count_13; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_127, state_15, keep_3, added_3) -- lib/retention.lua:57
-local key_174 = (q_127.base .. state_15); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_304 = (state_15 == 'failed');
-if value_304 then
-value_304 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_304;
-end;
-local skip_2 = nil;
-do
-local value_305 = sparedKey_1;
-if value_305 then
-local value_306 = tonumber;
-local value_307 = nil;
-repeat
-local reply_119 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
-do
-local value_308 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_308;
-end;
-value_307 = nil;
-break;
-end;
-value_307 = reply_119;
-break;
-until true;
-local value_309 = value_307;
-if not value_309 then
-value_309 = '0';
-end;
-value_305 = value_306(value_309); -- lib/retention.lua:59
-end;
-local value_310 = value_305;
-if not value_310 then
-value_310 = 0;
-end;
-skip_2 = value_310;
-end;
-local last_31 = (math.min(excess_2(key_174, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_31 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_24 = redis_call_1('ZRANGE', key_174, skip_2, last_31); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_127, ids_24)) or ids_24); -- lib/retention.lua:65
-local keys_7 = {  };
-for i_57 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_57] = (q_127.base .. going_2[i_57]); -- lib/retention.lua:67
-hashes_3.deleteParts(keys_7[i_57]); -- lib/retention.lua:68
-end;
-do
-local sum_27 = 0;
-local n_48 = (#keys_7); -- lib/queue.lua:164
-for i_58 = 1, n_48, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_58 + 999) < n_48) and (i_58 + 999)) or n_48); -- lib/queue.lua:166
-sum_27 = (sum_27 + redis_call_1('UNLINK', unpack(keys_7, i_58, last_32))); -- lib/queue.lua:170
-end;
-do
-local value_311 = sum_27;
-end;
-end;
-do
-local sum_28 = 0;
-local n_49 = (#going_2); -- lib/queue.lua:164
-for i_59 = 1, n_49, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_59 + 999) < n_49) and (i_59 + 999)) or n_49); -- lib/queue.lua:166
-if key_174 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZREM', key_174, unpack(going_2, i_59, last_33))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('ZREM', unpack(going_2, i_59, last_33))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_312 = sum_28;
-end;
-end;
-if (((#going_2) < (#ids_24)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_24) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_24)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_24) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_24) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_128, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_175 = (q_128.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
-local before_7 = nil;
-do
-local value_313 = nil;
-do
-local reply_120 = redis_pcall_1('HINCRBY', key_175, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
-end;
-value_313 = reply_120;
-end;
-before_7 = (value_313 - added_4); -- lib/metrics.lua:9
-end;
-local last_34 = redis_call_1('HMGET', key_175, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_34[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_175, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_now_1 / 60000)) - math.floor((last_34[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_7 - (last_34[2] or 0)) }; -- lib/metrics.lua:17
-for i_60 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_60] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_176 = (key_175 .. ':data'); -- lib/metrics.lua:21
-local reply_121 = redis_pcall_1('LLEN', key_176); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_177 = (key_175 .. ':data'); -- lib/metrics.lua:22
-local sum_29 = 0;
-local n_50 = (#counts_1); -- lib/queue.lua:164
-for i_61 = 1, n_50, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_61 + 999) < n_50) and (i_61 + 999)) or n_50); -- lib/queue.lua:166
-if key_177 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_177, unpack(counts_1, i_61, last_35))); -- lib/queue.lua:168
-else
-sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(counts_1, i_61, last_35))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_314 = sum_29;
-end;
-end;
-redis_call_1('LTRIM', (key_175 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_175, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-do
-return table_1[name_1];
-end;
-end;
-local NEW_1 = {  }; -- scripts/upsert.lua:11
-local function intervalTime_1(plan_2, previous_1, pending_4, old_2)
-local every_2 = plan_2.every; -- scripts/upsert.lua:20
-local offset_1 = (plan_2.offset or 0);
-local moved_2 = ((plan_2.offset and (plan_2.offset ~= tonumber((old_2[2] or '0')))) or ((plan_2.startDate and (plan_2.startDate > millis_now_1)) and (plan_2.startDate ~= tonumber((old_2[6] or '0'))))); -- scripts/upsert.lua:21
-if ((previous_1 and (tonumber((old_2[1] or '0')) == every_2)) and (not moved_2)) then -- scripts/upsert.lua:23
-local value_315 = (pending_4 and previous_1); -- scripts/upsert.lua:24
-if not value_315 then
-do
-local value_316 = (((previous_1 + every_2) >= millis_now_1) and (previous_1 + every_2)); -- lib/schedulers.lua:27
-if not value_316 then
-do
-local slot_1 = ((math.floor((millis_now_1 / every_2)) * every_2) + offset_1); -- lib/schedulers.lua:21
-do
-local value_317 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_2)); -- lib/schedulers.lua:22
-value_316 = value_317;
-end;
-end;
-end;
-value_315 = value_316;
-end;
-end;
-do
-return value_315; -- scripts/upsert.lua:24
-end;
-else
-if plan_2.startDate then -- scripts/upsert.lua:25
-do
-return math.max(plan_2.startDate, millis_now_1); -- scripts/upsert.lua:26
-end;
-end;
-end;
-local value_318 = (offset_1 > 0); -- scripts/upsert.lua:28
-if value_318 then
-do
-local slot_2 = ((math.floor((millis_now_1 / every_2)) * every_2) + offset_1); -- lib/schedulers.lua:21
-do
-local value_319 = (((slot_2 > millis_now_1) and slot_2) or (slot_2 + every_2)); -- lib/schedulers.lua:22
-value_318 = value_319;
-end;
-end;
-end;
-local value_320 = value_318;
-if not value_320 then
-value_320 = millis_now_1;
-end;
-do
-return value_320; -- scripts/upsert.lua:28
-end;
-end;
-local function patternTime_1(plan_3, previous_2, pending_5, old_3)
-local unchanged_1 = ((old_3[3] == plan_3.pattern) and (old_3[4] == plan_3.tz)); -- scripts/upsert.lua:33
-do
-return ((((pending_5 and unchanged_1) and (previous_2 <= millis_now_1)) and previous_2) or plan_3.first); -- scripts/upsert.lua:34
-end;
-end;
-local function upsert_1(q_129, left_1)
-local job_9 = nil;
-do
-local scheduler_1, opts_5, priority_12, lifo_1 = nil;
-do
-cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
-do
-local value_321, value_322, value_323, value_324 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-scheduler_1, opts_5, priority_12, lifo_1 = value_321, value_322, value_323, value_324;
-end;
-end;
-reused_1.scheduler, reused_1.opts = scheduler_1, opts_5; -- lib/schedulers.lua:69
-reused_1.priority, reused_1.lifo = ((priority_12 ~= '0') and priority_12), (lifo_1 == '1'); -- lib/schedulers.lua:70
-job_9 = reused_1;
-end;
-local plan_4 = nil;
+local count_1 = nil;
 do
-local text_16 = nil;
+local value_1 = tonumber;
+local value_2 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-text_16 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+value_2 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-if (text_16 ~= lastText_1) then -- lib/batch.lua:11
-do
-local value_325, value_326 = text_16, cjson.decode(text_16); -- lib/batch.lua:12
-lastText_1, lastObject_1 = value_325, value_326;
-end;
-end;
-plan_4 = lastObject_1;
-end;
-local scheduler_2 = job_9.scheduler; -- scripts/upsert.lua:39
-local name_6, data_5, fields_2 = nil;
-do
-cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
-do
-local value_327, value_328, value_329 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-name_6, data_5, fields_2 = value_327, value_328, value_329;
-end;
-end;
-local first_9, last_36 = nil;
-do
-local n_51 = tonumber(fields_2); -- scripts/upsert.lua:40
-cursor_1 = (cursor_1 + n_51); -- lib/call.lua:22
-do
-local value_330, value_331 = (cursor_1 - n_51), (cursor_1 - 1); -- lib/call.lua:23
-first_9, last_36 = value_330, value_331;
-end;
-end;
-local key_178 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/upsert.lua:41
-local previous_3 = nil;
-do
-local score_11 = nil;
-do
-local key_179 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_122 = redis_pcall_1('ZSCORE', key_179, scheduler_2); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-score_11 = reply_122;
-end;
-do
-local value_332 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
-previous_3 = value_332;
-end;
-end;
-local defined_1 = (previous_3 or (redis_call_1('EXISTS', key_178) == 1)); -- scripts/upsert.lua:42
-local old_4 = nil;
-do
-local value_333 = defined_1;
-if value_333 then
-do
-local reply_123 = redis_pcall_1('HMGET', key_178, 'every', 'offset', 'pattern', 'tz', 'ic', 'startDate', 'lastRun'); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-value_333 = reply_123;
-end;
-end;
-local value_334 = value_333;
-if not value_334 then
-value_334 = NEW_1;
-end;
-old_4 = value_334;
-end;
-local previousId_1 = nil;
-do
-local value_335 = previous_3;
-if value_335 then
-do
-local value_336 = nil;
-do
-local value_337 = string.format((((((-LONG_1) < previous_3) and (previous_3 < LONG_1)) and '%d') or '%.0f'), previous_3); -- lib/numbers.lua:8
-value_336 = value_337;
-end;
-value_335 = ('repeat:' .. (scheduler_2 .. (':' .. value_336))); -- lib/schedulers.lua:10
-end;
-end;
-previousId_1 = value_335;
-end;
-if (previous_3 and (not lazy_1.backlog.canAfford(previousId_1))) then -- scripts/upsert.lua:46
-do
-return 'later'; -- scripts/upsert.lua:47
-end;
-end;
-local pending_6 = nil;
-do
-local value_338 = previous_3;
-if value_338 then
-do
-local container_8 = nil;
-do
-local value_339 = nil;
-do
-local key_180 = (q_129.base .. previousId_1); -- scripts/upsert.lua:15
-do
-local value_340 = ((redis_pcall_1('HEXISTS', key_180, 'data') == 1) and (redis_call_1('HEXISTS', key_180, 'timestamp') == 1)); -- lib/queue.lua:103
-value_339 = value_340;
-end;
-end;
-local value_341 = value_339;
-if value_341 then
-value_341 = lazy_1.state.of(q_129, previousId_1); -- scripts/upsert.lua:15
-end;
-container_8 = value_341;
-end;
-do
-local value_342 = (((container_8 == 'delayed') or lazy_1.state.isReady(container_8)) and container_8); -- scripts/upsert.lua:16
-value_338 = value_342;
-end;
-end;
-end;
-pending_6 = value_338;
-end;
-local time_5 = ((plan_4.every and intervalTime_1) or patternTime_1)(plan_4, previous_3, pending_6, old_4); -- scripts/upsert.lua:50
-local id_74 = previousId_1;
-if (not (pending_6 and (time_5 == previous_3))) then -- scripts/upsert.lua:51
-do
-local value_343, value_344 = schedulers_firstFree_1(q_129, scheduler_2, time_5, plan_4.every); -- scripts/upsert.lua:52
-time_5, id_74 = value_343, value_344;
-end;
-end;
-if (not time_5) then -- scripts/upsert.lua:54
-do
-return 'taken'; -- scripts/upsert.lua:55
-end;
-else
-if (plan_4.endDate and (time_5 > plan_4.endDate)) then -- scripts/upsert.lua:56
-do
-return 'ended'; -- scripts/upsert.lua:57
-end;
-end;
-end;
-do
-local time_6 = time_5;
-job_9.timestamp, job_9.due = clock_text_1, ((time_6 > millis_now_1) and time_6); -- lib/schedulers.lua:45
-do
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_129); -- lib/jobs.lua:57
-else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
-else
-do
-local priority_13 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_13 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
-repeat
-local wait_13 = (q_129.base .. 'wait'); -- lib/ready.lua:33
-if (not q_129.paused) then -- lib/ready.lua:34
-list_11 = wait_13;
-break;
-end;
-local paused_11 = (q_129.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
-break;
-else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_13;
-break;
-end;
-end;
-list_11 = paused_11;
-break;
-until true;
-do
-local reply_124 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.readyList = list_11; -- lib/ready.lua:51
-else
-if ((priority_13 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
-do
-local key_181 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_125 = redis_pcall_1('ZCARD', key_181); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_182 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_126 = redis_pcall_1('STRLEN', key_182); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-do
-if (q_129.lastId == q_129.lastReserved) then -- lib/jobs.lua:16
-do
-local key_183 = (q_129.base .. 'id'); -- lib/jobs.lua:17
-local value_345 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_127 = redis_pcall_1('INCRBY', key_183, value_345); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-q_129.lastReserved = reply_127; -- lib/jobs.lua:17
-end;
-q_129.lastId = (q_129.lastReserved - left_1); -- lib/jobs.lua:18
-if (left_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_129[returnSpareIds_1]) then -- lib/queue.lua:120
-q_129[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_37 = q_129.lastId; -- lib/jobs.lua:23
-q_129.lastId = (last_37 + 1); -- lib/jobs.lua:24
-do
-local value_346 = (last_37 + 1); -- lib/jobs.lua:25
-end;
-end;
-do
-end;
-end;
-if (previous_3 or old_4[5]) then -- scripts/upsert.lua:62
-redis_call_1('DEL', key_178); -- scripts/upsert.lua:63
-end;
-if pending_6 then -- scripts/upsert.lua:65
-lazy_1.removal.ungroup(q_129, previousId_1); -- scripts/upsert.lua:66
-lazy_1.state.leave(q_129, previousId_1, pending_6); -- scripts/upsert.lua:67
-lazy_1.removal.delete((q_129.base .. previousId_1)); -- scripts/upsert.lua:68
-end;
-local offset_2 = nil;
-do
-local value_347 = (((not plan_4.every) and '0') or ((((not plan_4.offset) and pending_6) and (time_5 == previous_3)) and old_4[2])); -- scripts/upsert.lua:70
-if not value_347 then
-do
-local n_52 = (plan_4.offset or (time_5 % plan_4.every)); -- scripts/upsert.lua:71
-do
-local value_348 = string.format((((((-LONG_1) < n_52) and (n_52 < LONG_1)) and '%d') or '%.0f'), n_52); -- lib/numbers.lua:8
-value_347 = value_348;
-end;
-end;
-end;
-offset_2 = value_347;
-end;
-redis_call_1('HSET', key_178, 'name', name_6, 'ic', (old_4[5] or '1'), 'offset', offset_2, unpack(ARGV, first_9, last_36)); -- scripts/upsert.lua:72
-if old_4[7] then -- scripts/upsert.lua:73
-redis_call_1('HSET', key_178, 'lastRun', old_4[7]); -- scripts/upsert.lua:74
-end;
-job_9.name, job_9.data = name_6, data_5; -- scripts/upsert.lua:76
-do
-local id_75 = id_74;
-local time_7 = time_5;
-local withPrevMillis_1 = (not plan_4.every); -- scripts/upsert.lua:77
-local text_17 = nil;
-do
-local value_349 = string.format((((((-LONG_1) < time_7) and (time_7 < LONG_1)) and '%d') or '%.0f'), time_7); -- lib/numbers.lua:8
-text_17 = value_349;
-end;
-local later_1 = (time_7 > millis_now_1); -- lib/schedulers.lua:53
-local delay_6 = nil;
-do
-local value_350 = later_1;
-if value_350 then
-do
-local n_53 = (time_7 - millis_now_1); -- lib/schedulers.lua:54
-do
-local value_351 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
-value_350 = value_351;
-end;
-end;
-end;
-local value_352 = value_350;
-if not value_352 then
-value_352 = '0';
-end;
-delay_6 = value_352;
-end;
-job_9.opts = ('{"jobId":' .. (cjson.encode(id_75) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
-job_9.delay = delay_6; -- lib/schedulers.lua:57
-redis_call_1('ZADD', (q_129.base .. 'repeat'), text_17, job_9.scheduler); -- lib/schedulers.lua:58
-do
-local id_76 = id_75;
-do
-if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_129); -- lib/jobs.lua:57
-else
-if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
-else
-do
-local priority_14 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_14 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
-repeat
-local wait_14 = (q_129.base .. 'wait'); -- lib/ready.lua:33
-if (not q_129.paused) then -- lib/ready.lua:34
-list_12 = wait_14;
-break;
-end;
-local paused_12 = (q_129.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
-break;
-else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_14;
-break;
-end;
-end;
-list_12 = paused_12;
-break;
-until true;
-do
-local reply_128 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.readyList = list_12; -- lib/ready.lua:51
-else
-if ((priority_14 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
-do
-local key_184 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_129 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_185 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_130 = redis_pcall_1('STRLEN', key_185); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-local name_7 = job_9.name; -- lib/jobs.lua:75
-local opts_6 = job_9.opts;
-local delay_7 = job_9.delay;
-local priority_15 = job_9.priority;
-local history_3 = job_9.history;
-local timestamp_4 = job_9.timestamp; -- lib/jobs.lua:76
-local due_7 = job_9.due;
-local hasChildren_2 = job_9.hasChildren;
-if ((not timestamp_4) and (delay_7 or job_9.age)) then -- lib/jobs.lua:77
-do
-local value_353, value_354 = lazy_1.delayed.times(job_9.age, delay_7); -- lib/jobs.lua:78
-timestamp_4, due_7 = value_353, value_354;
-end;
-end;
-do
-local value_355 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
-timestamp_4 = value_355;
-end;
-local base_6 = q_129.base; -- lib/jobs.lua:81
-local data_6 = job_9.data;
-local rank_5 = ((priority_15 and tonumber(priority_15)) or 0); -- lib/jobs.lua:82
-local front_5 = (job_9.lifo and (not priority_15));
-for i_62 = 0, 0 do -- lib/jobs.lua:83
-do
-end;
-do
-local value_356 = (base_6 .. id_76); -- lib/jobs.lua:87
-local value_357 = data_6;
-local value_358 = timestamp_4;
-local value_359 = (delay_7 or '0'); -- lib/jobs.lua:88
-local value_360 = (priority_15 or '0');
-repeat
-if job_9.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_356, 'name', name_7, 'data', value_357, 'opts', opts_6, 'timestamp', value_358, 'delay', value_359, 'priority', value_360, 'deid', job_9.deid); -- lib/jobs.lua:87
-break;
-else
-if job_9.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_356, 'name', name_7, 'data', value_357, 'opts', opts_6, 'timestamp', value_358, 'delay', value_359, 'priority', value_360, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
-break;
-else
-if job_9.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_356, 'name', name_7, 'data', value_357, 'opts', opts_6, 'timestamp', value_358, 'delay', value_359, 'priority', value_360, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
-break;
-end;
-end;
-end;
-redis_call_1('HSET', value_356, 'name', name_7, 'data', value_357, 'opts', opts_6, 'timestamp', value_358, 'delay', value_359, 'priority', value_360);
-break;
-until true;
-end;
-if history_3 then -- lib/jobs.lua:89
-do
-local key_186 = (base_6 .. id_76); -- lib/jobs.lua:90
-local history_4 = cjson.decode(history_3);
-do
-local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
-local sum_30 = 0;
-local n_54 = (#values_15); -- lib/queue.lua:164
-for i_63 = 1, n_54, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_63 + 999) < n_54) and (i_63 + 999)) or n_54); -- lib/queue.lua:166
-if key_186 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_186, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
-else
-sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_63, last_38))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_361 = sum_30;
-end;
-end;
-do
-local key_187 = (key_186 .. ':logs'); -- lib/jobs.lua:40
-local values_16 = (history_4.log or {  });
-local sum_31 = 0;
-local n_55 = (#values_16); -- lib/queue.lua:164
-for i_64 = 1, n_55, 1000 do -- lib/queue.lua:165
-local last_39 = ((((i_64 + 999) < n_55) and (i_64 + 999)) or n_55); -- lib/queue.lua:166
-if key_187 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_187, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
-else
-sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_64, last_39))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_362 = sum_31;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_363 = id_76;
-if (not q_129.events) then -- lib/queue.lua:154
-q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_129[trimEvents_1]) then -- lib/queue.lua:120
-q_129[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_188 = q_129.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_188, '*', 'event', 'added', 'jobId', value_363, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
-do
-local value_364 = (firstFault_1 or (key_188 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
-firstFault_1 = value_364;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_129, id_76, timestamp_4); -- lib/jobs.lua:94
-else
-if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_129, id_76, (due_7 + 0)); -- lib/jobs.lua:96
-else
-do
-local id_77 = id_76;
-do
-do
-if ((rank_5 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
-local list_13 = nil;
-repeat
-local wait_15 = (q_129.base .. 'wait'); -- lib/ready.lua:33
-if (not q_129.paused) then -- lib/ready.lua:34
-list_13 = wait_15;
-break;
-end;
-local paused_13 = (q_129.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
-list_13 = paused_13;
-break;
-else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_13 = wait_15;
-break;
-end;
-end;
-list_13 = paused_13;
-break;
-until true;
-do
-local reply_132 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.readyList = list_13; -- lib/ready.lua:51
-else
-if ((rank_5 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
-do
-local key_189 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_133 = redis_pcall_1('ZCARD', key_189); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_190 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_134 = redis_pcall_1('STRLEN', key_190); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_129.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_129.readyList, id_77); -- lib/ready.lua:101
-else
-if (rank_5 == 0) then -- lib/ready.lua:102
-local ids_25 = nil;
-do
-local value_365 = q_129.unlisted; -- lib/ready.lua:103
-if not value_365 then
-repeat
-do
-end;
-value_365 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_25 = value_365;
-end;
-ids_25[((#ids_25) + 1)] = id_77; -- lib/ready.lua:104
-q_129.unlisted = ids_25; -- lib/ready.lua:105
-else
-if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_129.base .. 'prioritized'), (rank_5 * 4294967296), id_77); -- lib/ready.lua:107
-else
-local entries_14 = (q_129.unranked or {  }); -- lib/ready.lua:109
-entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_77; -- lib/ready.lua:111
-q_129.unranked = entries_14; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_129[flushAndSignal_1]) then -- lib/queue.lua:120
-q_129[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_129.events) then -- lib/queue.lua:154
-q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_129[trimEvents_1]) then -- lib/queue.lua:120
-q_129[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_191 = q_129.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_191, '*', 'event', 'waiting', 'jobId', id_77); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
-do
-local value_366 = (firstFault_1 or (key_191 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_366;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-do
-return text_17; -- scripts/upsert.lua:77
-end;
-end;
-end;
-do
-local count_14 = nil;
-do
-local value_367 = tonumber;
-local value_368 = nil;
-do
-cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-value_368 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
-end;
-count_14 = value_367((value_368)); -- lib/batch.lua:23
+count_1 = value_1((value_2)); -- lib/batch.lua:23
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_40 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_40) == 'string') and (last_40 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_40, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_1 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_1) == 'string') and (last_1 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_1, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/upsert.lua:80
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_40, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_1, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/upsert.lua:80
 end;
 break;
 end;
-local q_130, fault_6 = nil;
+local q_6, fault_1 = nil;
 repeat
-local base_7 = KEYS[1]; -- lib/call.lua:60
-local q_131 = opened_1[base_7]; -- lib/queue.lua:70
-if (not q_131) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_5.err then -- lib/queue.lua:74
+local base_1 = KEYS[1]; -- lib/call.lua:60
+local q_7 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_7) then -- lib/queue.lua:71
+local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_1.err then -- lib/queue.lua:74
 do
-local value_369, value_370 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_130, fault_6 = value_369, value_370;
+local value_1, value_2 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_6, fault_1 = value_1, value_2;
 end;
 break;
 end;
 do
-local value_371 = meta_5[1]; -- lib/queue.lua:30
-local value_372 = meta_5[2]; -- lib/queue.lua:31
-local value_373 = nil;
+local value_1 = meta_1[1]; -- lib/queue.lua:30
+local value_2 = meta_1[2]; -- lib/queue.lua:31
+local value_3 = nil;
 do
-local text_18 = meta_5[3]; -- lib/queue.lua:32
-local n_56 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local text_1 = meta_1[3]; -- lib/queue.lua:32
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_374 = ((n_56 and (n_56 == n_56)) and math.ceil(n_56)); -- lib/queue.lua:19
-value_373 = value_374;
+local value_4 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_3 = value_4;
 end;
 end;
-local value_375 = nil;
+local value_4 = nil;
 do
-local text_19 = meta_5[4]; -- lib/queue.lua:33
-local n_57 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local text_1 = meta_1[4]; -- lib/queue.lua:33
+local n_1 = (text_1 and tonumber(text_1)); -- lib/queue.lua:18
 do
-local value_376 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
-value_375 = value_376;
+local value_5 = ((n_1 and (n_1 == n_1)) and math.ceil(n_1)); -- lib/queue.lua:19
+value_4 = value_5;
 end;
 end;
-local value_377 = meta_5[5]; -- lib/queue.lua:34
-local value_378 = meta_5[6]; -- lib/queue.lua:35
-q_131 = { ['base'] = base_7, ['paused'] = value_371, ['eventCap'] = value_372, ['concurrency'] = value_373, ['rateMax'] = value_375, ['awaitedFrom'] = value_377, ['groups'] = value_378, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_5 = meta_1[5]; -- lib/queue.lua:34
+local value_6 = meta_1[6]; -- lib/queue.lua:35
+q_7 = { ['base'] = base_1, ['paused'] = value_1, ['eventCap'] = value_2, ['concurrency'] = value_3, ['rateMax'] = value_4, ['awaitedFrom'] = value_5, ['groups'] = value_6, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_7] = q_131; -- lib/queue.lua:78
+opened_1[base_1] = q_7; -- lib/queue.lua:78
 end;
 do
-local value_379, value_380 = q_131;
-q_130, fault_6 = value_379, value_380;
+local value_1, value_2 = q_7;
+q_6, fault_1 = value_1, value_2;
 end;
 break;
 until true;
-if (not q_130) then -- lib/call.lua:61
+if (not q_6) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/upsert.lua:80
+return { 'error', fault_1 }; -- scripts/upsert.lua:80
 end;
 break;
 end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_136, answer_2 = nil;
+local reply_1, answer_1 = nil;
 do
-local reply_137 = {  }; -- lib/batch.lua:25
-for i_65 = 1, count_14 do -- lib/batch.lua:26
-local done_7, answer_3 = pcall_1(upsert_1, q_130, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
+local reply_2 = {  }; -- lib/batch.lua:25
+for i_1 = 1, count_1 do -- lib/batch.lua:26
+local done_1, answer_2 = pcall_1(upsert_1, q_6, ((count_1 - i_1) + 1)); -- lib/batch.lua:27
 do
-local value_381 = (done_7 and answer_3); -- lib/batch.lua:28
-if not value_381 then
-local value_382 = nil;
+local value_1 = (done_1 and answer_2); -- lib/batch.lua:28
+if not value_1 then
+local value_2 = nil;
 do
-local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
-text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_382 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
+local text_1 = (((type_1(answer_2) == 'table') and answer_2.err) or answer_2); -- lib/notices.lua:9
+text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
+value_2 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
 end;
-value_381 = ('!' .. value_382); -- lib/batch.lua:28
+value_1 = ('!' .. value_2); -- lib/batch.lua:28
 end;
-reply_137[i_65] = value_381;
-end;
-end;
-do
-local value_383, value_384 = reply_137;
-reply_136, answer_2 = value_383, value_384;
+reply_2[i_1] = value_1;
 end;
 end;
 do
-local i_66 = 1;
-while pending_1[i_66] do -- lib/queue.lua:129
-pending_1[i_66](pending_1[(i_66 + 1)]); -- lib/queue.lua:130
-i_66 = (i_66 + 2); -- lib/queue.lua:131
+local value_1, value_2 = reply_2;
+reply_1, answer_1 = value_1, value_2;
+end;
+end;
+do
+local i_1 = 1;
+while pending_1[i_1] do -- lib/queue.lua:129
+pending_1[i_1](pending_1[(i_1 + 1)]); -- lib/queue.lua:130
+i_1 = (i_1 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_136))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_1 or reply_1))), 'PX', '300000'); -- lib/call.lua:69
 repeat
-if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
+if ((not firstFault_1) and (0 == 0)) then -- lib/notices.lua:35
 do
-return reply_136; -- scripts/upsert.lua:80
+return reply_1; -- scripts/upsert.lua:80
 end;
 break;
 end;
-local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_67 = 1, (#reply_136) do -- lib/notices.lua:39
-whole_2[(i_67 + 3)] = reply_136[i_67]; -- lib/notices.lua:40
+local whole_1 = { '~', (firstFault_1 or ''), 0 }; -- lib/notices.lua:38
+for i_1 = 1, (#reply_1) do -- lib/notices.lua:39
+whole_1[(i_1 + 3)] = reply_1[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/upsert.lua:80
+return whole_1; -- scripts/upsert.lua:80
 end;
 break;
 until true;
