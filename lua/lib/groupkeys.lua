@@ -22,6 +22,23 @@ local function follow(value, path)
   return found
 end
 
+-- The plain text or short integer under a key at the top of data, if it comes before anything nested or escaped. It
+-- mostly does, and that spares decoding the payload, which takes Redis 20 microseconds for each kilobyte.
+local function glance(data, name)
+  local _, last = string.find(data, '"' .. name .. '":', 1, true)
+  local before = last and string.sub(data, 1, last - #name - 3)
+  if not before or not (before == '{' or string.find(before, '^{[^{%[\\]*,$')) then
+    return nil
+  end
+  local text = string.match(data, '^"([^"\\]*)"', last + 1)
+  local digits = not text and string.match(data, '^([1-9]%d*)[,}]', last + 1)
+  return text or digits and #digits <= 15 and digits or nil
+end
+
+local function valueIn(data, path)
+  return not path[2] and glance(data, path[1]) or follow(decode(data), path)
+end
+
 -- A JSON value as a key, or nil if it cannot be one.
 local function asKey(value)
   if type(value) == 'string' and #value > constants.LONGEST_GROUP_KEY then
@@ -45,7 +62,7 @@ function groupkeys.of(rules, data, opts)
   if asKey(given) and not mayBeRounded then
     return asKey(given)
   end
-  local inData = rules.by and follow(decode(data), rules.by)
+  local inData = rules.by and valueIn(data, rules.by)
   if mayBeRounded and not isRoundedFrom(given, inData) then
     return asKey(given)
   end

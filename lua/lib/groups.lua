@@ -79,8 +79,18 @@ function groups.lineOf(q, key)
   return (q.grouping or groups.open(q)).keys.stem .. ':' .. key .. ':line'
 end
 
+-- Most states have only their counts, and to match or format those costs a fraction of what cjson takes.
+local COUNTS_PATTERN, IN_RING = '^{"waiting":(%d+),"active":(%d+)(.*)', ',"inRing":true}'
+
 function groups.parseState(text)
-  local state = text and json.object(text) or { waiting = 0, active = 0 }
+  if not text then
+    return { waiting = 0, active = 0, inRing = nil }
+  end
+  local waiting, active, rest = string.match(text, COUNTS_PATTERN)
+  if rest == '}' or rest == IN_RING then
+    return { waiting = waiting + 0, active = active + 0, inRing = rest == IN_RING or nil }
+  end
+  local state = json.object(text)
   state.waiting = state.waiting or 0
   state.active = state.active or 0
   return state
@@ -199,7 +209,6 @@ function groups.isBlank(state)
     and not (state.timer or state.paused or state.concurrency or state.rateMax or state.weight)
 end
 
--- Most states have only their counts, and to format those costs a fraction of what cjson takes.
 local function encode(state)
   for field in pairs(state) do
     if field ~= 'waiting' and field ~= 'active' and field ~= 'inRing' then

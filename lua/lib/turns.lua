@@ -45,7 +45,8 @@ end
 -- Takes a group's share off its line, as (entry, score) pairs.
 local function pop(q, group)
   local state, count = group.state, group.share
-  local popped = notices.optional('ZPOPMIN', groups.lineOf(q, group.key), string.format('%d', count))
+  local countText = count == 1 and '1' or string.format('%d', count)
+  local popped = notices.optional('ZPOPMIN', groups.lineOf(q, group.key), countText)
   if not popped then
     state.restEnd = require('millis').now + AFTER_FAULT_MS
     return {}

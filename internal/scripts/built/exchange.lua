@@ -1995,45 +1995,56 @@ do
 return ((q_8.grouping or groups_1.open(q_8)).keys.stem .. (':' .. (key_4 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_1.parseState = function(text_1) -- lib/groups.lua:82
-local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
-state_1.active = (state_1.active or 0); -- lib/groups.lua:85
+groups_1.parseState = function(text_1) -- lib/groups.lua:85
+if (not text_1) then -- lib/groups.lua:86
 do
-return state_1; -- lib/groups.lua:86
+return { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
 end;
 end;
-groups_1.room = function(rules_2, state_1) -- lib/groups.lua:90
-if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-return 0; -- lib/groups.lua:92
+return { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
 end;
 end;
-local room_1 = state_1.waiting; -- lib/groups.lua:94
-local cap_1 = (((rules_2.ordered and 1) or state_1.concurrency) or rules_2.concurrency); -- lib/groups.lua:95
-if cap_1 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
-end;
-local rateMax_1 = (state_1.rateMax or rules_2.rateMax); -- lib/groups.lua:99
-if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
+local state_1 = json_1.object(text_1); -- lib/groups.lua:93
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:94
+state_1.active = (state_1.active or 0); -- lib/groups.lua:95
 do
-local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+return state_1; -- lib/groups.lua:96
+end;
+end;
+groups_1.room = function(rules_2, state_1) -- lib/groups.lua:100
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:101
+do
+return 0; -- lib/groups.lua:102
+end;
+end;
+local room_1 = state_1.waiting; -- lib/groups.lua:104
+local cap_1 = (((rules_2.ordered and 1) or state_1.concurrency) or rules_2.concurrency); -- lib/groups.lua:105
+if cap_1 then -- lib/groups.lua:106
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:107
+end;
+local rateMax_1 = (state_1.rateMax or rules_2.rateMax); -- lib/groups.lua:109
+if rateMax_1 then -- lib/groups.lua:110
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:111
+do
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:112
 room_1 = value_1;
 end;
 end;
 do
-return room_1; -- lib/groups.lua:104
+return room_1; -- lib/groups.lua:114
 end;
 end;
-groups_1.countStart = function(rules_3, state_2) -- lib/groups.lua:108
-local windowMs_1 = (state_2.rateMs or rules_3.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_2.windowEnd and (state_2.windowEnd > millis_1.now)))) then -- lib/groups.lua:110
-state_2.windowEnd = (millis_1.ceiling + windowMs_1); -- lib/groups.lua:111
-state_2.starts = 1; -- lib/groups.lua:112
+groups_1.countStart = function(rules_3, state_2) -- lib/groups.lua:118
+local windowMs_1 = (state_2.rateMs or rules_3.rateMs); -- lib/groups.lua:119
+if (windowMs_1 and (not (state_2.windowEnd and (state_2.windowEnd > millis_1.now)))) then -- lib/groups.lua:120
+state_2.windowEnd = (millis_1.ceiling + windowMs_1); -- lib/groups.lua:121
+state_2.starts = 1; -- lib/groups.lua:122
 else
-if windowMs_1 then -- lib/groups.lua:113
-state_2.starts = (state_2.starts + 1); -- lib/groups.lua:114
+if windowMs_1 then -- lib/groups.lua:123
+state_2.starts = (state_2.starts + 1); -- lib/groups.lua:124
 end;
 end;
 do
@@ -2041,56 +2052,56 @@ return ;
 end;
 end;
 local function nextPlace_1(all_1)
-if (not all_1.lastPlace) then -- lib/groups.lua:121
-local last_2 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_2 and (last_2 + 0)) or 0)); -- lib/groups.lua:123
+if (not all_1.lastPlace) then -- lib/groups.lua:131
+local last_2 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:132
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_2 and (last_2 + 0)) or 0)); -- lib/groups.lua:133
 end;
-all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:135
 do
-return all_1.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:136
 end;
 end;
-groups_1.sendToBack = function(q_9, group_1) -- lib/groups.lua:130
-group_1.place = nextPlace_1(q_9.grouping); -- lib/groups.lua:131
+groups_1.sendToBack = function(q_9, group_1) -- lib/groups.lua:140
+group_1.place = nextPlace_1(q_9.grouping); -- lib/groups.lua:141
 do
 return ;
 end;
 end;
-groups_1.newcomers = function(q_10) -- lib/groups.lua:135
-local all_2 = q_10.grouping; -- lib/groups.lua:136
+groups_1.newcomers = function(q_10) -- lib/groups.lua:145
+local all_2 = q_10.grouping; -- lib/groups.lua:146
 local found_1 = {  };
-for __1, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:137
-if ((not group_2.state.inRing) and (groups_1.room(all_2.rules, group_2.state) > 0)) then -- lib/groups.lua:138
-found_1[((#found_1) + 1)] = group_2; -- lib/groups.lua:139
+for __1, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:147
+if ((not group_2.state.inRing) and (groups_1.room(all_2.rules, group_2.state) > 0)) then -- lib/groups.lua:148
+found_1[((#found_1) + 1)] = group_2; -- lib/groups.lua:149
 end;
 end;
 do
-return found_1; -- lib/groups.lua:142
+return found_1; -- lib/groups.lua:152
 end;
 end;
 local function updateRing_1(all_2)
-local joining_1 = {  }; -- lib/groups.lua:147
+local joining_1 = {  }; -- lib/groups.lua:157
 local leaving_1 = {  };
 local canRun_1 = false;
-for __1, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:148
-local state_3 = group_2.state; -- lib/groups.lua:149
-if (groups_1.room(all_2.rules, state_3) > 0) then -- lib/groups.lua:150
+for __1, group_2 in ipairs(all_2.loaded) do -- lib/groups.lua:158
+local state_3 = group_2.state; -- lib/groups.lua:159
+if (groups_1.room(all_2.rules, state_3) > 0) then -- lib/groups.lua:160
 canRun_1 = true;
-if (group_2.place or (not state_3.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_1.format((group_2.place or nextPlace_1(all_2))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_2.key; -- lib/groups.lua:154
-state_3.inRing = true; -- lib/groups.lua:155
+if (group_2.place or (not state_3.inRing)) then -- lib/groups.lua:162
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_2.place or nextPlace_1(all_2))); -- lib/groups.lua:163
+joining_1[((#joining_1) + 1)] = group_2.key; -- lib/groups.lua:164
+state_3.inRing = true; -- lib/groups.lua:165
 end;
 else
-if (state_3.inRing or state_3.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_2.key; -- lib/groups.lua:158
-state_3.inRing = nil; -- lib/groups.lua:159
-state_3.turnUsed = nil; -- lib/groups.lua:160
+if (state_3.inRing or state_3.turnUsed) then -- lib/groups.lua:167
+leaving_1[((#leaving_1) + 1)] = group_2.key; -- lib/groups.lua:168
+state_3.inRing = nil; -- lib/groups.lua:169
+state_3.turnUsed = nil; -- lib/groups.lua:170
 end;
 end;
 end;
 do
-local key_5 = all_2.keys.ring; -- lib/groups.lua:163
+local key_5 = all_2.keys.ring; -- lib/groups.lua:173
 local sum_1 = 0;
 local n_1 = (#joining_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
@@ -2106,7 +2117,7 @@ local value_1 = sum_1;
 end;
 end;
 do
-local key_5 = all_2.keys.ring; -- lib/groups.lua:164
+local key_5 = all_2.keys.ring; -- lib/groups.lua:174
 local sum_1 = 0;
 local n_1 = (#leaving_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
@@ -2122,31 +2133,31 @@ local value_1 = sum_1;
 end;
 end;
 do
-return canRun_1; -- lib/groups.lua:165
+return canRun_1; -- lib/groups.lua:175
 end;
 end;
-groups_1.nextLook = function(rules_4, state_3) -- lib/groups.lua:169
-local rateMax_1 = (state_3.rateMax or rules_4.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_3.waiting == 0) and (state_3.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_3.waiting > 0) and rateMax_1) and state_3.windowEnd) and (state_3.starts >= rateMax_1)); -- lib/groups.lua:172
-local due_1 = math.max((state_3.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_3.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_4, state_3) -- lib/groups.lua:179
+local rateMax_1 = (state_3.rateMax or rules_4.rateMax); -- lib/groups.lua:180
+local isEmpty_1 = ((state_3.waiting == 0) and (state_3.active == 0)); -- lib/groups.lua:181
+local isLimited_1 = ((((state_3.waiting > 0) and rateMax_1) and state_3.windowEnd) and (state_3.starts >= rateMax_1)); -- lib/groups.lua:182
+local due_1 = math.max((state_3.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_3.windowEnd) or 0)); -- lib/groups.lua:183
 do
-return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:184
 end;
 end;
 local function updateTimer_1(q_11, group_2)
-local all_3 = q_11.grouping; -- lib/groups.lua:178
+local all_3 = q_11.grouping; -- lib/groups.lua:188
 local state_4 = group_2.state;
-if (state_4.windowEnd and (state_4.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
-state_4.windowEnd = nil; -- lib/groups.lua:180
-state_4.starts = nil; -- lib/groups.lua:181
+if (state_4.windowEnd and (state_4.windowEnd <= millis_1.now)) then -- lib/groups.lua:189
+state_4.windowEnd = nil; -- lib/groups.lua:190
+state_4.starts = nil; -- lib/groups.lua:191
 end;
-if (state_4.restEnd and (state_4.restEnd <= millis_1.now)) then -- lib/groups.lua:183
-state_4.restEnd = nil; -- lib/groups.lua:184
+if (state_4.restEnd and (state_4.restEnd <= millis_1.now)) then -- lib/groups.lua:193
+state_4.restEnd = nil; -- lib/groups.lua:194
 end;
-local due_1 = groups_1.nextLook(all_3.rules, state_4); -- lib/groups.lua:186
-if (due_1 and (due_1 ~= state_4.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_2.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_4); -- lib/groups.lua:196
+if (due_1 and (due_1 ~= state_4.timer)) then -- lib/groups.lua:197
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_2.key); -- lib/groups.lua:198
 do
 repeat
 local key_5 = (q_11.base .. 'marker'); -- lib/ready.lua:94
@@ -2168,43 +2179,43 @@ do
 end;
 end;
 else
-if ((not due_1) and state_4.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_3.keys.timers, group_2.key); -- lib/groups.lua:191
+if ((not due_1) and state_4.timer) then -- lib/groups.lua:200
+redis_call_1('ZREM', all_3.keys.timers, group_2.key); -- lib/groups.lua:201
 end;
 end;
-state_4.timer = due_1; -- lib/groups.lua:193
+state_4.timer = due_1; -- lib/groups.lua:203
 do
 return ;
 end;
 end;
-groups_1.isBlank = function(state_4) -- lib/groups.lua:197
+groups_1.isBlank = function(state_4) -- lib/groups.lua:207
 do
-return (((state_4.waiting == 0) and (state_4.active == 0)) and (not ((((state_4.timer or state_4.paused) or state_4.concurrency) or state_4.rateMax) or state_4.weight))); -- lib/groups.lua:198
+return (((state_4.waiting == 0) and (state_4.active == 0)) and (not ((((state_4.timer or state_4.paused) or state_4.concurrency) or state_4.rateMax) or state_4.weight))); -- lib/groups.lua:208
 end;
 end;
 local function encode_1(state_5)
-for field_1 in pairs(state_5) do -- lib/groups.lua:204
-if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
+for field_1 in pairs(state_5) do -- lib/groups.lua:213
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:214
 do
-return cjson.encode(state_5); -- lib/groups.lua:206
+return cjson.encode(state_5); -- lib/groups.lua:215
 end;
 end;
 end;
-local layout_1 = ((state_5.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_5.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:218
 do
-return string.format(layout_1, state_5.waiting, state_5.active); -- lib/groups.lua:210
+return string.format(layout_1, state_5.waiting, state_5.active); -- lib/groups.lua:219
 end;
 end;
-groups_1.flush = function(q_12) -- lib/groups.lua:214
-local all_3 = q_12.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_12) -- lib/groups.lua:223
+local all_3 = q_12.grouping; -- lib/groups.lua:224
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_3.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:225
 do
-return ; -- lib/groups.lua:217
+return ; -- lib/groups.lua:226
 end;
 else
-if updateRing_1(all_3) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:227
 do
 do
 if (not q_12[flushAndSignal_1]) then -- lib/queue.lua:120
@@ -2220,42 +2231,42 @@ end;
 end;
 end;
 end;
-for __1, group_3 in ipairs(all_3.loaded) do -- lib/groups.lua:221
-local state_6 = group_3.state; -- lib/groups.lua:222
-if ((state_6.timer or state_6.windowEnd) or state_6.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_12, group_3); -- lib/groups.lua:224
+for __1, group_3 in ipairs(all_3.loaded) do -- lib/groups.lua:230
+local state_6 = group_3.state; -- lib/groups.lua:231
+if ((state_6.timer or state_6.windowEnd) or state_6.restEnd) then -- lib/groups.lua:232
+updateTimer_1(q_12, group_3); -- lib/groups.lua:233
 end;
-if (not groups_1.isBlank(state_6)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_3.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_6); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_6)) then -- lib/groups.lua:235
+kept_1[((#kept_1) + 1)] = group_3.key; -- lib/groups.lua:236
+kept_1[((#kept_1) + 1)] = encode_1(state_6); -- lib/groups.lua:237
 else
-if group_3.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_3.key; -- lib/groups.lua:230
+if group_3.isStored then -- lib/groups.lua:238
+blank_1[((#blank_1) + 1)] = group_3.key; -- lib/groups.lua:239
 end;
 end;
 end;
-groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:242
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:243
 do
 return ;
 end;
 end;
-groups_1.load = function(q_13, keys_1) -- lib/groups.lua:238
-local all_3 = groups_1.open(q_13); -- lib/groups.lua:239
+groups_1.load = function(q_13, keys_1) -- lib/groups.lua:247
+local all_3 = groups_1.open(q_13); -- lib/groups.lua:248
 local unread_1 = {  };
-for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:250
 end;
-local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_2, key_5 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_3.byKey[key_5]) then -- lib/groups.lua:245
-local group_3 = { ['key'] = key_5, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_3.byKey[key_5] = group_3; -- lib/groups.lua:251
-all_3.loaded[((#all_3.loaded) + 1)] = group_3; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_2, key_5 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_3.byKey[key_5]) then -- lib/groups.lua:254
+local group_3 = { ['key'] = key_5, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
+all_3.byKey[key_5] = group_3; -- lib/groups.lua:260
+all_3.loaded[((#all_3.loaded) + 1)] = group_3; -- lib/groups.lua:261
 end;
 end;
 do
-local step_1 = groups_1.flush; -- lib/groups.lua:255
+local step_1 = groups_1.flush; -- lib/groups.lua:264
 if (not q_13[step_1]) then -- lib/queue.lua:120
 q_13[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
@@ -2265,35 +2276,35 @@ do
 end;
 end;
 do
-return all_3.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:265
 end;
 end;
-groups_1.get = function(q_14, key_5) -- lib/groups.lua:259
+groups_1.get = function(q_14, key_5) -- lib/groups.lua:268
 do
-return (groups_1.open(q_14).byKey[key_5] or groups_1.load(q_14, { key_5 })[key_5]); -- lib/groups.lua:260
+return (groups_1.open(q_14).byKey[key_5] or groups_1.load(q_14, { key_5 })[key_5]); -- lib/groups.lua:269
 end;
 end;
-groups_1.wake = function(q_15) -- lib/groups.lua:264
-local timers_1 = groups_1.open(q_15).keys.timers; -- lib/groups.lua:265
-local due_1 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_1.load(q_15, due_1); -- lib/groups.lua:267
-for __1, key_6 in ipairs(due_1) do -- lib/groups.lua:268
-byKey_1[key_6].state.timer = 0; -- lib/groups.lua:270
+groups_1.wake = function(q_15) -- lib/groups.lua:273
+local timers_1 = groups_1.open(q_15).keys.timers; -- lib/groups.lua:274
+local due_1 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:275
+local byKey_1 = groups_1.load(q_15, due_1); -- lib/groups.lua:276
+for __1, key_6 in ipairs(due_1) do -- lib/groups.lua:277
+byKey_1[key_6].state.timer = 0; -- lib/groups.lua:279
 end;
 do
 return ;
 end;
 end;
-groups_1.nextDue = function(q_16) -- lib/groups.lua:275
-local timers_1 = groups_1.open(q_16).keys.timers; -- lib/groups.lua:276
-groups_1.flush(q_16); -- lib/groups.lua:277
-local score_1 = redis_call_1('ZRANGE', timers_1, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
+groups_1.nextDue = function(q_16) -- lib/groups.lua:284
+local timers_1 = groups_1.open(q_16).keys.timers; -- lib/groups.lua:285
+groups_1.flush(q_16); -- lib/groups.lua:286
+local score_1 = redis_call_1('ZRANGE', timers_1, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:287
 do
-return (score_1 and (score_1 + 0)); -- lib/groups.lua:279
+return (score_1 and (score_1 + 0)); -- lib/groups.lua:288
 end;
 end;
 do
-return groups_1; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:302
 end;
 end)();
 end;
@@ -3717,16 +3728,31 @@ end;
 local function pop_1(q_6, group_1)
 local state_2 = group_1.state; -- lib/turns.lua:47
 local count_1 = group_1.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_1.lineOf(q_6, group_1.key), string.format('%d', count_1)); -- lib/turns.lua:48
-if (not popped_1) then -- lib/turns.lua:49
-state_2.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
+local countText_1 = (((count_1 == 1) and '1') or string.format('%d', count_1)); -- lib/turns.lua:48
+local popped_1 = nil;
+repeat
+local key_3 = groups_1.lineOf(q_6, group_1.key); -- lib/turns.lua:49
+local reply_1 = redis_pcall_1('ZPOPMIN', key_3, countText_1); -- lib/notices.lua:25
+if ((type_1(reply_1) == 'table') and reply_1.err) then -- lib/notices.lua:26
 do
-return {  }; -- lib/turns.lua:51
+local value_1 = (firstFault_1 or (key_3 .. (': ' .. reply_1.err))); -- lib/notices.lua:27
+firstFault_1 = value_1;
+end;
+popped_1 = nil;
+break;
+end;
+popped_1 = reply_1;
+break;
+until true;
+if (not popped_1) then -- lib/turns.lua:50
+state_2.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:51
+do
+return {  }; -- lib/turns.lua:52
 end;
 end;
-state_2.waiting = ((((#popped_1) == (2 * count_1)) and (state_2.waiting - count_1)) or 0); -- lib/turns.lua:53
+state_2.waiting = ((((#popped_1) == (2 * count_1)) and (state_2.waiting - count_1)) or 0); -- lib/turns.lua:54
 do
-return popped_1; -- lib/turns.lua:54
+return popped_1; -- lib/turns.lua:55
 end;
 end;
 local function popAll_1(q_7, dealt_1)
@@ -3744,23 +3770,23 @@ end;
 ids_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
 break;
 until true;
-for __1, group_2 in ipairs(dealt_1) do -- lib/turns.lua:60
-group_2.popped = (group_2.popped or pop_1(q_7, group_2)); -- lib/turns.lua:61
-group_2.used = (group_2.used + 2); -- lib/turns.lua:62
-local entry_1 = group_2.popped[(group_2.used - 1)]; -- lib/turns.lua:63
+for __1, group_2 in ipairs(dealt_1) do -- lib/turns.lua:61
+group_2.popped = (group_2.popped or pop_1(q_7, group_2)); -- lib/turns.lua:62
+group_2.used = (group_2.used + 2); -- lib/turns.lua:63
+local entry_1 = group_2.popped[(group_2.used - 1)]; -- lib/turns.lua:64
 local rank_1 = group_2.popped[group_2.used];
-if entry_1 then -- lib/turns.lua:64
-local id_2, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_2, ['ticket'] = ticket_1, ['group'] = group_2, ['rank'] = rank_1,  }; -- lib/turns.lua:66
-ids_2[((#ids_2) + 1)] = id_2; -- lib/turns.lua:67
+if entry_1 then -- lib/turns.lua:65
+local id_2, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:66
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_2, ['ticket'] = ticket_1, ['group'] = group_2, ['rank'] = rank_1,  }; -- lib/turns.lua:67
+ids_2[((#ids_2) + 1)] = id_2; -- lib/turns.lua:68
 end;
 end;
 do
-return jobs_1, ids_2; -- lib/turns.lua:70
+return jobs_1, ids_2; -- lib/turns.lua:71
 end;
 end;
 local function stillFiled_1(q_8, jobs_1, ids_2)
-local scores_1 = (ids_2[1] and redis_call_1('ZMSCORE', (q_8.base .. 'delayed'), unpack(ids_2))); -- lib/turns.lua:75
+local scores_1 = (ids_2[1] and redis_call_1('ZMSCORE', (q_8.base .. 'delayed'), unpack(ids_2))); -- lib/turns.lua:76
 local filed_1 = nil;
 repeat
 do
@@ -3776,34 +3802,34 @@ filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, 
 break;
 until true;
 local staleGroup_1 = nil;
-for i_1, job_1 in ipairs(jobs_1) do -- lib/turns.lua:77
-if lines_1.isScoreOf(scores_1[i_1], job_1.ticket) then -- lib/turns.lua:78
-filed_1[((#filed_1) + 1)] = job_1; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
+for i_1, job_1 in ipairs(jobs_1) do -- lib/turns.lua:78
+if lines_1.isScoreOf(scores_1[i_1], job_1.ticket) then -- lib/turns.lua:79
+filed_1[((#filed_1) + 1)] = job_1; -- lib/turns.lua:80
+filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:81
 else
-staleGroup_1 = job_1.group; -- lib/turns.lua:82
+staleGroup_1 = job_1.group; -- lib/turns.lua:83
 end;
 end;
 do
-return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
+return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:86
 end;
 end;
 local function startAll_1(q_9, jobs_2, ids_3, claim_2, start_2)
-local used_1, started_1 = start_2(q_9, ids_3, claim_2); -- lib/turns.lua:90
+local used_1, started_1 = start_2(q_9, ids_3, claim_2); -- lib/turns.lua:91
 local running_1 = 0;
-for i_1, job_1 in ipairs(jobs_2) do -- lib/turns.lua:92
-if (i_1 > used_1) then -- lib/turns.lua:93
-lines_1.add(q_9, job_1.group, { job_1.rank, (job_1.ticket .. job_1.id) }); -- lib/turns.lua:94
-ids_3[i_1] = nil; -- lib/turns.lua:95
+for i_1, job_1 in ipairs(jobs_2) do -- lib/turns.lua:93
+if (i_1 > used_1) then -- lib/turns.lua:94
+lines_1.add(q_9, job_1.group, { job_1.rank, (job_1.ticket .. job_1.id) }); -- lib/turns.lua:95
+ids_3[i_1] = nil; -- lib/turns.lua:96
 else
-if (started_1[(running_1 + 1)] == job_1.id) then -- lib/turns.lua:96
-running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_1.take(q_9, job_1.group, job_1.id); -- lib/turns.lua:98
+if (started_1[(running_1 + 1)] == job_1.id) then -- lib/turns.lua:97
+running_1 = (running_1 + 1); -- lib/turns.lua:98
+slots_1.take(q_9, job_1.group, job_1.id); -- lib/turns.lua:99
 end;
 end;
 end;
 do
-local key_3 = (q_9.base .. 'delayed'); -- lib/turns.lua:101
+local key_3 = (q_9.base .. 'delayed'); -- lib/turns.lua:102
 local sum_1 = 0;
 local n_1 = (#ids_3); -- lib/queue.lua:164
 for i_2 = 1, n_1, 1000 do -- lib/queue.lua:165
@@ -3823,45 +3849,45 @@ return ;
 end;
 end;
 local function canAnyRun_1(rules_1, some_1)
-for __1, group_2 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_1.room(rules_1, group_2.state) > 0) then -- lib/turns.lua:106
+for __1, group_2 in ipairs(some_1) do -- lib/turns.lua:106
+if (groups_1.room(rules_1, group_2.state) > 0) then -- lib/turns.lua:107
 do
-return true; -- lib/turns.lua:107
+return true; -- lib/turns.lua:108
 end;
 end;
 end;
 do
-return false; -- lib/turns.lua:110
+return false; -- lib/turns.lua:111
 end;
 end;
-turns_1.take = function(q_10, claim_3, start_3) -- lib/turns.lua:114
-local all_1 = groups_1.open(q_10); -- lib/turns.lua:115
+turns_1.take = function(q_10, claim_3, start_3) -- lib/turns.lua:115
+local all_1 = groups_1.open(q_10); -- lib/turns.lua:116
 local room_2 = claim_3.room;
-lazy_1.delayed.check(q_10); -- lib/turns.lua:116
-groups_1.wake(q_10); -- lib/turns.lua:117
-local keys_1 = redis_call_1('ZRANGE', all_1.keys.ring, '0', string.format('%d', (room_2 - 1))); -- lib/turns.lua:118
-local byKey_1 = groups_1.load(q_10, keys_1); -- lib/turns.lua:119
+lazy_1.delayed.check(q_10); -- lib/turns.lua:117
+groups_1.wake(q_10); -- lib/turns.lua:118
+local keys_1 = redis_call_1('ZRANGE', all_1.keys.ring, '0', string.format('%d', (room_2 - 1))); -- lib/turns.lua:119
+local byKey_1 = groups_1.load(q_10, keys_1); -- lib/turns.lua:120
 local front_2 = {  };
-for i_1, key_3 in ipairs(keys_1) do -- lib/turns.lua:120
-front_2[i_1] = byKey_1[key_3]; -- lib/turns.lua:121
-front_2[i_1].state.inRing = true; -- lib/turns.lua:122
+for i_1, key_3 in ipairs(keys_1) do -- lib/turns.lua:121
+front_2[i_1] = byKey_1[key_3]; -- lib/turns.lua:122
+front_2[i_1].state.inRing = true; -- lib/turns.lua:123
 end;
-local isWholeRing_2 = ((#keys_1) < room_2); -- lib/turns.lua:124
-for __1, group_2 in ipairs(groups_1.newcomers(q_10)) do -- lib/turns.lua:125
-groups_1.sendToBack(q_10, group_2); -- lib/turns.lua:126
-front_2[((#front_2) + 1)] = ((isWholeRing_2 and group_2) or nil); -- lib/turns.lua:127
+local isWholeRing_2 = ((#keys_1) < room_2); -- lib/turns.lua:125
+for __1, group_2 in ipairs(groups_1.newcomers(q_10)) do -- lib/turns.lua:126
+groups_1.sendToBack(q_10, group_2); -- lib/turns.lua:127
+front_2[((#front_2) + 1)] = ((isWholeRing_2 and group_2) or nil); -- lib/turns.lua:128
 end;
-local jobs_3, ids_4, staleGroup_1 = stillFiled_1(q_10, popAll_1(q_10, deal_1(q_10, front_2, room_2, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_10, jobs_3, ids_4, claim_3, start_3); -- lib/turns.lua:131
-if staleGroup_1 then -- lib/turns.lua:132
-lines_1.prune(q_10, staleGroup_1.key, 0, 200); -- lib/turns.lua:133
-end;
-do
-return (isWholeRing_2 and (not canAnyRun_1(all_1.rules, front_2))); -- lib/turns.lua:135
-end;
+local jobs_3, ids_4, staleGroup_1 = stillFiled_1(q_10, popAll_1(q_10, deal_1(q_10, front_2, room_2, isWholeRing_2))); -- lib/turns.lua:131
+startAll_1(q_10, jobs_3, ids_4, claim_3, start_3); -- lib/turns.lua:132
+if staleGroup_1 then -- lib/turns.lua:133
+lines_1.prune(q_10, staleGroup_1.key, 0, 200); -- lib/turns.lua:134
 end;
 do
-return turns_1; -- lib/turns.lua:138
+return (isWholeRing_2 and (not canAnyRun_1(all_1.rules, front_2))); -- lib/turns.lua:136
+end;
+end;
+do
+return turns_1; -- lib/turns.lua:139
 end;
 end)();
 end;
@@ -5097,20 +5123,39 @@ do
 return found_1; -- lib/groupkeys.lua:22
 end;
 end;
+local function glance_1(data_1, name_2)
+local __1, last_2 = string.find(data_1, ('"' .. (name_2 .. '":')), 1, true); -- lib/groupkeys.lua:28
+local before_1 = (last_2 and string.sub(data_1, 1, ((last_2 - (#name_2)) - 3))); -- lib/groupkeys.lua:29
+if ((not before_1) or (not ((before_1 == '{') or string.find(before_1, '^{[^{%[\092]*,$')))) then -- lib/groupkeys.lua:30
+do
+return nil; -- lib/groupkeys.lua:31
+end;
+end;
+local text_2 = string.match(data_1, '^"([^"\092]*)"', (last_2 + 1)); -- lib/groupkeys.lua:33
+local digits_1 = ((not text_2) and string.match(data_1, '^([1-9]%d*)[,}]', (last_2 + 1))); -- lib/groupkeys.lua:34
+do
+return ((text_2 or ((digits_1 and ((#digits_1) <= 15)) and digits_1)) or nil); -- lib/groupkeys.lua:35
+end;
+end;
+local function valueIn_1(data_2, path_2)
+do
+return (((not path_2[2]) and glance_1(data_2, path_2[1])) or follow_1(decode_1(data_2), path_2)); -- lib/groupkeys.lua:39
+end;
+end;
 local function asKey_1(value_2)
-if ((type_1(value_2) == 'string') and ((#value_2) > 256)) then -- lib/groupkeys.lua:27
+if ((type_1(value_2) == 'string') and ((#value_2) > 256)) then -- lib/groupkeys.lua:44
 do
-return ('sha1:' .. redis.sha1hex(value_2)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_2)); -- lib/groupkeys.lua:45
 end;
 else
-if (type_1(value_2) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_2) == 'string') then -- lib/groupkeys.lua:46
 do
-return (((value_2 ~= '') and value_2) or nil); -- lib/groupkeys.lua:30
+return (((value_2 ~= '') and value_2) or nil); -- lib/groupkeys.lua:47
 end;
 else
-if ((type_1(value_2) == 'number') and ((value_2 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_2) == 'number') and ((value_2 % 1) == 0)) then -- lib/groupkeys.lua:48
 do
-return lazy_1.numbers.format(value_2); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_2); -- lib/groupkeys.lua:49
 end;
 end;
 end;
@@ -5120,31 +5165,31 @@ return ;
 end;
 end;
 local function isRoundedFrom_1(given_1, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
+local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:54
 do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
+return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:55
 end;
 end;
-groupkeys_1.of = function(rules_1, data_1, opts_1) -- lib/groupkeys.lua:42
-local given_2 = ((opts_1 and string.find(opts_1, '"group"', 1, true)) and follow_1(decode_1(opts_1), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
+groupkeys_1.of = function(rules_1, data_3, opts_1) -- lib/groupkeys.lua:59
+local given_2 = ((opts_1 and string.find(opts_1, '"group"', 1, true)) and follow_1(decode_1(opts_1), { 'group', 'id' })); -- lib/groupkeys.lua:60
+local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:61
+if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:62
 do
-return asKey_1(given_2); -- lib/groupkeys.lua:46
+return asKey_1(given_2); -- lib/groupkeys.lua:63
 end;
 end;
-local inData_1 = (rules_1.by and follow_1(decode_1(data_1), rules_1.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:49
+local inData_1 = (rules_1.by and valueIn_1(data_3, rules_1.by)); -- lib/groupkeys.lua:65
+if (mayBeRounded_1 and (not isRoundedFrom_1(given_2, inData_1))) then -- lib/groupkeys.lua:66
 do
-return asKey_1(given_2); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
+return asKey_1(given_2); -- lib/groupkeys.lua:67
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:62
+return asKey_1(inData_1); -- lib/groupkeys.lua:69
+end;
+end;
+do
+return groupkeys_1; -- lib/groupkeys.lua:79
 end;
 end)();
 end;

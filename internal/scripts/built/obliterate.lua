@@ -95,14 +95,14 @@ do
 return ((q_3.grouping or groups_1.open(q_3)).keys.stem .. (':' .. (key_1 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_1.deleteSome = function(q_4) -- lib/groups.lua:283
-local keys_1 = groups_1.open(q_4).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_1.states, '500') or {  }); -- lib/groups.lua:285
-for __1, key_2 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_1.lineOf(q_4, key_2)); -- lib/groups.lua:287
+groups_1.deleteSome = function(q_4) -- lib/groups.lua:292
+local keys_1 = groups_1.open(q_4).keys; -- lib/groups.lua:293
+local sample_1 = (redis_call_1('HRANDFIELD', keys_1.states, '500') or {  }); -- lib/groups.lua:294
+for __1, key_2 in ipairs(sample_1) do -- lib/groups.lua:295
+redis_call_1('UNLINK', groups_1.lineOf(q_4, key_2)); -- lib/groups.lua:296
 end;
 do
-local key_3 = keys_1.states; -- lib/groups.lua:289
+local key_3 = keys_1.states; -- lib/groups.lua:298
 local sum_1 = 0;
 local n_1 = (#sample_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
@@ -118,11 +118,11 @@ local value_1 = sum_1;
 end;
 end;
 do
-return ((#sample_1) == 0); -- lib/groups.lua:290
+return ((#sample_1) == 0); -- lib/groups.lua:299
 end;
 end;
 do
-return groups_1; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:302
 end;
 end)();
 end;

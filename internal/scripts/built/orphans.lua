@@ -1107,70 +1107,81 @@ do
 return ((q_5.grouping or groups_1.open(q_5)).keys.stem .. (':' .. (key_3 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_1.parseState = function(text_1) -- lib/groups.lua:82
-local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
-state_1.active = (state_1.active or 0); -- lib/groups.lua:85
+groups_1.parseState = function(text_1) -- lib/groups.lua:85
+if (not text_1) then -- lib/groups.lua:86
 do
-return state_1; -- lib/groups.lua:86
+return { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
 end;
 end;
-groups_1.room = function(rules_1, state_1) -- lib/groups.lua:90
-if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:91
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-return 0; -- lib/groups.lua:92
+return { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
 end;
 end;
-local room_1 = state_1.waiting; -- lib/groups.lua:94
-local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
-if cap_1 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:97
-end;
-local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:99
-if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:101
+local state_1 = json_1.object(text_1); -- lib/groups.lua:93
+state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:94
+state_1.active = (state_1.active or 0); -- lib/groups.lua:95
 do
-local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:102
+return state_1; -- lib/groups.lua:96
+end;
+end;
+groups_1.room = function(rules_1, state_1) -- lib/groups.lua:100
+if (state_1.paused or (state_1.restEnd and (state_1.restEnd > millis_1.now))) then -- lib/groups.lua:101
+do
+return 0; -- lib/groups.lua:102
+end;
+end;
+local room_1 = state_1.waiting; -- lib/groups.lua:104
+local cap_1 = (((rules_1.ordered and 1) or state_1.concurrency) or rules_1.concurrency); -- lib/groups.lua:105
+if cap_1 then -- lib/groups.lua:106
+room_1 = math.min(room_1, (cap_1 - state_1.active)); -- lib/groups.lua:107
+end;
+local rateMax_1 = (state_1.rateMax or rules_1.rateMax); -- lib/groups.lua:109
+if rateMax_1 then -- lib/groups.lua:110
+local isWindowOpen_1 = (state_1.windowEnd and (state_1.windowEnd > millis_1.now)); -- lib/groups.lua:111
+do
+local value_1 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_1.starts)) or rateMax_1)); -- lib/groups.lua:112
 room_1 = value_1;
 end;
 end;
 do
-return room_1; -- lib/groups.lua:104
+return room_1; -- lib/groups.lua:114
 end;
 end;
 local function nextPlace_1(all_1)
-if (not all_1.lastPlace) then -- lib/groups.lua:121
-local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
+if (not all_1.lastPlace) then -- lib/groups.lua:131
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:132
+all_1.lastPlace = math.max(((millis_1.now * 1000) + millis_1.fraction), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:133
 end;
-all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:135
 do
-return all_1.lastPlace; -- lib/groups.lua:126
+return all_1.lastPlace; -- lib/groups.lua:136
 end;
 end;
 local function updateRing_1(all_2)
-local joining_1 = {  }; -- lib/groups.lua:147
+local joining_1 = {  }; -- lib/groups.lua:157
 local leaving_1 = {  };
 local canRun_1 = false;
-for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:148
-local state_2 = group_1.state; -- lib/groups.lua:149
-if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:150
+for __1, group_1 in ipairs(all_2.loaded) do -- lib/groups.lua:158
+local state_2 = group_1.state; -- lib/groups.lua:159
+if (groups_1.room(all_2.rules, state_2) > 0) then -- lib/groups.lua:160
 canRun_1 = true;
-if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
-state_2.inRing = true; -- lib/groups.lua:155
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:162
+joining_1[((#joining_1) + 1)] = numbers_1.format((group_1.place or nextPlace_1(all_2))); -- lib/groups.lua:163
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:164
+state_2.inRing = true; -- lib/groups.lua:165
 end;
 else
-if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
-state_2.inRing = nil; -- lib/groups.lua:159
-state_2.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:167
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:168
+state_2.inRing = nil; -- lib/groups.lua:169
+state_2.turnUsed = nil; -- lib/groups.lua:170
 end;
 end;
 end;
 do
-local key_4 = all_2.keys.ring; -- lib/groups.lua:163
+local key_4 = all_2.keys.ring; -- lib/groups.lua:173
 local sum_1 = 0;
 local n_1 = (#joining_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
@@ -1186,7 +1197,7 @@ local value_1 = sum_1;
 end;
 end;
 do
-local key_4 = all_2.keys.ring; -- lib/groups.lua:164
+local key_4 = all_2.keys.ring; -- lib/groups.lua:174
 local sum_1 = 0;
 local n_1 = (#leaving_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
@@ -1202,31 +1213,31 @@ local value_1 = sum_1;
 end;
 end;
 do
-return canRun_1; -- lib/groups.lua:165
+return canRun_1; -- lib/groups.lua:175
 end;
 end;
-groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:169
-local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:172
-local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:173
+groups_1.nextLook = function(rules_2, state_2) -- lib/groups.lua:179
+local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:180
+local isEmpty_1 = ((state_2.waiting == 0) and (state_2.active == 0)); -- lib/groups.lua:181
+local isLimited_1 = ((((state_2.waiting > 0) and rateMax_1) and state_2.windowEnd) and (state_2.starts >= rateMax_1)); -- lib/groups.lua:182
+local due_1 = math.max((state_2.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_2.windowEnd) or 0)); -- lib/groups.lua:183
 do
-return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:174
+return (((due_1 > 0) and due_1) or nil); -- lib/groups.lua:184
 end;
 end;
 local function updateTimer_1(q_6, group_1)
-local all_3 = q_6.grouping; -- lib/groups.lua:178
+local all_3 = q_6.grouping; -- lib/groups.lua:188
 local state_3 = group_1.state;
-if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:179
-state_3.windowEnd = nil; -- lib/groups.lua:180
-state_3.starts = nil; -- lib/groups.lua:181
+if (state_3.windowEnd and (state_3.windowEnd <= millis_1.now)) then -- lib/groups.lua:189
+state_3.windowEnd = nil; -- lib/groups.lua:190
+state_3.starts = nil; -- lib/groups.lua:191
 end;
-if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:183
-state_3.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_1.now)) then -- lib/groups.lua:193
+state_3.restEnd = nil; -- lib/groups.lua:194
 end;
-local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:186
-if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:188
+local due_1 = groups_1.nextLook(all_3.rules, state_3); -- lib/groups.lua:196
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:197
+redis_call_1('ZADD', all_3.keys.timers, numbers_1.format(due_1), group_1.key); -- lib/groups.lua:198
 do
 repeat
 local key_4 = (q_6.base .. 'marker'); -- lib/ready.lua:94
@@ -1248,43 +1259,43 @@ do
 end;
 end;
 else
-if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:200
+redis_call_1('ZREM', all_3.keys.timers, group_1.key); -- lib/groups.lua:201
 end;
 end;
-state_3.timer = due_1; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:203
 do
 return ;
 end;
 end;
-groups_1.isBlank = function(state_3) -- lib/groups.lua:197
+groups_1.isBlank = function(state_3) -- lib/groups.lua:207
 do
-return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:198
+return (((state_3.waiting == 0) and (state_3.active == 0)) and (not ((((state_3.timer or state_3.paused) or state_3.concurrency) or state_3.rateMax) or state_3.weight))); -- lib/groups.lua:208
 end;
 end;
 local function encode_1(state_4)
-for field_1 in pairs(state_4) do -- lib/groups.lua:204
-if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
+for field_1 in pairs(state_4) do -- lib/groups.lua:213
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:214
 do
-return cjson.encode(state_4); -- lib/groups.lua:206
+return cjson.encode(state_4); -- lib/groups.lua:215
 end;
 end;
 end;
-local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_4.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:218
 do
-return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:210
+return string.format(layout_1, state_4.waiting, state_4.active); -- lib/groups.lua:219
 end;
 end;
-groups_1.flush = function(q_7) -- lib/groups.lua:214
-local all_3 = q_7.grouping; -- lib/groups.lua:215
+groups_1.flush = function(q_7) -- lib/groups.lua:223
+local all_3 = q_7.grouping; -- lib/groups.lua:224
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_3.loaded[1]) then -- lib/groups.lua:216
+if (not all_3.loaded[1]) then -- lib/groups.lua:225
 do
-return ; -- lib/groups.lua:217
+return ; -- lib/groups.lua:226
 end;
 else
-if updateRing_1(all_3) then -- lib/groups.lua:218
+if updateRing_1(all_3) then -- lib/groups.lua:227
 do
 do
 if (not q_7[flushAndSignal_1]) then -- lib/queue.lua:120
@@ -1300,42 +1311,42 @@ end;
 end;
 end;
 end;
-for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:221
-local state_5 = group_2.state; -- lib/groups.lua:222
-if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_7, group_2); -- lib/groups.lua:224
+for __1, group_2 in ipairs(all_3.loaded) do -- lib/groups.lua:230
+local state_5 = group_2.state; -- lib/groups.lua:231
+if ((state_5.timer or state_5.windowEnd) or state_5.restEnd) then -- lib/groups.lua:232
+updateTimer_1(q_7, group_2); -- lib/groups.lua:233
 end;
-if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:228
+if (not groups_1.isBlank(state_5)) then -- lib/groups.lua:235
+kept_1[((#kept_1) + 1)] = group_2.key; -- lib/groups.lua:236
+kept_1[((#kept_1) + 1)] = encode_1(state_5); -- lib/groups.lua:237
 else
-if group_2.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:230
+if group_2.isStored then -- lib/groups.lua:238
+blank_1[((#blank_1) + 1)] = group_2.key; -- lib/groups.lua:239
 end;
 end;
 end;
-groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:233
-all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:234
+groups_1.write(all_3.keys.states, kept_1, blank_1); -- lib/groups.lua:242
+all_3.byKey, all_3.loaded = {  }, {  }; -- lib/groups.lua:243
 do
 return ;
 end;
 end;
-groups_1.load = function(q_8, keys_1) -- lib/groups.lua:238
-local all_3 = groups_1.open(q_8); -- lib/groups.lua:239
+groups_1.load = function(q_8, keys_1) -- lib/groups.lua:247
+local all_3 = groups_1.open(q_8); -- lib/groups.lua:248
 local unread_1 = {  };
-for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_3.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:250
 end;
-local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_3.byKey[key_4]) then -- lib/groups.lua:245
-local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_3.byKey[key_4] = group_2; -- lib/groups.lua:251
-all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:252
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_3.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_3.byKey[key_4]) then -- lib/groups.lua:254
+local group_2 = { ['key'] = key_4, ['state'] = groups_1.parseState(stored_1[i_2]), ['isStored'] = stored_1[i_2], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
+all_3.byKey[key_4] = group_2; -- lib/groups.lua:260
+all_3.loaded[((#all_3.loaded) + 1)] = group_2; -- lib/groups.lua:261
 end;
 end;
 do
-local step_1 = groups_1.flush; -- lib/groups.lua:255
+local step_1 = groups_1.flush; -- lib/groups.lua:264
 if (not q_8[step_1]) then -- lib/queue.lua:120
 q_8[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
@@ -1345,16 +1356,16 @@ do
 end;
 end;
 do
-return all_3.byKey; -- lib/groups.lua:256
+return all_3.byKey; -- lib/groups.lua:265
 end;
 end;
-groups_1.get = function(q_9, key_4) -- lib/groups.lua:259
+groups_1.get = function(q_9, key_4) -- lib/groups.lua:268
 do
-return (groups_1.open(q_9).byKey[key_4] or groups_1.load(q_9, { key_4 })[key_4]); -- lib/groups.lua:260
+return (groups_1.open(q_9).byKey[key_4] or groups_1.load(q_9, { key_4 })[key_4]); -- lib/groups.lua:269
 end;
 end;
 do
-return groups_1; -- lib/groups.lua:293
+return groups_1; -- lib/groups.lua:302
 end;
 end)();
 end;

@@ -158,100 +158,100 @@ end;
 local delayed_BELOW_FILED_1 = ('(' .. '1e21'); -- lib/delayed.lua:16
 local groups_UNPACKER_1 = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
 local function encode_1(state_1)
-for field_1 in pairs(state_1) do -- lib/groups.lua:204
-if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
+for field_1 in pairs(state_1) do -- lib/groups.lua:213
+if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:214
 do
-return cjson.encode(state_1); -- lib/groups.lua:206
+return cjson.encode(state_1); -- lib/groups.lua:215
 end;
 end;
 end;
-local layout_1 = ((state_1.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_1.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:218
 do
-return string.format(layout_1, state_1.waiting, state_1.active); -- lib/groups.lua:210
+return string.format(layout_1, state_1.waiting, state_1.active); -- lib/groups.lua:219
 end;
 end;
 local function groups_flush_1(q_2)
-local all_1 = q_2.grouping; -- lib/groups.lua:215
+local all_1 = q_2.grouping; -- lib/groups.lua:224
 local kept_1 = {  };
 local blank_1 = {  };
-if (not all_1.loaded[1]) then -- lib/groups.lua:216
+if (not all_1.loaded[1]) then -- lib/groups.lua:225
 do
-return ; -- lib/groups.lua:217
+return ; -- lib/groups.lua:226
 end;
 else
 do
 local value_1 = nil;
 do
-local joining_1 = {  }; -- lib/groups.lua:147
+local joining_1 = {  }; -- lib/groups.lua:157
 local leaving_1 = {  };
 local canRun_1 = false;
-for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:148
-local state_2 = group_1.state; -- lib/groups.lua:149
+for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:158
+local state_2 = group_1.state; -- lib/groups.lua:159
 do
 local value_2 = nil;
 repeat
-local rules_1 = all_1.rules; -- lib/groups.lua:150
-if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_now_1))) then -- lib/groups.lua:91
+local rules_1 = all_1.rules; -- lib/groups.lua:160
+if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_now_1))) then -- lib/groups.lua:101
 value_2 = 0;
 break;
 end;
-local room_1 = state_2.waiting; -- lib/groups.lua:94
-local cap_1 = (((rules_1.ordered and 1) or state_2.concurrency) or rules_1.concurrency); -- lib/groups.lua:95
-if cap_1 then -- lib/groups.lua:96
-room_1 = math.min(room_1, (cap_1 - state_2.active)); -- lib/groups.lua:97
+local room_1 = state_2.waiting; -- lib/groups.lua:104
+local cap_1 = (((rules_1.ordered and 1) or state_2.concurrency) or rules_1.concurrency); -- lib/groups.lua:105
+if cap_1 then -- lib/groups.lua:106
+room_1 = math.min(room_1, (cap_1 - state_2.active)); -- lib/groups.lua:107
 end;
-local rateMax_1 = (state_2.rateMax or rules_1.rateMax); -- lib/groups.lua:99
-if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local rateMax_1 = (state_2.rateMax or rules_1.rateMax); -- lib/groups.lua:109
+if rateMax_1 then -- lib/groups.lua:110
+local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:111
 do
-local value_3 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
+local value_3 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:112
 room_1 = value_3;
 end;
 end;
 value_2 = room_1;
 break;
 until true;
-if (value_2 > 0) then -- lib/groups.lua:150
+if (value_2 > 0) then -- lib/groups.lua:160
 canRun_1 = true;
-if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:152
+if (group_1.place or (not state_2.inRing)) then -- lib/groups.lua:162
 do
-local value_3 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_3 = ((#joining_1) + 1); -- lib/groups.lua:163
 do
 local n_1 = nil;
 do
 local value_4 = group_1.place;
 if not value_4 then
 do
-if (not all_1.lastPlace) then -- lib/groups.lua:121
-local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:123
+if (not all_1.lastPlace) then -- lib/groups.lua:131
+local last_1 = redis_call_1('ZRANGE', all_1.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:132
+all_1.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_1 and (last_1 + 0)) or 0)); -- lib/groups.lua:133
 end;
-all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:125
-value_4 = all_1.lastPlace; -- lib/groups.lua:126
+all_1.lastPlace = (all_1.lastPlace + 1); -- lib/groups.lua:135
+value_4 = all_1.lastPlace; -- lib/groups.lua:136
 end;
 end;
 n_1 = value_4;
 end;
 do
 local value_4 = string.format((((((-LONG_1) < n_1) and (n_1 < LONG_1)) and '%d') or '%.0f'), n_1); -- lib/numbers.lua:8
-joining_1[value_3] = value_4; -- lib/groups.lua:153
+joining_1[value_3] = value_4; -- lib/groups.lua:163
 end;
 end;
 end;
-joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:154
-state_2.inRing = true; -- lib/groups.lua:155
+joining_1[((#joining_1) + 1)] = group_1.key; -- lib/groups.lua:164
+state_2.inRing = true; -- lib/groups.lua:165
 end;
 else
-if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:158
-state_2.inRing = nil; -- lib/groups.lua:159
-state_2.turnUsed = nil; -- lib/groups.lua:160
+if (state_2.inRing or state_2.turnUsed) then -- lib/groups.lua:167
+leaving_1[((#leaving_1) + 1)] = group_1.key; -- lib/groups.lua:168
+state_2.inRing = nil; -- lib/groups.lua:169
+state_2.turnUsed = nil; -- lib/groups.lua:170
 end;
 end;
 end;
 end;
 do
-local key_2 = all_1.keys.ring; -- lib/groups.lua:163
+local key_2 = all_1.keys.ring; -- lib/groups.lua:173
 local sum_1 = 0;
 local n_1 = (#joining_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
@@ -267,7 +267,7 @@ local value_2 = sum_1;
 end;
 end;
 do
-local key_2 = all_1.keys.ring; -- lib/groups.lua:164
+local key_2 = all_1.keys.ring; -- lib/groups.lua:174
 local sum_1 = 0;
 local n_1 = (#leaving_1); -- lib/queue.lua:164
 for i_1 = 1, n_1, 1000 do -- lib/queue.lua:165
@@ -284,7 +284,7 @@ end;
 end;
 value_1 = canRun_1;
 end;
-if value_1 then -- lib/groups.lua:218
+if value_1 then -- lib/groups.lua:227
 do
 do
 if (not q_2[flushAndSignal_1]) then -- lib/queue.lua:120
@@ -301,40 +301,40 @@ end;
 end;
 end;
 end;
-for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:221
-local state_2 = group_1.state; -- lib/groups.lua:222
-if ((state_2.timer or state_2.windowEnd) or state_2.restEnd) then -- lib/groups.lua:223
+for __1, group_1 in ipairs(all_1.loaded) do -- lib/groups.lua:230
+local state_2 = group_1.state; -- lib/groups.lua:231
+if ((state_2.timer or state_2.windowEnd) or state_2.restEnd) then -- lib/groups.lua:232
 do
-local all_2 = q_2.grouping; -- lib/groups.lua:178
+local all_2 = q_2.grouping; -- lib/groups.lua:188
 local state_3 = group_1.state;
-if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_3.windowEnd = nil; -- lib/groups.lua:180
-state_3.starts = nil; -- lib/groups.lua:181
+if (state_3.windowEnd and (state_3.windowEnd <= millis_now_1)) then -- lib/groups.lua:189
+state_3.windowEnd = nil; -- lib/groups.lua:190
+state_3.starts = nil; -- lib/groups.lua:191
 end;
-if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_3.restEnd = nil; -- lib/groups.lua:184
+if (state_3.restEnd and (state_3.restEnd <= millis_now_1)) then -- lib/groups.lua:193
+state_3.restEnd = nil; -- lib/groups.lua:194
 end;
 local due_1 = nil;
 do
-local rules_1 = all_2.rules; -- lib/groups.lua:186
-local rateMax_1 = (state_3.rateMax or rules_1.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_3.waiting == 0) and (state_3.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_3.waiting > 0) and rateMax_1) and state_3.windowEnd) and (state_3.starts >= rateMax_1)); -- lib/groups.lua:172
-local due_2 = math.max((state_3.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_3.windowEnd) or 0)); -- lib/groups.lua:173
+local rules_1 = all_2.rules; -- lib/groups.lua:196
+local rateMax_1 = (state_3.rateMax or rules_1.rateMax); -- lib/groups.lua:180
+local isEmpty_1 = ((state_3.waiting == 0) and (state_3.active == 0)); -- lib/groups.lua:181
+local isLimited_1 = ((((state_3.waiting > 0) and rateMax_1) and state_3.windowEnd) and (state_3.starts >= rateMax_1)); -- lib/groups.lua:182
+local due_2 = math.max((state_3.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_3.windowEnd) or 0)); -- lib/groups.lua:183
 do
-local value_1 = (((due_2 > 0) and due_2) or nil); -- lib/groups.lua:174
+local value_1 = (((due_2 > 0) and due_2) or nil); -- lib/groups.lua:184
 due_1 = value_1;
 end;
 end;
-if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:187
+if (due_1 and (due_1 ~= state_3.timer)) then -- lib/groups.lua:197
 do
-local value_1 = all_2.keys.timers; -- lib/groups.lua:188
+local value_1 = all_2.keys.timers; -- lib/groups.lua:198
 local value_2 = nil;
 do
 local value_3 = string.format((((((-LONG_1) < due_1) and (due_1 < LONG_1)) and '%d') or '%.0f'), due_1); -- lib/numbers.lua:8
 value_2 = value_3;
 end;
-redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_1, value_2, group_1.key); -- lib/groups.lua:198
 end;
 do
 repeat
@@ -357,11 +357,11 @@ do
 end;
 end;
 else
-if ((not due_1) and state_3.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_2.keys.timers, group_1.key); -- lib/groups.lua:191
+if ((not due_1) and state_3.timer) then -- lib/groups.lua:200
+redis_call_1('ZREM', all_2.keys.timers, group_1.key); -- lib/groups.lua:201
 end;
 end;
-state_3.timer = due_1; -- lib/groups.lua:193
+state_3.timer = due_1; -- lib/groups.lua:203
 do
 end;
 end;
@@ -369,21 +369,21 @@ end;
 do
 local value_1 = nil;
 do
-local value_2 = (((state_2.waiting == 0) and (state_2.active == 0)) and (not ((((state_2.timer or state_2.paused) or state_2.concurrency) or state_2.rateMax) or state_2.weight))); -- lib/groups.lua:198
+local value_2 = (((state_2.waiting == 0) and (state_2.active == 0)) and (not ((((state_2.timer or state_2.paused) or state_2.concurrency) or state_2.rateMax) or state_2.weight))); -- lib/groups.lua:208
 value_1 = value_2;
 end;
-if (not value_1) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_1.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_2); -- lib/groups.lua:228
+if (not value_1) then -- lib/groups.lua:235
+kept_1[((#kept_1) + 1)] = group_1.key; -- lib/groups.lua:236
+kept_1[((#kept_1) + 1)] = encode_1(state_2); -- lib/groups.lua:237
 else
-if group_1.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_1.key; -- lib/groups.lua:230
+if group_1.isStored then -- lib/groups.lua:238
+blank_1[((#blank_1) + 1)] = group_1.key; -- lib/groups.lua:239
 end;
 end;
 end;
 end;
 do
-local key_2 = all_1.keys.states; -- lib/groups.lua:233
+local key_2 = all_1.keys.states; -- lib/groups.lua:242
 if kept_1[1] then -- lib/groups.lua:22
 table.insert(kept_1, 1, ''); -- lib/groups.lua:23
 table.insert(kept_1, 1, groups_UNPACKER_1); -- lib/groups.lua:24
@@ -422,7 +422,7 @@ end;
 do
 end;
 end;
-all_1.byKey, all_1.loaded = {  }, {  }; -- lib/groups.lua:234
+all_1.byKey, all_1.loaded = {  }, {  }; -- lib/groups.lua:243
 do
 return ;
 end;
@@ -1075,45 +1075,48 @@ end;
 end;
 all_2 = q_4.grouping; -- lib/groups.lua:58
 end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_3 = 1, (#keys_1) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_1[i_3]]) and keys_1[i_3]) or nil); -- lib/groups.lua:241
+local unread_1 = {  }; -- lib/groups.lua:248
+for i_3 = 1, (#keys_1) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_1[i_3]]) and keys_1[i_3]) or nil); -- lib/groups.lua:250
 end;
-local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_4, key_2 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_2.byKey[key_2]) then -- lib/groups.lua:245
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_4, key_2 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_2.byKey[key_2]) then -- lib/groups.lua:254
 local group_2 = nil;
 do
 local value_1 = nil;
+repeat
+local text_1 = stored_2[i_4]; -- lib/groups.lua:256
+if (not text_1) then -- lib/groups.lua:86
+value_1 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
+break;
+end;
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-local text_1 = stored_2[i_4]; -- lib/groups.lua:247
+local value_2 = { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
+value_1 = value_2;
+end;
+break;
+end;
 local state_2 = nil;
 do
-local value_2 = text_1;
-if value_2 then
+local ok_1, value_2 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
-do
-local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
-value_2 = value_4;
-end;
-end;
-end;
-local value_3 = value_2;
-if not value_3 then
-value_3 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
+local value_3 = (((ok_1 and (type_1(value_2) == 'table')) and value_2) or {  }); -- lib/json.lua:7
 state_2 = value_3;
 end;
-state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
-state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:94
+state_2.active = (state_2.active or 0); -- lib/groups.lua:95
 value_1 = state_2;
+break;
+until true;
+local value_2 = stored_2[i_4]; -- lib/groups.lua:256
+group_2 = { ['key'] = key_2, ['state'] = value_1, ['isStored'] = value_2, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
 end;
-local value_2 = stored_2[i_4]; -- lib/groups.lua:247
-group_2 = { ['key'] = key_2, ['state'] = value_1, ['isStored'] = value_2, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_2.byKey[key_2] = group_2; -- lib/groups.lua:251
-all_2.loaded[((#all_2.loaded) + 1)] = group_2; -- lib/groups.lua:252
+all_2.byKey[key_2] = group_2; -- lib/groups.lua:260
+all_2.loaded[((#all_2.loaded) + 1)] = group_2; -- lib/groups.lua:261
 end;
 end;
 do
@@ -1126,7 +1129,7 @@ do
 end;
 end;
 do
-local value_1 = all_2.byKey; -- lib/groups.lua:256
+local value_1 = all_2.byKey; -- lib/groups.lua:265
 end;
 end;
 do
@@ -1213,7 +1216,7 @@ end;
 end;
 value_3 = q_4.grouping; -- lib/groups.lua:58
 end;
-local value_4 = value_3.byKey[key_2]; -- lib/groups.lua:260
+local value_4 = value_3.byKey[key_2]; -- lib/groups.lua:269
 if not value_4 then
 local value_5 = nil;
 do
@@ -1292,45 +1295,48 @@ end;
 end;
 all_1 = q_4.grouping; -- lib/groups.lua:58
 end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_2 = 1, (#keys_1) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:241
+local unread_1 = {  }; -- lib/groups.lua:248
+for i_2 = 1, (#keys_1) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:250
 end;
-local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:254
 local group_2 = nil;
 do
 local value_6 = nil;
+repeat
+local text_1 = stored_1[i_3]; -- lib/groups.lua:256
+if (not text_1) then -- lib/groups.lua:86
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
+break;
+end;
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-local text_1 = stored_1[i_3]; -- lib/groups.lua:247
+local value_7 = { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
+value_6 = value_7;
+end;
+break;
+end;
 local state_2 = nil;
 do
-local value_7 = text_1;
-if value_7 then
+local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
-do
-local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
-value_7 = value_9;
-end;
-end;
-end;
-local value_8 = value_7;
-if not value_8 then
-value_8 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
+local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
 state_2 = value_8;
 end;
-state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
-state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:94
+state_2.active = (state_2.active or 0); -- lib/groups.lua:95
 value_6 = state_2;
+break;
+until true;
+local value_7 = stored_1[i_3]; -- lib/groups.lua:256
+group_2 = { ['key'] = key_3, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
 end;
-local value_7 = stored_1[i_3]; -- lib/groups.lua:247
-group_2 = { ['key'] = key_3, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_1.byKey[key_3] = group_2; -- lib/groups.lua:251
-all_1.loaded[((#all_1.loaded) + 1)] = group_2; -- lib/groups.lua:252
+all_1.byKey[key_3] = group_2; -- lib/groups.lua:260
+all_1.loaded[((#all_1.loaded) + 1)] = group_2; -- lib/groups.lua:261
 end;
 end;
 do
@@ -1342,9 +1348,9 @@ end;
 do
 end;
 end;
-value_5 = all_1.byKey; -- lib/groups.lua:256
+value_5 = all_1.byKey; -- lib/groups.lua:265
 end;
-value_4 = value_5[key_2]; -- lib/groups.lua:260
+value_4 = value_5[key_2]; -- lib/groups.lua:269
 end;
 value_2 = value_4;
 end;
@@ -1597,45 +1603,48 @@ end;
 end;
 all_2 = q_4.grouping; -- lib/groups.lua:58
 end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_3 = 1, (#keys_1) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_1[i_3]]) and keys_1[i_3]) or nil); -- lib/groups.lua:241
+local unread_1 = {  }; -- lib/groups.lua:248
+for i_3 = 1, (#keys_1) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_2.byKey[keys_1[i_3]]) and keys_1[i_3]) or nil); -- lib/groups.lua:250
 end;
-local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_4, key_2 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_2.byKey[key_2]) then -- lib/groups.lua:245
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_2.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_4, key_2 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_2.byKey[key_2]) then -- lib/groups.lua:254
 local group_3 = nil;
 do
 local value_1 = nil;
+repeat
+local text_1 = stored_2[i_4]; -- lib/groups.lua:256
+if (not text_1) then -- lib/groups.lua:86
+value_1 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
+break;
+end;
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-local text_1 = stored_2[i_4]; -- lib/groups.lua:247
+local value_2 = { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
+value_1 = value_2;
+end;
+break;
+end;
 local state_2 = nil;
 do
-local value_2 = text_1;
-if value_2 then
+local ok_1, value_2 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local ok_1, value_3 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
-do
-local value_4 = (((ok_1 and (type_1(value_3) == 'table')) and value_3) or {  }); -- lib/json.lua:7
-value_2 = value_4;
-end;
-end;
-end;
-local value_3 = value_2;
-if not value_3 then
-value_3 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
+local value_3 = (((ok_1 and (type_1(value_2) == 'table')) and value_2) or {  }); -- lib/json.lua:7
 state_2 = value_3;
 end;
-state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
-state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:94
+state_2.active = (state_2.active or 0); -- lib/groups.lua:95
 value_1 = state_2;
+break;
+until true;
+local value_2 = stored_2[i_4]; -- lib/groups.lua:256
+group_3 = { ['key'] = key_2, ['state'] = value_1, ['isStored'] = value_2, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
 end;
-local value_2 = stored_2[i_4]; -- lib/groups.lua:247
-group_3 = { ['key'] = key_2, ['state'] = value_1, ['isStored'] = value_2, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_2.byKey[key_2] = group_3; -- lib/groups.lua:251
-all_2.loaded[((#all_2.loaded) + 1)] = group_3; -- lib/groups.lua:252
+all_2.byKey[key_2] = group_3; -- lib/groups.lua:260
+all_2.loaded[((#all_2.loaded) + 1)] = group_3; -- lib/groups.lua:261
 end;
 end;
 do
@@ -1648,7 +1657,7 @@ do
 end;
 end;
 do
-local value_1 = all_2.byKey; -- lib/groups.lua:256
+local value_1 = all_2.byKey; -- lib/groups.lua:265
 end;
 end;
 do
@@ -1735,7 +1744,7 @@ end;
 end;
 value_3 = q_4.grouping; -- lib/groups.lua:58
 end;
-local value_4 = value_3.byKey[key_2]; -- lib/groups.lua:260
+local value_4 = value_3.byKey[key_2]; -- lib/groups.lua:269
 if not value_4 then
 local value_5 = nil;
 do
@@ -1814,45 +1823,48 @@ end;
 end;
 all_1 = q_4.grouping; -- lib/groups.lua:58
 end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_2 = 1, (#keys_1) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:241
+local unread_1 = {  }; -- lib/groups.lua:248
+for i_2 = 1, (#keys_1) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:250
 end;
-local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:254
 local group_3 = nil;
 do
 local value_6 = nil;
+repeat
+local text_1 = stored_1[i_3]; -- lib/groups.lua:256
+if (not text_1) then -- lib/groups.lua:86
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
+break;
+end;
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-local text_1 = stored_1[i_3]; -- lib/groups.lua:247
+local value_7 = { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
+value_6 = value_7;
+end;
+break;
+end;
 local state_2 = nil;
 do
-local value_7 = text_1;
-if value_7 then
+local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
-do
-local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
-value_7 = value_9;
-end;
-end;
-end;
-local value_8 = value_7;
-if not value_8 then
-value_8 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
+local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
 state_2 = value_8;
 end;
-state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
-state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:94
+state_2.active = (state_2.active or 0); -- lib/groups.lua:95
 value_6 = state_2;
+break;
+until true;
+local value_7 = stored_1[i_3]; -- lib/groups.lua:256
+group_3 = { ['key'] = key_3, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
 end;
-local value_7 = stored_1[i_3]; -- lib/groups.lua:247
-group_3 = { ['key'] = key_3, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_1.byKey[key_3] = group_3; -- lib/groups.lua:251
-all_1.loaded[((#all_1.loaded) + 1)] = group_3; -- lib/groups.lua:252
+all_1.byKey[key_3] = group_3; -- lib/groups.lua:260
+all_1.loaded[((#all_1.loaded) + 1)] = group_3; -- lib/groups.lua:261
 end;
 end;
 do
@@ -1864,9 +1876,9 @@ end;
 do
 end;
 end;
-value_5 = all_1.byKey; -- lib/groups.lua:256
+value_5 = all_1.byKey; -- lib/groups.lua:265
 end;
-value_4 = value_5[key_2]; -- lib/groups.lua:260
+value_4 = value_5[key_2]; -- lib/groups.lua:269
 end;
 value_2 = value_4;
 end;
@@ -2301,7 +2313,7 @@ end;
 end;
 value_1 = q_5.grouping; -- lib/groups.lua:58
 end;
-local value_2 = value_1.byKey[key_2]; -- lib/groups.lua:260
+local value_2 = value_1.byKey[key_2]; -- lib/groups.lua:269
 if not value_2 then
 local value_3 = nil;
 do
@@ -2380,45 +2392,48 @@ end;
 end;
 all_1 = q_5.grouping; -- lib/groups.lua:58
 end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_2 = 1, (#keys_1) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:241
+local unread_1 = {  }; -- lib/groups.lua:248
+for i_2 = 1, (#keys_1) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_2]]) and keys_1[i_2]) or nil); -- lib/groups.lua:250
 end;
-local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:254
 local group_2 = nil;
 do
 local value_4 = nil;
+repeat
+local text_1 = stored_1[i_3]; -- lib/groups.lua:256
+if (not text_1) then -- lib/groups.lua:86
+value_4 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
+break;
+end;
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-local text_1 = stored_1[i_3]; -- lib/groups.lua:247
+local value_5 = { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
+value_4 = value_5;
+end;
+break;
+end;
 local state_2 = nil;
 do
-local value_5 = text_1;
-if value_5 then
+local ok_1, value_5 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
-do
-local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
-value_5 = value_7;
-end;
-end;
-end;
-local value_6 = value_5;
-if not value_6 then
-value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
+local value_6 = (((ok_1 and (type_1(value_5) == 'table')) and value_5) or {  }); -- lib/json.lua:7
 state_2 = value_6;
 end;
-state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:84
-state_2.active = (state_2.active or 0); -- lib/groups.lua:85
+end;
+state_2.waiting = (state_2.waiting or 0); -- lib/groups.lua:94
+state_2.active = (state_2.active or 0); -- lib/groups.lua:95
 value_4 = state_2;
+break;
+until true;
+local value_5 = stored_1[i_3]; -- lib/groups.lua:256
+group_2 = { ['key'] = key_3, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
 end;
-local value_5 = stored_1[i_3]; -- lib/groups.lua:247
-group_2 = { ['key'] = key_3, ['state'] = value_4, ['isStored'] = value_5, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_1.byKey[key_3] = group_2; -- lib/groups.lua:251
-all_1.loaded[((#all_1.loaded) + 1)] = group_2; -- lib/groups.lua:252
+all_1.byKey[key_3] = group_2; -- lib/groups.lua:260
+all_1.loaded[((#all_1.loaded) + 1)] = group_2; -- lib/groups.lua:261
 end;
 end;
 do
@@ -2430,9 +2445,9 @@ end;
 do
 end;
 end;
-value_3 = all_1.byKey; -- lib/groups.lua:256
+value_3 = all_1.byKey; -- lib/groups.lua:265
 end;
-value_2 = value_3[key_2]; -- lib/groups.lua:260
+value_2 = value_3[key_2]; -- lib/groups.lua:269
 end;
 group_1 = value_2;
 end;
@@ -2781,7 +2796,7 @@ end;
 end;
 value_2 = q_6.grouping; -- lib/groups.lua:58
 end;
-local value_3 = value_2.byKey[key_2]; -- lib/groups.lua:260
+local value_3 = value_2.byKey[key_2]; -- lib/groups.lua:269
 if not value_3 then
 local value_4 = nil;
 do
@@ -2860,45 +2875,48 @@ end;
 end;
 all_1 = q_6.grouping; -- lib/groups.lua:58
 end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_2 = 1, (#keys_2) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_2[i_2]]) and keys_2[i_2]) or nil); -- lib/groups.lua:241
+local unread_1 = {  }; -- lib/groups.lua:248
+for i_2 = 1, (#keys_2) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_2[i_2]]) and keys_2[i_2]) or nil); -- lib/groups.lua:250
 end;
-local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_1.byKey[key_3]) then -- lib/groups.lua:245
+local stored_1 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_3, key_3 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_1.byKey[key_3]) then -- lib/groups.lua:254
 local group_1 = nil;
 do
 local value_5 = nil;
+repeat
+local text_1 = stored_1[i_3]; -- lib/groups.lua:256
+if (not text_1) then -- lib/groups.lua:86
+value_5 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
+break;
+end;
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-local text_1 = stored_1[i_3]; -- lib/groups.lua:247
+local value_6 = { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
+value_5 = value_6;
+end;
+break;
+end;
 local state_3 = nil;
 do
-local value_6 = text_1;
-if value_6 then
+local ok_1, value_6 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
-do
-local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
-value_6 = value_8;
-end;
-end;
-end;
-local value_7 = value_6;
-if not value_7 then
-value_7 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
+local value_7 = (((ok_1 and (type_1(value_6) == 'table')) and value_6) or {  }); -- lib/json.lua:7
 state_3 = value_7;
 end;
-state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
-state_3.active = (state_3.active or 0); -- lib/groups.lua:85
+end;
+state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:94
+state_3.active = (state_3.active or 0); -- lib/groups.lua:95
 value_5 = state_3;
+break;
+until true;
+local value_6 = stored_1[i_3]; -- lib/groups.lua:256
+group_1 = { ['key'] = key_3, ['state'] = value_5, ['isStored'] = value_6, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
 end;
-local value_6 = stored_1[i_3]; -- lib/groups.lua:247
-group_1 = { ['key'] = key_3, ['state'] = value_5, ['isStored'] = value_6, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_1.byKey[key_3] = group_1; -- lib/groups.lua:251
-all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:252
+all_1.byKey[key_3] = group_1; -- lib/groups.lua:260
+all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:261
 end;
 end;
 do
@@ -2910,9 +2928,9 @@ end;
 do
 end;
 end;
-value_4 = all_1.byKey; -- lib/groups.lua:256
+value_4 = all_1.byKey; -- lib/groups.lua:265
 end;
-value_3 = value_4[key_2]; -- lib/groups.lua:260
+value_3 = value_4[key_2]; -- lib/groups.lua:269
 end;
 value_1 = value_3;
 end;
@@ -3282,7 +3300,7 @@ end;
 end;
 value_3 = q_7.grouping; -- lib/groups.lua:58
 end;
-local value_4 = value_3.byKey[key_3]; -- lib/groups.lua:260
+local value_4 = value_3.byKey[key_3]; -- lib/groups.lua:269
 if not value_4 then
 local value_5 = nil;
 do
@@ -3361,45 +3379,48 @@ end;
 end;
 all_1 = q_7.grouping; -- lib/groups.lua:58
 end;
-local unread_1 = {  }; -- lib/groups.lua:239
-for i_1 = 1, (#keys_1) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:241
+local unread_1 = {  }; -- lib/groups.lua:248
+for i_1 = 1, (#keys_1) do -- lib/groups.lua:249
+unread_1[((#unread_1) + 1)] = (((not all_1.byKey[keys_1[i_1]]) and keys_1[i_1]) or nil); -- lib/groups.lua:250
 end;
-local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_1.byKey[key_4]) then -- lib/groups.lua:245
+local stored_2 = (unread_1[1] and redis_call_1('HMGET', all_1.keys.states, unpack(unread_1))); -- lib/groups.lua:252
+for i_2, key_4 in ipairs(unread_1) do -- lib/groups.lua:253
+if (not all_1.byKey[key_4]) then -- lib/groups.lua:254
 local group_1 = nil;
 do
 local value_6 = nil;
+repeat
+local text_1 = stored_2[i_2]; -- lib/groups.lua:256
+if (not text_1) then -- lib/groups.lua:86
+value_6 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:87
+break;
+end;
+local waiting_1, active_1, rest_1 = string.match(text_1, '^{"waiting":(%d+),"active":(%d+)(.*)'); -- lib/groups.lua:89
+if ((rest_1 == '}') or (rest_1 == ',"inRing":true}')) then -- lib/groups.lua:90
 do
-local text_1 = stored_2[i_2]; -- lib/groups.lua:247
+local value_7 = { ['waiting'] = (waiting_1 + 0), ['active'] = (active_1 + 0), ['inRing'] = ((rest_1 == ',"inRing":true}') or nil),  }; -- lib/groups.lua:91
+value_6 = value_7;
+end;
+break;
+end;
 local state_3 = nil;
 do
-local value_7 = text_1;
-if value_7 then
+local ok_1, value_7 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
 do
-local ok_1, value_8 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
-do
-local value_9 = (((ok_1 and (type_1(value_8) == 'table')) and value_8) or {  }); -- lib/json.lua:7
-value_7 = value_9;
-end;
-end;
-end;
-local value_8 = value_7;
-if not value_8 then
-value_8 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
+local value_8 = (((ok_1 and (type_1(value_7) == 'table')) and value_7) or {  }); -- lib/json.lua:7
 state_3 = value_8;
 end;
-state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
-state_3.active = (state_3.active or 0); -- lib/groups.lua:85
+end;
+state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:94
+state_3.active = (state_3.active or 0); -- lib/groups.lua:95
 value_6 = state_3;
+break;
+until true;
+local value_7 = stored_2[i_2]; -- lib/groups.lua:256
+group_1 = { ['key'] = key_4, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:255
 end;
-local value_7 = stored_2[i_2]; -- lib/groups.lua:247
-group_1 = { ['key'] = key_4, ['state'] = value_6, ['isStored'] = value_7, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_1.byKey[key_4] = group_1; -- lib/groups.lua:251
-all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:252
+all_1.byKey[key_4] = group_1; -- lib/groups.lua:260
+all_1.loaded[((#all_1.loaded) + 1)] = group_1; -- lib/groups.lua:261
 end;
 end;
 do
@@ -3411,9 +3432,9 @@ end;
 do
 end;
 end;
-value_5 = all_1.byKey; -- lib/groups.lua:256
+value_5 = all_1.byKey; -- lib/groups.lua:265
 end;
-value_4 = value_5[key_3]; -- lib/groups.lua:260
+value_4 = value_5[key_3]; -- lib/groups.lua:269
 end;
 value_2 = value_4;
 end;
