@@ -65,17 +65,23 @@ func workloads() []workload {
 		workload{Name: "Idle pickup, median", Kind: "pickup", Jobs: 100, Concurrency: 1, asynq: true},
 		workload{Name: "Delayed job's lateness, median", Kind: "lateness", Jobs: 20, Concurrency: 1},
 	)
-	fleet := workload{Feature: "retention by count", Concurrency: 20, Processes: 16, HandlerMs: 35, link: 500 * time.Microsecond}
-	backlog, steady := fleet, fleet
-	backlog.Name, backlog.Kind, backlog.Jobs = "A fleet on a backlog", "process", 40000
-	steady.Name, steady.Kind, steady.Jobs, steady.Rate = "A fleet on 800 adds a second", "steady", 6400, 800
 	add("real",
 		workload{Name: "Process, 2 KB nested", Kind: "process", Jobs: 30000, Concurrency: 100, Bytes: 2000, Nested: true, asynq: true},
 		workload{Name: "Process, 20 KB nested", Kind: "process", Jobs: 6000, Concurrency: 100, Bytes: 20_000, Nested: true, asynq: true},
 		workload{Name: "Add, 2 KB nested", Kind: "add", Jobs: 30000, Concurrency: 64, Bytes: 2000, Nested: true, asynq: true},
 		workload{Name: "Add, 20 KB nested", Kind: "add", Jobs: 6000, Concurrency: 64, Bytes: 20_000, Nested: true, asynq: true},
 	)
-	add("fleet", backlog, steady)
+	for _, w := range []workload{
+		{Name: "A backlog, 20 slots each", Kind: "process", Jobs: 40000, Concurrency: 20},
+		{Name: "A backlog, 100 slots each", Kind: "process", Jobs: 60000, Concurrency: 100},
+		{Name: "800 adds a second, 20 slots each", Kind: "steady", Jobs: 6400, Concurrency: 20, Rate: 800},
+	} {
+		w.Feature = "retention by count"
+		w.Processes = 16
+		w.HandlerMs = 35
+		w.link = 500 * time.Microsecond
+		add("fleet", w)
+	}
 	for _, feature := range []string{
 		"custom ids", "duplicates", "priorities", "delays", "deduplication", "deduplication with ttl", "deduplication with extend",
 		"deduplication with replace", "deduplication with reschedule", "deduplication with keepLastIfActive",
@@ -109,7 +115,6 @@ func workloads() []workload {
 		add("shapes",
 			workload{Name: "Add, " + size.name, Kind: "add", Jobs: size.jobs, Concurrency: 100, Bytes: size.bytes, asynq: true},
 			workload{Name: "Process, " + size.name, Kind: "process", Jobs: size.jobs, Concurrency: 100, Bytes: size.bytes, asynq: true},
-			workload{Name: "Process, " + size.name + ", another codec", Kind: "process", Feature: "codec", Jobs: size.jobs, Concurrency: 100, Bytes: size.bytes},
 		)
 	}
 	add("shapes",
@@ -131,6 +136,7 @@ func workloads() []workload {
 		workload{Name: "Add to finish, 100 ordered groups", Kind: "through", Feature: "ordered", Groups: 100, Jobs: 20000, Concurrency: 100, groupMQ: true},
 		workload{Name: "Add to finish, 10,000 ordered groups", Kind: "through", Feature: "ordered", Groups: 10000, Jobs: 20000, Concurrency: 100, groupMQ: true},
 		workload{Name: "Process, 1,000 ordered groups", Kind: "process", Feature: "ordered", Groups: 1000, Jobs: 20000, Concurrency: 100, groupMQ: true},
+		workload{Name: "Process, 1,000 ordered groups, 2 KB nested", Kind: "process", Feature: "ordered", Groups: 1000, Jobs: 10000, Concurrency: 100, Bytes: 2000, Nested: true},
 		workload{Name: "Process, 20 groups with a cap of 10", Kind: "process", Feature: "capped", Groups: 20, Jobs: 20000, Concurrency: 100},
 	)
 	// The two sizes of each run one after the other, since the machine's speed drifts.

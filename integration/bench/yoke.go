@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	goccy "github.com/goccy/go-json"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/yoke/yoke"
@@ -35,9 +34,6 @@ func prepareYoke(w *workload) timed {
 	slog.SetDefault(Quiet)
 	b := &bench{workload: w, rdb: redis.NewClient(&redis.Options{Addr: w.Addr}), payloadOf: w.payloads()}
 	b.contract = Must(yoke.NewContract[payload]("bull", "bench", b.defaults()...))
-	if w.Feature == "codec" {
-		b.contract = Must(b.contract.WithCodec(yoke.Codec{Marshal: goccy.Marshal, Unmarshal: goccy.Unmarshal}))
-	}
 	if w.Groups > 0 {
 		groups := yoke.Groups{By: "tenant", Ordered: true}
 		if w.Feature == "capped" {

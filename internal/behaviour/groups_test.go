@@ -458,6 +458,23 @@ func TestGroupKeyOfAForeignJob(t *testing.T) {
 	})
 }
 
+func TestGroupKeyAtTheTopOfTheData(t *testing.T) {
+	each(t, func(e *env) {
+		e.c = Must(e.c.WithGroups(yoke.Groups{By: "t"}))
+		e.q = Must(yoke.NewQueue(e.rdb, e.c))
+		e.switchOn()
+		for data, want := range map[string]string{
+			`{"t":"a"}`: "a", `{"n":1,"t":42}`: "42", `{"t":-7}`: "-7", `{"t":1e2}`: "100", `{"t":1.5}`: "", `{"t":0}`: "0", `{"t":""}`: "",
+			`{"in":{"t":"x"},"t":"a"}`: "a", `{"in":[{"n":1,"t":"x"}]}`: "", `[{"t":"x"}]`: "", `{"at":"x","t":"a"}`: "a", `{"a\"t":"x","t":"a"}`: "a",
+			`{"t":"a\u0062\"c"}`: `ab"c`, `{ "t": "a" }`: "a", `{"t":9007199254740993}`: "9007199254740992", `{"t":{"t":"x"}}`: "",
+		} {
+			id := e.addForeign(data, `{}`)
+			e.file()
+			Equal(e, data, e.rdb.HGet(ctx, e.key(id), "group").Val(), want)
+		}
+	})
+}
+
 func TestUpkeepFreesWhatAnotherClientHasRemoved(t *testing.T) {
 	each(t, func(e *env) {
 		e = e.grouped(yoke.Groups{Ordered: true})

@@ -41,7 +41,7 @@ func (s *sourceRun) beginExchange() *exchange {
 
 // takeEnded takes as many ended attempts as fit one call.
 func (s *sourceRun) takeEnded() []*Task {
-	batch := s.ended[:min(len(s.ended), s.run.planner.batchSize())]
+	batch := s.ended[:min(len(s.ended), s.run.planner.batchSize(&s.state))]
 	// In the order in which they were claimed, which is that of the active list, they cost Redis least.
 	slices.SortFunc(batch, func(a, b *Task) int { return cmp.Compare(a.serial, b.serial) })
 	count := 0
@@ -135,6 +135,7 @@ func (x *exchange) record(answer *store.Exchanged, claimed, toResend []*Task) {
 		s.held[t] = struct{}{}
 	}
 	s.applyEarlyCancels(claimed)
+	s.state.hasLargeJobs = s.store.HasLargeJobs()
 	r.planner.succeed(&s.state, x.plan, len(claimed), len(toResend), answer.Next == store.More)
 	if x.plan.claim > 0 {
 		s.scheduleNextClaim(answer)

@@ -3,7 +3,6 @@ package engine
 import (
 	"math"
 	"slices"
-	"time"
 
 	"github.com/yoke/yoke/internal/store"
 )
@@ -23,6 +22,9 @@ const (
 // From this concurrency on, a queue may have two exchanges under way, so that Redis works on one while Go runs the
 // jobs of the other. Below it the batches would be too small for that to pay.
 const twoExchangesFrom = 6
+
+// An exchange for large jobs takes two round trips, so from this concurrency on, twice as many may be under way.
+const fourExchangesFrom = 64
 
 // A planner makes a pool's decisions: when to exchange with which queue, and how many jobs to claim. It is a state
 // machine. It does no I/O, reads no clock and takes no lock: its owner tells it each event, and then asks what is due.
@@ -45,6 +47,9 @@ type planner struct {
 	ended int
 	// servedFloor is the level that an idle queue's served catches up to, so that it saves up only a few turns.
 	servedFloor int64
+	// streak is the queue that has the turn, and streakLeft is for how many more jobs it may keep that: see yields.
+	streak     *queueState
+	streakLeft int
 }
 
 // queueState is what the planner knows of one queue.
@@ -71,6 +76,10 @@ type queueState struct {
 	// failures counts the exchanges that have failed in a row.
 	failures int
 
+	// hasLargeJobs says that exchanges read their jobs in a second round trip.
+	hasLargeJobs bool
+	// isQuick says that the last handler to be timed took no longer than quickHandler.
+	isQuick bool
 	// isLingering says that the ended attempts wait for others to join them: see lingerTime.
 	isLingering bool
 	// woken says that a signal or a due time has come since the last claim.
@@ -94,7 +103,7 @@ type plan struct{ end, claim int }
 // Only an event makes the owner ask again, so a rule that can give 0 needs an event for when it lifts, as a pause has.
 func (p *planner) claimLimit(q *queueState) int {
 	// Never more than can start at once, so that limits stay exact and no job waits behind a slow handler.
-	free := min(p.concurrency-p.reserved-p.running-p.ended, p.batchSize(), q.room())
+	free := min(p.concurrency-p.reserved-p.running-p.ended, p.batchSize(q), q.room())
 	if free <= 0 || p.paused || p.phase != working || !p.hasTurn(q) {
 		return 0
 	}
@@ -112,74 +121,26 @@ func (q *queueState) room() int {
 	return q.limit - q.reserved - q.running - q.ended
 }
 
-// hasTurn reports whether no other queue that could use a slot comes first. One that has as many exchanges under way
-// as it may is waited for, or a queue could get no more than its round trips allow, whatever its weight.
-func (p *planner) hasTurn(q *queueState) bool {
-	for _, other := range p.queues {
-		if p.comesBefore(other, q) && other.competes() {
-			return false
-		}
-	}
-	return true
-}
-
-// competes reports whether the queue may have use for a slot. One whose Redis does not answer holds up no other.
-func (q *queueState) competes() bool {
-	return (q.mayHaveJobs() || q.reserved > 0) && q.room() > 0 && q.backingOff == 0 && !q.isRetrying
-}
-
-func (p *planner) comesBefore(a, b *queueState) bool {
-	if p.isStrict && a.cost() != b.cost() {
-		return a.cost() < b.cost()
-	}
-	return a.served < b.served
-}
-
-// fullCost is what a job of a queue with a weight of 1 adds to its served.
-const fullCost = 1 << 20
-
-func (q *queueState) cost() int64 { return fullCost / int64(max(q.weight, 1)) }
-
 func (q *queueState) mayHaveJobs() bool { return q.woken || q.hasBacklog }
 
-func (p *planner) maxExchanges() int {
-	if p.concurrency < twoExchangesFrom {
+func (p *planner) maxExchanges(q *queueState) int {
+	switch {
+	case p.concurrency < twoExchangesFrom:
 		return 1
+	case q.hasLargeJobs && p.concurrency >= fourExchangesFrom:
+		return 4
 	}
 	return 2
 }
 
 // batchSize bounds both the attempts that one exchange ends and the jobs that it claims.
-func (p *planner) batchSize() int {
-	share := (p.concurrency + p.maxExchanges() - 1) / p.maxExchanges()
+func (p *planner) batchSize(q *queueState) int {
+	share := (p.concurrency + p.maxExchanges(q) - 1) / p.maxExchanges(q)
 	return min(share, store.MaxExchange)
 }
 
 func (p *planner) canExchange(q *queueState) bool {
-	return p.phase != stopped && q.exchanges < p.maxExchanges() && q.backingOff == 0
-}
-
-// Ended attempts wait for at most this part of a handler's time, and only if that is between these bounds.
-const (
-	lingerShare    = 16
-	shortestLinger = time.Millisecond
-	longestLinger  = 5 * time.Millisecond
-)
-
-// lingerTime is how long the first attempt to end should wait for others, after its handler has taken so long.
-//
-// Slow handlers end one by one, and a call for one job costs Redis several times what a job in a batch does. The wait
-// keeps a slot from working, so it is short, and is made only if another job is likely to end within it.
-func (q *queueState) lingerTime(took time.Duration) time.Duration {
-	wait := min(took/lingerShare, longestLinger)
-	if wait < shortestLinger || 2*wait*time.Duration(q.running) < took {
-		return 0
-	}
-	return wait
-}
-
-func (p *planner) lingers(q *queueState) bool {
-	return q.isLingering && q.running > 0 && q.ended < p.batchSize() && p.phase == working
+	return p.phase != stopped && q.exchanges < p.maxExchanges(q) && q.backingOff == 0
 }
 
 // isDue reports whether an exchange with q should begin now.
@@ -189,7 +150,7 @@ func (p *planner) isDue(q *queueState) bool {
 		return false
 	case q.ended > 0 && !p.lingers(q):
 		// Quick jobs that were claimed together end together, if all are first allowed to start.
-		return q.unstarted == 0 || q.ended >= p.batchSize()
+		return q.unstarted == 0 || q.ended >= p.batchSize(q)
 	case q.mayHaveJobs() && p.claimLimit(q) > 0:
 		return true
 	}
@@ -239,8 +200,7 @@ func (p *planner) begin(q *queueState, end int) plan {
 	claim := p.claimLimit(q)
 	if claim > 0 {
 		q.woken = false
-		p.servedFloor = max(p.servedFloor, q.served)
-		q.served = max(q.served, p.servedFloor-int64(2*p.batchSize())*q.cost()) + int64(claim)*q.cost()
+		p.takeTurn(q, claim)
 	}
 	if claim > 0 || end == 0 {
 		q.owesSignal = false

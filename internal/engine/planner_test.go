@@ -3,6 +3,7 @@ package engine
 import (
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	. "github.com/yoke/yoke/internal/testenv"
 )
@@ -12,7 +13,7 @@ func next(p *planner, q *queueState) []int {
 	if !p.isDue(q) {
 		return nil
 	}
-	x := p.begin(q, min(q.ended, p.batchSize()))
+	x := p.begin(q, min(q.ended, p.batchSize(q)))
 	return []int{x.end, x.claim}
 }
 
@@ -39,6 +40,11 @@ func TestWhatIsDue(t *testing.T) {
 		"only endings while draining":           {planner{concurrency: 4, phase: draining, ended: 1}, queueState{ended: 1, hasBacklog: true}, []int{1, 0}},
 		"nothing once stopped":                  {planner{concurrency: 4, phase: stopped, ended: 1}, queueState{ended: 1}, nil},
 		"nothing during a backoff":              {planner{concurrency: 4, ended: 1}, queueState{ended: 1, backingOff: 1}, nil},
+		"a lingering ending waits":              {planner{concurrency: 20, running: 19, ended: 1}, queueState{running: 19, ended: 1, isLingering: true, hasBacklog: true}, nil},
+		"but goes along with a claim":           {planner{concurrency: 20, running: 18, ended: 1}, queueState{running: 18, ended: 1, isLingering: true, woken: true}, []int{1, 2}},
+		"and not for nobody":                    {planner{concurrency: 4, ended: 1}, queueState{ended: 1, isLingering: true}, []int{1, 4}},
+		"nor while draining":                    {planner{concurrency: 4, phase: draining, running: 1, ended: 1}, queueState{running: 1, ended: 1, isLingering: true}, []int{1, 0}},
+		"a quarter at a time for large jobs":    {planner{concurrency: 100}, queueState{hasBacklog: true, hasLargeJobs: true, exchanges: 3}, []int{0, 25}},
 		"a full pool passes a signal on":        {planner{concurrency: 1, running: 1}, queueState{woken: true, owesSignal: true}, []int{0, 0}},
 		"unless a claim may yet leave room":     {planner{concurrency: 10, running: 5, reserved: 5}, queueState{owesSignal: true, exchanges: 1}, nil},
 	} {
@@ -109,4 +115,72 @@ func TestIdleQueueSavesUpOnlyAFewTurns(t *testing.T) {
 	p, q := &planner{concurrency: 4, servedFloor: 1000 * fullCost}, &queueState{woken: true, weight: 100}
 	next(p, q)
 	Equal(t, "jobs that it is owed", (p.servedFloor-q.served)/q.cost(), 4)
+}
+
+func TestLingerTime(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		running    int
+		took, want time.Duration
+	}{
+		"a sixteenth of the handler's time": {19, 32 * ms, 2 * ms},
+		"at most five milliseconds":         {500, time.Second, 5 * ms},
+		"none for a quick handler":          {99, 10 * ms, 0},
+		"none if company is unlikely":       {7, 32 * ms, 0},
+		"none beside a few long jobs":       {20, time.Minute, 0},
+	} {
+		Equal(t, name, (&queueState{running: c.running}).lingerTime(c.took), c.want)
+	}
+}
+
+func TestQuickQueuesKeepTheirBatchesAndTheirShares(t *testing.T) {
+	type call struct {
+		q *queueState
+		x plan
+	}
+	p, claimed := &planner{concurrency: 100}, map[int]int{}
+	for _, weight := range []int{6, 3, 1} {
+		p.wake(&queueState{weight: weight, isQuick: true}, false)
+	}
+	var underWay []call
+	const calls = 5000
+	for range calls {
+		for q := p.nextDue(); q != nil; q = p.nextDue() {
+			underWay = append(underWay, call{q, p.begin(q, min(q.ended, p.batchSize(q)))})
+		}
+		c := underWay[0]
+		underWay = underWay[1:]
+		p.succeed(c.q, c.x, c.x.claim, 0, true)
+		claimed[c.q.weight] += c.x.claim
+		for range c.x.claim {
+			c.q.start()
+			p.end(c.q)
+		}
+	}
+	total := claimed[6] + claimed[3] + claimed[1]
+	for weight, n := range claimed {
+		if fair := total * weight / 10; n < fair*95/100 || n > fair*105/100 || total < 40*calls {
+			t.Fatalf("%d calls have claimed %v", calls, claimed)
+		}
+	}
+}
+
+func TestWhoWaitsForAStreak(t *testing.T) {
+	for name, c := range map[string]struct {
+		isStrict, isQuick bool
+		other             queueState
+		want              bool
+	}{
+		"a queue with a backlog":       {false, true, queueState{hasBacklog: true, weight: 2}, false},
+		"not one that was just woken":  {false, true, queueState{woken: true}, true},
+		"nor one of a higher priority": {true, true, queueState{hasBacklog: true, weight: 2}, true},
+		"nor any if handlers are slow": {false, false, queueState{hasBacklog: true}, true},
+	} {
+		holder := &queueState{hasBacklog: true, isQuick: c.isQuick}
+		p := &planner{concurrency: 100, isStrict: c.isStrict}
+		p.list(holder)
+		next(p, holder)
+		p.list(&c.other)
+		Equal(t, name, p.hasTurn(&c.other), c.want)
+	}
 }

@@ -141,19 +141,33 @@ func (st *station) awaitSignal(ctx context.Context, listener *store.Listener, dr
 	for _, s := range dry {
 		markers = append(markers, s.store.Queue.Marker())
 	}
+	stopNudging := func() {}
 	if len(st.sources) > 1 {
 		markers = append(markers, first.store.Queue.Nudge(first.workerID))
-		defer st.nudgeWhenDry(ctx)()
+		stopNudging = st.nudgeWhenDry(ctx)
 	}
 	at, _, err := listener.PopAny(ctx, markers)
+	stopNudging()
 	switch {
 	case at >= 0 && at < len(dry):
 		dry[at].wakeFromDry(true)
+		if len(st.sources) > 1 {
+			st.awaitClaim()
+		}
 	case at < 0 && len(st.sources) == 1:
 		// This makes up for a signal that a worker has died with. Queues that share a station leave that to their stall checks.
 		first.wakeFromDry(false)
 	}
 	return err
+}
+
+// awaitClaim gives a source that has been woken a moment to run dry again, as it mostly does. A blocking call on many
+// keys would hold up its claim, and would then have to be ended and made again.
+func (st *station) awaitClaim() {
+	select {
+	case <-st.ranDry:
+	case <-time.After(time.Millisecond):
+	}
 }
 
 // nudgeWhenDry ends the blocking call if another source runs dry meanwhile, so that the next call names its queue too.

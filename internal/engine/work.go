@@ -86,22 +86,12 @@ func (s *sourceRun) endAttempt(t *Task, err error) bool {
 	r.planner.end(&s.state)
 	if s.state.running == 0 {
 		r.changed.Broadcast()
-	} else if s.state.ended == 1 {
-		s.linger(time.Since(t.ClaimedAt))
+	}
+	// To time the first attempt of each batch is enough.
+	if s.state.ended == 1 {
+		took := time.Since(t.ClaimedAt)
+		s.state.isQuick = took <= quickHandler
+		s.linger(took)
 	}
 	return true
-}
-
-// linger is called under the lock, for the first attempt to end since the last exchange.
-func (s *sourceRun) linger(took time.Duration) {
-	wait := s.state.lingerTime(took)
-	if wait == 0 {
-		return
-	}
-	s.state.isLingering = true
-	if s.lingerEnd == nil {
-		s.lingerEnd = time.AfterFunc(wait, func() { s.run.update(func() { s.state.isLingering = false }) })
-	} else {
-		s.lingerEnd.Reset(wait)
-	}
 }

@@ -99,11 +99,14 @@ func BenchmarkPartitions(b *testing.B) {
 				<-done
 			}
 			var sum, most float64
+			calls := 0
 			for i, node := range c.Nodes {
 				spent := cpuOf(node) - before[i]
 				sum += spent
+				calls += node.Calls("evalsha")
 				most = max(most, spent)
 			}
+			b.ReportMetric(jobs/float64(calls), "jobs/call")
 			b.ReportMetric(sum*1e6/jobs, "redis-us/job")
 			b.ReportMetric(100*(3*most/sum-1), "%-above-mean")
 		})

@@ -1,10 +1,13 @@
 package faults
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -217,4 +220,30 @@ func TestReadersSurviveReconnects(t *testing.T) {
 		}
 	}
 	waiters.Wait()
+}
+
+func TestLargeJobsOutliveDroppedReads(t *testing.T) {
+	t.Parallel()
+	const jobs = 200
+	r := newRig(t)
+	Must(r.outside.AddBulk(ctx, numbered(jobs)))
+	for i := range jobs {
+		r.server.Do("hset", fmt.Sprint(contract, ":", i+1), "data", fmt.Sprint(i, strings.Repeat(" ", 20_000)))
+	}
+	var reads atomic.Int64
+	// go-redis sends a read up to four times, so some are lost for good, and some for a moment.
+	r.proxy.DropWhen(func(request []byte) bool {
+		return bytes.Contains(request, []byte("\r\nhgetall\r\n")) && reads.Add(1)%10 < 7
+	})
+	w := work(t, r.rdb, yoke.WorkerConfig{Concurrency: 5}, func(_ context.Context, j *job) error {
+		Equal(t, "counters", []int{j.Stalls, j.AttemptsStarted}, []int{0, 1})
+		return nil
+	})
+	w.completes(jobs)
+	OK(t, w.stop())
+	w.ranEachOnce(jobs)
+	Equal(t, "errors of the worker", len(w.errors), 0)
+	if dropped := r.proxy.Dropped.Load(); dropped < 20 {
+		t.Errorf("only %d reads were dropped", dropped)
+	}
 }

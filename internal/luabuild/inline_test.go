@@ -166,6 +166,18 @@ func build(source string, modules map[string]string) (string, error) {
 	return luabuild.Build(sources, "main.lua", "main")
 }
 
+func TestALazyModuleBringsOnlyWhatIsUsed(t *testing.T) {
+	modules := map[string]string{
+		"lazy": `local m = {} local function helper() return 'kept' end function m.used() return m.inner() end
+			function m.inner() return helper() end function m.unused() return require('far').x .. 'dropped' end return m`,
+		"far": "local m = {} m.x = 'dropped' return m",
+	}
+	script := Must(build("if say(1) then say(require('lazy').used()) end", modules))
+	Equal(t, "whether unused code is left", strings.Contains(script, "dropped"), false)
+	Equal(t, "result", Must(NewRedis(t).Admin.Eval(t.Context(), traced(script), nil).Text()), "1 | kept | | ")
+	Contains(t, Must(build("if say(1) then say(require('lazy')[say('unused')]()) end", modules)), "dropped")
+}
+
 func TestModulesWorkAsRequireHasThem(t *testing.T) {
 	server := NewRedis(t)
 	modules := map[string]string{

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	fastjson "github.com/goccy/go-json"
+
 	. "github.com/yoke/yoke/internal/testenv"
 )
 
@@ -33,7 +35,7 @@ func BenchmarkFit(b *testing.B) {
 		encoded := Must(json.Marshal(sample.data))
 		b.Run(sample.name+"/decode", func(b *testing.B) {
 			for b.Loop() {
-				OK(b, json.Unmarshal(encoded, new(order)))
+				OK(b, fastjson.Unmarshal(encoded, new(order)))
 			}
 		})
 		b.Run(sample.name+"/check", func(b *testing.B) {

@@ -20,6 +20,9 @@ type directRead struct {
 	records []wire.Record
 }
 
+// HasLargeJobs reports whether the next claim will be read directly.
+func (s *Store) HasLargeJobs() bool { return s.hasLargeJobs.Load() }
+
 // noteSizes takes a claim as the best guess at the next.
 func (s *Store) noteSizes(claimed []wire.Record) {
 	bytes := 0

@@ -122,7 +122,8 @@ func (p *Proxy) serve(client net.Conn) {
 	})
 	l.pump(client, server, func(request []byte) bool {
 		p.Requests.Add(1)
-		if bytes.Contains(request[:min(len(request), 24)], []byte("\r\neval")) {
+		// Those are the scripts, and the reads of large jobs.
+		if start := request[:min(len(request), 24)]; bytes.Contains(start, []byte("\r\neval")) || bytes.Contains(start, []byte("\r\nhgetall")) {
 			p.set(func() { l.losesReply.Store(p.drop != nil && p.drop(request)) })
 		}
 		return true

@@ -261,7 +261,8 @@ local function replay(q, receipt)
     if redis.pcall('GET', key .. ':lock') == token then
       redis.call('PEXPIRE', key .. ':lock', lockMs)
       series.describe(reply, receipt[i], key)
-    elseif redis.call('EXISTS', key) == 0 then
+    elseif redis.pcall('HEXISTS', key, 'data') ~= 1 then
+      -- It has vanished, which the worker reports.
       series.describe(reply, receipt[i], key)
     end
   end

@@ -6753,7 +6753,7 @@ local last_2 = redis_pcall_1('GET', receipt_2); -- lib/call.lua:49
 if ((type_1(last_2) == 'string') and (last_2 > sequence_1)) then -- lib/call.lua:51
 if (string.sub(last_2, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
-return redis.error_reply('STALE the sender has moved on'); -- scripts/exchange.lua:273
+return redis.error_reply('STALE the sender has moved on'); -- scripts/exchange.lua:274
 end;
 break;
 end;
@@ -6897,9 +6897,9 @@ local value_2 = (dataAt_1 and (#last_1[dataAt_1])), (startsAt_1 and last_1[start
 end;
 end;
 else
-if (redis_call_1('EXISTS', key_4) == 0) then -- scripts/exchange.lua:264
+if (redis_pcall_1('HEXISTS', key_4, 'data') ~= 1) then -- scripts/exchange.lua:264
 do
-local id_3 = answer_1[i_1]; -- scripts/exchange.lua:265
+local id_3 = answer_1[i_1]; -- scripts/exchange.lua:266
 reply_2[((#reply_2) + 1)] = id_3; -- lib/series.lua:59
 do
 local value_2 = nil;
@@ -6983,7 +6983,7 @@ if not value_2 then
 value_2 = answer_1;
 end;
 do
-return value_2; -- scripts/exchange.lua:273
+return value_2; -- scripts/exchange.lua:274
 end;
 break;
 end;
@@ -7035,7 +7035,7 @@ break;
 until true;
 if (not q_7) then -- lib/call.lua:61
 do
-return { 'error', fault_1 }; -- scripts/exchange.lua:273
+return { 'error', fault_1 }; -- scripts/exchange.lua:274
 end;
 break;
 end;
@@ -7855,7 +7855,7 @@ redis_call_1('SET', receipt_2, (sequence_1 .. cjson.encode((answer_1 or reply_2)
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_2; -- scripts/exchange.lua:273
+return reply_2; -- scripts/exchange.lua:274
 end;
 break;
 end;
@@ -7864,7 +7864,7 @@ for i_1 = 1, (#reply_2) do -- lib/notices.lua:39
 whole_1[(i_1 + 3)] = reply_2[i_1]; -- lib/notices.lua:40
 end;
 do
-return whole_1; -- scripts/exchange.lua:273
+return whole_1; -- scripts/exchange.lua:274
 end;
 break;
 until true;
