@@ -39,8 +39,15 @@ type fitter struct {
 	Fit
 }
 
-func (f *fitter) value(s *Shape) {
-	switch c := f.peek(); {
+func (f *fitter) value(s *Shape) { f.valueFrom(f.peek(), s) }
+
+// valueFrom passes the value that starts here, with the byte c.
+func (f *fitter) valueFrom(c byte, s *Shape) {
+	switch {
+	case c == '"':
+		f.skipString()
+	case c != '{' && c != '[' && c != 0:
+		f.skipLiteral()
 	case c == '{' && s.Object != nil:
 		f.object(s.Object, false)
 	case c == '[' && s.Array != nil:
@@ -62,15 +69,15 @@ func (f *fitter) object(o *Object, isPayload bool) {
 
 	f.at++
 	for f.more() {
-		key := f.skipString()
 		if o.Rest != nil && len(o.Fields) == 0 {
+			f.skipString()
 			f.value(o.Rest)
 			continue
 		}
 		// Keys mostly come in the order of the fields.
 		i := expected
-		if i >= len(o.Fields) || o.Fields[i].Name != key {
-			i = o.find(unescape(key))
+		if i >= len(o.Fields) || !f.skipKey(o.Fields[i].Name) {
+			i = o.find(unescape(f.skipString()))
 		}
 		if i < 0 {
 			unknown++
@@ -84,10 +91,11 @@ func (f *fitter) object(o *Object, isPayload bool) {
 			required++
 			present[i] = true
 		}
-		if f.peek() == 'n' && field.IsRequired && !field.Shape.Null && !field.Shape.Any {
+		c := f.peek()
+		if c == 'n' && field.IsRequired && !field.Shape.Null && !field.Shape.Any {
 			f.noteMissing(field)
 		}
-		f.value(field.Shape)
+		f.valueFrom(c, field.Shape)
 	}
 
 	if required == o.required || f.Misfit != "" {

@@ -54,6 +54,16 @@ func (s *scanner) skipString() string {
 	}
 }
 
+// skipKey passes the key that starts here and its colon, if it is spelled just as name is.
+func (s *scanner) skipKey(name string) bool {
+	rest, end := s.text[s.at:], 1+len(name)
+	if len(rest) < end+2 || rest[end] != '"' || rest[end+1] != ':' || rest[1:end] != name {
+		return false
+	}
+	s.at += end + 2
+	return true
+}
+
 // unescape gives the key that skipString has returned as it was meant.
 func unescape(raw string) string {
 	if !strings.Contains(raw, `\`) {
