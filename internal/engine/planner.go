@@ -103,12 +103,14 @@ type plan struct{ end, claim int }
 // Only an event makes the owner ask again, so a rule that can give 0 needs an event for when it lifts, as a pause has.
 func (p *planner) claimLimit(q *queueState) int {
 	// Never more than can start at once, so that limits stay exact and no job waits behind a slow handler.
-	free := min(p.concurrency-p.reserved-p.running-p.ended, p.batchSize(q), q.room())
+	free := min(p.free(), p.batchSize(q), q.room())
 	if free <= 0 || p.paused || p.phase != working || !p.hasTurn(q) {
 		return 0
 	}
 	return free
 }
+
+func (p *planner) free() int { return p.concurrency - p.reserved - p.running - p.ended }
 
 // room is how many more slots the queue's own limit allows.
 func (q *queueState) room() int {
@@ -160,9 +162,16 @@ func (p *planner) isDue(q *queueState) bool {
 
 // nextDue returns a queue with which an exchange is due, or nil. It forgets the queues that have gone idle.
 func (p *planner) nextDue() *queueState {
+	// To ask each of a thousand queues whether it has the turn would take a pass over all of them each time.
+	var front *queueState
+	hasFree := p.free() > 0
+	if hasFree {
+		front = p.front()
+	}
 	for i := 0; i < len(p.queues); {
 		q := p.queues[i]
-		if p.isDue(q) {
+		mayBeDue := q.ended > 0 || q.owesSignal || hasFree && p.isLevelWith(front, q)
+		if mayBeDue && p.isDue(q) {
 			return q
 		}
 		if q.ended > 0 || q.reserved > 0 || q.owesSignal || q.mayHaveJobs() && !q.isLeaving {

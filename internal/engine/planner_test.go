@@ -184,3 +184,9 @@ func TestWhoWaitsForAStreak(t *testing.T) {
 		Equal(t, name, p.hasTurn(&c.other), c.want)
 	}
 }
+
+func TestAQueueThatWasRetryingClaimsAgain(t *testing.T) {
+	p, q := &planner{concurrency: 3}, &queueState{isRetrying: true}
+	p.wake(q, false)
+	Equal(t, "whether it is due", p.nextDue() == q, true)
+}

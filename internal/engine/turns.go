@@ -6,13 +6,20 @@ import "time"
 
 // hasTurn reports whether no other queue that could use a slot comes first. One that has as many exchanges under way
 // as it may is waited for, or a queue could get no more than its round trips allow, whatever its weight.
-func (p *planner) hasTurn(q *queueState) bool {
-	for _, other := range p.queues {
-		if p.comesBefore(other, q) && other.competes() && !p.yields(other) {
-			return false
+func (p *planner) hasTurn(q *queueState) bool { return p.isLevelWith(p.front(), q) }
+
+// front is the first of the queues that could use a slot, or nil.
+func (p *planner) front() (first *queueState) {
+	for _, q := range p.queues {
+		if (first == nil || p.comesBefore(q, first)) && q.competes() && !p.yields(q) {
+			first = q
 		}
 	}
-	return !p.yields(q)
+	return first
+}
+
+func (p *planner) isLevelWith(front, q *queueState) bool {
+	return (front == nil || !p.comesBefore(front, q)) && !p.yields(q)
 }
 
 // A queue whose handlers are this quick keeps the turn for so many batches, in a pool whose batches are at least this large.
