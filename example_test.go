@@ -458,3 +458,22 @@ func ExamplePool() {
 	// 42
 	// sent to user-7
 }
+
+func ExamplePartitionedQueue() {
+	ctx, rdb, _, stop := demo()
+	defer stop()
+	contract := must(must(yoke.NewContract[Invoice]("bull:prod", "postings")).WithPartitions(4))
+	queue := must(yoke.NewPartitionedQueue(rdb, contract))
+
+	added := must(queue.Add(ctx, "post", Invoice{42}, yoke.JobID("invoice-42")))
+	_, err := queue.Add(ctx, "post", Invoice{42}, yoke.JobID("invoice-42"))
+	fmt.Println("one partition has the id:", errors.Is(err, yoke.ErrDuplicate))
+
+	pool := must(yoke.NewPool(rdb, yoke.PoolConfig{}))
+	check(yoke.Serve(pool, contract, func(_ context.Context, job *yoke.Job[Invoice]) error { return job.SetResult("posted") }, yoke.Share{}))
+	start(ctx, pool)
+	fmt.Println(must(yoke.Await[string](ctx, added.Queue, added.ID)))
+	// Output:
+	// one partition has the id: true
+	// posted
+}

@@ -65,6 +65,25 @@ func TestOutboxFollowsTheTransaction(t *testing.T) {
 	})
 }
 
+func TestOutboxKeepsGroupsAndTheirOrder(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, d *database) {
+		fake, grouped := yoketest.New(t), Must(relayed.WithGroups(yoke.Groups{By: "tenant", Ordered: true}))
+		put := func(jobs ...bulk) error {
+			return d.inTx(func(tx *sql.Tx) error { return outbox.Put(ctx, d.box, outbox.SQL(tx), grouped, jobs...) })
+		}
+		Is(t, put(withOptions(0)), yoke.ErrInvalidJob)
+		OK(t, put(withOptions(1, yoke.InGroup("a")), withOptions(2, yoke.InGroup("a"))))
+		OK(t, put(withOptions(3, yoke.InGroup("a")), withOptions(4, yoke.InGroup("b"))))
+		Equal(t, "delivered", d.flush(fake.Client()), 4)
+		ran := ""
+		yoketest.RunAll(fake, grouped, func(_ context.Context, j *job) error {
+			ran += fmt.Sprint(j.Group, j.Data, " ")
+			return nil
+		})
+		Equal(t, "jobs", ran, "a1 b4 a2 a3 ")
+	})
+}
+
 func TestUndeliverableRowBlocksNoOther(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, d *database) {
 		fake, errs := yoketest.New(t), make(chan error, 2)

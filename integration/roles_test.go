@@ -13,7 +13,7 @@ import (
 const roleVariable = "YOKE_TEST_ROLE"
 
 func playRole(role string) {
-	map[string]func([]string){"relay": relayRole, "producer": producerRole, "worker": workerRole}[role](os.Args[1:])
+	map[string]func([]string){"relay": relayRole, "producer": producerRole, "worker": workerRole, "steps": stepsRole}[role](os.Args[1:])
 }
 
 type process struct {

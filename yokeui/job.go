@@ -165,6 +165,6 @@ func (r *request) download(ctx context.Context) error {
 	}
 	r.w.Header().Set("Content-Type", "application/json")
 	r.w.Header().Set("Content-Disposition", `attachment; filename="data.json"`)
-	_, _ = io.WriteString(r.w, m.Data) //nolint:gosec // It is a file to save, and the client may have gone.
+	_, _ = io.WriteString(r.w, m.Data) // The client has gone.
 	return nil
 }

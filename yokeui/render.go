@@ -89,7 +89,7 @@ func serveAsset(w http.ResponseWriter, name string) {
 	}
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
-	_, _ = w.Write(readAsset(name)) //nolint:gosec // It is one of our own files.
+	_, _ = w.Write(readAsset(name)) // The client has gone.
 }
 
 // number puts commas between the thousands.

@@ -23,7 +23,7 @@ import (
 
 const (
 	// passwordVariable is no flag, since other users of the machine can read those.
-	passwordVariable = "YOKE_UI_PASSWORD" //nolint:gosec // It is the name of the variable.
+	passwordVariable = "YOKE_UI_PASSWORD"
 	shortestPassword = 12
 )
 

@@ -2,6 +2,8 @@ package faults
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -111,4 +113,57 @@ func BenchmarkPartitions(b *testing.B) {
 			b.ReportMetric(100*(3*most/sum-1), "%-above-mean")
 		})
 	}
+}
+
+// BenchmarkPartitionsThroughFaults gives how far the busiest primary is above the mean, over a run in which two
+// partitions swap their nodes, and a third node's replica takes over. That node counts with both its processes.
+func BenchmarkPartitionsThroughFaults(b *testing.B) {
+	const jobs = 480_000
+	c := StartCluster(b, true)
+	rdb, partitions := c.Client(b), twelve.Partitions()
+	nodes := map[string]*Redis{}
+	for _, node := range c.Nodes {
+		nodes[node.Addr] = node
+	}
+	ownerOf := func(index int) *Redis {
+		return nodes[Must(rdb.MasterForKey(ctx, partitions[index].String())).Options().Addr]
+	}
+	slotOf := func(index int) int { return int(rdb.ClusterKeySlot(ctx, partitions[index].String()).Val()) }
+	first, second, doomed := ownerOf(0), ownerOf(4), ownerOf(8)
+	heir := c.Nodes[slices.IndexFunc(c.Nodes, func(node *Redis) bool { return node.Info("master_port") == fmt.Sprint(doomed.Port) })]
+
+	// The backlog stays short, so that a slot has few keys to move.
+	room := make(chan bool, 6000)
+	var done atomic.Int64
+	servePool(b, rdb, twelve, 100, func(context.Context, *job) error {
+		select {
+		case <-room:
+		default: // A failover may run a job twice.
+		}
+		done.Add(1)
+		return nil
+	})
+	q := Must(yoke.NewPartitionedQueue(rdb, twelve))
+	Run(b, func(ctx context.Context) error {
+		for ctx.Err() == nil {
+			for i := 0; i < 600 && ctx.Err() == nil; i++ {
+				select {
+				case room <- true:
+				case <-time.After(time.Millisecond):
+				}
+			}
+			_, _ = q.AddBulk(ctx, numbered(600)) // An add that a fault has refused is not missed here.
+		}
+		return nil
+	})
+	reach := func(n int64) { Within(b, 2*time.Minute, "the jobs have run", func() bool { return done.Load() >= n }) }
+	reach(jobs / 4)
+	migrate(slotOf(0), first, second, doomed, func() {})
+	migrate(slotOf(4), second, first, doomed, func() {})
+	reach(jobs / 2)
+	third := cpuOf(doomed) - cpuOf(heir)
+	doomed.Kill()
+	reach(jobs)
+	spent := []float64{cpuOf(first), cpuOf(second), third + cpuOf(heir)}
+	b.ReportMetric(100*(3*slices.Max(spent)/(spent[0]+spent[1]+spent[2])-1), "%-above-mean")
 }
