@@ -37,11 +37,7 @@ func TestTheDefaultDecoderAgreesWithTheStandardOne(t *testing.T) {
 			text := strings.Join(tokens, "")
 			want, got := reflect.New(goType).Interface(), reflect.New(goType).Interface()
 			wantErr, gotErr := json.Unmarshal([]byte(text), want), jobspec.Codec{}.Decode(text, got)
-			// Before Go 1.27 the standard one lets other text into a json.Number that is tagged ",string".
-			if gotErr != nil && strings.Contains(gotErr.Error(), "json.Number: invalid syntax") {
-				continue
-			}
-			if (wantErr == nil) != (gotErr == nil) || wantErr == nil && !reflect.DeepEqual(got, want) {
+			if reflect.TypeOf(wantErr) != reflect.TypeOf(gotErr) || wantErr == nil && !reflect.DeepEqual(got, want) {
 				t.Errorf("%s as %v:\n got %+v, %v\nwant %+v, %v", text, goType, got, gotErr, want, wantErr)
 			}
 			if wantErr == nil {

@@ -236,6 +236,7 @@ func (p *planner) succeed(q *queueState, x plan, claimed, toResend int, hasBackl
 	q.ended += toResend
 	if x.claim > 0 {
 		q.hasBacklog = hasBacklog
+		q.isQuick = q.isQuick && hasBacklog // The next backlog may be of other jobs.
 	}
 }
 

@@ -171,10 +171,11 @@ func TestWhoWaitsForAStreak(t *testing.T) {
 		other             queueState
 		want              bool
 	}{
-		"a queue with a backlog":       {false, true, queueState{hasBacklog: true, weight: 2}, false},
-		"not one that was just woken":  {false, true, queueState{woken: true}, true},
-		"nor one of a higher priority": {true, true, queueState{hasBacklog: true, weight: 2}, true},
-		"nor any if handlers are slow": {false, false, queueState{hasBacklog: true}, true},
+		"a queue with a backlog":       {false, true, queueState{hasBacklog: true, isQuick: true, weight: 2}, false},
+		"not one that was just woken":  {false, true, queueState{woken: true, isQuick: true}, true},
+		"nor a slow one":               {false, true, queueState{hasBacklog: true}, true},
+		"nor one of a higher priority": {true, true, queueState{hasBacklog: true, isQuick: true, weight: 2}, true},
+		"nor any for a slow one":       {false, false, queueState{hasBacklog: true, isQuick: true}, true},
 	} {
 		holder := &queueState{hasBacklog: true, isQuick: c.isQuick}
 		p := &planner{concurrency: 100, isStrict: c.isStrict}

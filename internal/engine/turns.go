@@ -31,10 +31,11 @@ const (
 
 // yields reports whether a queue with a backlog waits for another's streak to end. If the turn passed on with every
 // call, the slots would scatter over the queues, and each call would carry a few jobs in place of a batch. A streak
-// lasts some milliseconds, and served makes up for it afterwards. A queue that has just been woken does not wait.
+// lasts some milliseconds, and served makes up for it afterwards. A queue that has just been woken does not wait, and
+// nor does a slow one, which would take long to make up for it.
 func (p *planner) yields(q *queueState) bool {
 	s := p.streak
-	if s == nil || s == q || !q.hasBacklog || p.isStrict && q.cost() < s.cost() {
+	if s == nil || s == q || !q.hasBacklog || !q.isQuick || p.isStrict && q.cost() < s.cost() {
 		return false
 	}
 	return p.streakLeft > 0 && s.isQuick && s.isListed && s.competes()

@@ -151,7 +151,7 @@ func (st *station) awaitSignal(ctx context.Context, listener *store.Listener, dr
 	switch {
 	case at >= 0 && at < len(dry):
 		dry[at].wakeFromDry(true)
-		if len(st.sources) > 1 {
+		if len(st.sources) > 1 && dry[at].isClaiming() {
 			st.awaitClaim()
 		}
 	case at < 0 && len(st.sources) == 1:
@@ -195,6 +195,12 @@ func (st *station) wakeAll() {
 			st.run.planner.wake(&s.state, false)
 		}
 	})
+}
+
+func (s *sourceRun) isClaiming() bool {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	return s.state.reserved > 0
 }
 
 // runDry has the wake loop wait for the source's signal. It is called under the lock.

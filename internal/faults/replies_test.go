@@ -11,8 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/yoke/yoke"
+	"github.com/yoke/yoke/internal/keys"
+	"github.com/yoke/yoke/internal/store"
 	. "github.com/yoke/yoke/internal/testenv"
+	"github.com/yoke/yoke/internal/wire"
 )
 
 func TestDroppedRepliesDoubleNothing(t *testing.T) {
@@ -246,4 +251,28 @@ func TestLargeJobsOutliveDroppedReads(t *testing.T) {
 	if dropped := r.proxy.Dropped.Load(); dropped < 20 {
 		t.Errorf("only %d reads were dropped", dropped)
 	}
+}
+
+func TestALargeClaimDoesNotTakeAJobThatWasAddedAgain(t *testing.T) {
+	t.Parallel()
+	server := NewRedis(t)
+	c := Must(yoke.NewContract[string]("bull", "large"))
+	outside, large := Must(yoke.NewQueue(server.Admin, c)), strings.Repeat("x", 20_000)
+	Must(outside.Add(ctx, "job", large))
+	Must(outside.Add(ctx, "job", large, yoke.JobID("gone")))
+	server.Do("del", "bull:large:gone")
+
+	rdb, addAgain := server.Client(t), false
+	rdb.AddHook(Hook{Process: func(ctx context.Context, cmd redis.Cmder, next redis.ProcessHook) error {
+		err := next(ctx, cmd)
+		if addAgain && cmd.Name() == "evalsha" {
+			Must(outside.Add(ctx, "job", large, yoke.JobID("gone"), yoke.Delay(time.Hour)))
+		}
+		return err
+	}})
+	s := Must(store.New(rdb, keys.Queue{Prefix: "bull", Name: "large"}))
+	Must(s.Exchange(ctx, &store.Exchange{Room: 1, Token: "first", Lock: time.Hour}))
+	addAgain = true
+	claimed := Must(s.Exchange(ctx, &store.Exchange{Room: 1, Token: "second", Lock: time.Hour})).Claimed
+	Equal(t, "claimed", claimed, []wire.Record{{ID: "gone"}})
 }

@@ -56,7 +56,11 @@ func (c Codec) Decode(text string, v any) error {
 	if c.Unmarshal != nil {
 		return c.Unmarshal([]byte(text), v)
 	}
-	return fastjson.Unmarshal([]byte(text), v)
+	if fastjson.Unmarshal([]byte(text), v) == nil {
+		return nil
+	}
+	// Callers match the standard library's errors, so that has the last word.
+	return json.Unmarshal([]byte(text), v)
 }
 
 // EncodeValue encodes a result or a progress value.

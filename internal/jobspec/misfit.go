@@ -1,12 +1,11 @@
 package jobspec
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
-
-	fastjson "github.com/goccy/go-json"
 
 	"github.com/yoke/yoke/internal/shape"
 )
@@ -53,7 +52,7 @@ func whyUndecodable(t reflect.Type, text string, err error) string {
 	if why := shape.Read(t).WhyUndecodable(text); why != nil {
 		return why.Error()
 	}
-	if wrongType, ok := errors.AsType[*fastjson.UnmarshalTypeError](err); ok {
+	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(wrongType.Value, " ") // The value follows.
 		return fmt.Sprintf("a JSON %s does not decode into the %v of the field %q", kind, wrongType.Type, wrongType.Field)
 	}

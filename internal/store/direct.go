@@ -37,23 +37,38 @@ func (s *Store) noteSizes(claimed []wire.Record) {
 func (d *directRead) read(ctx context.Context, raw []string) error {
 	answer := reply(raw)
 	_, _ = splitNotices(&answer) // They are reported once the call has ended.
-	if x, _ := parseExchanged(&answer); x.Next == replayed || !answer.more() {
+	if x, _ := parseExchanged(&answer); x.Next == replayed {
 		return nil
 	}
+	d.records = nil
 	var keys []string
-	for ids := answer; ids.more(); ids.take(1) {
-		keys = append(keys, d.store.Queue.Job(ids.text()))
+	for answer.more() {
+		record := wire.Record{ID: answer.text(), Exists: answer.bool(), ProcessedBy: answer.text()}
+		d.records = append(d.records, record)
+		// An id that had no job was not locked, and may by now be that of a new one.
+		if record.Exists {
+			keys = append(keys, d.store.Queue.Job(record.ID))
+		}
+	}
+	if keys == nil {
+		return nil
 	}
 	hashes, err := d.store.Server.Hashes(ctx, keys)
-	d.records = make([]wire.Record, len(hashes))
+	if err != nil {
+		return err
+	}
 	var fields []string
-	for i, hash := range hashes {
+	for i, named := range d.records {
+		if !named.Exists {
+			continue
+		}
 		fields = fields[:0]
-		for name, value := range hash {
+		for name, value := range hashes[0] {
 			fields = append(fields, name, value)
 		}
-		d.records[i] = wire.ParseRecord(answer.text(), fields)
-		d.records[i].ProcessedBy = answer.text()
+		hashes = hashes[1:]
+		d.records[i] = wire.ParseRecord(named.ID, fields)
+		d.records[i].ProcessedBy = named.ProcessedBy
 	}
-	return err
+	return nil
 }

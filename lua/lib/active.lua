@@ -30,14 +30,14 @@ local function lock(q, id, key, claim, starts)
   end
 end
 
--- series.describe for a worker that reads the hashes by itself. The reply gets only the id, and the name of the job's
--- previous worker, which the claim overwrites.
+-- series.describe for a worker that reads the hashes by itself. The reply gets the id, whether the job exists, and the
+-- name of its previous worker, which the claim overwrites.
 local function mention(reply, id, key)
   local stored = redis.pcall('HMGET', key, 'ats', 'reopened', 'pb')
-  reply[#reply + 1] = id
-  reply[#reply + 1] = stored[3] or ''
   local size = not stored.err and redis.call('HSTRLEN', key, 'data')
   local exists = size and (size > 0 or redis.call('HEXISTS', key, 'data') == 1)
+  local n = #reply
+  reply[n + 1], reply[n + 2], reply[n + 3] = id, exists and '1' or '0', stored[3] or ''
   return exists and size, stored[1], stored[2]
 end
 

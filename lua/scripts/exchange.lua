@@ -7,7 +7,7 @@
 --   how many microseconds to wait at most, or -1;
 --   the number of notes, then (position, note) for each attempt that did not end as asked; an error starts with '!';
 --     the note (0, 'unfiled') says that the inbox has more jobs to file into their groups;
---   the claimed jobs, as the series module describes them, or with idsOnly, as (id, its previous worker).
+--   the claimed jobs, as the series module describes them, or with idsOnly, as active.mention does.
 local active = require('active')
 local call = require('call')
 local clock = require('clock')

@@ -208,10 +208,10 @@ local isReopened_2 = nil;
 if claim_1.idsOnly then -- lib/active.lua:55
 do
 local stored_1 = redis_pcall_1('HMGET', key_3, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_1[((#reply_1) + 1)] = id_1; -- lib/active.lua:37
-reply_1[((#reply_1) + 1)] = (stored_1[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_3, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_3, 'data') == 1))); -- lib/active.lua:40
+local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_3, 'data')); -- lib/active.lua:37
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_3, 'data') == 1))); -- lib/active.lua:38
+local n_1 = (#reply_1); -- lib/active.lua:39
+reply_1[(n_1 + 1)], reply_1[(n_1 + 2)], reply_1[(n_1 + 3)] = id_1, ((exists_1 and '1') or '0'), (stored_1[3] or ''); -- lib/active.lua:40
 do
 local value_1, value_2, value_3 = (exists_1 and size_2), stored_1[1], stored_1[2]; -- lib/active.lua:41
 size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
@@ -6235,10 +6235,10 @@ local isReopened_2 = nil;
 if claim_2.idsOnly then -- lib/active.lua:55
 do
 local stored_1 = redis_pcall_1('HMGET', key_4, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_2[((#reply_2) + 1)] = id_3; -- lib/active.lua:37
-reply_2[((#reply_2) + 1)] = (stored_1[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_4, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_4, 'data') == 1))); -- lib/active.lua:40
+local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_4, 'data')); -- lib/active.lua:37
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_4, 'data') == 1))); -- lib/active.lua:38
+local n_1 = (#reply_2); -- lib/active.lua:39
+reply_2[(n_1 + 1)], reply_2[(n_1 + 2)], reply_2[(n_1 + 3)] = id_3, ((exists_1 and '1') or '0'), (stored_1[3] or ''); -- lib/active.lua:40
 do
 local value_1, value_2, value_3 = (exists_1 and size_2), stored_1[1], stored_1[2]; -- lib/active.lua:41
 size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
@@ -6489,10 +6489,10 @@ local isReopened_2 = nil;
 if claim_2.idsOnly then -- lib/active.lua:55
 do
 local stored_1 = redis_pcall_1('HMGET', key_4, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
-reply_2[((#reply_2) + 1)] = id_3; -- lib/active.lua:37
-reply_2[((#reply_2) + 1)] = (stored_1[3] or ''); -- lib/active.lua:38
-local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_4, 'data')); -- lib/active.lua:39
-local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_4, 'data') == 1))); -- lib/active.lua:40
+local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_4, 'data')); -- lib/active.lua:37
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_4, 'data') == 1))); -- lib/active.lua:38
+local n_1 = (#reply_2); -- lib/active.lua:39
+reply_2[(n_1 + 1)], reply_2[(n_1 + 2)], reply_2[(n_1 + 3)] = id_3, ((exists_1 and '1') or '0'), (stored_1[3] or ''); -- lib/active.lua:40
 do
 local value_1, value_2, value_3 = (exists_1 and size_2), stored_1[1], stored_1[2]; -- lib/active.lua:41
 size_1, starts_1, isReopened_2 = value_1, value_2, value_3;
