@@ -43,15 +43,16 @@ generate:
 api: $(APIDIFF)
 	sh scripts/api-check.sh $(APIDIFF)
 
-# GROUPS may list core, features, shapes, options, groups, admin and million.
-GROUPS ?= core,options
+# GROUPS may list core, real, fleet, features, shapes, options, groups, admin and million. The chart needs the first two.
+GROUPS ?= core,real,fleet
 REPEATS ?= 5
+COMMA := ,
 bench: $(NODE_MODULES)
-	cd integration && go run ./bench -groups $(GROUPS) -repeats $(REPEATS) $(if $(findstring core,$(GROUPS)),-chart ../docs/performance.svg)
+	cd integration && go run ./bench -groups $(GROUPS) -repeats $(REPEATS) $(if $(findstring core$(COMMA)real,$(GROUPS)),-chart ../docs/performance.svg)
 
 bench-all:
-	$(MAKE) bench GROUPS=core,features,shapes,options,groups,admin,million
-	go test -run '^$$' -bench . -p 1 ./yoketest ./internal/cli ./internal/faults
+	$(MAKE) bench GROUPS=core,real,fleet,features,shapes,options,groups,admin,million
+	go test -run '^$$' -bench . -timeout 1h -p 1 ./yoketest ./yokeui ./internal/cli ./internal/faults ./internal/shape
 	cd integration && go test -run '^$$' -bench . .
 
 chaos: $(NODE_MODULES)

@@ -45,6 +45,7 @@ func (a *app) retry() *cobra.Command {
 		}
 		return a.eachJob(ids, func(id string) (string, error) { return "retried", q.Retry(ctx, id) })
 	}
+	c.sweepable = []yoke.State{yoke.StateFailed, yoke.StateCompleted}
 	c.sweep = func(ctx context.Context, q *queue, state yoke.State, progress func(int)) (int, error) {
 		return q.RetryAll(ctx, state, yoke.SweepConfig{Progress: progress})
 	}
@@ -64,6 +65,7 @@ func (a *app) promote() *cobra.Command {
 	c.named = func(ctx context.Context, q *queue, ids []string) error {
 		return a.eachJob(ids, func(id string) (string, error) { return "promoted", q.Promote(ctx, id) })
 	}
+	c.sweepable = c.everyJob
 	c.sweep = func(ctx context.Context, q *queue, _ yoke.State, progress func(int)) (int, error) {
 		return q.PromoteAll(ctx, yoke.PromoteConfig{Progress: progress})
 	}

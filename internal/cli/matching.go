@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,9 +23,11 @@ type jobChange struct {
 	matching func(*queue, context.Context, yoke.Filter, yoke.MatchingConfig) (yoke.MatchingResult, error)
 	// isGrave, if set, says whether to ask first.
 	isGrave func(yoke.Filter) bool
-	// everyJob, if set, has the states that --all stands for. sweep is the quickest way through a whole state.
+	// everyJob, if set, has the states that --all stands for.
 	everyJob []yoke.State
-	sweep    func(ctx context.Context, q *queue, state yoke.State, progress func(done int)) (int, error)
+	// sweep is the quickest way through the whole of a sweepable state.
+	sweepable []yoke.State
+	sweep     func(ctx context.Context, q *queue, state yoke.State, progress func(done int)) (int, error)
 }
 
 func (a *app) changeCommand(short string, c *jobChange) *cobra.Command {
@@ -40,8 +42,10 @@ func (a *app) changeCommand(short string, c *jobChange) *cobra.Command {
 		// Where there is --all, a state alone is no filter.
 		hasFilter := all || flags.isNarrow() || c.everyJob == nil && filter.States != nil
 		switch {
+		case hasFilter == (len(ids) > 0) && c.everyJob == nil:
+			return errors.New("give either job ids or a filter")
 		case hasFilter == (len(ids) > 0):
-			return fmt.Errorf("give either job ids or %s", map[bool]string{true: "a filter", false: "--all or a filter"}[c.everyJob == nil])
+			return errors.New("give either job ids or --all or a filter")
 		case !hasFilter && (cfg.DryRun || cfg.Limit != 0 || cfg.Cursor != ""):
 			return errors.New("--dry-run, --limit and --cursor need a filter: for one job, give --id")
 		case !hasFilter:
@@ -86,7 +90,7 @@ func (a *app) changeMatching(ctx context.Context, q *queue, c *jobChange, filter
 		cfg.Limit = counted.Matched
 		filter.Before = counted.Newest.Add(time.Millisecond)
 	}
-	canSweep := c.sweep != nil && len(filter.States) == 1 && (c.verb == "retry" || filter.States[0] == c.everyJob[0])
+	canSweep := len(filter.States) == 1 && slices.Contains(c.sweepable, filter.States[0])
 	if isWholeState && canSweep && cfg.Limit == 0 && cfg.Cursor == "" {
 		return a.sweep(capitalized(c.past), func(progress func(int)) (int, error) { return c.sweep(ctx, q, filter.States[0], progress) })
 	}

@@ -27,6 +27,8 @@ const (
 	quickHandler   = 5 * time.Millisecond
 	streakBatches  = 16
 	smallestStreak = 16
+	// longestRound is the most batches that the streaks of all busy queues come to, so that many queues get short ones.
+	longestRound = 256
 )
 
 // yields reports whether a queue with a backlog waits for another's streak to end. If the turn passed on with every
@@ -49,7 +51,7 @@ func (p *planner) takeTurn(q *queueState, claim int) {
 		p.streak = q
 		p.streakLeft = 0
 		if p.batchSize(q) >= smallestStreak {
-			p.streakLeft = streakBatches * p.batchSize(q)
+			p.streakLeft = min(streakBatches, longestRound/max(len(p.queues), 1)) * p.batchSize(q)
 		}
 	}
 	p.streakLeft -= claim
