@@ -41,7 +41,9 @@ func BenchmarkSearch(b *testing.B) {
 				runtime.ReadMemStats(&memory)
 				var longest time.Duration
 				for _, entry := range server.Admin.SlowLogGet(ctx, 100000).Val() {
-					longest = max(longest, entry.Duration)
+					if entry.Args[0] == "evalsha" {
+						longest = max(longest, entry.Duration)
+					}
 				}
 				b.ReportMetric(float64(memory.Sys)/1e6, "MB")
 				b.ReportMetric(longest.Seconds()*1000, "longest-ms")

@@ -47,6 +47,7 @@ func TestOnCall(t *testing.T) {
 	Contains(t, s.run(0, "show bull:jobs 4"), "on ledger-1", "Stalls", "ocr: 3", "1 pending", "bull:jobs:page (pending)")
 	Contains(t, s.run(0, "show bull:jobs page"), "bull:jobs:4")
 
+	Equal(t, "all failed jobs", s.run(0, "jobs bull:jobs --state failed --limit 0 --json"), s.run(0, "jobs bull:jobs --state failed --json"))
 	_, cursor, _ := strings.Cut(s.run(0, "jobs bull:jobs --state failed --limit 2"), "--cursor ")
 	Equal(t, "lines of the next page", strings.Count(s.run(0, "jobs bull:jobs --state failed --cursor "+cursor), "\n"), 2)
 
