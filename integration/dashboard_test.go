@@ -6,7 +6,11 @@ import (
 	"html"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/yoke/yoke"
 	. "github.com/yoke/yoke/internal/testenv"
@@ -176,4 +180,30 @@ func TestDashboardIsSafeInABrowser(t *testing.T) {
 		map[string]string{"markup": markup, "name": name})
 	Equal(t, "the state of the failed job", Must(q.State(ctx, markup)), yoke.StateFailed)
 	Equal(t, "the log of changes", v.changes.String(), "")
+}
+
+func TestDashboardGoesOnWithASearchAndRidesOutAnOutage(t *testing.T) {
+	t.Parallel()
+	v := newVisit(t, v6)
+	// Each call of the dashboard takes so long that one request gets through only a few steps.
+	v.rdb.AddHook(Hook{Process: func(ctx context.Context, cmd redis.Cmder, next redis.ProcessHook) error {
+		if slices.Contains(cmd.Args(), any("search")) {
+			time.Sleep(130 * time.Millisecond)
+		}
+		return next(ctx, cmd)
+	}})
+	v.browse(`await queue('jobs').addBulk(Array.from({ length: 1500 }, (_, i) => ({ name: 'post', data: { ends: i % 1499 } })));
+		await page.goto(home + '?queue=bull:prod:jobs&view=jobs&where=ends%3D0');
+		await page.getByRole('button', { name: 'Stop' }).waitFor();
+		await sees('Searched 1,500 jobs.');
+		assert.deepEqual(await page.locator('#rows .id').allInnerTexts(), ['1', '1500']);
+		await follow('Summary');
+		await sees('Longest wait');`, nil)
+	v.server.Kill()
+	v.browse(`await sees('Redis is not answering. These are the last figures');
+		await page.reload();
+		await sees('This page keeps trying');`, nil)
+	v.server.Start()
+	v.add(1)
+	v.browse(`await sees('Longest wait');`, nil)
 }
