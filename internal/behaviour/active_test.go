@@ -35,7 +35,7 @@ func TestEndingSomeJobsLeavesTheOthersActiveAndInOrder(t *testing.T) {
 				x.Attempts[1], x.Attempts[3] = x.Attempts[3], x.Attempts[1]
 			}
 			Equal(e, "notes", len(Must(s.Exchange(ctx, x)).Notes), 0)
-			active := Must(e.rdb.LRange(ctx, e.key("active"), 0, -1).Result())
+			active := Must(e.inspector.LRange(ctx, e.key("active"), 0, -1).Result())
 			slices.Reverse(active)
 			Equal(e, "active jobs", active, held)
 		}

@@ -134,7 +134,7 @@ func TestJobIDsGetOneVerdictOnEveryPath(t *testing.T) {
 			}
 		}
 		e.counts(yoke.Counts{Active: accepted})
-		Equal(e, "keys after refusals", e.rdb.Exists(ctx, refused.key("id"), refused.key("meta"), refused.key("events")).Val(), 0)
+		Equal(e, "keys after refusals", e.inspector.Exists(ctx, refused.key("id"), refused.key("meta"), refused.key("events")).Val(), 0)
 	})
 }
 

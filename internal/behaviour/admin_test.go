@@ -109,7 +109,7 @@ func TestDeletedJobsLeaveNoKeyBehind(t *testing.T) {
 			OK(e, q.job(q.add(0)).Log(ctx, "a line"))
 			q.add(0, yoke.Deduplicate(yoke.Deduplication{ID: "d"}))
 			remove(q)
-			Equal(e, "keys left after "+name, e.rdb.Exists(ctx, q.key("1"), q.key("1:logs"), q.key("2"), q.key("de:d")).Val(), 0)
+			Equal(e, "keys left after "+name, e.inspector.Exists(ctx, q.key("1"), q.key("1:logs"), q.key("2"), q.key("de:d")).Val(), 0)
 		}
 	})
 }
@@ -131,7 +131,7 @@ func TestObliterate(t *testing.T) {
 		for _, name := range []string{"1", "2", "3", "3:lock", "p", "p:dependencies", "de:d", "repeat", "repeat:s", "meta", "id", "events", "limiter", "active"} {
 			keys = append(keys, e.key(name))
 		}
-		Equal(e, "keys left", e.rdb.Exists(ctx, keys...).Val(), 0)
+		Equal(e, "keys left", e.inspector.Exists(ctx, keys...).Val(), 0)
 		other.counts(yoke.Counts{Waiting: 1})
 	})
 }
@@ -155,6 +155,6 @@ func TestRemoveOrphans(t *testing.T) {
 
 		Equal(e, "orphans", Must(e.q.RemoveOrphans(ctx, yoke.OrphansConfig{})), 3)
 		e.gone("3")
-		Equal(e, "kept", e.rdb.Exists(ctx, e.key("1"), e.key("2"), e.key("2:lock"), e.key("4"), e.key("metrics:failed"), e.key("nested:processed")).Val(), 6)
+		Equal(e, "kept", e.inspector.Exists(ctx, e.key("1"), e.key("2"), e.key("2:lock"), e.key("4"), e.key("metrics:failed"), e.key("nested:processed")).Val(), 6)
 	})
 }

@@ -24,7 +24,7 @@ func (e *env) await(id string) <-chan awaited {
 		result, err := yoke.Await[int](e.Context(), q, id)
 		done <- awaited{result, err}
 	}()
-	Eventually(e, "it waits", func() bool { return len(done) > 0 || e.rdb.HExists(ctx, e.key("meta"), "awaitedFrom").Val() })
+	Eventually(e, "it waits", func() bool { return len(done) > 0 || e.inspector.HExists(ctx, e.key("meta"), "awaitedFrom").Val() })
 	return done
 }
 

@@ -51,7 +51,7 @@ func TestJobLeavesALongBacklogFromTheNearerEnd(t *testing.T) {
 		e.rdb.RPush(ctx, e.key("wait"), "1099")
 		OK(e, e.q.Remove(ctx, "3"))
 		OK(e, e.q.ChangePriority(ctx, "1099", 1))
-		wait := Must(e.rdb.LRange(ctx, e.key("wait"), 0, -1).Result())
+		wait := Must(e.inspector.LRange(ctx, e.key("wait"), 0, -1).Result())
 		Equal(e, "the back", wait[:3], []string{"3", "1100", "1098"})
 		Equal(e, "the front", wait[len(wait)-4:], []string{"4", "2", "1", "1099"})
 	})

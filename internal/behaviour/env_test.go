@@ -52,8 +52,10 @@ type (
 // env is one test on one kind of server, with a queue whose payload is a number.
 type env struct {
 	*testing.T
-	rdb    redis.UniversalClient
-	prefix string
+	rdb redis.UniversalClient
+	// inspector is for what a test reads by itself. It has every right, and never reads from a replica, which may lag.
+	inspector redis.UniversalClient
+	prefix    string
 	// diagnosable says that CLIENT LIST and INFO work, and scannable that SCAN does.
 	diagnosable, scannable bool
 	// broken has the invariants that the test breaks on purpose.
@@ -77,7 +79,6 @@ func each(t *testing.T, test func(e *env)) {
 				NeedRedis(t)
 			}
 			e := &env{T: t, prefix: fmt.Sprintf("app:{t%d}:prod", serial.Add(1)), diagnosable: true, scannable: true, broken: map[invariants.Kind]bool{}}
-			// The inspector is a client of its own, with every right.
 			var inspector redis.UniversalClient
 			switch kind {
 			case "fake":
@@ -98,6 +99,7 @@ func each(t *testing.T, test func(e *env)) {
 				e.rdb, e.diagnosable, e.scannable = productionClient(t), false, false
 				inspector = replicated().Client(t)
 			}
+			e.inspector = inspector
 			// This comes after the test's workers have stopped.
 			t.Cleanup(func() { e.checkInvariants(inspector) })
 			test(e.with("jobs"))

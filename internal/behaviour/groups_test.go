@@ -59,7 +59,7 @@ func (e *env) runs(want string) {
 func (e *env) file() {
 	e.Helper()
 	s := e.store()
-	s.GroupRules = Must(e.rdb.HGet(ctx, e.key("meta"), "groupRules").Result())
+	s.GroupRules = Must(e.inspector.HGet(ctx, e.key("meta"), "groupRules").Result())
 	Must(s.RecoverStalled(ctx, time.Hour, 1))
 	OK(e, s.File(ctx))
 }
@@ -85,7 +85,7 @@ func (e *env) hasNoGroups(keys ...string) {
 		all = append(all, e.groupKey(":"+key+":line"))
 	}
 	for _, key := range all {
-		Equal(e, "the existence of "+key, e.rdb.Exists(ctx, key).Val(), 0)
+		Equal(e, "the existence of "+key, e.inspector.Exists(ctx, key).Val(), 0)
 	}
 }
 
@@ -201,7 +201,7 @@ func TestWorkerWakesWhenAGroupsWindowEnds(t *testing.T) {
 		if took := e.job("5").ProcessedAt.Sub(e.job("1").ProcessedAt); took < 2*window {
 			e.Errorf("three windows began within %v", took)
 		}
-		Eventually(e, "the group is forgotten", func() bool { return e.rdb.Exists(ctx, e.groupKey(""), e.groupKey(":timers")).Val() == 0 })
+		Eventually(e, "the group is forgotten", func() bool { return e.inspector.Exists(ctx, e.groupKey(""), e.groupKey(":timers")).Val() == 0 })
 	})
 }
 
@@ -411,7 +411,7 @@ func TestSchedulerRunsInItsGroup(t *testing.T) {
 			claim := e.claim()
 			Equal(e, "group", claim.Job.Group, "a")
 			Must(claim.Finish(ctx, nil))
-			e.counts(yoke.Counts{Delayed: 1, Completed: int(e.rdb.ZCard(ctx, e.key("completed")).Val()), Schedulers: 1})
+			e.counts(yoke.Counts{Delayed: 1, Completed: int(e.inspector.ZCard(ctx, e.key("completed")).Val()), Schedulers: 1})
 			Must(e.q.PromoteAll(ctx, yoke.PromoteConfig{}))
 		}
 	})
@@ -446,7 +446,7 @@ func TestGroupKeyOfAForeignJob(t *testing.T) {
 		} {
 			id := e.addForeign(test.data, test.options)
 			e.file()
-			got := e.rdb.HGet(ctx, e.key(id), "group").Val()
+			got := e.inspector.HGet(ctx, e.key(id), "group").Val()
 			if strings.HasPrefix(test.want, "sha1:") {
 				Equal(e, "a long key", fmt.Sprint(got[:5], len(got)), "sha1:45")
 			} else {
@@ -470,7 +470,7 @@ func TestGroupKeyAtTheTopOfTheData(t *testing.T) {
 		} {
 			id := e.addForeign(data, `{}`)
 			e.file()
-			Equal(e, data, e.rdb.HGet(ctx, e.key(id), "group").Val(), want)
+			Equal(e, data, e.inspector.HGet(ctx, e.key(id), "group").Val(), want)
 		}
 	})
 }

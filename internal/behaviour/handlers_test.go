@@ -175,9 +175,9 @@ func TestUpdateDataKeepsFieldsThatTheTypeLacks(t *testing.T) {
 		j := Must(Must(yoke.NewQueue(e.rdb, Must(yoke.NewContract[order](e.prefix, "jobs")))).Claim(ctx, yoke.WorkerConfig{})).Job
 		j.Data.Lines[1].SKU = "c"
 		OK(e, j.UpdateData(ctx, order{Step: 2, Lines: j.Data.Lines}))
-		Equal(e, "data", e.rdb.HGet(ctx, e.key(id), "data").Val(), `{"lines":[{"sku":"a","n":1},{"n":2,"sku":"c"}],"step":2,"trace":9007199254740993}`)
+		Equal(e, "data", e.inspector.HGet(ctx, e.key(id), "data").Val(), `{"lines":[{"sku":"a","n":1},{"n":2,"sku":"c"}],"step":2,"trace":9007199254740993}`)
 		OK(e, j.UpdateData(ctx, order{Step: 3, Lines: j.Data.Lines[1:]}))
-		Equal(e, "data", e.rdb.HGet(ctx, e.key(id), "data").Val(), `{"lines":[{"n":2,"sku":"c"}],"step":3,"trace":9007199254740993}`)
+		Equal(e, "data", e.inspector.HGet(ctx, e.key(id), "data").Val(), `{"lines":[{"n":2,"sku":"c"}],"step":3,"trace":9007199254740993}`)
 	})
 }
 

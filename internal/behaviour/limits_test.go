@@ -19,7 +19,7 @@ func TestPauseTheQueue(t *testing.T) {
 			OK(e, e.q.Pause(ctx))
 			e.add(2)
 			e.noJob()
-			Equal(e, "ids in "+list, e.rdb.LRange(ctx, e.key(list), 0, -1).Val(), []string{"2", "1"})
+			Equal(e, "ids in "+list, e.inspector.LRange(ctx, e.key(list), 0, -1).Val(), []string{"2", "1"})
 			Equal(e, "paused", Must(e.q.Settings(ctx)).Paused, true)
 			e.counts(yoke.Counts{Waiting: 2})
 			w := e.work(yoke.WorkerConfig{}, succeed)
@@ -36,7 +36,7 @@ func TestResumeJoinsBothLists(t *testing.T) {
 		e.add(2)
 		e.rdb.LMove(ctx, e.key("paused"), e.key("wait"), "left", "left") // Where BullMQ 6 would have put it.
 		OK(e, e.q.Resume(ctx))
-		Equal(e, "wait", e.rdb.LRange(ctx, e.key("wait"), 0, -1).Val(), []string{"3", "2", "1"})
+		Equal(e, "wait", e.inspector.LRange(ctx, e.key("wait"), 0, -1).Val(), []string{"3", "2", "1"})
 	})
 }
 

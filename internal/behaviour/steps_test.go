@@ -95,10 +95,10 @@ func TestMistakesWithSteps(t *testing.T) {
 		}
 		id := e.add(0, yoke.Attempts(2))
 		claim := e.claim()
-		events := e.rdb.XLen(ctx, e.key("events")).Val()
+		events := e.inspector.XLen(ctx, e.key("events")).Val()
 		Is(e, Err(yoke.Step(ctx, claim.Job, "a", func(context.Context) (string, error) { return "", errBoom })), errBoom)
 		Must(yoke.Step(ctx, claim.Job, "a", text("secret")))
-		Equal(e, "events", e.rdb.XLen(ctx, e.key("events")).Val(), events)
+		Equal(e, "events", e.inspector.XLen(ctx, e.key("events")).Val(), events)
 		Fails(e, Err(yoke.Step(ctx, claim.Job, "a", text(""))), "already used")
 		Fails(e, Err(yoke.Step(ctx, claim.Job, "", text(""))), "its name")
 		Fails(e, Err(yoke.Step(ctx, e.job(id), "b", text(""))), "only a running attempt")
@@ -175,7 +175,7 @@ func TestQuietQueueIsTrimmedByAge(t *testing.T) {
 		failed, young := e.add(0), e.add(0)
 		e.finish(errBoom)
 		e.finish(errBoom)
-		for _, id := range e.rdb.ZRange(ctx, e.key("completed"), 0, 448).Val() {
+		for _, id := range e.inspector.ZRange(ctx, e.key("completed"), 0, 448).Val() {
 			e.rdb.ZIncrBy(ctx, e.key("completed"), -2*float64(time.Hour.Milliseconds()), id)
 		}
 		e.rdb.ZIncrBy(ctx, e.key("failed"), -2*float64(time.Hour.Milliseconds()), failed)
@@ -185,7 +185,7 @@ func TestQuietQueueIsTrimmedByAge(t *testing.T) {
 		e.nextStallCheck()
 		e.work(yoke.WorkerConfig{RemoveOnFail: yoke.KeepFor(time.Hour)}, succeed)
 		Eventually(e, "the old jobs and events are gone", func() bool {
-			return Must(e.q.Counts(ctx)) == yoke.Counts{Completed: 1, Failed: 1} && e.rdb.XLen(ctx, e.key("events")).Val() < 100
+			return Must(e.q.Counts(ctx)) == yoke.Counts{Completed: 1, Failed: 1} && e.inspector.XLen(ctx, e.key("events")).Val() < 100
 		})
 		e.gone(failed)
 		e.is(young, yoke.StateFailed)

@@ -140,7 +140,7 @@ func TestRetention(t *testing.T) {
 				keys = append(keys, e.key(id), e.key(id+":logs"), e.key(id+":lock"))
 			}
 			e.counts(yoke.Counts{Completed: rule.left, Failed: rule.left})
-			Equal(e, name+": keys", int(e.rdb.Exists(ctx, keys...).Val()), 4*rule.left)
+			Equal(e, name+": keys", int(e.inspector.Exists(ctx, keys...).Val()), 4*rule.left)
 		}
 	})
 }

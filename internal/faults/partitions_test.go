@@ -152,7 +152,9 @@ func BenchmarkPartitionsThroughFaults(b *testing.B) {
 				case <-time.After(time.Millisecond):
 				}
 			}
-			_, _ = q.AddBulk(ctx, numbered(600)) // An add that a fault has refused is not missed here.
+			if _, err := q.AddBulk(ctx, numbered(600)); err != nil && ctx.Err() == nil {
+				b.Log("an add has met a fault:", err)
+			}
 		}
 		return nil
 	})
