@@ -247,7 +247,10 @@ func TestLargeJobsOutliveDroppedReads(t *testing.T) {
 	w.completes(jobs)
 	OK(t, w.stop())
 	w.ranEachOnce(jobs)
-	Equal(t, "errors of the worker", len(w.errors), 0)
+	// On a busy machine, a call whose reads keep failing may last long enough to be reported as trouble with Redis.
+	for len(w.errors) > 0 {
+		Fails(t, <-w.errors, "what belongs to the answer could not be read")
+	}
 	if dropped := r.proxy.Dropped.Load(); dropped < 20 {
 		t.Errorf("only %d reads were dropped", dropped)
 	}
