@@ -31,7 +31,7 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["**/internal/{wire,keys,cron,strictjson}/*.go", "!$test"]
+          files: ["**/internal/{wire,keys,cron,strictjson,words}/*.go", "!$test"]
           allow: [$gostd]
         transport:
           files: ["**/internal/transport/*.go", "!$test"]
@@ -58,6 +58,7 @@ linters:
             - github.com/yoke/yoke/internal/store
             - github.com/yoke/yoke/internal/transport
             - github.com/yoke/yoke/internal/wire
+            - github.com/yoke/yoke/internal/words
   exclusions:
     presets: [std-error-handling]
     rules:

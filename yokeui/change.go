@@ -13,6 +13,7 @@ import (
 
 	"github.com/yoke/yoke/internal/search"
 	"github.com/yoke/yoke/internal/store"
+	"github.com/yoke/yoke/internal/words"
 )
 
 // changeTime is how long one request counts or changes jobs. What is left then needs another.
@@ -58,7 +59,7 @@ func (r *request) change(ctx context.Context) error {
 }
 
 func (r *request) confirm(action string, c confirmation) error {
-	c.Action = capitalized(action)
+	c.Action = words.Capitalized(action)
 	c.Consequence = cmp.Or(c.Consequence, consequences[action])
 	return r.render("change", c.Question, c)
 }
@@ -93,7 +94,7 @@ func noticeOf(params url.Values) string {
 	case pastTenses[action] == "":
 		return ""
 	case action == "pause" || action == "resume":
-		return capitalized(pastTenses[action]) + "."
+		return words.Capitalized(pastTenses[action]) + "."
 	}
 	notice := search.Summary(pastTenses[action], count("done"), count("changed"), count("refused"))
 	if params.Has("cut") {
@@ -105,14 +106,14 @@ func noticeOf(params url.Values) string {
 // pauseOrResume pauses or resumes the queue, or one of its groups.
 func (r *request) pauseOrResume(ctx context.Context, action string) error {
 	key, isGroup := r.params.Get("key"), r.params.Has("key")
-	c := confirmation{Question: capitalized(action) + " the queue?", Count: r.header.Counts.Pending(), Submit: r.link("change", "action", action), Back: r.link("")}
+	c := confirmation{Question: words.Capitalized(action) + " the queue?", Count: r.header.Counts.Pending(), Submit: r.link("change", "action", action), Back: r.link("")}
 	do := map[string]func(context.Context) error{"pause": r.queue.Pause, "resume": r.queue.Resume}[action]
 	if isGroup {
 		group, err := r.queue.Group(ctx, key)
 		if err != nil {
 			return err
 		}
-		c = confirmation{Question: fmt.Sprintf("%s the group %q?", capitalized(action), key), Count: group.Waiting, Submit: c.Submit + "&key=" + url.QueryEscape(key), Back: r.link("groups")}
+		c = confirmation{Question: fmt.Sprintf("%s the group %q?", words.Capitalized(action), key), Count: group.Waiting, Submit: c.Submit + "&key=" + url.QueryEscape(key), Back: r.link("groups")}
 		onGroup := map[string]func(context.Context, string) error{"pause": r.queue.PauseGroup, "resume": r.queue.ResumeGroup}[action]
 		do = func(ctx context.Context) error { return onGroup(ctx, key) }
 	}
@@ -138,7 +139,7 @@ func (r *request) changeJob(ctx context.Context, action, id string) error {
 	next := r.link("job", "id", id)
 	if !r.isPost {
 		c := confirmation{
-			Question: capitalized(action) + " 1 job?", Count: 1, Submit: r.link("change", "action", action, "job", id), Back: next,
+			Question: words.Capitalized(action) + " 1 job?", Count: 1, Submit: r.link("change", "action", action, "job", id), Back: next,
 			Conditions: []option{{id, "id"}, {clip(200, m.Name), "name"}, {m.State(), "state"}},
 		}
 		if action == "remove" {
@@ -208,7 +209,7 @@ func (r *request) changeMatching(ctx context.Context, action string) error {
 	}
 	submit := form.With("action", action, "limit", strconv.Itoa(result.Matched), "until", strconv.FormatInt(result.Newest.UnixMilli(), 10))
 	return r.confirm(action, confirmation{
-		Question: fmt.Sprintf("%s %s?", capitalized(action), jobCount(result.Matched, "")), Count: result.Matched, IsCut: timed.IsCut,
+		Question: fmt.Sprintf("%s %s?", words.Capitalized(action), jobCount(result.Matched, "")), Count: result.Matched, IsCut: timed.IsCut,
 		Conditions: conditionsOf(form), Submit: r.link("change", submit...), Back: back,
 	})
 }

@@ -34,10 +34,7 @@ type flowNode struct {
 
 // flow gives the tree around a job, or nil if it is in no flow.
 func (r *request) flow(ctx context.Context, m *search.Match) (*flowNode, error) {
-	current, err := r.readNode(ctx, r.store.Queue, m.ID)
-	if err != nil {
-		return nil, err
-	}
+	current := nodeOf(r.store, m)
 	current.IsCurrent = true
 	// The job and its ancestors are always shown. What room is left goes to the nearest jobs first.
 	pending, root := []*flowNode{current}, current
@@ -79,12 +76,13 @@ func (r *request) readNode(ctx context.Context, queue keys.Queue, id string) (*f
 		node.State = "removed"
 		return node, err
 	}
-	node.Name = clip(200, m.Name)
-	node.State = m.State()
-	node.Link = link("queue", queue.String(), "view", "job", "id", id)
-	node.store = s
-	node.match = m
-	return node, nil
+	return nodeOf(s, m), nil
+}
+
+func nodeOf(s *store.Store, m *search.Match) *flowNode {
+	return &flowNode{
+		ID: m.ID, Name: clip(200, m.Name), State: m.State(), Link: queueLink(s.Queue, "job", "id", m.ID), Queue: s.Queue, store: s, match: m,
+	}
 }
 
 // readChildren gives a node up to room more children, those that have not completed first, and returns them.

@@ -10,6 +10,7 @@ import (
 	"github.com/yoke/yoke/internal/health"
 	"github.com/yoke/yoke/internal/keys"
 	"github.com/yoke/yoke/internal/store"
+	"github.com/yoke/yoke/internal/words"
 )
 
 // A chart has bars for chartSpan, each of which stands for barSpan.
@@ -132,7 +133,7 @@ type bar struct {
 
 func (h *history) charts() []chart {
 	perSecond := func(value float64) string { return rate(value) + "/s" }
-	seconds := func(value float64) string { return health.Brief(time.Duration(value * float64(time.Second))) }
+	seconds := func(value float64) string { return words.Brief(time.Duration(value * float64(time.Second))) }
 	return []chart{
 		h.chart("Completed", "completed", perSecond, func(i *interval) (float64, bool) { return i.perSecond(i.counts.Completed) }),
 		h.chart("Failed", "failed", perSecond, func(i *interval) (float64, bool) { return i.perSecond(i.counts.Failed) }),

@@ -12,6 +12,7 @@ import (
 	"github.com/yoke/yoke/internal/search"
 	"github.com/yoke/yoke/internal/store"
 	"github.com/yoke/yoke/internal/wire"
+	"github.com/yoke/yoke/internal/words"
 )
 
 // A job's page shows the last so many of its log lines, attempts and events, and so many bytes of each text.
@@ -116,7 +117,7 @@ func (r *request) jobActions(m *search.Match) (actions []button) {
 		possible, _ := search.StatesFor(action)
 		applies := slices.Contains(possible, m.State()) || m.Container == store.Nowhere && (action == store.Retry || action == store.Remove)
 		if r.cfg.AllowChanges && applies && (action != store.Remove || m.Token == "") {
-			actions = append(actions, button{Label: capitalized(string(action)), Link: r.link("change", "action", string(action), "job", m.ID)})
+			actions = append(actions, button{Label: words.Capitalized(string(action)), Link: r.link("change", "action", string(action), "job", m.ID)})
 		}
 	}
 	return actions

@@ -10,6 +10,7 @@ import (
 	"github.com/yoke/yoke/internal/search"
 	"github.com/yoke/yoke/internal/store"
 	"github.com/yoke/yoke/internal/wire"
+	"github.com/yoke/yoke/internal/words"
 )
 
 const (
@@ -89,7 +90,7 @@ func (r *request) jobs(ctx context.Context) error {
 	page.IsNarrow = s.Filter.IsNarrow()
 	for _, action := range []store.Action{store.Retry, store.Promote, store.Cancel, store.Remove} {
 		if r.cfg.AllowChanges && (search.Change{Action: action}).Check(&s.Filter) == nil {
-			page.Actions = append(page.Actions, button{Label: capitalized(string(action)), Link: r.link("change", form.With("action", string(action))...)})
+			page.Actions = append(page.Actions, button{Label: words.Capitalized(string(action)), Link: r.link("change", form.With("action", string(action))...)})
 		}
 	}
 

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/yoke/yoke"
 	"github.com/yoke/yoke/internal/health"
 	"github.com/yoke/yoke/internal/search"
 	"github.com/yoke/yoke/internal/store"
+	"github.com/yoke/yoke/internal/words"
 )
 
 // A table shows at most mostRows, picked out of at most mostRead.
@@ -23,7 +23,6 @@ const (
 type summaryPage struct {
 	Findings         findings
 	Charts           []chart
-	Settings         yoke.Settings
 	CanSearchPayload bool
 }
 
@@ -48,9 +47,6 @@ func (r *request) summary(ctx context.Context) error {
 	if err == nil {
 		h.noteWait(time.Now(), stats.OldestWaiting)
 		err = h.update(ctx, r.store)
-	}
-	if err == nil {
-		page.Settings, err = r.queue.Settings(ctx)
 	}
 	// The findings say which key is damaged.
 	if err != nil && !errors.Is(err, yoke.ErrDamaged) {
@@ -151,10 +147,7 @@ func (r *request) schedulers(ctx context.Context) error {
 		if err != nil && s.Next.IsZero() {
 			return err
 		}
-		schedule := strings.TrimSpace(s.Schedule.Pattern + " " + s.Schedule.TimeZone)
-		if s.Schedule.Every > 0 {
-			schedule = "every " + s.Schedule.Every.String()
-		}
+		schedule := words.Schedule(s.Schedule.Every, s.Schedule.Pattern, s.Schedule.TimeZone)
 		rows = append(rows, schedulerRow{s.ID, s.Name, schedule, s.Next, s.Iterations, r.payloads.preview(string(s.Data))})
 		if len(rows) == mostRows {
 			break

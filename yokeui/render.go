@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/yoke/yoke/internal/health"
+	"github.com/yoke/yoke/internal/words"
 )
 
 //go:embed templates static
@@ -22,7 +22,7 @@ var files embed.FS
 // templates has, for each page's name, that page with the layout and the parts that pages share.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	functions := template.FuncMap{
-		"link": link, "asset": assetLink, "number": number, "rate": rate, "brief": health.Brief, "ago": ago, "clock": clock, "clip": clip,
+		"link": link, "asset": assetLink, "number": number, "rate": rate, "brief": words.Brief, "ago": ago, "clock": clock, "clip": clip,
 	}
 	shared := template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html"))
 	pages := map[string]*template.Template{}
@@ -45,7 +45,7 @@ type frame struct {
 
 // Link is request.link for templates.
 func (f frame) Link(view string, more ...string) string {
-	return link(append([]string{"queue", f.Queue.String(), "view", view}, more...)...)
+	return queueLink(f.Queue.Queue, view, more...)
 }
 
 func (r *request) render(name, title string, content any) error {
@@ -119,9 +119,9 @@ func ago(t time.Time) string {
 	case since.Abs() < time.Second:
 		return "just now"
 	case since < 0:
-		return "in " + health.Brief(-since)
+		return "in " + words.Brief(-since)
 	default:
-		return health.Brief(since) + " ago"
+		return words.Brief(since) + " ago"
 	}
 }
 
@@ -134,8 +134,6 @@ func clip(n int, text string) string {
 	}
 	return strings.ToValidUTF8(text[:n], "") + "…"
 }
-
-func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 func byteSize(n int) string {
 	switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/yoke/yoke"
 	"github.com/yoke/yoke/internal/keys"
 	"github.com/yoke/yoke/internal/store"
+	"github.com/yoke/yoke/internal/words"
 )
 
 // A request is one view or one change.
@@ -57,7 +58,7 @@ type refusal struct {
 func (r refusal) Error() string { return r.text }
 
 func badRequest(err error) error {
-	return refusal{http.StatusBadRequest, capitalized(err.Error()) + "."}
+	return refusal{http.StatusBadRequest, words.Capitalized(err.Error()) + "."}
 }
 
 // check refuses what no view may be asked.
@@ -102,8 +103,8 @@ func (r *request) serve(ctx context.Context) error {
 // queueHeader is what every page of a queue starts with.
 type queueHeader struct {
 	keys.Queue
+	store.Settings
 	Counts yoke.Counts
-	Paused bool
 }
 
 func (r *request) open(ctx context.Context, text string) error {
@@ -116,9 +117,11 @@ func (r *request) open(ctx context.Context, text string) error {
 	if err != nil {
 		return missing
 	}
-	if exists, err := s.Exists(ctx); err != nil {
+	settings, err := s.Settings(ctx)
+	if err != nil {
 		return err
-	} else if !exists && r.only == nil {
+	}
+	if !settings.IsUsed() && r.only == nil {
 		return missing
 	}
 	contract, err := yoke.NewContract[json.RawMessage](name.Prefix, name.Name)
@@ -126,7 +129,7 @@ func (r *request) open(ctx context.Context, text string) error {
 		return badRequest(err)
 	}
 	// The queue would announce itself in the log on each request.
-	r.queue, err = yoke.NewQueue(r.rdb, contract, yoke.WithLogger(slog.New(warningsOnly{r.logger.Handler()})), yoke.WithMaxWait(r.maxWait()))
+	r.queue, err = yoke.NewQueue(r.rdb, contract, yoke.WithLogger(slog.New(warningsOnly{r.logger.Handler()})))
 	if err != nil {
 		return err
 	}
@@ -138,9 +141,8 @@ func (r *request) open(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	settings, err := s.Settings(ctx)
-	r.header = &queueHeader{Queue: name, Counts: counts, Paused: settings.Paused}
-	return err
+	r.header = &queueHeader{Queue: name, Settings: settings, Counts: counts}
+	return nil
 }
 
 type warningsOnly struct{ slog.Handler }
@@ -155,7 +157,11 @@ func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
 
 // link gives the URL of one of the queue's views, with more parameters as names and values.
 func (r *request) link(view string, more ...string) string {
-	return link(append([]string{"queue", r.store.Queue.String(), "view", view}, more...)...)
+	return queueLink(r.store.Queue, view, more...)
+}
+
+func queueLink(queue keys.Queue, view string, more ...string) string {
+	return link(append([]string{"queue", queue.String(), "view", view}, more...)...)
 }
 
 // link gives a URL that has only a query, of those names and values that are not empty.

@@ -175,6 +175,8 @@ func TestEachChangeOfOneThing(t *testing.T) {
 		change("action=pause")
 		Equal(s, "paused", Must(s.q.Settings(ctx)).Paused, true)
 		change("action=resume")
+		OK(s, errors.Join(s.q.SetConcurrency(ctx, 3), s.q.SetRateLimit(ctx, yoke.RateLimit{Max: 1000, Per: time.Second})))
+		Contains(s, s.text(200, ofJobs), "At most 3 jobs run at once. At most 1,000 start in 1s.")
 
 		grouped := Must(yoke.NewQueue(s.rdb, Must(s.q.Contract().WithGroups(yoke.Groups{By: "t"}))))
 		Must(grouped.Add(ctx, "job", json.RawMessage(`{"t":"a&b c"}`)))

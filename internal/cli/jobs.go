@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/yoke/yoke"
-	"github.com/yoke/yoke/internal/health"
+	"github.com/yoke/yoke/internal/words"
 )
 
 type jobRow struct {
@@ -74,9 +74,9 @@ func (r *jobRow) running() string {
 		return ""
 	}
 	if r.Worker == "" {
-		return "stalled, claimed " + health.Brief(time.Since(r.ProcessedAt)) + " ago"
+		return "stalled, claimed " + words.Brief(time.Since(r.ProcessedAt)) + " ago"
 	}
-	return health.Brief(time.Since(r.ProcessedAt)) + " on " + r.Worker
+	return words.Brief(time.Since(r.ProcessedAt)) + " on " + r.Worker
 }
 
 // detail is what matters most about a job in its state.
@@ -134,7 +134,7 @@ func (a *app) jobs() *cobra.Command {
 				continue
 			}
 			l.add(nil, row.ID, clip(row.Name), row.State, fmt.Sprintf("%d/%d", row.AttemptsMade, row.MaxAttempts),
-				health.Brief(time.Since(row.CreatedAt)), clip(string(row.Data)), clip(row.detail()))
+				words.Brief(time.Since(row.CreatedAt)), clip(string(row.Data)), clip(row.detail()))
 		}
 		return l.close()
 	})
@@ -172,7 +172,7 @@ func (a *app) failures() *cobra.Command {
 		l.width = 0 // --pattern needs the whole text, and the last column may wrap.
 		for _, f := range failures {
 			l.add(map[string]any{"pattern": f.Pattern, "count": f.Count, "first": f.First, "last": f.Last, "sampleId": f.SampleID, "sample": f.Sample},
-				f.Count, health.Brief(time.Since(f.First))+" ago", health.Brief(time.Since(f.Last))+" ago", f.SampleID, cmp.Or(f.Pattern, "(all others)"))
+				f.Count, words.Brief(time.Since(f.First))+" ago", words.Brief(time.Since(f.Last))+" ago", f.SampleID, cmp.Or(f.Pattern, "(all others)"))
 		}
 		return l.close()
 	})

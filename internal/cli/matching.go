@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/yoke/yoke"
 	"github.com/yoke/yoke/internal/search"
+	"github.com/yoke/yoke/internal/words"
 )
 
 // A jobChange is a command that takes either job ids or a filter.
@@ -82,7 +82,7 @@ func (a *app) changeMatching(ctx context.Context, q *queue, c *jobChange, filter
 			return a.reportChange(c, counted)
 		}
 		a.endProgress()
-		if err := a.confirm(ctx, c.past, "%s the %d jobs of %s that match?", capitalized(c.verb), counted.Matched, q); err != nil {
+		if err := a.confirm(ctx, c.past, "%s the %d jobs of %s that match?", words.Capitalized(c.verb), counted.Matched, q); err != nil {
 			return err
 		}
 		cursor = cfg.Cursor
@@ -92,7 +92,7 @@ func (a *app) changeMatching(ctx context.Context, q *queue, c *jobChange, filter
 	}
 	canSweep := len(filter.States) == 1 && slices.Contains(c.sweepable, filter.States[0])
 	if isWholeState && canSweep && cfg.Limit == 0 && cfg.Cursor == "" {
-		return a.sweep(capitalized(c.past), func(progress func(int)) (int, error) { return c.sweep(ctx, q, filter.States[0], progress) })
+		return a.sweep(words.Capitalized(c.past), func(progress func(int)) (int, error) { return c.sweep(ctx, q, filter.States[0], progress) })
 	}
 	result, err := c.matching(q, ctx, filter, cfg)
 	if err != nil && result.Matched == 0 {
@@ -105,5 +105,3 @@ func (a *app) reportChange(c *jobChange, result yoke.MatchingResult) error {
 	counts := map[string]int{"matched": result.Matched, c.past: result.Done, "changed": result.Changed, "refused": result.Refused}
 	return a.report(counts, "%s", search.Summary(c.past, result.Done, result.Changed, result.Refused))
 }
-
-func capitalized(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

@@ -2,9 +2,10 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/yoke/yoke/internal/words"
 )
 
 func (a *app) schedulers() *cobra.Command {
@@ -14,10 +15,7 @@ func (a *app) schedulers() *cobra.Command {
 			if err != nil && s.Next.IsZero() {
 				return err
 			}
-			schedule := strings.TrimSpace(s.Schedule.Pattern + " " + s.Schedule.TimeZone)
-			if s.Schedule.Every > 0 {
-				schedule = "every " + s.Schedule.Every.String()
-			}
+			schedule := words.Schedule(s.Schedule.Every, s.Schedule.Pattern, s.Schedule.TimeZone)
 			l.add(map[string]any{
 				"id": s.ID, "name": s.Name, "everyMs": s.Schedule.Every.Milliseconds(), "pattern": s.Schedule.Pattern,
 				"timeZone": s.Schedule.TimeZone, "next": s.Next, "iterations": s.Iterations, "data": s.Data,

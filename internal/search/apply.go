@@ -11,6 +11,7 @@ import (
 
 	"github.com/yoke/yoke/internal/store"
 	"github.com/yoke/yoke/internal/wire"
+	"github.com/yoke/yoke/internal/words"
 )
 
 // Result is that of the root package, which documents it.
@@ -155,7 +156,7 @@ func (a *applier) count(outcome store.Applied) {
 
 // Summary says what became of the jobs of a change. past is a word such as "retried".
 func Summary(past string, done, changed, refused int) string {
-	text := fmt.Sprintf("%s%s %d %s.", strings.ToUpper(past[:1]), past[1:], done, map[bool]string{true: "job", false: "jobs"}[done == 1])
+	text := fmt.Sprintf("%s %d %s.", words.Capitalized(past), done, map[bool]string{true: "job", false: "jobs"}[done == 1])
 	if changed > 0 {
 		text += fmt.Sprintf(" Skipped %d that had changed since they matched.", changed)
 	}

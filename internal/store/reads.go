@@ -148,10 +148,13 @@ func (s *Store) Settings(ctx context.Context) (Settings, error) {
 	}, err
 }
 
-// Exists reports whether any client has used the queue.
+// IsUsed reports whether any client has used the queue.
+func (s Settings) IsUsed() bool { return s.MaxEvents > 0 || s.Paused }
+
+// Exists is Settings.IsUsed for a caller that needs no more of them.
 func (s *Store) Exists(ctx context.Context) (bool, error) {
 	settings, err := s.Settings(ctx)
-	return settings.MaxEvents > 0 || settings.Paused, err
+	return settings.IsUsed(), err
 }
 
 // DeduplicationOwner gives the id of the job that owns a deduplication id, and for how many milliseconds, or 0 for no limit.
